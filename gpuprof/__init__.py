@@ -1,0 +1,37 @@
+"""A profiler for WebGPU compute kernels. Only the names in `__all__` are public."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from gpuprof.version import __version__
+
+if TYPE_CHECKING:
+    from gpuprof.api import DeviceError, Error, Kernel, Report, Result, check, compare, load, run, tune
+
+__all__ = [
+    "DeviceError",
+    "Error",
+    "Kernel",
+    "Report",
+    "Result",
+    "__version__",
+    "check",
+    "compare",
+    "load",
+    "run",
+    "tune",
+]
+
+
+def __getattr__(name: str) -> Any:
+    """Imported on first use, so that `gpuprof --help` does not wait for numpy."""
+    if name not in __all__:
+        raise AttributeError(f"module 'gpuprof' has no attribute {name!r}")
+    from gpuprof import api
+
+    return getattr(api, name)
+
+
+def __dir__() -> list[str]:
+    return __all__

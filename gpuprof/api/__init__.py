@@ -1,0 +1,67 @@
+"""The one way in, for scripts, the command line and the window."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping, Sequence
+from typing import Unpack
+
+from gpuprof.api.options import KernelLike, Options, Request
+from gpuprof.api.service import complete, shared_engine, start
+from gpuprof.engine.events import Event, Printed
+from gpuprof.errors import DeviceError, Error
+from gpuprof.kernel.catalog import load_kernel
+from gpuprof.kernel.model import Kernel
+from gpuprof.report.gate import Comparison, compare_reports
+from gpuprof.report.records import Result, Status
+from gpuprof.report.report import Report, StrPath
+from gpuprof.wgsl.constants import Value
+
+__all__ = ["DeviceError", "Error", "Kernel", "Report", "Result", "check", "compare", "load", "run", "tune"]
+
+
+def load(kernel: StrPath, *, include: Sequence[StrPath] = (), params: Mapping[str, Value] | None = None) -> Kernel:
+    """Read a built-in, a manifest, a folder that holds `kernel.toml`, or a bare .wgsl file. None of its Python runs.
+
+    `include` adds folders in which imports are found. `params` fills the placeholders of a bare file.
+    """
+    if not isinstance(kernel, str | os.PathLike):
+        raise Error(f"a kernel is named by text or a path, not by {type(kernel).__name__}")
+    return load_kernel(kernel, None, [include] if isinstance(include, str | os.PathLike) else include, params)
+
+
+def check(kernel: KernelLike | Sequence[KernelLike], **options: Unpack[Options]) -> Report:
+    """Run each case once, and compare its outputs with the reference. docs/python.md lists the options."""
+    return _perform("check", kernel, options)
+
+
+def run(kernel: KernelLike | Sequence[KernelLike], **options: Unpack[Options]) -> Report:
+    """Check each case, then time those that did not fail. docs/python.md lists the options."""
+    return _perform("run", kernel, options)
+
+
+def tune(kernel: KernelLike, **options: Unpack[Options]) -> Report:
+    """Search the kernel's `tune` space. The results come fastest first."""
+    return _perform("tune", kernel, options)
+
+
+def compare(old: Report | StrPath, new: Report | StrPath, *, threshold: float = 5.0) -> Comparison:
+    """Compare two runs. `passed` is false after a failed check, or a slowdown of over `threshold` percent."""
+    before, after = (report if isinstance(report, Report) else Report.from_json(report) for report in (old, new))
+    return compare_reports(before, after, threshold)
+
+
+def _perform(command: str, kernel: KernelLike | Sequence[KernelLike], options: Options) -> Report:
+    def show(_: int, event: Event) -> None:
+        if isinstance(event, Printed):
+            print(event.text, end="")
+
+    report = complete(start(shared_engine(), Request.of(command, kernel, options), show))
+    if report.interrupted:
+        raise KeyboardInterrupt
+    # Bad input raises. In a sweep, one bad case among good ones is a row, so that the rest are not lost.
+    if all(result.check.status in (Status.ERROR, Status.UNSUPPORTED) for result in report.results):
+        for result in report.results:
+            if mistake := next((d for d in result.diagnostics if d.severity == "error"), None):
+                raise Error(mistake.message, mistake.location)
+    return report

@@ -1,0 +1,114 @@
+"""Writing manifests for users: from guesses, from a search, and as copies to edit."""
+
+from __future__ import annotations
+
+import os
+import re
+import tomllib
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from gpuprof.errors import Error
+from gpuprof.files import Files, reason
+from gpuprof.kernel.catalog import BUILTIN_FOLDER, MANIFEST_NAME, WGSL_SUFFIXES, absolute, load_kernel
+from gpuprof.kernel.guess import guess_manifest, key, reference_template, toml
+from gpuprof.kernel.model import Kernel
+from gpuprof.report.records import Result
+from gpuprof.report.report import StrPath
+from gpuprof.wgsl.constants import Value
+
+TEMPLATES = BUILTIN_FOLDER / "_templates"
+LIBRARY = "_lib"
+
+
+def create_files(texts: Mapping[Path, str]) -> list[Path]:
+    """All of them or none, and never over something that exists."""
+    if taken := next((path for path in texts if path.exists() or path.is_symlink()), None):
+        raise Error(f"{taken} already exists, and was left as it is")
+    made: list[Path] = []
+    try:
+        for path, text in texts.items():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with path.open("x", encoding="utf-8") as file:
+                made.append(path)
+                file.write(text)
+    except OSError as error:
+        for path in made:
+            path.unlink(missing_ok=True)
+        raise Error(f"cannot write {error.filename}: {reason(error)}") from None
+    return made
+
+
+def write_guesses(
+    file: StrPath, include: Sequence[StrPath], params: Mapping[str, Value], files: Files | None = None
+) -> list[Path]:
+    """FILE.toml, and a reference to fill in, beside FILE.wgsl."""
+    path = absolute(file)
+    if path.suffix.lower() not in WGSL_SUFFIXES:
+        raise Error(f"{file} is not a .wgsl file")
+    kernel = load_kernel(path, files, include, params)
+    reference = path.with_name(f"{path.stem}_reference.py")
+    buffers = next(iter(kernel.variants.values())).buffers.values()
+    texts = {
+        path.with_suffix(".toml"): guess_manifest(
+            path, kernel.files, kernel.include, params, f"{reference.name}:reference"
+        )
+    }
+    if not reference.exists():
+        outputs, inputs = [b.name for b in buffers if b.output], [b.name for b in buffers if b.init is not None]
+        texts[reference] = reference_template(outputs, inputs, list(kernel.params))
+    return create_files(texts)
+
+
+def template_names() -> list[str]:
+    return sorted(folder.name for folder in TEMPLATES.iterdir() if (folder / MANIFEST_NAME).exists())
+
+
+def copy_kernel(manifest: Path, folder: Path, files: Files) -> Path:
+    """Copy a built-in or a template, with any unsaved edits, to where it can be changed. Returns its manifest."""
+    sources = {folder / path.name: path for path in manifest.parent.iterdir() if path.is_file()}
+    if f'"../{LIBRARY}"' in files.read(manifest):
+        sources |= {
+            folder / LIBRARY / path.name: path for path in (BUILTIN_FOLDER / LIBRARY).iterdir() if path.is_file()
+        }
+    texts = {copy: files.read(path) for copy, path in sources.items()}
+    texts[folder / MANIFEST_NAME] = texts[folder / MANIFEST_NAME].replace(f'"../{LIBRARY}"', f'"{LIBRARY}"')
+    create_files(texts)
+    return folder / MANIFEST_NAME
+
+
+def duplicate_variant(kernel: Kernel, variant: str, name: str) -> tuple[str, dict[Path, str]]:
+    """The manifest with one more variant, and the text of that variant's own WGSL files. Nothing is written."""
+    if not re.fullmatch(r"\w[\w-]*", name) or name in (*kernel.variants, "all", "onnx"):
+        raise Error(f'"{name}" cannot name a new variant: use letters, digits, - and _, and a name that is free')
+    document = tomllib.loads(kernel.manifest)
+    table = dict(document.get("variants", {}).get(variant, {}))
+    stages = kernel.variants[variant].stages
+    originals = list(dict.fromkeys(stage.source for stage in stages))
+    # Beside the original, so that its imports are still found.
+    copies = {
+        path: path.with_name(f"{name}{'_' + path.stem if len(originals) > 1 else ''}{path.suffix}")
+        for path in originals
+    }
+    if taken := next((copy for copy in copies.values() if kernel.files.exists(copy)), None):
+        raise Error(f"{taken} already exists; choose another name")
+    written = table.get("stages", document.get("stages"))
+    relative = [Path(os.path.relpath(copies[stage.source], kernel.path.parent)).as_posix() for stage in stages]
+    table["source"] = relative[0]
+    table["stages"] = [
+        {**item, "source": source} if "source" in item or source != relative[0] else item
+        for item, source in zip(written if isinstance(written, list) else [written], relative, strict=True)
+    ]
+    # A lone variant has no table, and would vanish beside one that has.
+    lines = [] if "variants" in document else ["", f"[variants.{variant}]"]
+    lines += ["", f"[variants.{key(name)}]", *(f"{key(item)} = {toml(value)}" for item, value in table.items())]
+    manifest = kernel.manifest.rstrip("\n") + "\n" + "\n".join(lines) + "\n"
+    return manifest, {copy: kernel.files.read(path) for path, copy in copies.items()}
+
+
+def winning_params(result: Result) -> str:
+    """Ready to paste into the manifest."""
+    own = {name: result.params[name] for name in result.own_params}
+    if result.variant == "default":
+        return "\n".join(["[params]", *(f"{key(name)} = {toml(value)}" for name, value in own.items())])
+    return f"[variants.{key(result.variant)}]\nparams = {toml(own)}"

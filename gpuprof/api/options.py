@@ -1,0 +1,176 @@
+"""A user's options, checked and put in the engine's terms."""
+
+from __future__ import annotations
+
+import math
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, TypedDict
+
+import numpy as np
+
+from gpuprof.engine.bench import MAX_BATCH
+from gpuprof.engine.supervisor import BROWSER
+from gpuprof.engine.tuning import DEFAULT_BUDGET
+from gpuprof.errors import Error, did_you_mean
+from gpuprof.files import Files
+from gpuprof.kernel.arrays import PATTERNS
+from gpuprof.kernel.catalog import absolute, load_kernel
+from gpuprof.kernel.model import Kernel
+from gpuprof.kernel.sweeps import MAX_CASES, check_size
+from gpuprof.plan.case import Case, Selection, select_cases
+from gpuprof.report.records import Settings
+from gpuprof.report.report import StrPath
+from gpuprof.wgsl.constants import Value
+
+KernelLike = Kernel | StrPath
+
+MAX_SECONDS = 86_400
+MAX_REPEAT = 100_000
+
+
+class Options(TypedDict, total=False):
+    variants: str | Sequence[str]
+    strategies: str | Sequence[str]
+    variant: str | Sequence[str]
+    strategy: str | Sequence[str]
+    params: Mapping[str, Value | Iterable[Value]]
+    preset: str | None
+    inputs: Mapping[str, Any]
+    include: Sequence[StrPath]
+    adapter: str | Sequence[str] | None
+    browser: bool
+    onnx: bool
+    onnx_web: StrPath | None
+    baseline: str | None
+    seed: int
+    batch: int | None
+    timeout: float
+    time: float
+    cold: bool
+    hard: bool
+    pattern: str | None
+    repeat: int
+    runtime_checks: bool
+    rewrites: bool
+    save_outputs: StrPath | None
+    budget: int
+
+
+@dataclass(frozen=True)
+class Request:
+    command: str
+    kernels: Sequence[KernelLike]
+    selection: Selection = field(default_factory=Selection)
+    settings: Settings = field(default_factory=Settings)
+    include: Sequence[StrPath] = ()
+    save_outputs: Path | None = None
+    budget: int = DEFAULT_BUDGET
+    files: Files = field(default_factory=Files)
+
+    @staticmethod
+    def of(command: str, kernel: KernelLike | Sequence[KernelLike], options: Mapping[str, Any]) -> Request:
+        for name in options:
+            if name not in Options.__annotations__:
+                raise Error(f'no option "{name}"{did_you_mean(name, Options.__annotations__)}')
+        given = {name: value for name, value in options.items() if value is not None}
+        for name in ("params", "inputs"):
+            if not isinstance(given.get(name, {}), Mapping):
+                raise Error(f"{name} must be a dict")
+        adapters = [*_several(given.get("adapter", ())), *[BROWSER] * bool(given.get("browser"))]
+        selection = Selection(
+            variants=[*_several(given.get("variants", ())), *_several(given.get("variant", ()))],
+            strategies=[*_several(given.get("strategies", ())), *_several(given.get("strategy", ()))],
+            params={str(name): _values(name, values) for name, values in given.get("params", {}).items()},
+            preset=given.get("preset"),
+            inputs=given.get("inputs", {}),
+            adapters=list(dict.fromkeys(BROWSER if str(a).lower() == BROWSER else str(a) for a in adapters)) or [""],
+            onnx=bool(given.get("onnx")),
+        )
+        budget = int(_number(given, "budget", DEFAULT_BUDGET, 1, MAX_CASES))
+        save = absolute(given["save_outputs"]) if "save_outputs" in given else None
+        return Request(
+            command, _several(kernel), selection, _settings(given), _several(given.get("include", ())), save, budget
+        )
+
+    def load(self) -> list[Kernel]:
+        """A kernel that is already loaded is read again only if the options change how."""
+        first = {name: values[0] for name, values in self.selection.params.items()}
+        kernels = []
+        for kernel in self.kernels:
+            if not isinstance(kernel, Kernel | str | os.PathLike):
+                raise Error(f"a kernel is a Kernel, a name or a path, not {type(kernel).__name__}")
+            if not isinstance(kernel, Kernel):
+                kernel = load_kernel(kernel, self.files, self.include, first)
+            elif self.include or (kernel.guessed and first):
+                known = {**kernel.params, **first}
+                kernel = load_kernel(kernel.path, kernel.files, [*self.include, *kernel.extra_include], known)
+            kernels.append(kernel)
+        if not kernels:
+            raise Error("name a kernel")
+        return _named_apart(kernels)
+
+    def cases(self) -> list[Case]:
+        cases = select_cases(self.load(), self.selection)
+        names = [name for c in cases for name in (c.configuration.variant.name, c.strategy.name, str(c.strategy))]
+        if (baseline := self.settings.baseline) is not None and baseline not in names:
+            raise Error(
+                f'the baseline "{baseline}" is no variant or strategy of this run{did_you_mean(baseline, names)}'
+            )
+        return cases
+
+
+def _named_apart(kernels: list[Kernel]) -> list[Kernel]:
+    """Two files of one name must not be taken for the same problem."""
+    kernels = list({kernel.path: kernel for kernel in kernels}.values())
+    names = [kernel.name for kernel in kernels]
+    return [replace(kernel, name=str(kernel.path)) if names.count(kernel.name) > 1 else kernel for kernel in kernels]
+
+
+def _several(value: Any) -> list[Any]:
+    return list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
+
+
+def _values(name: str, given: Any) -> list[Value]:
+    if isinstance(given, range):
+        check_size(len(given))
+    values = [value.item() if isinstance(value, np.generic) else value for value in _several(given)]
+    for value in values:
+        if not isinstance(value, bool | int | float | str) or (isinstance(value, float) and not math.isfinite(value)):
+            raise Error(f'param "{name}" must be a finite number, text, or true or false, not {value!r}')
+    if not values:
+        raise Error(f'param "{name}" has no values')
+    return list(dict.fromkeys(values))
+
+
+def _number(given: Mapping[str, Any], name: str, default: float, low: float, high: float) -> float:
+    """Whole, if the default is."""
+    value = given.get(name, default)
+    whole = isinstance(default, int)
+    if not isinstance(value, int | np.integer if whole else int | float | np.number) or not low <= value <= high:
+        raise Error(f"{name} must be a {'whole ' * whole}number from {low:,} to {high:,}, not {value!r}")
+    return int(value) if whole else float(value)
+
+
+def _settings(given: Mapping[str, Any]) -> Settings:
+    defaults = Settings()
+    if (pattern := given.get("pattern")) is not None and pattern not in PATTERNS:
+        raise Error(f'no pattern "{pattern}"{did_you_mean(str(pattern), PATTERNS)}')
+    if given.get("cold") and given.get("batch", 1) != 1:
+        raise Error("a cold cache lasts for one iteration, so cold cannot go with a batch above 1")
+    return Settings(
+        seed=int(_number(given, "seed", defaults.seed, 0, 2**53)),
+        batch=int(_number(given, "batch", 1, 1, MAX_BATCH)) if "batch" in given else None,
+        timeout_s=_number(given, "timeout", defaults.timeout_s, 0.001, MAX_SECONDS),
+        time_s=_number(given, "time", defaults.time_s, 0.001, MAX_SECONDS),
+        cold=bool(given.get("cold")),
+        hard=bool(given.get("hard")),
+        pattern=pattern,
+        repeat=int(_number(given, "repeat", defaults.repeat, 1, MAX_REPEAT)),
+        runtime_checks=bool(given.get("runtime_checks", True)),
+        rewrites=bool(given.get("rewrites", True)),
+        baseline=given.get("baseline"),
+        onnx_web=str(absolute(given["onnx_web"])) if "onnx_web" in given else None,
+    )

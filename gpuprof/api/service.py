@@ -1,0 +1,72 @@
+"""Requests as jobs on an engine. The window listens to them; scripts and the command line wait."""
+
+from __future__ import annotations
+
+import atexit
+import os
+from collections.abc import Sequence
+from functools import cache
+from typing import Any
+
+from gpuprof.api.options import Request
+from gpuprof.engine import jobs, tuning
+from gpuprof.engine.compiling import Compiled
+from gpuprof.engine.events import Printed
+from gpuprof.engine.session import Session
+from gpuprof.engine.supervisor import Stopped
+from gpuprof.engine.thread import Engine, Job, Listener
+from gpuprof.errors import Error
+from gpuprof.plan.case import Case
+from gpuprof.report import history
+from gpuprof.report.records import Adapter, Result
+from gpuprof.report.report import Report
+
+
+def shared_engine() -> Engine:
+    """One for each process, so that a script's second call finds the device open."""
+    return _engine_of(os.getpid())
+
+
+@cache
+def _engine_of(_: int) -> Engine:
+    engine = Engine()
+    atexit.register(engine.close)
+    return engine
+
+
+def start(engine: Engine, request: Request, listener: Listener | None = None) -> Job[Report]:
+    return engine.submit(lambda job: perform(job, request, request.cases()), listener)
+
+
+def perform(job: Job[Any], request: Request, cases: Sequence[Case], with_views: bool = False) -> Report:
+    session = Session(job, request.settings, with_views)
+    if request.command == "tune":
+        report = tuning.tune_cases(session, cases, list(request.selection.params), request.budget)
+    else:
+        report = jobs.run_cases(session, cases, request.command == "run", request.save_outputs)
+    if request.command != "check" and report.results:
+        try:
+            history.add(report)
+        except Error as error:
+            job.emit(Printed(f"gpuprof: warning: this run is not in the history: {error}\n"))
+    return report
+
+
+def start_compile(engine: Engine, request: Request) -> Job[list[tuple[Result, Compiled]]]:
+    return engine.submit(lambda job: jobs.compile_cases(job, request.cases(), request.settings))
+
+
+def start_adapters(engine: Engine, listener: Listener | None = None) -> Job[list[Adapter]]:
+    return engine.submit(jobs.list_adapters, listener)
+
+
+def complete(job: Job[Report]) -> Report:
+    """Wait for a report. After Ctrl+C it holds what had finished."""
+    try:
+        return job.wait()
+    except KeyboardInterrupt:
+        job.stop()
+    try:
+        return job.wait()
+    except Stopped:
+        raise KeyboardInterrupt from None

@@ -1,0 +1,1 @@
+"""The same plans, played by a web page."""

@@ -1,0 +1,30 @@
+"""The command line."""
+
+from __future__ import annotations
+
+import io
+import sys
+from typing import NoReturn
+
+from gpuprof.errors import Error
+
+INTERRUPTED = 130
+
+
+def main() -> NoReturn:
+    from gpuprof.cli.commands import COMMANDS, app
+
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="replace")  # A console that cannot show µ must not end the run.
+    arguments = sys.argv[1:]
+    if not arguments or arguments[0] not in (*COMMANDS, "--help", "-h", "--version"):
+        arguments.insert(0, "open")
+    try:
+        app(arguments, prog_name="gpuprof")
+    except Error as error:
+        print(error.diagnostic, file=sys.stderr)
+        sys.exit(error.exit_code)
+    except KeyboardInterrupt:
+        sys.exit(INTERRUPTED)
+    sys.exit(0)

@@ -1,0 +1,175 @@
+"""The commands. Each imports what it needs when it runs, so that `--help` is instant."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable, Mapping
+from typing import Annotated, Any, get_args
+
+import typer
+
+from gpuprof.cli import flags
+from gpuprof.version import __version__
+
+app = typer.Typer(
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+)
+COMMANDS: list[str] = []
+
+_Command = Callable[..., int | None]
+
+
+def _command(name: str, *groups: Mapping[str, Any]) -> Callable[[_Command], _Command]:
+    """Register a command. The options in `groups` reach it as keywords, and what it returns is the exit code."""
+
+    def register(function: _Command) -> _Command:
+        own = [p for p in inspect.signature(function, eval_str=True).parameters.values() if p.kind is not p.VAR_KEYWORD]
+        shared = [
+            inspect.Parameter(
+                key,
+                inspect.Parameter.KEYWORD_ONLY,
+                default=False if get_args(kind)[0] is bool else None,
+                annotation=kind,
+            )
+            for group in groups
+            for key, kind in group.items()
+        ]
+
+        def call(**arguments: Any) -> None:
+            raise typer.Exit(function(**arguments) or 0)
+
+        call.__signature__ = inspect.Signature([*own, *shared])  # type: ignore[attr-defined]
+        call.__annotations__ = {parameter.name: parameter.annotation for parameter in [*own, *shared]}
+        app.command(name, help=function.__doc__)(call)
+        COMMANDS.append(name)
+        return function
+
+    return register
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"gpuprof {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", help="Show the version.", callback=_print_version, is_eager=True)
+    ] = False,
+) -> None:
+    """Is a WGSL compute kernel right, how fast is it, and what is holding it back?
+
+    With no command, `gpuprof [KERNEL]` opens the window.
+    """
+
+
+@_command("open", {"params": flags.Params, "include": flags.Include})
+def _open(
+    kernel: Annotated[str | None, typer.Argument(metavar="[KERNEL]", help="A kernel, or a saved report.")] = None,
+    **options: Any,
+) -> int:
+    """Open the window."""
+    from gpuprof.cli import actions
+
+    return actions.open_window(kernel, options, COMMANDS)
+
+
+@_command("list")
+def _list() -> None:
+    """List built-in kernels, variants and strategies."""
+    from gpuprof.cli import listings
+
+    listings.print_catalog()
+
+
+@_command("adapters")
+def _adapters() -> None:
+    """List adapters, with their features and limits."""
+    from gpuprof.cli import listings
+
+    listings.print_adapters()
+
+
+@_command("compile", flags.SHARED)
+def _compile(kernels: flags.Kernels, **options: Any) -> int:
+    """Show errors and warnings, without running."""
+    from gpuprof.cli import actions
+
+    return actions.compile_kernels(kernels, options, show="")
+
+
+@_command("inspect", flags.SHARED)
+def _inspect(kernel: flags.Kernel, generated: flags.Generated = False, **options: Any) -> int:
+    """Show entry points, bindings, memory layout and the plan."""
+    from gpuprof.cli import actions
+
+    return actions.compile_kernels([kernel], options, show="generated" if generated else "description")
+
+
+@_command("new", {"params": flags.Params, "include": flags.Include})
+def _new(file: Annotated[str, typer.Argument(metavar="FILE.wgsl")], **options: Any) -> None:
+    """Write FILE.toml beside a WGSL file, ready to run."""
+    from gpuprof.cli import actions
+
+    actions.write_manifest(file, options)
+
+
+@_command("check", flags.SHARED, flags.CHECKING)
+def _check(kernels: flags.Kernels, **options: Any) -> int:
+    """Check outputs against the reference."""
+    from gpuprof.cli import actions
+
+    return actions.perform("check", kernels, options)
+
+
+@_command("run", flags.SHARED, flags.CHECKING, flags.TIMING, {"baseline": flags.Baseline})
+def _run(kernels: flags.Kernels, **options: Any) -> int:
+    """Check, then time."""
+    from gpuprof.cli import actions
+
+    return actions.perform("run", kernels, options)
+
+
+@_command(
+    "tune",
+    flags.SHARED,
+    {k: v for k, v in flags.CHECKING.items() if "onnx" not in k and k != "save_outputs"},
+    flags.TIMING,
+)
+def _tune(kernel: flags.Kernel, budget: flags.Budget = None, **options: Any) -> int:
+    """Search the manifest's tune space for the fastest params."""
+    from gpuprof.cli import actions
+
+    return actions.perform("tune", [kernel], {**options, "budget": budget})
+
+
+@_command("compare")
+def _compare(
+    old: Annotated[str, typer.Argument(metavar="OLD.json")],
+    new: Annotated[str, typer.Argument(metavar="NEW.json")],
+    threshold: Annotated[
+        float, typer.Option(metavar="PERCENT", help="The slowdown that counts as a regression.")
+    ] = 5.0,
+    markdown: Annotated[bool, typer.Option("--markdown", help="Print the table as Markdown.")] = False,
+) -> int:
+    """Compare two reports, and exit 1 on a regression."""
+    from gpuprof.cli import actions
+
+    return actions.compare(old, new, threshold, markdown)
+
+
+@_command(
+    "export",
+    {k: v for k, v in flags.SHARED.items() if k not in ("adapter", "browser", "no_runtime_checks")},
+    {"baseline": flags.Baseline},
+)
+def _export(kernel: flags.Kernel, html: flags.Html, **options: Any) -> None:
+    """Write a web page that checks and times the same cases."""
+    from gpuprof.cli import actions
+
+    actions.export(kernel, html, options)

@@ -1,0 +1,75 @@
+"""The command line's arguments and options, each declared once."""
+
+from __future__ import annotations
+
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+_KERNEL = "A built-in name, a .toml manifest, a folder that holds kernel.toml, or a .wgsl file."
+
+Kernel = Annotated[str, Argument(metavar="KERNEL", help=_KERNEL)]
+Kernels = Annotated[list[str], Argument(metavar="KERNEL...", help=_KERNEL)]
+
+
+def _option(flag: str, metavar: str, text: str) -> Any:
+    return Option(flag, metavar=metavar, help=text, show_default=False)
+
+
+def _switch(flag: str, text: str) -> Any:
+    return Option(flag, help=text)
+
+
+Variants = Annotated[list[str] | None, _option("--variant", "V", "A variant, or all (the default). Repeatable.")]
+Strategies = Annotated[
+    list[str] | None,
+    _option("--strategy", "S", "A strategy, as NAME or NAME:OPTION=V/V, or all. Repeatable. [default: single-pass]"),
+]
+Params = Annotated[
+    list[str] | None, _option("--set", "NAME=V[,V...]", "Set a param. A list sweeps, as does 64..1024. Repeatable.")
+]
+Preset = Annotated[str | None, _option("--preset", "NAME", "Take params from one of the manifest's presets.")]
+Inputs = Annotated[
+    list[str] | None, _option("--input", "BUFFER=FILE", "Fill a buffer from a .npy, .npz or .bin file. Repeatable.")
+]
+Include = Annotated[list[str] | None, _option("-I", "DIR", "A folder in which imports are found. Repeatable.")]
+Adapters = Annotated[
+    list[str] | None, _option("--adapter", "TEXT", "Part of an adapter's name, or its number. Repeatable.")
+]
+Browser = Annotated[bool, _switch("--browser", "Use Chrome, Chromium or Edge. With --adapter, use both.")]
+Seed = Annotated[int | None, _option("--seed", "N", "The seed of random inputs. [default: 0]")]
+Batch = Annotated[int | None, _option("--batch", "N", "Iterations in a sample. [default: enough for 2 ms]")]
+Timeout = Annotated[float | None, _option("--timeout", "SECONDS", "For each compile, wait or reference. [default: 30]")]
+Time = Annotated[float | None, _option("--time", "SECONDS", "The measuring budget for each case. [default: 0.5]")]
+Onnx = Annotated[bool, _switch("--onnx", "Add ONNX Runtime as the variant onnx.")]
+OnnxWeb = Annotated[str | None, _option("--onnx-web", "DIR", "The onnxruntime-web package, for --onnx with --browser.")]
+Baseline = Annotated[str | None, _option("--baseline", "NAME", "The variant or strategy to compare the others with.")]
+Cold = Annotated[bool, _switch("--cold", "Flush the GPU's cache before each iteration.")]
+Hard = Annotated[bool, _switch("--hard", "Also check inputs and sizes that break real kernels.")]
+Pattern = Annotated[str | None, _option("--pattern", "NAME", "Use one of --hard's patterns for random inputs.")]
+Repeat = Annotated[int | None, _option("--repeat", "N", "Run each check N times, and fail if the outputs differ.")]
+NoRuntimeChecks = Annotated[bool, _switch("--no-runtime-checks", "Compile without bounds checks and loop bounding.")]
+NoRewrites = Annotated[bool, _switch("--no-rewrites", "Skip the rewrites that give WGSL its browser meaning.")]
+SaveOutputs = Annotated[str | None, _option("--save-outputs", "DIR", "Write each output as NAME.npy.")]
+Csv = Annotated[str | None, _option("--csv", "FILE", "Write a row for each case.")]
+Samples = Annotated[str | None, _option("--samples", "FILE", "Write a row for each sample.")]
+Json = Annotated[str | None, _option("--json", "FILE", "Write the whole report.")]
+Trace = Annotated[str | None, _option("--trace", "FILE", "Write the timelines as a Chrome trace, for Perfetto.")]
+Details = Annotated[bool, _switch("--details", "Also show spreads, stages, and the worst elements of passed checks.")]
+Budget = Annotated[
+    int | None, _option("--budget", "N", "The most configurations to try for each variant. [default: 64]")
+]
+Generated = Annotated[bool, _switch("--generated", "Print only the WGSL that the compiler is given.")]
+Html = Annotated[str, _option("--html", "FILE", "The page to write.")]
+
+# Each option's name in Python, its declaration and its default.
+SHARED = {
+    "variants": Variants, "strategies": Strategies, "params": Params, "preset": Preset, "inputs": Inputs,
+    "include": Include, "adapter": Adapters, "browser": Browser, "seed": Seed, "batch": Batch, "timeout": Timeout,
+    "time": Time, "no_runtime_checks": NoRuntimeChecks, "no_rewrites": NoRewrites,
+}  # fmt: skip
+CHECKING = {
+    "hard": Hard, "pattern": Pattern, "repeat": Repeat, "onnx": Onnx, "onnx_web": OnnxWeb,
+    "save_outputs": SaveOutputs, "details": Details, "csv": Csv, "json": Json,
+}  # fmt: skip
+TIMING = {"cold": Cold, "samples": Samples, "trace": Trace}

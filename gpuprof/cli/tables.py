@@ -1,0 +1,186 @@
+"""Reports, as the terminal shows them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from gpuprof.api.authoring import winning_params
+from gpuprof.report import columns, gate
+from gpuprof.report.records import Result, Status
+from gpuprof.report.report import Report
+from gpuprof.report.text import case_labels, format_error, format_time, shorten_paths, varying_params
+from gpuprof.wgsl.constants import spell
+
+# A log has no width to fit.
+UNBOUNDED_WIDTH = 1000
+_STYLES = {
+    "pass": "green",
+    "faster": "green",
+    "fail": "bold red",
+    "error": "bold red",
+    "slower": "red",
+    "unchecked": "yellow",
+}
+
+
+def _console() -> Console:
+    console = Console(highlight=False, markup=False, emoji=False)
+    return (
+        console if console.is_terminal else Console(highlight=False, markup=False, emoji=False, width=UNBOUNDED_WIDTH)
+    )
+
+
+def print_table(
+    headers: Sequence[str], rows: Sequence[Sequence[str]], numeric: Iterable[str] = (), optional: Sequence[str] = ()
+) -> None:
+    """Empty columns are left out, and `optional` ones too, in that order, until the table fits."""
+    console = _console()
+    widths = {
+        name: max(len(name), *(len(row[i]) for row in rows)) + 3
+        for i, name in enumerate(headers)
+        if any(row[i] for row in rows)
+    }
+    for name in optional:
+        if sum(widths.values()) > console.width:
+            widths.pop(name, None)
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for name in widths:
+        table.add_column(name, justify="right" if name in numeric else "left", overflow="fold")
+    for row in rows:
+        cells = [cell for name, cell in zip(headers, row, strict=True) if name in widths]
+        table.add_row(
+            *(Text(cell, _STYLES.get(cell.rpartition(" ")[2], "") if i else "") for i, cell in enumerate(cells))
+        )
+    console.print(table)
+
+
+def print_report(report: Report, details: bool) -> None:
+    results = report.results
+    if not results:
+        return
+    labels = case_labels(results)
+    print(_heading(report), end="\n\n")
+    shown = columns.RESULT_COLUMNS
+    rows = [[label, *(column.text(result) for column in shown)] for label, result in zip(labels, results, strict=True)]
+    numeric = [column.title for column in shown if column.numeric]
+    print_table(
+        ["case", *(column.title for column in shown)],
+        rows,
+        numeric,
+        ["encode", "GFLOP/s", "max error", "limit", "batch", "GB/s"],
+    )
+    _print_remarks(
+        [(label, shorten_paths(result.message)) for label, result in zip(labels, results, strict=True)], labels
+    )
+    failed = [(label, r) for label, r in zip(labels, results, strict=True) if r.check.status is Status.FAIL or details]
+    _print_errors(failed if details else failed[:3])
+    if details:
+        _print_details(labels, results)
+    chosen = [
+        (label, r)
+        for i, (label, r) in enumerate(zip(labels, results, strict=True))
+        if not report.winners or i in report.winners[:1]
+    ]
+    _print_findings(chosen, labels)
+    _print_winners(report, labels)
+    if report.interrupted:
+        print(
+            "\nInterrupted: these are the cases that had been reached."
+            + " Run it again to resume." * (report.command == "tune")
+        )
+
+
+def _heading(report: Report) -> str:
+    results, settings = report.results, report.settings
+    first, varying = results[0], varying_params(results)
+    sizes = [f"{name}={spell(value)}" for name, value in first.kernel_params.items() if name not in varying]
+    what = " ".join([first.kernel, *sizes]) if len(report.kernels) <= 1 else ", ".join(report.kernels)
+    adapters = dict.fromkeys(f"{r.adapter.description}, {r.adapter.driver}".rstrip(", ") for r in results)
+    modes = {
+        "cold cache": settings.cold,
+        "no run-time checks": not settings.runtime_checks,
+        "no rewrites": not settings.rewrites,
+    }
+    return "\n".join(
+        [", ".join([what, *(mode for mode, on in modes.items() if on)]), *(f"on {adapter}" for adapter in adapters)]
+    )
+
+
+def _who(owners: Sequence[str], labels: Sequence[str]) -> str:
+    if len(owners) == len(labels) > 1:
+        return "all"
+    return ", ".join(owners) if len(owners) <= 3 else f"{owners[0]} and {len(owners) - 1} more"
+
+
+def _print_remarks(remarks: Iterable[tuple[str, str]], labels: Sequence[str]) -> None:
+    owners: dict[str, list[str]] = {}
+    for label, text in remarks:
+        if text:
+            owners.setdefault(text, []).append(label)
+    if owners:
+        print("", *(f"{_who(who, labels)}: {text}" for text, who in owners.items()), sep="\n")
+
+
+def _print_errors(cases: Sequence[tuple[str, Result]]) -> None:
+    for label, result in cases:
+        for output in result.check.outputs:
+            if output.wrong or result.check.passed:
+                print(f"\n{label}, {columns.describe_output(output)}")
+                rows = [[str(list(e.index)), e.got, e.want, format_error(e.abs_error)] for e in output.worst]
+                if rows:
+                    print_table(["worst elements", "got", "expected", "error"], rows, ["got", "expected", "error"])
+
+
+def _print_details(labels: Sequence[str], results: Sequence[Result]) -> None:
+    timed = [(label, result) for label, result in zip(labels, results, strict=True) if result.wall_us]
+    if timed:
+        print()
+        titles = [column.title for column in columns.SPREAD_COLUMNS]
+        print_table(
+            ["case", *titles], [[label, *(c.text(r) for c in columns.SPREAD_COLUMNS)] for label, r in timed], titles
+        )
+    rows = []
+    for label, result in timed:
+        if timeline := result.timeline:
+            count = len(timeline.gpu)
+            rows += [[label, stage, format_time(time_us)] for stage, time_us in timeline.stage_us.items()]
+            rows += [
+                [label, "(gap before the next)", format_time(sum(s.duration_us for s in timeline.gaps) / (count - 1))]
+                for _ in timeline.gaps[:1]
+            ]
+            rows += [[label, "(host recording)", format_time(sum(s.duration_us for s in timeline.host) / count)]]
+    if rows:
+        print("\nFor each dispatch, when each has a timestamped pass of its own:")
+        print_table(["case", "stage", "time"], rows, ["time"])
+
+
+def _print_findings(cases: Sequence[tuple[str, Result]], labels: Sequence[str]) -> None:
+    """One line for each kind of finding, with the first case's evidence."""
+    owners: dict[str, list[tuple[str, str, str]]] = {}
+    for label, result in cases:
+        for finding in result.findings:
+            owners.setdefault(finding.code, []).append((label, finding.evidence, finding.remedy))
+    if owners:
+        print("\nFindings")
+    for code, found in owners.items():
+        label, evidence, remedy = found[0]
+        example = f"In {label}: " if len({item[1] for item in found}) > 1 else ""
+        print(f"  {code} ({_who([item[0] for item in found], labels)})\n    {example}{evidence}\n    {remedy}")
+
+
+def _print_winners(report: Report, labels: Sequence[str]) -> None:
+    problems: dict[str, list[int]] = {}
+    for index in report.winners:
+        problems.setdefault(repr(report.results[index].kernel_params), []).append(index)
+    for best, *ties in problems.values():
+        print(f"\nBest: {labels[best]}" + f", tied with {', '.join(labels[i] for i in ties)}" * bool(ties))
+        print(f"\n{winning_params(report.results[best])}")
+
+
+def print_comparison(comparison: gate.Comparison) -> None:
+    print_table(gate.COLUMNS, [change.cells for change in comparison.changes], ["old", "new"])

@@ -1,0 +1,1 @@
+"""The engine thread, its worker process, and all that touches a device."""

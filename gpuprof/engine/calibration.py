@@ -1,0 +1,80 @@
+"""gpuprof's own kernels: the canary that also warms the GPU, the cache evictor, and the roofline."""
+
+from __future__ import annotations
+
+import contextlib
+import statistics
+from functools import cache
+
+import msgspec
+
+from gpuprof.engine.bench import text_key
+from gpuprof.engine.session import Session, Slot
+from gpuprof.errors import Error
+from gpuprof.files import data_folder, write_atomically
+from gpuprof.kernel.catalog import BUILTIN_FOLDER, load_kernel
+from gpuprof.kernel.configuration import Configuration
+from gpuprof.kernel.model import Kernel
+from gpuprof.plan.case import Case
+from gpuprof.plan.strategies import Strategy
+from gpuprof.report.records import Adapter, Roofline, Settings
+
+CANARY, EVICTOR, EMPTY = "fma", "copy", "empty"
+ROOFLINE_SAMPLES = 7
+# Changes when the kernels do, so that an older measurement is not reused.
+ROOFLINE_FORMAT = 1
+
+
+@cache
+def _kernel(name: str) -> Kernel:
+    return load_kernel(BUILTIN_FOLDER / "_calibration" / f"{name}.toml")
+
+
+def fixture(session: Session, choice: str, name: str) -> Slot:
+    """A calibration case, loaded and paced. It stays in its worker for later jobs."""
+    worker = session.job.engine.worker(choice)
+    adapter = worker.open(session.job)
+    if name not in worker.fixtures or not worker.fixtures[name].pace:
+        kernel = _kernel(name)
+        params = {**kernel.params, **kernel.presets.get("software" if adapter.software else "", {})}
+        if "n" in params:
+            params["n"] = min(int(params["n"]), adapter.limits["max-storage-buffer-binding-size"] // 4)
+        case = Case(Configuration(kernel, kernel.variants["default"], params), Strategy(), choice)
+        slot = session.new_slot(case, settings=Settings())
+        slot.result = session.prepare(slot, keep=True).result
+        slot.pace = session.call(slot, "pace", None, None)
+        worker.fixtures[name] = slot
+    found: Slot = worker.fixtures[name]
+    return found
+
+
+def drop_fixture(session: Session, choice: str, name: str) -> None:
+    if slot := session.job.engine.worker(choice).fixtures.pop(name, None):
+        session.release([slot])
+
+
+def time_fixture(session: Session, slot: Slot, count: int) -> list[float]:
+    """Microseconds for an iteration, by the GPU's clock if it has one; nothing if it cannot run."""
+    readings = session.call(slot, "sample", slot.pace.batch, count, None) if slot.pace else None
+    return [reading.gpu_us or reading.wall_us for reading in readings or ()]
+
+
+def roofline(session: Session, choice: str, adapter: Adapter) -> Roofline | None:
+    """Measured once for each adapter and driver, when the GPU is warm."""
+    path = data_folder() / "rooflines" / f"{text_key(f'{ROOFLINE_FORMAT} {adapter.description} {adapter.driver}')}.json"
+    with contextlib.suppress(OSError, msgspec.DecodeError):
+        return msgspec.json.decode(path.read_bytes(), type=Roofline)
+    session.job.advance("Measuring this adapter's limits", 0, 1)
+    figures = []
+    for name in (EVICTOR, CANARY, EMPTY):
+        slot = fixture(session, choice, name)
+        if not (times := time_fixture(session, slot, ROOFLINE_SAMPLES)):
+            return None
+        work, time_us = slot.result.work, statistics.median_low(sorted(times)[:3])
+        figures.append(amount / time_us / 1e3 if (amount := work.moved_bytes or work.flops) else time_us)
+        if name != CANARY:
+            drop_fixture(session, choice, name)
+    measured = Roofline(*figures)
+    with contextlib.suppress(Error):  # With nowhere to keep it, it is measured again next time.
+        write_atomically(path, msgspec.json.encode(measured))
+    return measured

@@ -1,0 +1,49 @@
+"""What a job tells its listener as it goes. Listeners are called on the engine thread."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+from gpuprof.engine.verdicts import View
+from gpuprof.report.records import Result, Sample
+
+
+@dataclass(frozen=True)
+class Advanced:
+    """`share` is of the present phase, which `text` names."""
+
+    text: str
+    share: float
+
+
+@dataclass(frozen=True)
+class Updated:
+    """A case has been checked, or has been timed. `index` counts the job's cases from 0."""
+
+    index: int
+    result: Result
+    views: tuple[View, ...] = ()
+
+
+@dataclass(frozen=True)
+class Sampled:
+    index: int
+    samples: tuple[Sample, ...]
+    warm_up: bool = False
+
+
+@dataclass(frozen=True)
+class Printed:
+    """By the user's Python."""
+
+    text: str
+
+
+@dataclass(frozen=True)
+class Finished:
+    value: Any = None
+    error: BaseException | None = None
+
+
+Event = Advanced | Updated | Sampled | Printed | Finished

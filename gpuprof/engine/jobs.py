@@ -1,0 +1,132 @@
+"""The jobs that the engine thread runs: compile, check and run."""
+
+from __future__ import annotations
+
+import platform
+import time
+from collections.abc import Callable, Sequence
+from datetime import UTC, datetime
+from functools import cache
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+from gpuprof.engine import measure
+from gpuprof.engine.bench import safe_name
+from gpuprof.engine.compiling import Compiled, failure
+from gpuprof.engine.hard import check_hard
+from gpuprof.engine.session import Session, Slot
+from gpuprof.engine.supervisor import START_DEADLINE_S, Stopped
+from gpuprof.engine.thread import Job
+from gpuprof.errors import Error
+from gpuprof.kernel.model import DataFile
+from gpuprof.plan.case import Case
+from gpuprof.report.records import Adapter, Result, Settings
+from gpuprof.report.report import FORMAT, Report
+from gpuprof.version import __version__
+
+# WebGPU cannot ask how much memory there is. Past this, the loaded cases are timed and make room for the next.
+GROUP_BYTES = 3 * 2**30
+GROUP_CASES = 64
+
+
+def list_adapters(job: Job[Any]) -> list[Adapter]:
+    adapters: list[Adapter] = job.engine.worker("").call(job, START_DEADLINE_S, "adapters")
+    return adapters
+
+
+def compile_cases(job: Job[Any], cases: Sequence[Case], settings: Settings) -> list[tuple[Result, Compiled]]:
+    session, found = Session(job, settings), []
+    for case in cases:
+        if case.configuration.is_onnx:
+            continue
+        slot = session.new_slot(case)
+        try:
+            compiled = slot.worker.call(job, settings.timeout_s, "compile", case, settings)
+        except Error as error:
+            compiled = Compiled(*failure(error))
+        found.append((case.result(slot.result.adapter, compiled.check), compiled))
+    return found
+
+
+def check_case(session: Session, case: Case, *, keep: bool, save: Path | None = None) -> Slot:
+    slot, prepared = session.check(case, keep=keep, save=save)
+    if session.settings.hard:
+        check_hard(session, slot, prepared.takes_patterns)
+    return slot
+
+
+def run_cases(session: Session, cases: Sequence[Case], timed: bool, save: Path | None) -> Report:
+    def work() -> None:
+        group: list[Slot] = []
+        for index, case in enumerate(cases):
+            session.job.advance("Checking", index, len(cases))
+            group.append(check_case(session, case, keep=timed, save=save and _save_folder(save, case, index, cases)))
+            following = cases[index + 1] if index + 1 < len(cases) else None
+            if timed and (following is None or is_full(session, group, following)):
+                measure.Measurement(session, group, session.settings.time_s).run()
+                session.release(group)
+                group = []
+
+    return reported(session, "run" if timed else "check", cases, work)
+
+
+def is_full(session: Session, group: Sequence[Slot], following: Case) -> bool:
+    """Cases of one problem are what gets compared, so a group ends sooner between problems than within one."""
+    share = 1.0 if following.problem == group[-1].case.problem else 0.5
+    return session.held_bytes > share * GROUP_BYTES or len(group) >= share * GROUP_CASES
+
+
+def _save_folder(folder: Path, case: Case, index: int, cases: Sequence[Case]) -> Path:
+    if len(cases) == 1:
+        return folder
+    c = case.configuration
+    params = "+".join(f"{name}={value}" for name, value in sorted(c.params.items()))
+    return folder / safe_name(f"{index}-{c.kernel.name}-{c.variant.name}-{case.strategy}-{params}".rstrip("-"))
+
+
+def reported(session: Session, command: str, cases: Sequence[Case], work: Callable[[], None]) -> Report:
+    """Do the work, and report on as much of it as was finished."""
+    created, interrupted = datetime.now(UTC).isoformat(timespec="seconds"), False
+    try:
+        work()
+    except Stopped:
+        interrupted = True
+    finally:
+        session.release(session.slots, forget_data=True)
+    given = {name: source for case in cases for name, source in case.configuration.inputs.items()}
+    return Report(
+        format=FORMAT,
+        command=command,
+        created=created,
+        results=tuple(slot.result for slot in session.slots),
+        settings=session.settings,
+        versions=versions(),
+        kernels={case.configuration.kernel.name: str(case.configuration.kernel.path) for case in cases},
+        inputs={
+            name: f"{source.path if isinstance(source, DataFile) else 'array'} (sha256 {session.input_hashes[name]})"
+            for name, source in given.items()
+            if name in session.input_hashes
+        },
+        sources=session.texts,
+        interrupted=interrupted,
+    ).analysed()
+
+
+@cache
+def versions() -> dict[str, str]:
+    found = {"gpuprof": __version__, "python": platform.python_version(), "system": platform.platform()}
+    for name in ("wgpu", "numpy", "onnxruntime", "onnxruntime-ep-webgpu"):
+        try:
+            found[name] = metadata.version(name)
+        except metadata.PackageNotFoundError:
+            continue
+    return found
+
+
+def keep_warm(job: Job[None], choice: str) -> None:
+    """One burst of load, for an engine that is idle between live edits."""
+    if job.engine.worker(choice).open(job).software:
+        time.sleep(measure.LOAD_BURST_S)  # It has no clocks to keep up, and would take the editor's processor.
+    else:
+        measure.apply_load(Session(job, Settings()), choice)

@@ -1,0 +1,101 @@
+"""What the worker needs of a device. wgpu and the browser each provide it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Mapping
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from gpuprof.plan.model import Plan, Schedule
+from gpuprof.report.records import Adapter, Settings
+from gpuprof.wgsl.layout import Data
+
+# Told the share of the work that is done, after a wait. Hearing it also renews the deadline.
+Progress = Callable[[float], None]
+
+
+class Rejected(Exception):
+    """The compiler refused a module or a pipeline. wgpu's position is inside its message; a browser's is apart."""
+
+    def __init__(
+        self, message: str, module: int, pipeline: int | None = None, at: tuple[int, int, int] | None = None
+    ) -> None:
+        super().__init__(message)
+        self.message, self.module, self.pipeline, self.at = message, module, pipeline, at
+
+
+@dataclass(frozen=True)
+class Content:
+    """A resource's starting bytes, made only if the device does not hold that `key` already."""
+
+    key: Hashable
+    make: Callable[[], Any]
+
+
+@dataclass(frozen=True)
+class Timing:
+    """Of a whole batch. Each pair is a start and an end, in microseconds."""
+
+    wall_us: float
+    encode_us: float | None = None
+    # On the GPU's clock: one for each submit, or when tracing one for each dispatch. Empty if not measured.
+    gpu: tuple[tuple[float, float], ...] = ()
+    # When tracing, on the host's clock: the recording of each submit.
+    host: tuple[tuple[float, float], ...] = ()
+    # The timer's resolution, as far as it has shown.
+    tick_us: float = 0.0
+
+    @property
+    def gpu_us(self) -> float | None:
+        """The time for which the GPU was busy; it leaves out waits for the host between submits."""
+        busy, done = 0.0, 0.0
+        for start, end in self.gpu:
+            busy, done = busy + max(0.0, end - max(start, done)), max(done, end)
+        return busy or None
+
+
+class Loaded(Protocol):
+    """A plan with its resources."""
+
+    def reset(self) -> None: ...
+
+    def write(self, name: str, data: Any) -> None: ...
+
+    def read(self, name: str) -> Any: ...
+
+    def run(self, count: int, schedule: Schedule, stamps: str, progress: Progress) -> Timing:
+        """Run `count` dispatches. `stamps` is "", "submits" or "dispatches"."""
+
+    def release(self) -> None: ...
+
+
+class Graph(Protocol):
+    """An ONNX graph with its tensors in place."""
+
+    adapter: Adapter
+    notes: tuple[str, ...]
+
+    def run(self, batch: int) -> Timing: ...
+
+    def outputs(self) -> dict[str, Data]:
+        """Poison the outputs, run once, and read them."""
+
+    def release(self) -> None: ...
+
+
+class Device(Protocol):
+    adapter: Adapter
+
+    def compile(self, plan: Plan, runtime_checks: bool) -> None:
+        """Raises Rejected."""
+
+    def load(self, plan: Plan, contents: Mapping[str, Content], runtime_checks: bool) -> Loaded: ...
+
+    def load_graph(
+        self, model: bytes | str, feeds: Mapping[str, Data], outputs: Mapping[str, Data], settings: Settings
+    ) -> Graph:
+        """`outputs` gives each output's shape, type and poison."""
+
+    def held_bytes(self) -> int: ...
+
+    def close(self) -> None: ...

@@ -1,0 +1,232 @@
+"""A case that is ready to run: WGSL under a strategy, or an ONNX graph."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from gpuprof.engine.check import poison
+from gpuprof.engine.compiling import Activity, Compiler
+from gpuprof.engine.protocol import Content, Graph, Loaded, Progress, Timing
+from gpuprof.kernel.data import Problem
+from gpuprof.plan import guards
+from gpuprof.plan.builder import Fit, Planned
+from gpuprof.plan.model import SUBMIT_BUDGET_US, Plan
+from gpuprof.report.records import Span, Timeline
+from gpuprof.wgsl.layout import Data
+
+# A pilot this long gives the cost of a step well enough.
+PILOT_US = 20_000
+# Stamping a submit costs the host several microseconds. Where submits are shorter than this, wall time comes
+# from a second run without stamps.
+SHORT_SUBMIT_US = 200
+TIMELINE_DISPATCHES = 256
+TIMELINE_ITERATIONS = 8
+# Overlap shows only in a batch of several submits.
+OVERLAPPED_SUBMITS = 16
+
+FIRST_DISPATCH = "running the first dispatch"
+WAITING = "waiting for the GPU"
+
+
+class Failed(Exception):
+    """Generated code reported that the run cannot be trusted."""
+
+
+class Runner(ABC):
+    notes: tuple[str, ...] = ()
+    # The batch that the strategy needs to show itself.
+    natural_batch = 1
+
+    def __init__(self, problem: Problem, expected: Mapping[str, Data]) -> None:
+        self.problem, self.expected = problem, expected
+        self.poisoned = [name for name in problem.outputs if name not in problem.inputs]
+
+    @abstractmethod
+    def run_once(self) -> dict[str, Data]:
+        """From a fresh start, with outputs poisoned."""
+
+    @abstractmethod
+    def time(self, batch: int, *, evictor: Runner | None = None, settling: bool = False) -> Timing:
+        """While `settling`, what is seen may change how later batches are run."""
+
+    @abstractmethod
+    def release(self) -> None: ...
+
+    def timeline(self, batch: int) -> Timeline | None:
+        return None
+
+    def read(self, name: str) -> Data | None:
+        """A scratch buffer, as the last run left it."""
+        return None
+
+    def loops_were_cut(self) -> bool:
+        return False
+
+
+class PlanRunner(Runner):
+    def __init__(
+        self, compiler: Compiler, planned: Planned, problem: Problem, expected: Mapping[str, Data], progress: Progress
+    ) -> None:
+        super().__init__(problem, expected)
+        self.compiler, self.progress = compiler, progress
+        self.activity: Activity = compiler.activity
+        self.planned, self.fit = planned, Fit()
+        self.dispatch_us = 0.0
+        self.stamps_apart = False
+        # Held from the start, so that probes and pilots share its resources.
+        self.loaded = self._load(planned.plan)
+        for name in planned.unprobed:
+            count = guards.probed_count(self._trial(replace(self.fit, probe=name))[1])
+            self.fit = replace(self.fit, resident={**self.fit.resident, name: count})
+        self._pilot()
+        if self.fit != Fit():
+            self.planned = compiler.compile(compiler.plan(self.fit))
+            self.loaded, first = self._load(self.plan), self.loaded
+            first.release()
+        self.dispatch_us = self.fit.step_us * planned.work.steps / self.plan.dispatch_count
+        self.notes = self.planned.notes
+        if self.plan.schedule.inflight > 1 and len(self.plan.dispatches) == len(compiler.program.stages):
+            self.natural_batch = -(-OVERLAPPED_SUBMITS * self.plan.schedule.per_submit // self.plan.dispatch_count)
+
+    @property
+    def plan(self) -> Plan:
+        return self.planned.plan
+
+    def _load(self, plan: Plan) -> Loaded:
+        self.activity("uploading buffers", False)
+        return self.compiler.device.load(plan, contents(self.problem, plan), self.compiler.settings.runtime_checks)
+
+    def _trial(self, fit: Fit, runs: int = 1) -> tuple[Timing, bytes]:
+        """Run a plan that only finds something out. Returns its last timing, and its status buffer."""
+        plan = self.compiler.compile(self.compiler.plan(fit)).plan
+        loaded = self._load(plan)
+        try:
+            for _ in range(runs):
+                self.activity(FIRST_DISPATCH, True)
+                loaded.reset()
+                timing = loaded.run(
+                    plan.dispatch_count, plan.schedule_for(plan.dispatch_count, self.dispatch_us), "", self.progress
+                )
+            return timing, bytes(loaded.read(plan.status)) if plan.status else b""
+        finally:
+            loaded.release()
+
+    def _pilot(self) -> None:
+        """Time a few steps, so that even the first whole iteration is cut into submits that are short enough."""
+        total, steps = self.planned.work.steps, 1
+        while steps < total:
+            # The first dispatch may include the driver's compile.
+            wall_us = self._trial(replace(self.fit, steps=steps), runs=2 if steps == 1 else 1)[0].wall_us
+            if wall_us / steps * total < SUBMIT_BUDGET_US:
+                return
+            if wall_us > PILOT_US or 8 * steps >= total:
+                self.fit = replace(self.fit, step_us=wall_us / steps)
+                return
+            steps *= 8
+
+    def _run(self, count: int, stamps: str, evictor: Runner | None = None) -> Timing:
+        plan = self.plan
+        self.loaded.reset()
+        if evictor:
+            evictor.time(1)
+        timing = self.loaded.run(count, plan.schedule_for(count, self.dispatch_us), stamps, self.progress)
+        if plan.status and (code := int.from_bytes(bytes(self.loaded.read(plan.status))[:4], "little")):
+            raise Failed(plan.failures[code])
+        return timing
+
+    def run_once(self) -> dict[str, Data]:
+        self.activity("poisoning the outputs", False)
+        for name in self.poisoned:
+            buffer = self.problem.buffers[name]
+            self.loaded.write(name, buffer.layout.pack(poison(buffer, self.expected.get(name))))
+        self.activity(FIRST_DISPATCH, True)
+        count = self.plan.dispatch_count
+        wall_us = self._run(count, "").wall_us
+        self.dispatch_us = self.dispatch_us or wall_us / count
+        self.activity("reading the outputs", False)
+        return {name: self.problem.buffers[name].layout.unpack(self.loaded.read(name)) for name in self.problem.outputs}
+
+    def read(self, name: str) -> Data | None:
+        buffer = self.problem.buffers[name]
+        return buffer.layout.unpack(self.loaded.read(name)) if buffer.on_device else None
+
+    def time(self, batch: int, *, evictor: Runner | None = None, settling: bool = False) -> Timing:
+        count = batch * self.plan.dispatch_count
+        self.activity(WAITING, True)
+        timing = self._run(count, "submits", evictor)
+        if self.stamps_apart:
+            plain = self._run(count, "", evictor)
+            timing = replace(timing, wall_us=plain.wall_us, encode_us=plain.encode_us)
+        if settling:
+            self.dispatch_us = timing.wall_us / count
+            self.stamps_apart = len(timing.gpu) > 1 and (timing.gpu_us or 0) / len(timing.gpu) < SHORT_SUBMIT_US
+            self.notes = self.planned.notes + self._schedule_notes(count)
+        return timing
+
+    def _schedule_notes(self, count: int) -> tuple[str, ...]:
+        asked, used = self.plan.schedule, self.plan.schedule_for(count, self.dispatch_us)
+        if used.per_submit != asked.per_submit:
+            return (f"cut into submits of {used.per_submit:,} dispatches, to keep each short",)
+        return (f"at most {used.inflight:,} submits are queued, to keep each wait short",) * (used != asked)
+
+    def timeline(self, batch: int) -> Timeline | None:
+        dispatches = self.plan.dispatches
+        count = min(min(batch, TIMELINE_ITERATIONS) * self.plan.dispatch_count, TIMELINE_DISPATCHES)
+        self.activity(WAITING, True)
+        timing = self._run(count, "dispatches")
+        if not timing.gpu_us or not timing.host:
+            return None
+        # The two clocks share no origin. The GPU is shown as starting when the first submit is made.
+        origin = timing.host[0][1] - timing.gpu[0][0]
+        gpu = (Span(dispatches[i % len(dispatches)].name, origin + a, b - a) for i, (a, b) in enumerate(timing.gpu))
+        return Timeline(tuple(gpu), tuple(Span("record", start, end - start) for start, end in timing.host))
+
+    def loops_were_cut(self) -> bool:
+        loops = any(
+            {"for", "while", "loop"} & set(s.module.tokens.texts) for s in self.compiler.program.shaders.values()
+        )
+        if not self.compiler.device.adapter.loop_cap or not loops or self.plan.status:
+            return False
+        return self._trial(replace(self.fit, watch_loops=True))[1][0] == guards.LOOP_CUT
+
+    def release(self) -> None:
+        self.loaded.release()
+
+
+def contents(problem: Problem, plan: Plan) -> dict[str, Content]:
+    def pack(name: str) -> Data:
+        return problem.buffers[name].layout.pack(problem.input(name))
+
+    found = {}
+    for resource in plan.resources:
+        if (name := resource.name) in problem.inputs:
+            found[name] = Content((problem.key(name), problem.buffers[name].layout), partial(pack, name))
+        elif resource.kind == "texture" and resource.reset == "zero":
+            found[name] = Content("zeros", partial(np.zeros, resource.size_bytes, np.uint8))
+    return found
+
+
+class GraphRunner(Runner):
+    def __init__(self, graph: Graph, problem: Problem, expected: Mapping[str, Data], activity: Activity) -> None:
+        super().__init__(problem, expected)
+        self.graph, self.activity, self.notes = graph, activity, graph.notes
+
+    def run_once(self) -> dict[str, Data]:
+        self.activity("running the ONNX graph", True)
+        # The first run captures the graph. What is timed is the replay, so that is what is checked.
+        self.graph.run(1)
+        return self.graph.outputs()
+
+    def time(self, batch: int, *, evictor: Runner | None = None, settling: bool = False) -> Timing:
+        if evictor:
+            evictor.time(1)
+        self.activity("running the ONNX graph", True)
+        return self.graph.run(batch)
+
+    def release(self) -> None:
+        self.graph.release()

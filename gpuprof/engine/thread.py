@@ -1,0 +1,121 @@
+"""The engine thread: it takes numbered jobs from a queue, one at a time, and owns the workers that they use."""
+
+from __future__ import annotations
+
+import contextlib
+import itertools
+import queue
+import threading
+import time
+from collections.abc import Callable
+from typing import Any, Generic, TypeVar
+
+from gpuprof.engine.events import Advanced, Event, Finished, Printed
+from gpuprof.engine.supervisor import Stopped, Worker
+from gpuprof.errors import Error
+
+T = TypeVar("T")
+Listener = Callable[[int, Event], None]
+
+_numbers = itertools.count(1)
+
+
+class Job(Generic[T]):
+    def __init__(self, engine: Engine, work: Callable[[Job[T]], T], listener: Listener | None) -> None:
+        self.number = next(_numbers)
+        self.engine, self._work, self._listener = engine, work, listener
+        self._stop, self._done = threading.Event(), threading.Event()
+        self._outcome = Finished()
+        self._phase = Advanced("", 0.0)
+        self._phase_step = 0.0
+
+    @property
+    def stopped(self) -> bool:
+        return self._stop.is_set()
+
+    def stop(self) -> None:
+        self._stop.set()
+
+    def wait(self) -> T:
+        # In short waits, as Windows delivers Ctrl+C only between them.
+        while not self._done.wait(0.1):
+            pass
+        if self._outcome.error:
+            raise self._outcome.error
+        value: T = self._outcome.value
+        return value
+
+    def emit(self, event: Event) -> None:
+        if self._listener:
+            self._listener(self.number, event)
+
+    def advance(self, text: str, done: float, total: float) -> None:
+        self._phase, self._phase_step = Advanced(text, min(1.0, done / total)), 1 / total
+        self.emit(self._phase)
+
+    def on_progress(self, share: float) -> None:
+        self.emit(Advanced(self._phase.text, min(1.0, self._phase.share + share * self._phase_step)))
+
+    def on_print(self, text: str) -> None:
+        self.emit(Printed(text))
+
+    def run(self) -> None:
+        try:
+            if self.stopped:
+                raise Stopped
+            self._outcome = Finished(self._work(self))
+        except BaseException as error:  # It is raised again in whoever waits, and the thread lives on.
+            self._outcome = Finished(error=error)
+        try:
+            self.emit(self._outcome)
+        finally:
+            self._done.set()
+
+
+class Engine:
+    def __init__(self) -> None:
+        self.workers: dict[str, Worker] = {}
+        self._jobs: queue.SimpleQueue[Job[Any] | None] = queue.SimpleQueue()
+        self._unfinished: set[Job[Any]] = set()
+        self._idle: tuple[Callable[[Job[None]], None], float] | None = None
+        self._thread = threading.Thread(target=self._serve, name="gpuprof-engine", daemon=True)
+        self._thread.start()
+
+    def submit(self, work: Callable[[Job[T]], T], listener: Listener | None = None) -> Job[T]:
+        job = Job(self, work, listener)
+        self._unfinished.add(job)
+        self._jobs.put(job)
+        return job
+
+    def while_idle(self, work: Callable[[Job[None]], None], seconds: float) -> None:
+        """For so long, repeat some short work whenever no job is waiting."""
+        self._idle = work, time.monotonic() + seconds
+        self.submit(lambda _: None)
+
+    def worker(self, choice: str) -> Worker:
+        return self.workers.setdefault(choice, Worker(choice))
+
+    def close(self) -> None:
+        for job in list(self._unfinished):
+            job.stop()
+        self._jobs.put(None)
+        self._thread.join(5)
+
+    def _serve(self) -> None:
+        while True:
+            if (idle := self._idle) and time.monotonic() < idle[1] and self._jobs.empty():
+                try:
+                    idle[0](Job(self, idle[0], None))
+                except Error:
+                    self._idle = None  # The next real job will meet the fault, and report it.
+                continue
+            if (job := self._jobs.get()) is None:
+                break
+            for worker in self.workers.values():
+                worker.refresh()
+            with contextlib.suppress(RuntimeError):  # A listener whose window has been destroyed.
+                job.run()
+            self._unfinished.discard(job)
+            del job
+        for worker in self.workers.values():
+            worker.close()

@@ -1,0 +1,78 @@
+"""What can go wrong, and where."""
+
+from __future__ import annotations
+
+import difflib
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Literal
+
+# A generated file can be one enormous line.
+MAX_QUOTED_CHARACTERS = 200
+
+
+@dataclass(frozen=True)
+class Location:
+    """A place in a user's file. Lines and columns count code points from 1; 0 means unknown."""
+
+    path: str
+    line: int = 0
+    column: int = 0
+    text: str = ""
+    length: int = 1
+
+    def __str__(self) -> str:
+        return ":".join([self.path, *(str(n) for n in (self.line, self.column) if n)])
+
+
+@dataclass(frozen=True)
+class Diagnostic:
+    message: str
+    location: Location | None = None
+    severity: Literal["error", "warning"] = "error"
+
+    @property
+    def summary(self) -> str:
+        return f"{self.location}: {self.message}" if self.location else self.message
+
+    def __str__(self) -> str:
+        at = self.location
+        head = f"{at or 'gpuprof'}: {self.severity}: {self.message}"
+        if not at or not at.text.strip():
+            return head
+        if not at.column or at.column > MAX_QUOTED_CHARACTERS:
+            return f"{head}\n{at.text[:MAX_QUOTED_CHARACTERS]}"
+        indent = "".join(c if c == "\t" else " " for c in at.text[: at.column - 1])
+        return f"{head}\n{at.text[:MAX_QUOTED_CHARACTERS]}\n{indent}{'^' * min(at.length, MAX_QUOTED_CHARACTERS)}"
+
+
+class Error(Exception):
+    """Bad input: a manifest, a data file, WGSL or an argument. Also the base of gpuprof's other errors."""
+
+    exit_code = 2
+
+    def __init__(self, message: str, location: Location | None = None) -> None:
+        super().__init__(message, location)
+        self.diagnostic = Diagnostic(message, location)
+
+    def __str__(self) -> str:
+        return self.diagnostic.summary
+
+
+class DeviceError(Error):
+    """The device failed: there is no adapter, or the worker crashed or missed a deadline."""
+
+    exit_code = 3
+
+
+class Unsupported(Error):
+    """The case is valid, but this adapter or strategy cannot run it."""
+
+
+def did_you_mean(name: str, choices: Iterable[str]) -> str:
+    """The end of a message about an unknown name: the nearest valid one, or else all of them."""
+    names = list(dict.fromkeys(choices))
+    nearest = [n for n in names if n.lower() == name.lower()] or difflib.get_close_matches(name, names, n=1)
+    if nearest:
+        return f'; did you mean "{nearest[0]}"?'
+    return f"; choose from {', '.join(names[:20])}" if names else ""

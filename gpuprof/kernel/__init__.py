@@ -1,0 +1,1 @@
+"""What to run: the model, the manifest, expressions, inputs and references."""

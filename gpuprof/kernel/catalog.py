@@ -1,0 +1,67 @@
+"""From what the user named to a kernel: a built-in, a manifest, a folder or a bare .wgsl file."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from gpuprof.errors import Error, did_you_mean
+from gpuprof.files import Files
+from gpuprof.kernel.guess import guess_manifest
+from gpuprof.kernel.manifest import read_manifest
+from gpuprof.kernel.model import Kernel
+from gpuprof.wgsl.constants import Value
+
+BUILTIN_FOLDER = Path(__file__).parent.parent / "shaders"
+MANIFEST_NAME = "kernel.toml"
+WGSL_SUFFIXES = (".wgsl", ".wesl")
+
+
+def builtin_names() -> list[str]:
+    return sorted(p.parent.name for p in BUILTIN_FOLDER.glob(f"*/{MANIFEST_NAME}") if p.parent.name[0] != "_")
+
+
+def example_name() -> str:
+    """The built-in that a first start shows."""
+    return (BUILTIN_FOLDER / "example.txt").read_text(encoding="utf-8").strip()
+
+
+def absolute(path: str | os.PathLike[str]) -> Path:
+    return Path(os.path.abspath(os.path.expanduser(path)))  # noqa: PTH100, PTH111  (keeps links; never raises)
+
+
+def locate(target: str | os.PathLike[str]) -> Path:
+    """The manifest or the bare file."""
+    is_word = isinstance(target, str) and not set(target) & set("/\\.")
+    if is_word and target in builtin_names():
+        return BUILTIN_FOLDER / target / MANIFEST_NAME
+    path = absolute(target)
+    if os.path.isdir(path) and str(target):  # noqa: PTH112
+        return path / MANIFEST_NAME
+    if is_word:
+        raise Error(f'no built-in kernel or folder "{target}"{did_you_mean(str(target), builtin_names())}')
+    if path.suffix.lower() not in (".toml", *WGSL_SUFFIXES):
+        raise Error(f"{target} is not a .toml manifest, a .wgsl file, or a folder that holds {MANIFEST_NAME}")
+    return path
+
+
+def load_kernel(
+    target: str | os.PathLike[str],
+    files: Files | None = None,
+    include: Sequence[str | os.PathLike[str]] = (),
+    params: Mapping[str, Value] | None = None,
+) -> Kernel:
+    """`params` matter only to a bare file, which may not be readable without them."""
+    path, files = locate(target), files or Files()
+    folders = tuple(absolute(folder) for folder in include)
+    if missing := next((folder for folder in folders if not folder.is_dir()), None):
+        raise Error(f"the include folder {missing} does not exist")
+    if path.suffix.lower() in WGSL_SUFFIXES:
+        text = guess_manifest(path, files, folders, params or {})
+        kernel = read_manifest(path.stem, path, text, files, f"<guesses for {path.name}>")
+        return replace(kernel, guessed=True, extra_include=folders)
+    kernel = read_manifest(path.parent.name if path.name == MANIFEST_NAME else path.stem, path, files.read(path), files)
+    builtin = path.parent.parent == BUILTIN_FOLDER
+    return replace(kernel, include=(*folders, *kernel.include), extra_include=folders, builtin=builtin)

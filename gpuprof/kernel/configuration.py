@@ -1,0 +1,154 @@
+"""A variant with values for its params, and the sweep that a user's choices make."""
+
+from __future__ import annotations
+
+import contextlib
+import itertools
+import math
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from gpuprof.errors import Error, did_you_mean
+from gpuprof.kernel.expressions import Expression
+from gpuprof.kernel.model import DataFile, Kernel, Variant
+from gpuprof.kernel.sweeps import check_size
+from gpuprof.report.records import ONNX_VARIANT, Adapter
+from gpuprof.wgsl.constants import Value
+from gpuprof.wgsl.directives import Context
+from gpuprof.wgsl.layout import Data
+from gpuprof.wgsl.shader import load_shader
+
+Scope = Mapping[str, Value]
+Sweep = Mapping[str, Sequence[Value]]
+
+
+def adapter_facts(adapter: Adapter) -> dict[str, Value]:
+    """What WGSL and expressions may ask about the adapter, as if these were params."""
+    return {
+        "HAS_SUBGROUPS": "subgroups" in adapter.features,
+        "HAS_F16": "shader-f16" in adapter.features,
+        "MAX_WORKGROUP_SIZE": min(
+            adapter.limits.get("max-compute-invocations-per-workgroup", 256),
+            adapter.limits.get("max-compute-workgroup-size-x", 256),
+        ),
+    }
+
+
+@dataclass(frozen=True)
+class Configuration:
+    kernel: Kernel
+    variant: Variant
+    params: Scope
+    inputs: Mapping[str, DataFile | Data] = field(default_factory=dict)
+
+    @property
+    def is_onnx(self) -> bool:
+        return self.variant.name == ONNX_VARIANT
+
+    @property
+    def own_params(self) -> tuple[str, ...]:
+        """Those that change how the problem is solved, and not the problem."""
+        shapes = {name for b in self.kernel.buffers.values() for axis in b.shape or () for name in axis.names}
+        own = {*self.variant.params, *self.variant.tune, *adapter_facts(Adapter(""))}
+        # A name that the manifest lacks is one of the WGSL's constants, which cannot resize the problem.
+        return tuple(n for n in self.params if (n in own or n not in self.kernel.params) and n not in shapes)
+
+    def scope(self, adapter: Adapter) -> dict[str, Value]:
+        """Every name that expressions and WGSL can use."""
+        scope = {**adapter_facts(adapter), **self.params}
+        for name, expression in self.variant.derive.items():
+            if name not in self.params:
+                scope[name] = expression.value(scope)
+        return scope
+
+    def unmet(self, adapter: Adapter) -> Expression | None:
+        """The first `require` that does not hold."""
+        scope = self.scope(adapter)
+        return next((condition for condition in self.variant.require if not condition.value(scope)), None)
+
+    def with_params(self, changes: Scope) -> Configuration:
+        return replace(self, params={**self.params, **changes})
+
+
+def onnx_variant(kernel: Kernel) -> Variant:
+    first = next(iter(kernel.variants.values()))
+    empty = {"stages": (), "params": {}, "derive": {}, "tune": {}, "require": (), "args": {}}
+    buffers = kernel.buffers if any(b.output for b in kernel.buffers.values()) else first.buffers
+    return replace(first, name=ONNX_VARIANT, description="", buffers=buffers, **empty)  # type: ignore[arg-type]
+
+
+def choose_variants(kernel: Kernel, names: Sequence[str], onnx: bool) -> list[Variant]:
+    chosen = [each for name in names or ["all"] for each in (kernel.variants if name == "all" else [name])]
+    variants = []
+    for name in dict.fromkeys([*chosen, *[ONNX_VARIANT] * onnx]):
+        if name != ONNX_VARIANT and name not in kernel.variants:
+            raise Error(f'no variant "{name}" in {kernel.name}{did_you_mean(name, kernel.variants)}')
+        variants.append(onnx_variant(kernel) if name == ONNX_VARIANT else kernel.variants[name])
+    return variants
+
+
+def declared_params(kernel: Kernel) -> list[str]:
+    own = (name for v in kernel.variants.values() for name in (*v.params, *v.tune, *v.derive))
+    return list(dict.fromkeys([*kernel.params, *own, *adapter_facts(Adapter(""))]))
+
+
+def takes_param(kernel: Kernel, name: str, sweep: Sweep) -> bool:
+    """Whether the manifest declares it, or the WGSL has a constant, a field or a placeholder that it could set."""
+    if name in declared_params(kernel):
+        return True
+    texts = []
+    for variant in kernel.variants.values():
+        values = {**kernel.params, **variant.params, **{key: items[0] for key, items in sweep.items()}}
+        context = Context({**adapter_facts(Adapter("")), **values}, kernel.include, kernel.files)
+        for source in {stage.source for stage in variant.stages}:
+            try:
+                module = load_shader(source, context).module
+            except Error:
+                return True  # Compiling reports the real fault.
+            members = [member for struct in module.of_kind("struct") for member in struct.members]
+            if any(declaration.name == name for declaration in [*module.of_kind("var"), *members]):
+                return True
+        texts += context.substitutions
+    return any(re.match(rf"{re.escape(name)} = ", text) for text in texts)
+
+
+def sweep_configurations(
+    kernel: Kernel, variants: Sequence[Variant], preset: str | None, sweep: Sweep
+) -> Iterator[Configuration]:
+    """Sizes vary slowest, so that the variants of one problem stand together."""
+    if preset is not None and preset not in kernel.presets:
+        raise Error(f'no preset "{preset}" in {kernel.name}{did_you_mean(preset, kernel.presets)}')
+    check_size(math.prod(len(values) for values in sweep.values()))
+    chosen: dict[str, Sequence[Value]] = {name: [value] for name, value in kernel.presets.get(preset or "", {}).items()}
+    chosen |= sweep
+    for name, values in sweep.items():
+        default = next((p[name] for p in (kernel.params, *(v.params for v in variants)) if name in p), "")
+        if not isinstance(default, str) and (text := next((v for v in values if isinstance(v, str)), None)):
+            raise Error(f'param "{name}" takes a number, not "{text}"')
+    own = {name for variant in kernel.variants.values() for name in (*variant.params, *variant.derive)}
+    shared = {name: values for name, values in chosen.items() if name in kernel.params or name not in own}
+    for common in _combinations(shared):
+        for variant in variants:
+            mine = {
+                n: values for n, values in chosen.items() if n not in shared and n in {*variant.params, *variant.derive}
+            }
+            for specific in _combinations(mine):
+                tuned = {name: values[0] for name, values in variant.tune.items()}
+                yield Configuration(kernel, variant, {**tuned, **kernel.params, **variant.params, **common, **specific})
+
+
+def _combinations(sweep: Sweep) -> Iterator[dict[str, Value]]:
+    for values in itertools.product(*sweep.values()):
+        yield dict(zip(sweep, values, strict=True))
+
+
+def source_texts(configuration: Configuration, adapter: Adapter) -> dict[str, str]:
+    """Every WGSL file that the configuration reads, as far as a mistake in one lets them be found."""
+    kernel = configuration.kernel
+    context = Context({}, kernel.include, kernel.files)
+    for stage in configuration.variant.stages:
+        with contextlib.suppress(Error):
+            context.params = configuration.scope(adapter)
+            load_shader(stage.source, context)
+    return context.texts

@@ -1,0 +1,177 @@
+"""A configuration's inputs and expected outputs. Cases that ask for the same data share it."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Callable, Hashable, Mapping
+from typing import Any, TypeVar
+
+import numpy as np
+
+from gpuprof.errors import Error, Location, did_you_mean
+from gpuprof.kernel import arrays
+from gpuprof.kernel.binding import BoundBuffer
+from gpuprof.kernel.configuration import Configuration, Scope
+from gpuprof.kernel.datafiles import read_data
+from gpuprof.kernel.model import RANDOM_INITS, Copy, DataFile, Function, Init, Literal
+from gpuprof.kernel.user_python import UserFunction
+from gpuprof.wgsl.layout import Data, Layout
+
+# Older data is dropped past this, so that a sweep over sizes does not keep every size.
+CACHE_BYTES = 2**30
+
+T = TypeVar("T")
+# Runs an ONNX file on these inputs.
+OnnxReference = Callable[[DataFile, Mapping[str, Data]], Mapping[str, Data]]
+
+
+def digest(array: Data) -> str:
+    return hashlib.sha256(np.ascontiguousarray(array).reshape(-1).view(np.uint8).data).hexdigest()[:16]
+
+
+class Cache:
+    def __init__(self) -> None:
+        self._items: dict[Hashable, tuple[Any, int]] = {}
+
+    def get(self, key: Hashable, make: Callable[[], T]) -> T:
+        if key not in self._items:
+            value = make()
+            parts = value.values() if isinstance(value, dict) else [value]
+            self._items[key] = value, sum(getattr(part, "nbytes", 0) for part in parts)
+        self._items[key] = self._items.pop(key)
+        found: T = self._items[key][0]
+        return found
+
+    def trim(self, keep: int) -> None:
+        """Keep at least the `keep` newest items, which the next variant of the same problem will want."""
+        while len(self._items) > keep and sum(size for _, size in self._items.values()) > CACHE_BYTES:
+            del self._items[next(iter(self._items))]
+
+
+class Problem:
+    def __init__(
+        self,
+        configuration: Configuration,
+        scope: Scope,
+        buffers: Mapping[str, BoundBuffer],
+        seed: int,
+        pattern: str | None,
+        cache: Cache,
+    ) -> None:
+        self.configuration, self.scope, self.buffers = configuration, scope, buffers
+        self.seed, self.pattern, self.cache = seed, pattern, cache
+        self.outputs = [name for name, buffer in buffers.items() if buffer.spec.output]
+        self.inputs = [name for name in buffers if self._init(name) is not None]
+        cache.trim(keep=len(buffers) + 3)
+
+    def function(self, function: Function) -> UserFunction:
+        files = self.configuration.kernel.files
+        key = (function.path, function.name, files.read(function.path, function.at))
+        return self.cache.get(key, lambda: UserFunction(function, files))
+
+    def _init(self, name: str) -> Init | Data | None:
+        return self.configuration.inputs.get(name, self.buffers[name].spec.init)
+
+    def key(self, name: str) -> Hashable:
+        """Equal for two inputs only if they hold the same data."""
+        init, buffer = self._init(name), self.buffers[name]
+        origin: Hashable
+        if isinstance(init, np.ndarray):
+            origin = "given"  # One run has one array for each name.
+        elif isinstance(init, Copy):
+            origin = self.key(init.buffer)
+        elif isinstance(init, Function):
+            function = self.function(init)
+            origin = (function.text, init.name, self._values(function.wanted({**self.scope, "shape": 0, "rng": 0})))
+        elif isinstance(init, DataFile):
+            origin = (init.path, init.key)
+        else:
+            origin = (repr(init), buffer.spec.range, self.pattern if init in RANDOM_INITS else None)
+        return self.configuration.kernel.path, name, buffer.layout.shape, buffer.layout.dtype, self.seed, origin
+
+    def _values(self, names: list[str]) -> str:
+        return repr([(name, self.scope[name]) for name in names if name in self.scope])
+
+    def input(self, name: str) -> Data:
+        return self.cache.get(self.key(name), lambda: self._make(name))
+
+    def _make(self, name: str) -> Data:
+        init, buffer = self._init(name), self.buffers[name]
+        layout, rng = buffer.layout, arrays.random_generator(self.seed, name)
+        at: Location | None = buffer.spec.at
+        value: Any = init
+        if isinstance(init, str):
+            return arrays.generate(init, layout, rng, buffer.spec.range, self.pattern if init in RANDOM_INITS else None)
+        if isinstance(init, Copy):
+            value = self.input(init.buffer)
+            if value.dtype == layout.dtype and value.shape == layout.shape:
+                return self.input(init.buffer)
+        elif isinstance(init, Function):
+            function, offered = self.function(init), {**self.scope, "shape": layout.shape, "rng": rng}
+            value, at = function({key: offered[key] for key in function.wanted(offered)}), function.at
+        elif isinstance(init, DataFile | Literal):
+            value = _stated(init, name, layout)
+        origin = f"{init.path.name} does" if isinstance(init, DataFile) else "its data does"
+        try:
+            return arrays.conform(value, layout.shape, layout.dtype)
+        except ValueError as error:
+            raise Error(f'buffer "{name}": {origin} not suit it: {error}', at) from None
+
+    def expected(self, run_onnx: OnnxReference) -> dict[str, Data]:
+        """The outputs that something is known about."""
+        found: dict[str, Data] = {}
+        for name in self.outputs:
+            if stated := self.buffers[name].spec.expected:
+                value = _stated(stated, name, self.buffers[name].layout)
+                found[name] = self._conform(name, value, "`expected`", self.buffers[name].spec.at)
+        reference = self.configuration.kernel.reference
+        wanted = [name for name in self.outputs if name not in found]
+        if reference and not self.outputs:
+            raise Error("there is a reference, but no buffer has output = true", reference.at)
+        if reference is None or not wanted:
+            return found
+        if isinstance(reference, DataFile):
+            names, identity = self.inputs, ""
+        else:
+            function = self.function(reference)
+            names = function.wanted({**self.scope, **dict.fromkeys(self.inputs)})
+            identity = reference.name + function.text
+        layouts = [(name, self.buffers[name].layout.shape, self.buffers[name].layout.dtype) for name in wanted]
+        keys = tuple(self.key(name) for name in names if name in self.inputs)
+        key = (reference.path, identity, keys, self._values(names), tuple(layouts))
+        return found | self.cache.get(key, lambda: self._refer(reference, names, wanted, run_onnx))
+
+    def _refer(
+        self, reference: Function | DataFile, names: list[str], wanted: list[str], run_onnx: OnnxReference
+    ) -> dict[str, Data]:
+        if isinstance(reference, DataFile):
+            who, at = reference.path.name, reference.at
+            returned: Any = run_onnx(reference, {name: self.input(name) for name in names})
+        else:
+            function = self.function(reference)
+            who, at = function.name, function.at
+            # Copies, so that a reference may work in place.
+            inputs = {n: self.input(n).astype(arrays.widened(self.input(n).dtype)) for n in names if n in self.inputs}
+            with np.errstate(all="ignore"):
+                returned = function({name: inputs.get(name, self.scope.get(name)) for name in names})
+        fields = self.buffers[wanted[0]].layout.dtype.names or ()
+        if not isinstance(returned, Mapping) or (len(wanted) == 1 and returned and set(returned) <= set(fields)):
+            if len(wanted) > 1:
+                raise Error(f"{who} must return a dict, as there are several outputs: {', '.join(wanted)}", at)
+            returned = {wanted[0]: returned}
+        if missing := next((name for name in wanted if name not in returned), None):
+            raise Error(f'{who} returns no "{missing}"{did_you_mean(missing, map(str, returned))}', at)
+        return {name: self._conform(name, returned[name], f"what {who} returns", at) for name in wanted}
+
+    def _conform(self, name: str, value: Any, origin: str, at: Location | None) -> Data:
+        layout = self.buffers[name].layout
+        try:
+            return arrays.conform(value, layout.shape, layout.dtype, expected=True)
+        except ValueError as error:
+            raise Error(f'{origin} does not suit the output "{name}": {error}', at) from None
+
+
+def _stated(source: Literal | DataFile, name: str, layout: Layout) -> Any:
+    if isinstance(source, DataFile):
+        return read_data(source, name, layout)
+    return arrays.filled(source.value, layout) if isinstance(source.value, int | float) else source.value

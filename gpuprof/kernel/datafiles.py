@@ -1,0 +1,58 @@
+"""Arrays from .npy, .npz and raw .bin files. Pickles are never loaded."""
+
+from __future__ import annotations
+
+import math
+import tokenize
+import zipfile
+import zlib
+
+import numpy as np
+
+from gpuprof.errors import Error, did_you_mean
+from gpuprof.files import reason
+from gpuprof.kernel.model import DataFile
+from gpuprof.wgsl.layout import Data, Layout
+
+
+def read_data(file: DataFile, name: str, layout: Layout) -> Data:
+    try:
+        if file.path.exists() and not file.path.is_file():
+            raise ValueError("it is not a regular file")
+        if file.path.suffix.lower() == ".bin":
+            return _read_raw(file, name, layout)
+        if file.path.suffix.lower() == ".npz":
+            return _read_member(file, name, layout)
+        with file.path.open("rb") as stream:
+            if stream.read(6) != b"\x93NUMPY":
+                raise ValueError("it is not a .npy file")
+        # Mapped, so that a header that lies about its size costs no memory.
+        return np.asarray(np.load(file.path, mmap_mode="r", allow_pickle=False))
+    except (OSError, ValueError, EOFError, SyntaxError, tokenize.TokenError, zipfile.BadZipFile, zlib.error) as error:
+        pickled = "Python objects" in str(error) or "allow_pickle" in str(error)
+        why = "it holds pickled Python objects, which gpuprof never loads" if pickled else reason(error)
+        raise Error(f"cannot read {file.path}: {why}", file.at) from None
+
+
+def _read_raw(file: DataFile, name: str, layout: Layout) -> Data:
+    size, dense = file.path.stat().st_size, math.prod(layout.shape) * layout.dtype.itemsize
+    if size == dense:
+        return np.fromfile(file.path, layout.dtype).reshape(layout.shape)
+    if size == layout.size_bytes:  # A dump of the GPU's buffer, padding and all.
+        return layout.unpack(file.path.read_bytes())
+    raise ValueError(f'it has {size:,} bytes, but "{name}" needs {dense:,}: {list(layout.shape)} of {layout.dtype}')
+
+
+def _read_member(file: DataFile, name: str, layout: Layout) -> Data:
+    with zipfile.ZipFile(file.path) as archive:
+        members = {info.filename.removesuffix(".npy"): info for info in archive.infolist()}
+        key = file.key or (next(iter(members)) if len(members) == 1 else name)
+        if key not in members:
+            raise ValueError(f'it has no array "{key}"{did_you_mean(key, members)} (write FILE.npz:NAME)')
+        if members[key].file_size > 16 * layout.size_bytes + 2**20:
+            raise ValueError(f'its array "{key}" is far larger than "{name}"')
+        with archive.open(members[key]) as stream:
+            try:
+                return np.lib.format.read_array(stream, allow_pickle=False)
+            except MemoryError:
+                raise ValueError(f'the header of "{key}" is damaged') from None

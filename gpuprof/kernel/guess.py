@@ -1,0 +1,202 @@
+"""A manifest for a bare .wgsl file, guessed from its declarations."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from gpuprof.errors import Error
+from gpuprof.files import Files
+from gpuprof.kernel.configuration import adapter_facts
+from gpuprof.kernel.textures import FORMATS
+from gpuprof.report.records import Adapter
+from gpuprof.wgsl.constants import Value
+from gpuprof.wgsl.directives import Context
+from gpuprof.wgsl.layout import Layout, unwrapped
+from gpuprof.wgsl.reflection import EntryPoint, Variable
+from gpuprof.wgsl.shader import Shader, load_shader
+from gpuprof.wgsl.types import Array, Matrix, Sampler, Scalar, Struct, Texture, Type, Vector, runtime_array
+
+# The side of a guessed square, and of a cube. Both hold at most LENGTH elements.
+SIDE = 256
+CUBE_SIDE = 32
+LENGTH = SIDE * SIDE
+
+PADDING = re.compile(r"_*(pad|padding|unused|reserved)_?\d*|_+\d*|_pad\w*", re.IGNORECASE)
+_ZERO = re.compile(r"offset|start|begin|base|first|flag|mode|index|(^|_)(off|min|id)($|_|\d)", re.IGNORECASE)
+_LENGTH = re.compile(r"^(n|ne|num|total)$|len|count|size|num|elem|total|particles|^n_", re.IGNORECASE)
+_SIDE = re.compile(r"^[mnkwh]$|width|height|row|col|dim|stride|^ld|^n[xy]$|res|^ne0?[01]$|shape", re.IGNORECASE)
+_OUTPUT = re.compile(r"out|dst|dest|res|^[yc]$|next", re.IGNORECASE)
+_ASSIGNMENT = re.compile(r"(?:[-+*/%&|^]|<<)?=|\+\+|--")
+
+
+def toml(value: object) -> str:
+    """TOML's strings, numbers and lists are written as JSON's are."""
+    if isinstance(value, dict):
+        return "{ " + ", ".join(f"{key(name)} = {toml(item)}" for name, item in value.items()) + " }"
+    if isinstance(value, list):
+        return "[" + ", ".join(map(toml, value)) + "]"
+    return json.dumps(value, ensure_ascii=False)
+
+
+def key(name: str) -> str:
+    return name if re.fullmatch(r"[A-Za-z0-9_-]+", name) else toml(name)
+
+
+def guess_manifest(
+    path: Path, files: Files, folders: Sequence[Path], params: Mapping[str, Value], reference: str = ""
+) -> str:
+    shader = load_shader(path, Context({**adapter_facts(Adapter("")), **params}, folders, files))
+    entries: list[EntryPoint] = []
+    for name in shader.module.entry_points:
+        try:
+            entries.append(shader.reflection.entry_point(name))
+        except Error:
+            # Planning meets the same fault, and has the compiler at hand to explain it.
+            entries.append(EntryPoint(name, (1, 1, 1), 0, (), shader.module.locate(0)))
+    entries = entries or [EntryPoint("main", (1, 1, 1), 0, (), shader.module.locate(0))]
+    guesser = _Guesser(shader, dict(params))
+    body = [line for entry in entries for line in guesser.variant(entry, alone=len(entries) == 1)]
+    head = [f"# Guessed from {path.name}. Check every value against the host code that runs it.", "format = 1"]
+    head += [f"source = {toml(path.name)}"]
+    if folders:
+        head.append(f"include = {toml([_relative(folder, path.parent) for folder in folders])}")
+    if reference:
+        head += ["# Fill in the reference, then remove the # below. Until then, results are unchecked."]
+        head += [f"# reference = {toml(reference)}", '# bytes = "8 * n"  # moved in an iteration, for GB/s']
+    stages, tables = (body[:1], body[1:]) if len(entries) == 1 else ([], body)
+    values = [f"{key(name)} = {toml(value)}" for name, value in guesser.params.items()]
+    return "\n".join([*head, *stages, "", "[params]", *values, *tables, ""])
+
+
+def _relative(folder: Path, start: Path) -> str:
+    try:
+        return Path(os.path.relpath(folder, start)).as_posix()
+    except ValueError:  # On another drive.
+        return folder.as_posix()
+
+
+class _Guesser:
+    def __init__(self, shader: Shader, params: dict[str, Value]) -> None:
+        self.shader, self.params = shader, params
+        self.length = "n"
+        self.dimensions = 1
+        self.words: list[str] = []
+
+    def param(self, name: str, value: Value) -> str:
+        self.params.setdefault(name, value)
+        return name
+
+    def variant(self, entry: EntryPoint, alone: bool) -> list[str]:
+        module = self.shader.module
+        reachable = module.reachable(entry.name) if entry.name in module.named else []
+        self.words = [word for d in reachable for word in module.tokens.texts[d.span.start : d.span.stop]]
+        self.dimensions = 3 if entry.workgroup_size[2] > 1 else 2 if entry.workgroup_size[1] > 1 else 1
+        if self.dimensions == 1 and any(isinstance(v.type, Texture) and v.writable for v in entry.variables):
+            self.dimensions = 2
+        if self.dimensions == 1:
+            counts = [self.param("n", LENGTH)]
+        else:
+            counts = [
+                self.param("side", SIDE) if self.dimensions == 2 else self.param("edge", CUBE_SIDE)
+            ] * self.dimensions
+        self.length = " * ".join(counts)
+        prefix = "" if alone else f"variants.{key(entry.name)}."
+        keys = [f"stages = [{toml({'entry': entry.name, 'invocations': counts})}]"]
+        tables: list[str] = []
+        for variable in (v for v in entry.variables if not isinstance(v.type, Sampler)):
+            table, values = self._variable(variable, entry)
+            if isinstance(values, dict):
+                tables += ["", f"[{prefix}{table}.{key(variable.name)}]  # {variable.type}"]
+                tables += [f"{key(name)} = {toml(value)}" for name, value in values.items()]
+            else:
+                keys.append(f"args.{key(variable.name)} = {toml(values)}  # {variable.type}")
+        return ["\n".join(keys if alone else ["", f"[{prefix[:-1]}]", *keys]), *tables]
+
+    def _variable(self, variable: Variable, entry: EntryPoint) -> tuple[str, object]:
+        type_ = variable.type
+        if isinstance(type_, Texture):
+            side = self.param("side", SIDE)
+            channels = FORMATS[type_.texel].channels if type_.texel in FORMATS else 4
+            return "buffers", {"shape": [side, side, channels], **self._role(variable, entry, True)}
+        assert not isinstance(type_, Sampler)
+        tail = runtime_array(type_)
+        small = not tail and not variable.writable and type_.size <= 1024
+        if variable.space == "immediate" or (small and (variable.space == "uniform" or isinstance(type_, Struct))):
+            return "args", self._value(variable.name, type_)
+        values: dict[str, object] = {}
+        if tail:
+            values["shape"] = [self.length, *Layout.of(Array(tail.element, 1), None).shape[1:]]
+        element = unwrapped(type_)
+        while isinstance(element, Array | Vector):
+            element = element.element
+        atomic = isinstance(element, Scalar) and element.atomic
+        return "buffers", values | self._role(variable, entry, not atomic)
+
+    def _role(self, variable: Variable, entry: EntryPoint, random: bool) -> dict[str, object]:
+        init = ("uniform" if isinstance(variable.type, Texture) else "normal") if random else "zeros"
+        reads, writes = self._accesses(variable.name) if variable.writable else (True, False)
+        if isinstance(variable.type, Texture) and variable.writable:
+            reads, writes = "read" in variable.type.access, True
+        if not writes and variable.writable:
+            others = [v.name for v in entry.variables if v.writable and self._accesses(v.name)[1]]
+            writes = not others and bool(_OUTPUT.search(variable.name))
+        return ({"init": init} if reads else {}) | ({"output": True} if writes else {})
+
+    def _accesses(self, name: str) -> tuple[bool, bool]:
+        """Whether the code reads a buffer, and whether it writes it. `read_write` alone says neither."""
+        words = [*self.words, "", ""]
+        reads = writes = False
+        for index, word in enumerate(self.words):
+            if word != name or words[index - 1] in (".", ">") or words[index + 1] == ":":
+                continue
+            if words[index - 1] == "&":
+                function = words[index - 3]
+                reads |= function != "arrayLength"
+                writes |= function not in ("arrayLength", "atomicLoad")
+                continue
+            end, depth = index + 1, 0
+            while words[end] and (depth or words[end] in ("[", ".") or words[end - 1] == "."):
+                depth += (words[end] == "[") - (words[end] == "]")
+                end += 1
+            writes |= bool(_ASSIGNMENT.fullmatch(words[end])) or words[end : end + 3] == [">", ">", "="]
+            reads |= words[end] != "=" or "." in words[index:end]
+        return reads, writes
+
+    def _value(self, name: str, type_: Type, siblings: Sequence[str] = ()) -> object:
+        if isinstance(type_, Struct):
+            names = [member.name for member in type_.members]
+            return {m.name: self._value(m.name, m.type, names) for m in type_.members if not PADDING.fullmatch(m.name)}
+        if isinstance(type_, Matrix):
+            rows = range(type_.element.count)
+            return [[float(row == column) for row in rows] for column in range(type_.count or 1)]
+        if isinstance(type_, Vector) and type_.element.name[0] in "iu" and re.search("size|dim|res|shape|grid", name):
+            return [self.param("side", SIDE)] * 2 + [1] * (type_.count - 2)
+        if not isinstance(type_, Scalar):
+            return [self._value(name, type_.element)] * (type_.count or 1)
+        if name in self.params and name != "n":
+            return name
+        if type_.name[0] == "f":
+            return 1e-5 if "eps" in name.lower() else 0.01 if re.search("^dt$|delta|time_?step", name.lower()) else 1.0
+        if _ZERO.search(name):
+            return 0
+        # Beside other extents, `n` or `size` is one of several, and no longer the whole length.
+        alone = not any(_SIDE.search(other) for other in siblings if other.lower() != "n")
+        if _LENGTH.search(name) and alone and (name.lower() != "n" or self.dimensions == 1):
+            return self.length
+        return self.param("side", SIDE) if _SIDE.search(name) or name.lower() in ("n", "size") else 1
+
+
+def reference_template(outputs: Sequence[str], inputs: Sequence[str], params: Sequence[str]) -> str:
+    returned = "the output" if len(outputs) == 1 else "a dict of the outputs"
+    return (
+        '"""What the kernel should compute."""\n\nimport numpy as np  # noqa: F401\n\n\n'
+        f"def reference({', '.join(inputs)}):\n"
+        f'    """Return {returned}: {", ".join(outputs)}.\n\n'
+        "    Float buffers arrive as float64 arrays. To get a param, add an argument of its name"
+        f'{": " + ", ".join(params) if params else ""}.\n    """\n'
+        '    raise NotImplementedError("write the reference")\n'
+    )

@@ -1,0 +1,279 @@
+"""Reads a manifest into a kernel. None of the user's Python runs here."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from gpuprof.errors import Error, Location, did_you_mean
+from gpuprof.files import Files, resolve
+from gpuprof.kernel.expressions import Expression
+from gpuprof.kernel.model import (
+    GENERATED_INITS,
+    Arg,
+    ArgValue,
+    Buffer,
+    Copy,
+    DataFile,
+    Function,
+    Init,
+    Kernel,
+    Literal,
+    SamplerSettings,
+    Stage,
+    Variant,
+)
+from gpuprof.kernel.sweeps import parse_values
+from gpuprof.kernel.textures import FORMATS
+from gpuprof.kernel.toml_table import Table
+from gpuprof.report.records import ONNX_VARIANT
+from gpuprof.wgsl.constants import Value
+
+FORMAT = 1
+DEFAULT_WORKGROUP_SIZE = 256
+DTYPES = {
+    **{
+        f"{kind}{bits}": f"<{kind}{bits // 8}" for kind in "iuf" for bits in (8, 16, 32, 64) if kind + str(bits) != "f8"
+    },
+    **{f"{word}{bits}": f"<{word[0]}{bits // 8}" for word in ("int", "uint") for bits in (8, 16, 32, 64)},
+    **{f"float{bits}": f"<f{bits // 8}" for bits in (16, 32, 64)},
+}
+
+_SCALARS = (bool, int, float, str)
+_SHARED_KEYS = (
+    "description", "source", "stages", "params", "derive", "tune", "require",
+    "steps", "workgroup_size", "buffers", "args", "fresh",
+)  # fmt: skip
+_KERNEL_KEYS = ("format", "reference", "onnx", "include", "bytes", "flops", "presets", "samplers", "variants")
+_BUFFER_KEYS = ("shape", "init", "output", "expected", "rtol", "atol", "range", "dtype", "format", "fresh")
+_STAGE_KEYS = ("entry", "each", "workgroups", "invocations", "over", "source", "bind", "fold", "coresident", "when")
+
+
+def read_manifest(name: str, path: Path, text: str, files: Files, label: str = "") -> Kernel:
+    """`label` stands for the file in messages, where the text is not what is on disk."""
+    top = Table.parse(label or str(path), text)
+    if (number := top.get("format", int, default=FORMAT)) != FORMAT:
+        raise top.error("format", f"this gpuprof reads manifests of format {FORMAT}, not {number}")
+    top.only([*_KERNEL_KEYS, *_SHARED_KEYS])
+    reader = _Reader(path.parent, top)
+    listed = top.table("variants")
+    for reserved in (ONNX_VARIANT, "all"):
+        if reserved in listed:
+            raise listed.error(reserved, f'"{reserved}" cannot name a variant, as it has a meaning on the command line')
+    variants = {key: reader.variant(key, listed.table(key).only(_SHARED_KEYS)) for key in listed}
+    presets = top.table("presets")
+    reference = reader.callable("reference")
+    kernel = Kernel(
+        name=name,
+        path=path,
+        description=top.get("description", str, default=""),
+        params=_params(top.table("params")),
+        presets={key: _params(presets.table(key)) for key in presets},
+        variants=variants or {"default": reader.variant("default", None)},
+        buffers=reader.buffers(top, {}),
+        samplers={key: _sampler(top.table("samplers").table(key)) for key in top.table("samplers")},
+        reference=reference,
+        onnx=reader.callable("onnx") or (reference if isinstance(reference, DataFile) else None),
+        include=tuple(resolve(path.parent, folder) for folder in top.items("include", str)),
+        moved_bytes=_expression(top, "bytes"),
+        flops=_expression(top, "flops"),
+        manifest=text,
+        files=files,
+    )
+    known = [*kernel.params, *(name for variant in kernel.variants.values() for name in variant.params)]
+    for key, values in kernel.presets.items():
+        if unknown := next((name for name in values if name not in known), None):
+            raise presets.table(key).error(unknown, f'no param "{unknown}"{did_you_mean(unknown, known)}')
+    return kernel
+
+
+def _params(table: Table) -> dict[str, Value]:
+    for key in table:
+        value = table.get(key, *_SCALARS)
+        if not (key.isidentifier() or key.isdigit()) or key == "step":
+            raise table.error(key, f'"{key}" cannot name a param')
+        if isinstance(value, float) and not math.isfinite(value):
+            raise table.error(key, f'param "{key}" must be finite')
+    return dict(table.values)
+
+
+def _expression(table: Table, key: str) -> Expression | None:
+    return Expression(table.get(key, *_SCALARS), table.at(key)) if key in table else None
+
+
+def _expressions(table: Table, key: str) -> tuple[Expression, ...]:
+    return tuple(Expression(item, table.at(key)) for item in table.items(key, *_SCALARS))
+
+
+def _sampler(table: Table) -> SamplerSettings:
+    table.only(("filter", "address"))
+    return SamplerSettings(
+        table.choice("filter", ("linear", "nearest"), "linear"),
+        table.choice("address", ("clamp-to-edge", "repeat", "mirror-repeat"), "clamp-to-edge"),
+    )
+
+
+def _arg(value: Any, table: Table, *keys: str) -> ArgValue:
+    if isinstance(value, dict):
+        return {key: _arg(item, table, *keys, key) for key, item in value.items()}
+    if isinstance(value, list):
+        return tuple(_arg(item, table, *keys) for item in value)
+    if type(value) not in _SCALARS:
+        raise Error("an argument is a number, an expression, a list or a table", table.at(*keys))
+    return Expression(value, table.at(*keys))
+
+
+def _tune_values(table: Table, key: str) -> tuple[Value, ...]:
+    is_text = isinstance(table.values[key], str)
+    values = parse_values(table.values[key], table.at(key)) if is_text else table.items(key, *_SCALARS)
+    if not values:
+        raise table.error(key, f'"{key}" has no values to try')
+    return tuple(dict.fromkeys(values))
+
+
+class _Reader:
+    def __init__(self, folder: Path, top: Table) -> None:
+        self.folder, self.top = folder, top
+
+    def callable(self, key: str) -> Function | DataFile | None:
+        if (text := self.top.get(key, str)) is None:
+            return None
+        if text.lower().endswith(".onnx"):
+            return DataFile(resolve(self.folder, text), self.top.at(key))
+        if function := self._function(text, self.top.at(key)):
+            return function
+        raise self.top.error(key, f'"{key}" must be "file.py:function" or "model.onnx", not "{text}"')
+
+    def _function(self, text: str, at: Location) -> Function | None:
+        file, _, name = text.rpartition(":")
+        return Function(resolve(self.folder, file), name, at) if file.endswith(".py") and name.isidentifier() else None
+
+    def variant(self, name: str, own: Table | None) -> Variant:
+        """What stands at the top of the manifest holds for every variant that does not say otherwise."""
+        layers = [self.top, own] if own is not None else [self.top]
+
+        def last(key: str) -> Table:
+            return next((table for table in reversed(layers) if key in table), layers[-1])
+
+        def merged(key: str) -> list[tuple[str, Table]]:
+            return [(item, table.table(key)) for table in layers for item in table.table(key)]
+
+        if not last("stages").tables("stages"):
+            example = 'stages = [{ entry = "main", workgroups = [1] }]'
+            raise last("stages").error("stages", f'variant "{name}" has no stages; add, for example, {example}')
+        args: dict[str, Arg] = {}
+        for key, table in merged("args"):
+            value = _arg(table.values[key], table, key)
+            below = args[key].value if key in args else None
+            args[key] = Arg(
+                below | value if isinstance(below, dict) and isinstance(value, dict) else value, table.at(key)
+            )
+        buffers = self.buffers(self.top, {})
+        fresh = [table.table(key).get("fresh", bool) for key, table in merged("buffers")]
+        return Variant(
+            name=name,
+            description=own.get("description", str, default="") if own is not None else "",
+            stages=tuple(self._stage(stage, last("source")) for stage in last("stages").tables("stages")),
+            params=_params(own.table("params")) if own is not None else {},
+            derive={key: Expression(table.get(key, *_SCALARS), table.at(key)) for key, table in merged("derive")},
+            tune={key: _tune_values(table, key) for key, table in merged("tune")},
+            require=tuple(condition for table in layers for condition in _expressions(table, "require")),
+            steps=_expression(last("steps"), "steps") or Expression(1),
+            workgroup_size=_expression(last("workgroup_size"), "workgroup_size") or Expression(DEFAULT_WORKGROUP_SIZE),
+            buffers=self.buffers(own, buffers) if own is not None else buffers,
+            args=args,
+            fresh=last("fresh").get("fresh", bool, default=False) or any(fresh),
+        )
+
+    def _stage(self, table: Table, owner: Table) -> Stage:
+        table.only(_STAGE_KEYS)
+        units = [unit for unit in ("workgroups", "invocations", "over") if unit in table]
+        if ("entry" in table) == ("each" in table) or len(units) != 1 or ("each" in table) != (units == ["over"]):
+            raise Error("a stage has `entry` with `workgroups` or `invocations`, or `each` with `over`", table.at())
+        counts = _expressions(table, units[0])
+        most = 1 if "each" in table or table.get("fold", bool) else 3
+        if not 1 <= len(counts) <= most:
+            raise table.error(
+                units[0], f'"{units[0]}" takes {"one count here" if most == 1 else "one to three counts"}'
+            )
+        owner = table if "source" in table else owner
+        if "source" not in owner:
+            raise Error('this stage has no WGSL file; add source = "FILE.wgsl"', table.at())
+        if "each" in table and "coresident" in table:
+            raise table.error("coresident", "`coresident` is for `entry` stages; use the persistent strategy")
+        bind = table.table("bind")
+        return Stage(
+            function=table.get("each" if "each" in table else "entry", str),
+            source=resolve(self.folder, owner.get("source", str)),
+            unit=units[0],
+            counts=counts,
+            at=table.at("each" if "each" in table else "entry"),
+            source_at=owner.at("source"),
+            bind={key: bind.get(key, str) for key in bind},
+            fold=table.get("fold", bool, default=False),
+            coresident=table.get("coresident", bool, default=False),
+            when=_expression(table, "when"),
+        )
+
+    def buffers(self, owner: Table, below: Mapping[str, Buffer]) -> dict[str, Buffer]:
+        listed = owner.table("buffers")
+        buffers = dict(below)
+        for name in listed:
+            buffers[name] = self._buffer(
+                listed.table(name).only(_BUFFER_KEYS), below.get(name, Buffer(name, listed.at(name)))
+            )
+        for name, buffer in buffers.items():
+            if isinstance(buffer.init, Copy):
+                original = buffers.get(buffer.init.buffer)
+                if original is None or original.init is None or isinstance(original.init, Copy):
+                    inputs = [b.name for b in buffers.values() if b.init is not None and not isinstance(b.init, Copy)]
+                    hint = did_you_mean(buffer.init.buffer, inputs)
+                    raise Error(f'no input "{buffer.init.buffer}" to copy{hint}', listed.at(name, "init"))
+            if buffer.expected and not buffer.output:
+                raise Error(f'"{name}" has `expected`, so it needs output = true', listed.at(name, "expected"))
+        return buffers
+
+    def _buffer(self, table: Table, below: Buffer) -> Buffer:
+        changes: dict[str, Any] = {
+            "shape": _expressions(table, "shape"),
+            "init": self._data(table, "init", GENERATED_INITS),
+            "output": table.get("output", bool),
+            "expected": self._data(table, "expected", ()),
+            "rtol": table.get("rtol", int, float),
+            "atol": table.get("atol", int, float),
+            "range": tuple(float(bound) for bound in table.items("range", int, float)),
+            "dtype": DTYPES.get(table.choice("dtype", list(DTYPES))),
+            "format": table.choice("format", list(FORMATS)),
+        }
+        for key in ("rtol", "atol"):
+            if key in table and not 0 <= changes[key] < math.inf:
+                raise table.error(key, f'"{key}" must be finite, and 0 or more')
+        if "range" in table and not (len(changes["range"]) == 2 and changes["range"][0] <= changes["range"][1]):
+            raise table.error("range", '"range" must be [lowest, highest]')
+        return replace(below, **{key: value for key, value in changes.items() if key in table})
+
+    def _data(self, table: Table, key: str, words: Sequence[str]) -> Init | None:
+        value = table.get(key, str, int, float, list, dict)
+        if isinstance(value, dict) and list(value) == ["copy"] and words:
+            return Copy(table.table(key).get("copy", str))
+        if not isinstance(value, str):
+            return None if value is None else Literal(value)
+        if value in words:
+            return value
+        if words and (function := self._function(value, table.at(key))):
+            return function
+        if file := data_file(self.folder, value, table.at(key)):
+            return file
+        hint = did_you_mean(value, words) if words and "." not in value else "; name a .npy, .npz or .bin file"
+        raise table.error(key, f'unknown {key} "{value}"{hint}')
+
+
+def data_file(folder: Path, text: str, at: Location | None = None) -> DataFile | None:
+    """`x.npy`, `x.bin`, `x.npz` or `x.npz:key`."""
+    name, _, key = text.rpartition(":")
+    if name.lower().endswith(".npz"):
+        return DataFile(resolve(folder, name), at, key)
+    return DataFile(resolve(folder, text), at) if text.lower().endswith((".npy", ".npz", ".bin")) else None

@@ -1,0 +1,156 @@
+"""A kernel, as its manifest describes it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from gpuprof.errors import Location
+from gpuprof.files import Files
+from gpuprof.kernel.expressions import Expression
+from gpuprof.wgsl.constants import Value
+
+RANDOM_INITS = ("normal", "uniform")
+GENERATED_INITS = (*RANDOM_INITS, "zeros", "ones", "arange")
+
+
+@dataclass(frozen=True)
+class Function:
+    """A function in a user's Python file."""
+
+    path: Path
+    name: str
+    at: Location
+
+
+@dataclass(frozen=True)
+class DataFile:
+    path: Path
+    at: Location | None = None
+    # The array to take from an .npz file.
+    key: str = ""
+
+
+@dataclass(frozen=True)
+class Copy:
+    buffer: str
+
+
+@dataclass(frozen=True)
+class Literal:
+    """A number, nested lists of them, or a table of either for a struct."""
+
+    value: Any
+
+
+Init = str | Literal | DataFile | Function | Copy
+
+
+@dataclass(frozen=True)
+class Buffer:
+    name: str
+    at: Location
+    shape: tuple[Expression, ...] | None = None
+    init: Init | None = None
+    output: bool = False
+    expected: Literal | DataFile | None = None
+    rtol: float | None = None
+    atol: float | None = None
+    range: tuple[float, float] | None = None
+    dtype: str | None = None
+    format: str | None = None
+
+
+@dataclass(frozen=True)
+class SamplerSettings:
+    filter: str = "linear"
+    address: str = "clamp-to-edge"
+
+
+# An expression, a list of values (a vector, a matrix, an array), or a table of them (a struct).
+ArgValue = Expression | tuple["ArgValue", ...] | dict[str, "ArgValue"]
+
+
+@dataclass(frozen=True)
+class Arg:
+    value: ArgValue
+    at: Location
+
+
+@dataclass(frozen=True)
+class Stage:
+    """`unit` says what `counts` counts: workgroups, invocations, or the items of an `each` stage."""
+
+    function: str
+    source: Path
+    unit: str
+    counts: tuple[Expression, ...]
+    at: Location
+    source_at: Location
+    bind: Mapping[str, str] = field(default_factory=dict)
+    fold: bool = False
+    coresident: bool = False
+    when: Expression | None = None
+
+    @property
+    def each(self) -> bool:
+        return self.unit == "over"
+
+
+@dataclass(frozen=True)
+class Variant:
+    """Its buffers and args are the kernel's, with its own entries laid over them."""
+
+    name: str
+    description: str
+    stages: tuple[Stage, ...]
+    params: Mapping[str, Value]
+    derive: Mapping[str, Expression]
+    tune: Mapping[str, tuple[Value, ...]]
+    require: tuple[Expression, ...]
+    steps: Expression
+    workgroup_size: Expression
+    buffers: Mapping[str, Buffer]
+    args: Mapping[str, Arg]
+    fresh: bool
+
+
+@dataclass(frozen=True)
+class Kernel:
+    """A problem, and its variants. Make one with `gpuprof.load`."""
+
+    name: str
+    path: Path
+    description: str
+    params: Mapping[str, Value]
+    presets: Mapping[str, Mapping[str, Value]]
+    variants: Mapping[str, Variant]
+    buffers: Mapping[str, Buffer]
+    samplers: Mapping[str, SamplerSettings]
+    reference: Function | DataFile | None
+    onnx: Function | DataFile | None
+    include: tuple[Path, ...]
+    moved_bytes: Expression | None
+    flops: Expression | None
+    manifest: str
+    files: Files
+    # The manifest was guessed from a bare .wgsl file, which `path` names.
+    guessed: bool = False
+    builtin: bool = False
+    # The folders in `include` that the user added, and the manifest does not name.
+    extra_include: tuple[Path, ...] = ()
+
+    def __repr__(self) -> str:
+        return f"<Kernel {self.name}: {', '.join(self.variants)}>"
+
+    @property
+    def python_files(self) -> list[Path]:
+        """The user's Python that a check or a run may execute."""
+        inits = [buffer.init for variant in self.variants.values() for buffer in variant.buffers.values()]
+        return list(dict.fromkeys(f.path for f in (self.reference, self.onnx, *inits) if isinstance(f, Function)))
+
+    @property
+    def sources(self) -> list[Path]:
+        return list(dict.fromkeys(stage.source for variant in self.variants.values() for stage in variant.stages))

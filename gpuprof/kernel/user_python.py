@@ -1,0 +1,84 @@
+"""Calls functions in users' Python files, and turns their failures into messages that point there."""
+
+from __future__ import annotations
+
+import inspect
+import sys
+import traceback
+import types
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from gpuprof.errors import Error, Location, did_you_mean
+from gpuprof.files import Files
+from gpuprof.kernel.model import Function
+
+
+class UserFunction:
+    def __init__(self, function: Function, files: Files) -> None:
+        self.name, self.path = function.name, function.path
+        self.text = files.read(function.path, function.at)
+        module = types.ModuleType("gpuprof_user_" + self.path.stem)
+        module.__file__ = str(self.path)
+        sys.modules[module.__name__] = module  # Dataclasses look their module up.
+        self.at = function.at
+        with self._running():
+            exec(compile(self.text, str(self.path), "exec", dont_inherit=True), module.__dict__)
+        found = getattr(module, self.name, None)
+        if not callable(found):
+            names = [name for name, value in vars(module).items() if inspect.isfunction(value)]
+            raise Error(f'no function "{self.name}" in {self.path.name}{did_you_mean(self.name, names)}', function.at)
+        self._function: Callable[..., Any] = found
+        code = getattr(found, "__code__", None)
+        self.at = self._line(code.co_firstlineno) if code and code.co_filename == str(self.path) else function.at
+
+    def wanted(self, available: Mapping[str, Any]) -> list[str]:
+        """The names, among those available, that the function asks for."""
+        try:
+            parameters = inspect.signature(self._function).parameters.values()
+        except ValueError:
+            raise Error(f"{self.name} must be a Python function with named arguments", self.at) from None
+        named = [p for p in parameters if p.kind not in (p.VAR_KEYWORD, p.VAR_POSITIONAL)]
+        for p in named:
+            if p.name not in available and p.default is p.empty:
+                hint = did_you_mean(p.name, available)
+                raise Error(f'{self.name} asks for "{p.name}", which is no input or param{hint}', self.at)
+        if any(p.kind is p.VAR_KEYWORD for p in parameters):
+            return list(available)
+        return [p.name for p in named if p.name in available]
+
+    def __call__(self, arguments: Mapping[str, Any]) -> Any:
+        with self._running():
+            return self._function(**arguments)
+
+    def _line(self, number: int, column: int = 0) -> Location:
+        text = ["", *self.text.split("\n"), ""][min(number, self.text.count("\n") + 2)]
+        return Location(str(self.path), number, column or len(text) - len(text.lstrip()) + 1, text)
+
+    @contextmanager
+    def _running(self) -> Iterator[None]:
+        """Lets the file import its neighbours, afresh each time, as they too may have been edited."""
+        folder, loaded = str(self.path.parent), set(sys.modules)
+        sys.path.append(folder)
+        sys.path_importer_cache.pop(folder, None)
+        writes_bytecode, sys.dont_write_bytecode = sys.dont_write_bytecode, True
+        try:
+            yield
+        except (Exception, SystemExit) as error:
+            if isinstance(error, SyntaxError) and error.filename == str(self.path):
+                raise Error(f"SyntaxError: {error.msg}", self._line(error.lineno or 1, error.offset or 0)) from None
+            lines = [f.lineno for f in traceback.extract_tb(error.__traceback__) if f.filename == str(self.path)]
+            at = self._line(lines[-1] or 1) if lines else self.at
+            raise Error(f"{self.name} raised {type(error).__name__}: {error}".removesuffix(": "), at) from None
+        finally:
+            sys.dont_write_bytecode = writes_bytecode
+            if folder in sys.path:
+                sys.path.remove(folder)
+            for name in set(sys.modules) - loaded:
+                file = getattr(sys.modules[name], "__dict__", {}).get("__file__") or ""
+                if Path(file).is_relative_to(Path(folder, name.partition(".")[0])) or file == str(
+                    Path(folder, name + ".py")
+                ):
+                    del sys.modules[name]

@@ -1,0 +1,1 @@
+"""How to run it: a case in, a plan out, and no GPU."""

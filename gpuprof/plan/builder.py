@@ -1,0 +1,218 @@
+"""Collects the parts of a plan. Strategies say what to dispatch; this binds it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from gpuprof.errors import Error, Location, Unsupported
+from gpuprof.kernel.model import SamplerSettings
+from gpuprof.plan import limits
+from gpuprof.plan.model import Args, Binding, Dispatch, Pipeline, Plan, Resource, Schedule
+from gpuprof.plan.program import Program, ProgramStage
+from gpuprof.report.records import StageShape, Work
+from gpuprof.wgsl.reflection import EntryPoint, Variable
+from gpuprof.wgsl.shader import Shader
+from gpuprof.wgsl.source import Edit, Source
+from gpuprof.wgsl.types import Sampler, Texture
+
+STATUS = "gpuprof_status"
+STATUS_BYTES = 16
+# The groups that every adapter has.
+PORTABLE_GROUPS = 4
+
+
+@dataclass(frozen=True)
+class Fit:
+    """What the engine has learned about a case on its adapter, or is trying to learn."""
+
+    # Plan only this many steps, as a pilot.
+    steps: int | None = None
+    step_us: float = 0.0
+    # Plan only the probe that counts how many of this stage's workgroups run side by side.
+    probe: str = ""
+    # For each stage that waits on other workgroups, the count that its probe gave.
+    resident: dict[str, int] = field(default_factory=dict)
+    # Raise the status flag if the driver cuts a loop short.
+    watch_loops: bool = False
+
+
+@dataclass(frozen=True)
+class Planned:
+    plan: Plan
+    # For each module, the way back to the user's files.
+    sources: tuple[Source, ...]
+    entries: tuple[EntryPoint, ...]
+    work: Work
+    notes: tuple[str, ...]
+    # The stages whose probe has yet to run.
+    unprobed: tuple[str, ...]
+
+
+class Draft:
+    """One module, with the edits and the generated code that a strategy adds to it."""
+
+    def __init__(self, index: int, shader: Shader) -> None:
+        self.index, self.shader, self.module = index, shader, shader.module
+        self.edits: dict[Edit, None] = {}
+        self.additions: dict[str, None] = {}
+        self._slots: dict[str, tuple[int, int]] = {}
+        # For each generated entry point: its head, and the statements of its body.
+        self._entries: dict[str, tuple[str, list[str]]] = {}
+
+    def add(self, code: str) -> None:
+        self.additions[code.strip("\n")] = None
+
+    def add_entry(self, entry: EntryPoint, parameters: str, body: str) -> None:
+        head = f"@compute @workgroup_size({entry.invocations})\nfn {entry.name}({parameters})"
+        self._entries[entry.name] = head, [body.strip("\n")]
+
+    def on_entering(self, entry: str, statement: str) -> None:
+        if entry in self._entries:
+            self._entries[entry][1].insert(0, f"    {statement}")
+        else:
+            self.edit([self.module.insert_after(self.module.named[entry].brace, f" {statement}")])
+
+    def on_leaving(self, entry: str, statement: str) -> None:
+        if entry in self._entries:
+            self._entries[entry][1].append(f"    {statement}")
+            return
+        tokens, function = self.module.tokens, self.module.named[entry]
+        exits = [i for i in function.span if tokens.texts[i] == "return"] + [function.span.stop - 1]
+        self.edit(tokens[i].replaced(f"{statement} {tokens.texts[i]}") for i in exits)
+
+    def edit(self, edits: Iterable[Edit]) -> None:
+        self.edits |= dict.fromkeys(edits)
+
+    def declare(self, name: str, space: str, type_: str) -> Binding:
+        """Add a buffer. A group of its own is cheapest to rebind at each step."""
+        reflection = self.shader.reflection
+        if name not in self._slots:
+            taken = [
+                (reflection.integer(d.attributes["group"]), reflection.integer(d.attributes["binding"]))
+                for d in reflection.resources.values()
+                if {"group", "binding"} <= d.attributes.keys()
+            ]
+            group = min(max((group + 1 for group, _ in taken), default=0), PORTABLE_GROUPS - 1)
+            numbers = [number for g, number in [*taken, *self._slots.values()] if g == group]
+            self._slots[name] = group, max(numbers, default=-1) + 1
+        group, number = self._slots[name]
+        self.add(f"@group({group}) @binding({number}) var<{space}> {name}: {type_};")
+        return Binding(group, number, name, "buffer", "uniform" if space == "uniform" else "storage")
+
+    def source(self) -> Source:
+        entries = ["\n".join([head + " {", *body, "}"]) for head, body in self._entries.values()]
+        return self.module.source.edit(self.edits).append("\n\n".join([*self.additions, *entries]))
+
+
+class Builder:
+    def __init__(self, program: Program, fit: Fit) -> None:
+        self.program, self.fit, self.adapter = program, fit, program.adapter
+        self.steps = min(program.steps, fit.steps or program.steps)
+        self.drafts: dict[Path, Draft] = {path: Draft(i, s) for i, (path, s) in enumerate(program.shaders.items())}
+        self.args: dict[str, Args] = {}
+        self.notes: list[str] = []
+        self.unprobed: list[str] = []
+        self.failures: tuple[str, ...] = ()
+        self._samplers: dict[str, SamplerSettings] = {}
+        self._pipelines: list[Pipeline] = []
+        self._entries: list[EntryPoint] = []
+        self._dispatches: list[Dispatch] = []
+        self._shapes: list[StageShape] = []
+        for shader in program.originals.values():
+            limits.require_features(shader.module, self.adapter)
+        self.buffers = {name: buffer for name, buffer in program.bindings.buffers.items() if buffer.on_device}
+
+    def binding(self, stage: ProgramStage, variable: Variable) -> Binding:
+        name, type_ = stage.buffer_name(variable), variable.type
+        if isinstance(type_, Sampler):
+            settings = self._samplers[name] = self.program.configuration.kernel.samplers.get(name, SamplerSettings())
+            kind, detail = "sampler", "filtering" if settings.filter == "linear" else "non-filtering"
+        elif isinstance(type_, Texture) and type_.access:
+            kind, detail = (
+                "storage-texture",
+                {"read": "read-only", "write": "write-only"}.get(type_.access, "read-write"),
+            )
+        elif isinstance(type_, Texture):
+            kind, detail = "texture", {"u32": "uint", "i32": "sint"}.get(type_.texel, "float")
+            if (
+                self.buffers[name].texture_format.endswith("32float")
+                and "float32-filterable" not in self.adapter.features
+            ):
+                detail = "unfilterable-float"
+        else:
+            storage = "storage" if variable.writable else "read-only-storage"
+            kind, detail = "buffer", "uniform" if variable.space == "uniform" else storage
+        return Binding(variable.group, variable.binding, name, kind, detail)
+
+    def dispatch(
+        self,
+        name: str,
+        draft: Draft,
+        entry: EntryPoint,
+        bindings: Sequence[Binding],
+        workgroups: tuple[int, int, int],
+        immediate: str = "",
+    ) -> None:
+        ordered = tuple(sorted(set(bindings), key=lambda binding: (binding.group, binding.binding)))
+        _refuse_aliases(ordered, entry.location)
+        pipeline = Pipeline(draft.index, entry.name, draft.shader.pipeline_constants, ordered, immediate)
+        if pipeline not in self._pipelines:
+            self._pipelines.append(pipeline)
+            self._entries.append(entry)
+        self._dispatches.append(Dispatch(name, self._pipelines.index(pipeline), workgroups))
+        self._shapes.append(StageShape(name, workgroups[0] * workgroups[1] * workgroups[2], entry.invocations))
+
+    def finish(self, repeats: int, schedule: Schedule) -> Planned:
+        sources = tuple(draft.source() for draft in self.drafts.values())
+        plan = Plan(
+            modules=tuple(source.text for source in sources),
+            pipelines=tuple(self._pipelines),
+            resources=tuple(self._resources()),
+            args=tuple(self.args.values()),
+            dispatches=tuple(self._dispatches),
+            repeats=repeats,
+            schedule=schedule,
+            status=STATUS if self.failures else "",
+            failures=self.failures,
+        )
+        for excess in limits.excesses(plan, self._entries, self.adapter.limits):
+            raise Unsupported(f"{excess.what}, over this adapter's limit of {excess.limit:,}{excess.hint}", excess.at)
+        kernel, scope = self.program.configuration.kernel, self.program.scope
+        work = Work(
+            steps=self.steps,
+            dispatches=plan.dispatch_count,
+            moved_bytes=float(kernel.moved_bytes.number(scope)) if kernel.moved_bytes else None,
+            flops=float(kernel.flops.number(scope)) if kernel.flops else None,
+            working_set_bytes=sum(buffer.layout.size_bytes for buffer in self.buffers.values()),
+            stages=tuple(self._shapes),
+        )
+        return Planned(
+            plan, sources, tuple(self._entries), work, tuple(dict.fromkeys(self.notes)), tuple(self.unprobed)
+        )
+
+    def _resources(self) -> Iterable[Resource]:
+        for name, buffer in self.buffers.items():
+            has_data = buffer.spec.init is not None or name in self.program.configuration.inputs
+            reset = "none" if not buffer.writable else "data" if has_data else "none" if buffer.spec.output else "zero"
+            if buffer.texture_format:
+                height, width = buffer.layout.shape[:2]
+                yield Resource(name, "texture", buffer.layout.size_bytes, reset, width, height, buffer.texture_format)
+            else:
+                yield Resource(name, "buffer", buffer.layout.size_bytes, reset)
+        for name, settings in self._samplers.items():
+            yield Resource(name, "sampler", filter=settings.filter, address=settings.address)
+        if self.failures:
+            yield Resource(STATUS, "buffer", STATUS_BYTES, "zero")
+
+
+def _refuse_aliases(bindings: Sequence[Binding], at: Location) -> None:
+    for index, first in enumerate(bindings):
+        for second in bindings[index + 1 :]:
+            if first.resource == second.resource and {first.type, second.type} & {
+                "storage",
+                "write-only",
+                "read-write",
+            }:
+                raise Error(f'"{first.resource}" is bound twice in one stage, and one of the two can write it', at)

@@ -1,0 +1,110 @@
+"""Cases: what a user's choices expand to."""
+
+from __future__ import annotations
+
+import itertools
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from gpuprof.errors import Error, did_you_mean
+from gpuprof.kernel.configuration import (
+    Configuration,
+    Sweep,
+    choose_variants,
+    declared_params,
+    sweep_configurations,
+    takes_param,
+)
+from gpuprof.kernel.manifest import data_file
+from gpuprof.kernel.model import DataFile, Kernel
+from gpuprof.kernel.sweeps import check_size
+from gpuprof.plan.strategies import Strategy, parse_strategies
+from gpuprof.report.records import ONNX_VARIANT, Adapter, Check, Result
+from gpuprof.wgsl.layout import Data
+
+# ONNX Runtime dispatches as it sees fit.
+GRAPH_STRATEGY = Strategy("graph")
+
+
+@dataclass(frozen=True)
+class Case:
+    configuration: Configuration
+    strategy: Strategy
+    # The text that chooses its adapter; empty for the best one.
+    adapter: str = ""
+    # Shown in place of the variant's name.
+    label: str = ""
+
+    @property
+    def problem(self) -> tuple[object, ...]:
+        """Equal for cases that solve the same problem, and so should be timed in the same rounds."""
+        c = self.configuration
+        return c.kernel.name, [item for item in sorted(c.params.items()) if item[0] not in c.own_params]
+
+    def with_params(self, changes: Mapping[str, Any]) -> Case:
+        return replace(self, configuration=self.configuration.with_params(changes))
+
+    def result(self, adapter: Adapter, check: Check) -> Result:
+        c = self.configuration
+        problem = c.variant.name if c.kernel.guessed else ""
+        variant = self.label or c.variant.name
+        return Result(c.kernel.name, variant, str(self.strategy), dict(c.params), adapter, check, c.own_params, problem)
+
+
+@dataclass(frozen=True)
+class Selection:
+    variants: Sequence[str] = ()
+    strategies: Sequence[str] = ()
+    params: Sweep = field(default_factory=dict)
+    preset: str | None = None
+    inputs: Mapping[str, Any] = field(default_factory=dict)
+    adapters: Sequence[str] = ("",)
+    onnx: bool = False
+
+
+def select_cases(kernels: Sequence[Kernel], selection: Selection) -> list[Case]:
+    """With several kernels, each takes the params, variants and inputs that it has."""
+    for name in selection.params:
+        if not any(takes_param(kernel, name, selection.params) for kernel in kernels):
+            known = [known for kernel in kernels for known in declared_params(kernel)]
+            raise Error(f'no param "{name}" in {", ".join(k.name for k in kernels)}{did_you_mean(name, known)}')
+    buffers = [name for kernel in kernels for variant in kernel.variants.values() for name in variant.buffers]
+    inputs = {name: _input(name, value, buffers) for name, value in selection.inputs.items()}
+    strategies = parse_strategies(selection.strategies)
+    known = ["all", ONNX_VARIANT, *(name for kernel in kernels for name in kernel.variants)]
+    cases: list[Case] = []
+    for kernel in kernels:
+        names = [n for n in selection.variants if n in ("all", ONNX_VARIANT, *kernel.variants) or n not in known]
+        if selection.variants and not names:
+            continue
+        sweep = {
+            n: v for n, v in selection.params.items() if len(kernels) == 1 or takes_param(kernel, n, selection.params)
+        }
+        variants = choose_variants(kernel, names, selection.onnx)
+        for configuration in sweep_configurations(kernel, variants, selection.preset, sweep):
+            given = {name: value for name, value in inputs.items() if name in configuration.variant.buffers}
+            choices = itertools.product([GRAPH_STRATEGY] if configuration.is_onnx else strategies, selection.adapters)
+            cases += [Case(replace(configuration, inputs=given), *choice) for choice in choices]
+            check_size(len(cases))
+    return cases
+
+
+def _input(name: str, value: Any, buffers: Sequence[str]) -> DataFile | Data:
+    if name not in buffers:
+        raise Error(f'no buffer "{name}"{did_you_mean(name, buffers)}')
+    if isinstance(value, str | os.PathLike):
+        if file := data_file(Path.cwd(), os.path.expanduser(value)):  # noqa: PTH111  (never raises)
+            return file
+        raise Error(f'the input "{name}" must be a .npy, .npz or .bin file, not {value}')
+    try:
+        array = np.asarray(value.detach().cpu() if hasattr(value, "detach") else value)
+    except (TypeError, ValueError) as error:
+        raise Error(f'the input "{name}" is not an array: {error}') from None
+    if array.dtype.hasobject:
+        raise Error(f'the input "{name}" holds Python objects, and not numbers')
+    return array

@@ -1,0 +1,113 @@
+"""A plan is plain data. The native device and the browser's player run it without knowing its kernel or strategy."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+# Windows resets a GPU whose submit runs for 2 s. This leaves room for a poor estimate, or for a slow clock.
+SUBMIT_BUDGET_US = 500_000
+# A ring needs a buffer and a bind group for each dispatch of a submit.
+MAX_RING_SLOTS = 16_384
+
+
+@dataclass(frozen=True)
+class Resource:
+    """`kind` is buffer, texture or sampler. `reset` (data, zero or none) is how it starts each check and sample."""
+
+    name: str
+    kind: str
+    size_bytes: int = 0
+    reset: str = "none"
+    width: int = 0
+    height: int = 0
+    format: str = ""
+    filter: str = ""
+    address: str = ""
+
+
+@dataclass(frozen=True)
+class Args:
+    """`mode` is constant, ring, dynamic or immediate. `rows` has one value, or one for each repeat."""
+
+    name: str
+    mode: str
+    size_bytes: int
+    rows: bytes
+
+    @property
+    def count(self) -> int:
+        return len(self.rows) // self.size_bytes
+
+
+@dataclass(frozen=True)
+class Binding:
+    """`kind` is buffer, texture, storage-texture or sampler; `type` is WebGPU's type, sample type or access for it."""
+
+    group: int
+    binding: int
+    resource: str
+    kind: str
+    type: str
+
+
+@dataclass(frozen=True)
+class Pipeline:
+    module: int
+    entry: str
+    constants: dict[str, float]
+    bindings: tuple[Binding, ...]
+    # The args that arrive as immediates, if any.
+    immediate: str = ""
+
+
+@dataclass(frozen=True)
+class Dispatch:
+    name: str
+    pipeline: int
+    workgroups: tuple[int, int, int]
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """How a batch's dispatches, end to end, are cut into passes and submits. 0 means no limit."""
+
+    per_submit: int = 0
+    # The host waits until fewer submits than this are unfinished before it records another.
+    inflight: int = 0
+    pass_each: bool = False
+    indirect: bool = False
+
+
+@dataclass(frozen=True)
+class Plan:
+    """An iteration is `dispatches`, in order, `repeats` times."""
+
+    modules: tuple[str, ...]
+    pipelines: tuple[Pipeline, ...]
+    resources: tuple[Resource, ...]
+    args: tuple[Args, ...]
+    dispatches: tuple[Dispatch, ...]
+    repeats: int
+    schedule: Schedule
+    # A buffer whose first word, if it is not 0 after a run, is the key in `failures` of what went wrong.
+    status: str = ""
+    failures: tuple[str, ...] = ()
+
+    @property
+    def dispatch_count(self) -> int:
+        return self.repeats * len(self.dispatches)
+
+    def schedule_for(self, count: int, dispatch_us: float) -> Schedule:
+        """The schedule for `count` dispatches, cut finer only where a submit or a wait would last too long."""
+        schedule = self.schedule
+        most = max(1, int(SUBMIT_BUDGET_US / dispatch_us)) if dispatch_us else count
+        if any(args.mode == "ring" for args in self.args):
+            most = min(most, MAX_RING_SLOTS)
+        if count <= most:
+            return schedule
+        if not schedule.per_submit:
+            # Waiting after each keeps recording and running apart, as in one submit.
+            return replace(schedule, per_submit=most, inflight=1)
+        if schedule.per_submit > most:
+            return replace(schedule, per_submit=most)
+        return replace(schedule, inflight=schedule.inflight or max(2, most // schedule.per_submit))

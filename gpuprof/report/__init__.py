@@ -1,0 +1,1 @@
+"""Records, statistics, comparisons, findings, file formats and history."""

@@ -1,0 +1,92 @@
+"""The columns of the results table, for the terminal and the window."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from gpuprof.report.records import Estimate, OutputCheck, Result
+from gpuprof.report.text import format_error, format_estimate, format_number, format_speedup, format_time
+
+
+@dataclass(frozen=True)
+class Column:
+    title: str
+    about: str
+    text: Callable[[Result], str]
+    # What it sorts by, if it is a number.
+    numeric: Callable[[Result], float | None] | None = None
+
+
+def _clock(title: str, clock: str, about: str) -> Column:
+    def median(result: Result) -> float | None:
+        estimate = result.estimate(clock)
+        return estimate.median if estimate else None
+
+    text = (lambda r: format_time(median(r))) if clock == "encode" else (lambda r: format_estimate(r.estimate(clock)))
+    return Column(title, about, text, median)
+
+
+def _number(title: str, about: str, value: Callable[[Result], float | None], spell: Callable[[float], str]) -> Column:
+    return Column(title, about, lambda result: "" if (number := value(result)) is None else spell(number), value)
+
+
+def _spread(title: str, about: str, value: Callable[[Estimate], float], spell: Callable[[float], str]) -> Column:
+    return _number(title, about, lambda r: value(e) if (e := r.gpu_us or r.wall_us) else None, spell)
+
+
+RESULT_COLUMNS = (
+    Column("check", "The outputs against the reference", lambda result: result.check.status),
+    _number("max error", "The largest absolute error", lambda result: result.check.max_abs_error, format_error),
+    _clock("GPU", "gpu", "Median GPU time for an iteration, with its 95% interval"),
+    _clock("wall", "wall", "Median time from the first record to work done, with its 95% interval"),
+    _clock("encode", "encode", "Median host time spent recording and submitting"),
+    _number("batch", "Iterations in each sample", lambda r: r.samples[0].batch if r.samples else None, "{:,}".format),
+    _number(
+        "GB/s", "The manifest's bytes over GPU time (or wall time, without it)", lambda r: r.gb_per_s, format_number
+    ),
+    _number(
+        "GFLOP/s",
+        "The manifest's flops over GPU time (or wall time, without it)",
+        lambda r: r.gflop_per_s,
+        format_number,
+    ),
+    Column(
+        "limit",
+        "The share reached of this adapter's nearest limit",
+        lambda result: f"{result.bound.share:.0%} {result.bound.limit}" if result.bound else "",
+        lambda result: result.bound.share if result.bound else None,
+    ),
+    Column(
+        "speedup",
+        "The baseline's time over this case's, with its 95% interval: GPU time within a strategy, and else wall time",
+        lambda result: format_speedup(result.speedup),
+        lambda result: result.speedup.value if result.speedup else None,
+    ),
+)
+SPREAD_COLUMNS = (
+    Column("clock", "The clock of these figures", lambda r: "GPU" if r.gpu_us else "wall" if r.wall_us else ""),
+    _spread("minimum", "The fastest sample", lambda estimate: estimate.minimum, format_time),
+    _spread("median", "The middle sample", lambda estimate: estimate.median, format_time),
+    _spread("p95", "The 95th percentile", lambda estimate: estimate.p95, format_time),
+    _spread("spread", "The interquartile range over the median", lambda estimate: estimate.spread, "{:.1%}".format),
+    _number("samples", "Timed batches", lambda result: len(result.samples) or None, "{:,}".format),
+    _number(
+        "outliers",
+        "Samples far from the rest; they are kept",
+        lambda r: sum(s.outlier for s in r.samples) if r.samples else None,
+        "{:,}".format,
+    ),
+    _number(
+        "drift", "The change in a fixed kernel's time during the run", lambda result: result.drift, "{:+.1%}".format
+    ),
+)
+
+
+def describe_output(output: OutputCheck) -> str:
+    errors = {"absolute": output.max_abs_error, "relative": output.max_rel_error, "ULP": output.max_ulp_error}
+    largest = ", ".join(f"{format_error(value)} {name}" for name, value in errors.items() if value is not None)
+    counts = f"{output.wrong:,} of {output.compared:,} wrong"
+    if output.wrong:
+        counts += f" ({output.nan:,} NaN, {output.unwritten:,} never written)"
+    return f"{output.name}: {counts}; {f'largest error {largest}; ' * bool(largest)}rtol {output.rtol:.2g}, atol {output.atol:.2g}"

@@ -1,0 +1,106 @@
+"""CSV tables and Chrome traces."""
+
+from __future__ import annotations
+
+import codecs
+import json
+import re
+from collections.abc import Iterable, Sequence
+
+from gpuprof.report.records import Result, Settings
+from gpuprof.report.text import case_labels
+
+Cell = str | int | float | None
+
+_CASE_COLUMNS = ("kernel", "variant", "strategy", "params", "adapter")
+_CLOCK_COLUMNS = ("wall_us", "gpu_us", "encode_us")
+SAMPLE_COLUMNS = (*_CASE_COLUMNS, *_CLOCK_COLUMNS, "round", "sample", "batch", "outlier")
+RESULT_COLUMNS = (
+    *_CASE_COLUMNS, *_CLOCK_COLUMNS, "check", "message", "max_abs_error", "samples", "batch",
+    "wall_us_low", "wall_us_high", "gpu_us_low", "gpu_us_high", "gb_per_s", "gflop_per_s",
+    "speedup", "speedup_low", "speedup_high", "verdict", "speedup_clock", "baseline",
+    "wall_us_min", "wall_us_p95", "wall_spread", "gpu_us_min", "gpu_us_p95", "gpu_spread",
+    "steps", "dispatches", "bound", "bound_share", "drift", "findings",
+    "source_hash", "backend", "driver", "cache", "runtime_checks", "rewrites", "seed",
+)  # fmt: skip
+
+
+def results_csv(results: Sequence[Result], settings: Settings) -> bytes:
+    rows = (_result_row(result, settings) for result in results)
+    return _csv(RESULT_COLUMNS, ([row.get(column) for column in RESULT_COLUMNS] for row in rows))
+
+
+def samples_csv(results: Sequence[Result]) -> bytes:
+    rows = (
+        (*case, s.wall_us, s.gpu_us if result.gpu_us else None, s.encode_us, s.round, number, s.batch, int(s.outlier))
+        for result in results
+        for case in [_case_cells(result)]
+        for number, s in enumerate(result.samples)
+    )
+    return _csv(SAMPLE_COLUMNS, rows)
+
+
+def _case_cells(result: Result) -> tuple[str, ...]:
+    return result.kernel, result.variant, result.strategy, result.params_text, result.adapter.title
+
+
+def _result_row(result: Result, settings: Settings) -> dict[str, Cell]:
+    row: dict[str, Cell] = dict(zip(_CASE_COLUMNS, _case_cells(result), strict=True))
+    for clock in ("wall", "gpu", "encode"):
+        if e := result.estimate(clock):
+            row |= {f"{clock}_us": e.median, f"{clock}_us_low": e.low, f"{clock}_us_high": e.high}
+            row |= {f"{clock}_us_min": e.minimum, f"{clock}_us_p95": e.p95, f"{clock}_spread": e.spread}
+    if s := result.speedup:
+        row |= {"speedup": s.value, "speedup_low": s.low, "speedup_high": s.high}
+        row |= {"verdict": s.verdict, "speedup_clock": s.clock, "baseline": s.baseline}
+    if result.samples:
+        row |= {"samples": len(result.samples), "batch": result.samples[0].batch}
+        row["cache"] = "cold" if settings.cold else "warm"
+    if result.bound:
+        row |= {"bound": result.bound.limit, "bound_share": result.bound.share}
+    if result.work.dispatches:
+        row |= {"steps": result.work.steps, "dispatches": result.work.dispatches}
+        row["runtime_checks"] = "on" if settings.runtime_checks else "off"
+    return row | {
+        "check": result.check.status,
+        "message": result.message,
+        "max_abs_error": result.check.max_abs_error,
+        "gb_per_s": result.gb_per_s,
+        "gflop_per_s": result.gflop_per_s,
+        "drift": result.drift,
+        "findings": ";".join(finding.code for finding in result.findings),
+        "source_hash": result.source_hash,
+        "backend": result.adapter.backend,
+        "driver": result.adapter.driver,
+        "rewrites": ";".join(result.rewrites) if settings.rewrites else "off",
+        "seed": settings.seed,
+    }
+
+
+def _cell(value: Cell) -> str:
+    if not isinstance(value, str):
+        return "" if value is None else f"{value:.7g}" if isinstance(value, float) else str(value)
+    if value.lstrip().startswith(("=", "+", "-", "@")) or value.startswith(("\t", "\r")):
+        value = "'" + value  # Or a spreadsheet would run it as a formula.
+    # The csv module leaves semicolons bare, and LibreOffice splits there too.
+    return '"' + value.replace('"', '""') + '"' if re.search(r'[",;\t\r\n]', value) else value
+
+
+def _csv(columns: Sequence[str], rows: Iterable[Sequence[Cell]]) -> bytes:
+    text = "".join([",".join(columns) + "\r\n", *(",".join(map(_cell, row)) + "\r\n" for row in rows)])
+    # Excel needs the mark to read UTF-8, but it trips simple readers, so plain ASCII goes without.
+    return (b"" if text.isascii() else codecs.BOM_UTF8) + text.encode(errors="replace")
+
+
+def chrome_trace(results: Sequence[Result]) -> bytes:
+    events: list[dict[str, object]] = []
+    for process, (label, result) in enumerate(zip(case_labels(results), results, strict=True), 1):
+        if not (timeline := result.timeline):
+            continue
+        events.append({"ph": "M", "name": "process_name", "pid": process, "args": {"name": label}})
+        lanes = {"Host": timeline.host, "GPU": timeline.gpu, "GPU gaps": timeline.gaps}
+        for lane, (name, spans) in enumerate(lanes.items()):
+            where = {"pid": process, "tid": 1_000_000 + process * len(lanes) + lane}
+            events.append({"ph": "M", "name": "thread_name", **where, "args": {"name": name}})
+            events += [{"ph": "X", "name": s.name, **where, "ts": s.start_us, "dur": s.duration_us} for s in spans]
+    return json.dumps({"traceEvents": events, "displayTimeUnit": "ns"}).encode()

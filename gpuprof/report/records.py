@@ -1,0 +1,312 @@
+"""What a run produces. These classes are also the JSON format, so a field is never renamed or removed."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+import msgspec
+
+from gpuprof.errors import Diagnostic
+from gpuprof.wgsl.constants import Value, spell
+
+ONNX_VARIANT = "onnx"
+
+
+class Status(StrEnum):
+    PASS = "pass"
+    FAIL = "fail"
+    UNCHECKED = "unchecked"
+    UNSUPPORTED = "unsupported"
+    ERROR = "error"
+
+
+class Verdict(StrEnum):
+    BASELINE = "baseline"
+    FASTER = "faster"
+    SLOWER = "slower"
+    SAME = "same"
+    INCONCLUSIVE = "inconclusive"
+
+
+@dataclass(frozen=True)
+class Adapter:
+    name: str
+    backend: str = ""
+    driver: str = ""
+    # discrete, integrated, software or unknown
+    kind: str = "unknown"
+    features: tuple[str, ...] = ()
+    limits: dict[str, int] = field(default_factory=dict)
+    # The loop iterations after which this driver silently stops looping; 0 if it never does.
+    loop_cap: int = 0
+    browser: str = ""
+
+    @property
+    def software(self) -> bool:
+        return self.kind == "software"
+
+    @property
+    def title(self) -> str:
+        return f"{self.browser}: {self.name}" if self.browser else self.name
+
+    @property
+    def description(self) -> str:
+        return f"{self.title} ({self.backend})"
+
+
+@dataclass(frozen=True)
+class Element:
+    """One element of an output. Its values are text, as JSON has no NaN."""
+
+    index: tuple[int, ...]
+    got: str
+    want: str
+    abs_error: float | None
+
+
+@dataclass(frozen=True)
+class OutputCheck:
+    """`wrong` counts every element that failed, of which `nan` were NaN and `unwritten` never written."""
+
+    name: str
+    compared: int
+    wrong: int = 0
+    nan: int = 0
+    unwritten: int = 0
+    first_index: tuple[int, ...] | None = None
+    max_abs_error: float | None = None
+    max_rel_error: float | None = None
+    max_ulp_error: float | None = None
+    rtol: float = 0.0
+    atol: float = 0.0
+    worst: tuple[Element, ...] = ()
+
+
+@dataclass(frozen=True)
+class Check:
+    status: Status
+    message: str = ""
+    outputs: tuple[OutputCheck, ...] = ()
+    device_failed: bool = False
+
+    @property
+    def passed(self) -> bool:
+        return self.status is Status.PASS
+
+    @property
+    def runnable(self) -> bool:
+        return self.status in (Status.PASS, Status.UNCHECKED)
+
+    @property
+    def max_abs_error(self) -> float | None:
+        return max((o.max_abs_error for o in self.outputs if o.max_abs_error is not None), default=None)
+
+    @property
+    def wrong(self) -> int:
+        return sum(output.wrong for output in self.outputs)
+
+    @property
+    def exit_code(self) -> int:
+        return 3 if self.device_failed else {Status.FAIL: 1, Status.ERROR: 2}.get(self.status, 0)
+
+
+# Not a dataclass: there can be millions, and the garbage collector would stall on them.
+class Sample(msgspec.Struct, frozen=True, gc=False):
+    """One timed batch, in microseconds per iteration."""
+
+    round: int
+    batch: int
+    wall_us: float
+    gpu_us: float | None = None
+    encode_us: float | None = None
+    outlier: bool = False
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """`low` and `high` bound the median at 95%. `spread` is the interquartile range over the median."""
+
+    median: float
+    low: float | None
+    high: float | None
+    minimum: float
+    p95: float
+    spread: float
+
+
+@dataclass(frozen=True)
+class Speedup:
+    value: float
+    low: float | None
+    high: float | None
+    verdict: Verdict
+    clock: str
+    baseline: str
+
+
+@dataclass(frozen=True)
+class StageShape:
+    name: str
+    workgroups: int
+    workgroup_size: int
+
+
+@dataclass(frozen=True)
+class Work:
+    """What one iteration does."""
+
+    steps: int = 1
+    dispatches: int = 0
+    moved_bytes: float | None = None
+    flops: float | None = None
+    working_set_bytes: int = 0
+    stages: tuple[StageShape, ...] = ()
+
+
+@dataclass(frozen=True)
+class Span:
+    name: str
+    start_us: float
+    duration_us: float
+
+
+@dataclass(frozen=True)
+class Timeline:
+    """The first dispatches of one iteration, each in a timestamped pass of its own."""
+
+    gpu: tuple[Span, ...]
+    host: tuple[Span, ...]
+
+    @property
+    def stage_us(self) -> dict[str, float]:
+        """The mean GPU time of a dispatch of each stage."""
+        times: dict[str, list[float]] = {}
+        for span in self.gpu:
+            times.setdefault(span.name, []).append(span.duration_us)
+        return {name: sum(values) / len(values) for name, values in times.items()}
+
+    @property
+    def gaps(self) -> tuple[Span, ...]:
+        ends = [span.start_us + span.duration_us for span in self.gpu]
+        pairs = zip(ends, self.gpu[1:], strict=False)
+        return tuple(Span("gap", end, span.start_us - end) for end, span in pairs if span.start_us > end)
+
+
+@dataclass(frozen=True)
+class Roofline:
+    gb_per_s: float
+    gflop_per_s: float
+    dispatch_us: float
+
+
+@dataclass(frozen=True)
+class Bound:
+    """The limit (memory, arithmetic or launches) that is nearest, and the share of it that a case reaches."""
+
+    limit: str
+    share: float
+
+
+@dataclass(frozen=True)
+class Finding:
+    code: str
+    evidence: str
+    remedy: str
+
+
+@dataclass(frozen=True)
+class Result:
+    kernel: str
+    variant: str
+    strategy: str
+    params: dict[str, Value]
+    adapter: Adapter
+    check: Check
+    # The names of the params that are the variant's own, and so do not change the problem.
+    own_params: tuple[str, ...] = ()
+    # Cases are comparable only if this is equal. It differs between the entry points of a bare file.
+    problem: str = ""
+    diagnostics: tuple[Diagnostic, ...] = ()
+    notes: tuple[str, ...] = ()
+    # Path to the key of its text in `Report.sources`.
+    sources: dict[str, str] = field(default_factory=dict)
+    source_hash: str = ""
+    rewrites: tuple[str, ...] = ()
+    work: Work = Work()
+    # Results of one group were timed in the same rounds.
+    group: int = 0
+    samples: tuple[Sample, ...] = ()
+    tick_us: float = 0.0
+    # The canary kernel's time in each round.
+    canary_us: tuple[float, ...] = ()
+    timeline: Timeline | None = None
+    roofline: Roofline | None = None
+    # The rest is derived from the above.
+    wall_us: Estimate | None = None
+    gpu_us: Estimate | None = None
+    encode_us: Estimate | None = None
+    speedup: Speedup | None = None
+    drift: float | None = None
+    bound: Bound | None = None
+    findings: tuple[Finding, ...] = ()
+
+    def __repr__(self) -> str:
+        time = f", {self.time_us:.4g} us" if self.time_us else ""
+        return f"<Result {self.title}: {self.check.status}{time}>"
+
+    @property
+    def params_text(self) -> str:
+        return params_text(self.params)
+
+    @property
+    def kernel_params(self) -> dict[str, Value]:
+        return {name: value for name, value in self.params.items() if name not in self.own_params}
+
+    @property
+    def title(self) -> str:
+        return " ".join(filter(None, (self.kernel, self.variant, self.strategy, self.params_text)))
+
+    @property
+    def message(self) -> str:
+        return "; ".join(filter(None, (self.check.message, *self.notes)))
+
+    @property
+    def time_us(self) -> float | None:
+        """GPU time where there is one, and else wall time."""
+        estimate = self.gpu_us or self.wall_us
+        return estimate.median if estimate else None
+
+    @property
+    def gb_per_s(self) -> float | None:
+        return self.work.moved_bytes / self.time_us / 1e3 if self.work.moved_bytes and self.time_us else None
+
+    @property
+    def gflop_per_s(self) -> float | None:
+        return self.work.flops / self.time_us / 1e3 if self.work.flops and self.time_us else None
+
+    def estimate(self, clock: str) -> Estimate | None:
+        return {"gpu": self.gpu_us, "wall": self.wall_us, "encode": self.encode_us}[clock]
+
+
+@dataclass(frozen=True)
+class Settings:
+    """How cases are checked and timed."""
+
+    seed: int = 0
+    batch: int | None = None
+    timeout_s: float = 30.0
+    time_s: float = 0.5
+    cold: bool = False
+    hard: bool = False
+    pattern: str | None = None
+    repeat: int = 1
+    runtime_checks: bool = True
+    rewrites: bool = True
+    baseline: str | None = None
+    # The folder of onnxruntime-web, for `onnx` in a browser.
+    onnx_web: str | None = None
+
+
+def params_text(params: dict[str, Value]) -> str:
+    return ";".join(f"{name}={spell(value)}" for name, value in sorted(params.items()))

@@ -1,0 +1,97 @@
+"""The results of one run, and their JSON form."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import msgspec
+
+from gpuprof.errors import Error
+from gpuprof.files import decode, reason, write_atomically
+from gpuprof.report import exports
+from gpuprof.report.analysis import analyse
+from gpuprof.report.records import Result, Settings, Status
+
+FORMAT = 1
+
+StrPath = str | os.PathLike[str]
+
+
+@dataclass(frozen=True)
+class Report:
+    format: int
+    # check, run or tune
+    command: str
+    # UTC, in ISO 8601.
+    created: str
+    results: tuple[Result, ...]
+    settings: Settings = field(default_factory=Settings)
+    versions: dict[str, str] = field(default_factory=dict)
+    # Each kernel's name, and the manifest or bare file that it came from.
+    kernels: dict[str, str] = field(default_factory=dict)
+    # Each replaced input's file (or "array"), with a hash of its data.
+    inputs: dict[str, str] = field(default_factory=dict)
+    # The text of every file that was read, by hash.
+    sources: dict[str, str] = field(default_factory=dict)
+    interrupted: bool = False
+    # Of a search: the indices of the best result, and of any that tie with it.
+    winners: tuple[int, ...] = ()
+
+    def __repr__(self) -> str:
+        return "\n".join([f"<Report of {len(self.results)} results>", *(f"  {result!r}" for result in self.results)])
+
+    @property
+    def exit_code(self) -> int:
+        checks = [result.check for result in self.results]
+        if self.command == "tune" and any(check.runnable for check in checks):
+            return 0
+        if all(check.status is Status.UNSUPPORTED for check in checks):
+            return 2
+        return max(check.exit_code for check in checks)
+
+    def texts(self, *results: Result) -> dict[str, str]:
+        """The files that these results were made from, by path."""
+        return {path: self.sources[key] for r in results for path, key in r.sources.items() if key in self.sources}
+
+    def analysed(self) -> Report:
+        return replace(self, results=analyse(self.results, self.settings))
+
+    def to_csv(self, path: StrPath) -> None:
+        """Write a row for each case."""
+        write_atomically(Path(path), exports.results_csv(self.results, self.settings))
+
+    def to_samples_csv(self, path: StrPath) -> None:
+        """Write a row for each sample."""
+        write_atomically(Path(path), exports.samples_csv(self.results))
+
+    def to_trace(self, path: StrPath) -> None:
+        """Write the timelines as a Chrome trace, which Perfetto opens."""
+        write_atomically(Path(path), exports.chrome_trace(self.results))
+
+    def to_json(self, path: StrPath) -> None:
+        """Write the whole report."""
+        write_atomically(Path(path), msgspec.json.encode(self))
+
+    @staticmethod
+    def from_json(path: StrPath) -> Report:
+        """Open a report that gpuprof, or a page that it exported, wrote."""
+        try:
+            text = decode(Path(path).read_bytes()).text
+            if (number := msgspec.json.decode(text, type=_Header).format) > FORMAT:
+                raise Error(f"{path} has format {number}, and this gpuprof reads up to {FORMAT}; upgrade gpuprof")
+            report = msgspec.json.decode(text, type=Report)
+        except OSError as error:
+            raise Error(f"cannot read {path}: {reason(error)}") from None
+        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+            raise Error(f"{path} is not a gpuprof report: {error}") from None
+        if any(not sample.wall_us > 0 for result in report.results for sample in result.samples):
+            raise Error(f"{path} is not a gpuprof report: a sample has no wall time")
+        # A page saves samples alone, and leaves the statistics to this code.
+        return report.analysed() if any(bool(r.samples) != bool(r.wall_us) for r in report.results) else report
+
+
+@dataclass(frozen=True)
+class _Header:
+    format: int

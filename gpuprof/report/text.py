@@ -1,0 +1,117 @@
+"""Figures and names as people read them, alike in the terminal and the window."""
+
+from __future__ import annotations
+
+import math
+import os
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Protocol
+
+from gpuprof.report.records import ONNX_VARIANT, Adapter, Estimate, Speedup, Verdict
+from gpuprof.wgsl.constants import Value, spell
+
+
+class Named(Protocol):
+    @property
+    def kernel(self) -> str: ...
+    @property
+    def variant(self) -> str: ...
+    @property
+    def strategy(self) -> str: ...
+    @property
+    def params(self) -> Mapping[str, Value]: ...
+    @property
+    def adapter(self) -> Adapter: ...
+
+
+def format_number(value: float | None) -> str:
+    """Three significant figures or more, and never an exponent."""
+    if value is None:
+        return ""
+    return f"{value:,.{min(6, max(0, 2 - math.floor(math.log10(abs(value))))) if value else 0}f}"
+
+
+def format_time(us: float | None) -> str:
+    if us is None:
+        return ""
+    scale, unit = next(((s, u) for s, u in ((1e6, "s"), (1e3, "ms"), (0.1, "µs")) if us >= s), (1e-3, "ns"))
+    return f"{format_number(us / (1 if unit == 'µs' else scale))} {unit}"
+
+
+def format_estimate(estimate: Estimate | None) -> str:
+    if not estimate:
+        return ""
+    if estimate.low is None or estimate.high is None:
+        return format_time(estimate.median)
+    margin = max(estimate.high - estimate.median, estimate.median - estimate.low) / estimate.median
+    return f"{format_time(estimate.median)} ±{math.ceil(margin * 1000) / 10:g}%"
+
+
+def format_error(value: float | None) -> str:
+    return "" if value is None else f"{value:.2g}"
+
+
+def format_bytes(size: float) -> str:
+    scale, unit = next(((s, u) for s, u in ((2**30, "GiB"), (2**20, "MiB"), (2**10, "KiB")) if size >= s), (1, "bytes"))
+    return f"{size / scale:,.4g} {unit}"
+
+
+def format_ratio(value: float) -> str:
+    return f"{value:.2f}" if 0.1 <= value < 100 else format_number(value)
+
+
+def format_speedup(speedup: Speedup | None) -> str:
+    if not speedup or speedup.verdict is Verdict.BASELINE:
+        return "baseline" if speedup else ""
+    return f"{format_ratio(speedup.value)}×{_interval(speedup.low, speedup.high)} {speedup.verdict}"
+
+
+def describe_speedup(speedup: Speedup) -> str:
+    """As a phrase: a speedup of 0.5 reads "2.00× slower"."""
+    value, low, high = speedup.value, speedup.low, speedup.high
+    if speedup.verdict is Verdict.SLOWER and low and high:
+        value, low, high = 1 / value, 1 / high, 1 / low
+    if speedup.verdict in (Verdict.FASTER, Verdict.SLOWER):
+        return f"{format_ratio(value)}× {speedup.verdict}{_interval(low, high)}"
+    word = "The same speed" if speedup.verdict is Verdict.SAME else "No clear difference"
+    return f"{word}{_interval(low, high)}"
+
+
+def _interval(low: float | None, high: float | None) -> str:
+    return f" ({format_ratio(low)} to {format_ratio(high)})" if low and high else ""
+
+
+def varying_params(cases: Sequence[Named]) -> list[str]:
+    """The params that take several values within one variant."""
+    seen: dict[tuple[str, str, str], set[str]] = {}
+    for case in cases:
+        for name, value in case.params.items():
+            seen.setdefault((case.kernel, case.variant, name), set()).add(spell(value))
+    return list(dict.fromkeys(name for (_, _, name), values in seen.items() if len(values) > 1))
+
+
+def case_labels(cases: Sequence[Named], without: Sequence[str] = ()) -> list[str]:
+    """For each case, just what sets it apart from the others."""
+    names = [name for name in varying_params(cases) if name not in without]
+    wgsl = [case for case in cases if case.variant != ONNX_VARIANT]
+    kernels, strategies = len({c.kernel for c in cases}) > 1, len({c.strategy for c in wgsl}) > 1
+    native = {case.adapter.description for case in wgsl if not case.adapter.browser}
+    mixed = len(native) > 1 or len({case.adapter.browser for case in cases}) > 1
+    labels = []
+    for case in cases:
+        words = (
+            [case.kernel] * kernels + [case.variant] + [case.strategy] * (strategies and case.variant != ONNX_VARIANT)
+        )
+        words += [f"{name}={spell(case.params[name])}" for name in names if name in case.params]
+        if mixed:
+            words.append(f"[{case.adapter.browser or ('native' if len(native) < 2 else case.adapter.description)}]")
+        labels.append(" ".join(words))
+    return labels
+
+
+def shorten_paths(text: str) -> str:
+    """Files under the working folder, as the user would name them."""
+    folder = Path.cwd()
+    return text if folder == folder.parent else re.sub(rf"(?<![\w./\\-]){re.escape(str(folder) + os.sep)}", "", text)

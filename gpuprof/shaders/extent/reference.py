@@ -1,0 +1,2 @@
+def extent(x):
+    return [x.min(), x.max()]

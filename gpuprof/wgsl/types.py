@@ -1,0 +1,169 @@
+"""WGSL's data types, and their sizes and alignments in memory."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+SCALAR_DTYPES = {
+    "f32": "<f4",
+    "f16": "<f2",
+    "i32": "<i4",
+    "u32": "<u4",
+    "f64": "<f8",
+    "i64": "<i8",
+    "u64": "<u8",
+    "bool": "<u4",
+}
+
+
+def round_up(value: int, multiple: int) -> int:
+    return -(-value // multiple) * multiple
+
+
+@dataclass(frozen=True)
+class Scalar:
+    name: str
+    atomic: bool = False
+
+    @property
+    def size(self) -> int:
+        return int(SCALAR_DTYPES[self.name][2:])
+
+    @property
+    def align(self) -> int:
+        return self.size
+
+    def __str__(self) -> str:
+        return f"atomic<{self.name}>" if self.atomic else self.name
+
+
+@dataclass(frozen=True)
+class Vector:
+    element: Scalar
+    count: int
+
+    @property
+    def stride(self) -> int:
+        return self.element.size
+
+    @property
+    def size(self) -> int:
+        return self.count * self.stride
+
+    @property
+    def align(self) -> int:
+        return (2 if self.count == 2 else 4) * self.stride
+
+    def __str__(self) -> str:
+        return f"vec{self.count}<{self.element}>"
+
+
+@dataclass(frozen=True)
+class Array:
+    """`count` is None for a runtime-sized array, whose `size` is then that of one element."""
+
+    element: Type
+    count: int | None
+
+    @property
+    def stride(self) -> int:
+        return round_up(self.element.size, self.element.align)
+
+    @cached_property
+    def size(self) -> int:
+        return (self.count or 1) * self.stride
+
+    @cached_property
+    def align(self) -> int:
+        return self.element.align
+
+    def __str__(self) -> str:
+        return f"array<{self.element}, {self.count}>" if self.count else f"array<{self.element}>"
+
+
+@dataclass(frozen=True)
+class Matrix(Array):
+    """Laid out as an array of its columns."""
+
+    element: Vector
+
+    def __str__(self) -> str:
+        return f"mat{self.count}x{self.element.count}<{self.element.element}>"
+
+
+@dataclass(frozen=True)
+class Member:
+    name: str
+    type: Type
+    offset: int
+
+
+@dataclass(frozen=True)
+class Struct:
+    name: str
+    members: tuple[Member, ...]
+    size: int
+    align: int
+
+    @staticmethod
+    def lay_out(name: str, fields: list[tuple[str, Type, int | None, int | None]]) -> Struct:
+        """Each field is a name, a type, and its `@align` and `@size` if it has them."""
+        members, end, widest = [], 0, 1
+        for field, type_, align, size in fields:
+            members.append(Member(field, type_, round_up(end, align or type_.align)))
+            end, widest = members[-1].offset + (size or type_.size), max(widest, align or type_.align)
+        return Struct(name, tuple(members), round_up(end, widest), widest)
+
+    def __str__(self) -> str:
+        return self.name
+
+
+Type = Scalar | Vector | Array | Struct
+
+
+@dataclass(frozen=True)
+class Texture:
+    """`texel` is the sampled scalar type, or a storage texture's format, which also has an `access`."""
+
+    texel: str
+    access: str = ""
+
+    def __str__(self) -> str:
+        return f"texture_storage_2d<{self.texel}, {self.access}>" if self.access else f"texture_2d<{self.texel}>"
+
+
+@dataclass(frozen=True)
+class Sampler:
+    def __str__(self) -> str:
+        return "sampler"
+
+
+def runtime_array(type_: Type) -> Array | None:
+    """The runtime-sized array that a type is, or ends in."""
+    last = type_.members[-1].type if isinstance(type_, Struct) else type_
+    return last if isinstance(last, Array) and last.count is None else None
+
+
+def has_atomics(type_: Type) -> bool:
+    if isinstance(type_, Struct):
+        return any(has_atomics(member.type) for member in type_.members)
+    return type_.atomic if isinstance(type_, Scalar) else has_atomics(type_.element)
+
+
+def describe_layout(type_: Type, base: int = 0, indent: str = "") -> list[str]:
+    """A line for each member, with its offset and size, and one for each stretch of padding."""
+    if isinstance(type_, Array):
+        padding = type_.stride - type_.element.size
+        stride = f"{indent}stride {type_.stride}" + (f", with {padding} bytes of padding" if padding else "")
+        return [stride, *describe_layout(type_.element, base, indent)]
+    if not isinstance(type_, Struct):
+        return []
+    lines = []
+    for member, end in zip(type_.members, [*(m.offset for m in type_.members[1:]), type_.size], strict=True):
+        offset, size = base + member.offset, member.type.size
+        lines.append(f"{indent}offset {offset:<5} size {size:<5} {member.name}: {member.type}")
+        lines += describe_layout(member.type, offset, indent + "  ")
+        if (padding := end - member.offset - size) and not runtime_array(member.type):
+            lines.append(f"{indent}offset {offset + size:<5} size {padding:<5} (padding)")
+    return lines
