@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import atexit
 import os
+import threading
 from collections.abc import Sequence
 from functools import cache
 from typing import Any
@@ -17,7 +18,7 @@ from gpuprof.engine.supervisor import Stopped
 from gpuprof.engine.thread import Engine, Job, Listener
 from gpuprof.errors import Error
 from gpuprof.plan.case import Case
-from gpuprof.report import history
+from gpuprof.report import history, statistics
 from gpuprof.report.records import Adapter, Result
 from gpuprof.report.report import Report
 
@@ -40,6 +41,9 @@ def start(engine: Engine, request: Request, listener: Listener | None = None) ->
 
 def perform(job: Job[Any], request: Request, cases: Sequence[Case], with_views: bool = False) -> Report:
     session = Session(job, request.settings, with_views)
+    if request.command != "check":
+        # While this thread waits for the worker to start.
+        threading.Thread(target=statistics.preload, daemon=True).start()
     if request.command == "tune":
         report = tuning.tune_cases(session, cases, list(request.selection.params), request.budget)
     else:

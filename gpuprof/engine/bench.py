@@ -32,8 +32,7 @@ from gpuprof.wgsl.layout import field as field_of
 # Twice the millisecond that is needed, so that a sample still has it when the clocks rise.
 MIN_SAMPLE_US = 2000
 MIN_SAMPLE_TICKS = 100
-# A batch grows past this for neither a coarse timer nor a strategy's overlap.
-MAX_GROWN_SAMPLE_US = 50_000
+LONG_SAMPLE_US = 50_000
 MAX_BATCH = 2**20
 
 RUNNING_PYTHON = "running the kernel's Python"
@@ -189,24 +188,19 @@ class Bench:
             ),
         )
 
-    def pace(self, key: int, fixed: int | None, evictor: int | None) -> Pace | Check:
+    def pace(self, key: int, fixed: int | None, evictor: int | None, time_s: float) -> Pace | Check:
         """Find the batch, by doubling: cases of about the same speed then get the same one."""
         runner, batch = self._runners[key], fixed or 1
+        # A batch grows past this for neither a coarse timer nor a strategy's overlap.
+        longest_us = max(LONG_SAMPLE_US, min(time_s, 0.5) * 1e6)
         try:
             while True:
                 timing, cost_s = self._settle(runner, batch, evictor)
                 growth = MIN_SAMPLE_US / timing.wall_us
-                if timing.wall_us < MAX_GROWN_SAMPLE_US:
-                    # A timer that has not been seen to tick is coarser than the batch.
-                    ticks = (
-                        timing.gpu_us / timing.tick_us
-                        if timing.gpu_us and timing.tick_us
-                        else 1
-                        if timing.gpu
-                        else math.inf
-                    )
-                    wanted = max(MIN_SAMPLE_TICKS / ticks, runner.natural_batch / batch)
-                    growth = max(growth, min(wanted, MAX_GROWN_SAMPLE_US / timing.wall_us))
+                # A timer that has not been seen to tick is coarser than the batch.
+                ticks = timing.gpu_us / timing.tick_us if timing.gpu_us and timing.tick_us else 1
+                wanted = max(MIN_SAMPLE_TICKS / ticks if timing.gpu else 0, runner.natural_batch / batch)
+                growth = max(growth, min(wanted, longest_us / 2 / timing.wall_us))
                 if fixed or growth <= 1 or batch >= MAX_BATCH:
                     return Pace(batch, cost_s, runner.notes)
                 batch <<= max(1, min(3, int(math.log2(growth))))
@@ -216,7 +210,7 @@ class Bench:
     def _settle(self, runner: Runner, batch: int, evictor: int | None) -> tuple[Timing, float]:
         """The faster of two tries, as one may have been interrupted."""
         tries: list[tuple[Timing, float]] = []
-        while len(tries) < (1 if tries and tries[0][0].wall_us > MAX_GROWN_SAMPLE_US else 2):
+        while len(tries) < (1 if tries and tries[0][0].wall_us > LONG_SAMPLE_US else 2):
             started = time.perf_counter()
             timing = runner.time(batch, evictor=self._runners.get(evictor or 0), settling=True)
             tries.append((timing, time.perf_counter() - started))

@@ -42,7 +42,7 @@ def fixture(session: Session, choice: str, name: str) -> Slot:
         case = Case(Configuration(kernel, kernel.variants["default"], params), Strategy(), choice)
         slot = session.new_slot(case, settings=Settings())
         slot.result = session.prepare(slot, keep=True).result
-        slot.pace = session.call(slot, "pace", None, None)
+        slot.pace = session.call(slot, "pace", None, None, 0.0)
         worker.fixtures[name] = slot
     found: Slot = worker.fixtures[name]
     return found

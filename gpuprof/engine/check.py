@@ -13,7 +13,7 @@ from gpuprof.kernel.binding import BoundBuffer
 from gpuprof.report.records import Element, OutputCheck
 from gpuprof.wgsl.layout import Data, field, field_paths
 
-PIECE = 2**18
+PIECE = 2**16
 WORST_ELEMENTS = 5
 # By the size of a float: the default rtol, and the default atol as a share of the reference's root mean square.
 DEFAULT_FACTORS = {2: (1e-2, 1e-2), 4: (1e-4, 1e-5), 8: (1e-10, 1e-11)}

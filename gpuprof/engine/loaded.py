@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
@@ -157,7 +158,9 @@ class LoadedPlan:
         recorder, trace = self._record_with(per_submit), stamps == "dispatches"
         pairs = count if trace else -(-count // per_submit)
         query_sets = self.timer.query_sets(pairs) if stamps else ()
-        wall_s, encode_s, spans = recorder.run(count, schedule, query_sets, trace, progress)
+        many_passes = per_submit > 1 and (trace or schedule.pass_each)
+        with self.resources.parking.lent() if many_passes else nullcontext():
+            wall_s, encode_s, spans = recorder.run(count, schedule, query_sets, trace, progress)
         host = tuple((start * 1e6, end * 1e6) for start, end in spans)
         return Timing(
             wall_s * 1e6, encode_s * 1e6, self.timer.read(pairs) if query_sets else (), host, self.timer.tick_us

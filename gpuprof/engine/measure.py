@@ -89,7 +89,7 @@ class Measurement:
 
     def _pace(self, slot: Slot) -> None:
         one_at_a_time = self.settings.cold or slot.case.configuration.variant.fresh
-        slot.pace = self.session.call(slot, "pace", 1 if one_at_a_time else self.settings.batch, self._evictor(slot))
+        slot.pace = self.session.call(slot, "pace", 1 if one_at_a_time else self.settings.batch, self._evictor(slot), self.time_s)
 
     def _warm_up(self, choice: str) -> None:
         """By load, and not until stable: the slow plateau is as steady as the fast one."""

@@ -113,6 +113,30 @@ class Command:
     rings: Sequence[Table] = ()
 
 
+class Parking:
+    """Keeps the encoders that have recorded many passes away from other cases.
+
+    wgpu reuses encoders, and resetting one costs time for each pass that it has ever held. On an H200, a submit of one
+    dispatch went from 25 µs to 180 µs once `pass-each` had run. The free encoders are a stack, so taking the top few
+    just after such a run sets them aside, and putting them back just before the next returns them to it.
+    """
+
+    DEPTH = 4
+
+    def __init__(self, device: Any) -> None:
+        self._device = device
+        self._held: list[Any] = []
+
+    @contextmanager
+    def lent(self) -> Iterator[None]:
+        while self._held:
+            lib.wgpuCommandEncoderRelease(self._held.pop())
+        try:
+            yield
+        finally:
+            self._held = [lib.wgpuDeviceCreateCommandEncoder(self._device._internal, ffi.NULL) for _ in range(self.DEPTH)]
+
+
 _Setter = Callable[[Any, int, int], None]
 
 

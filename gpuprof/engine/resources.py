@@ -26,6 +26,7 @@ class Resources:
 
     def __init__(self, gpu: Any) -> None:
         self.gpu = gpu
+        self.parking = native.Parking(gpu)
         self._shared: weakref.WeakValueDictionary[Hashable, Any] = weakref.WeakValueDictionary()
 
     def held_bytes(self) -> int:

@@ -116,7 +116,7 @@ class Session:
             if not (check := self.prepare(slot, keep=True).result.check).runnable:
                 self.update(slot, check=check)
             elif slot.pace:
-                slot.pace = self.call(slot, "pace", slot.pace.batch, None)
+                slot.pace = self.call(slot, "pace", slot.pace.batch, None, 0.0)
         return slot.result.check.runnable
 
     def update(self, slot: Slot, **changes: Any) -> None:

@@ -178,6 +178,8 @@ class Worker:
 def _environment() -> dict[str, str]:
     # A spinning BLAS pool, left over from a reference, would compete with the samples that follow.
     defaults = {"OPENBLAS_THREAD_TIMEOUT": "4", "RUST_BACKTRACE": "0"}
+    # Or glibc returns memory after each sample and each piece of a check, and the next pays for its page faults.
+    defaults |= {"MALLOC_TRIM_THRESHOLD_": str(64 * 2**20), "MALLOC_MMAP_THRESHOLD_": str(16 * 2**20)}
     inherited = {name: value for name, value in os.environ.items() if name != "PYTEST_CURRENT_TEST"}
     return {**defaults, **inherited, "ORT_DISABLE_TELEMETRY": "1"}
 

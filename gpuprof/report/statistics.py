@@ -38,6 +38,11 @@ def round_medians(samples: Sequence[Sample], values: Floats) -> dict[int, float]
     return {int(number): float(np.median(values[rounds == number])) for number in np.unique(rounds)}
 
 
+def preload() -> None:
+    """scipy takes a while to import."""
+    _quantile(1)
+
+
 def _quantile(freedom: float) -> float:
     from scipy.special import stdtrit
 

@@ -18,6 +18,9 @@ MAX_MACRO_DEPTH = 64
 # Counts every file read and every macro expanded, as either can double at each level.
 MAX_EXPANDED_CHARACTERS = 4 * 2**20
 
+# The attribute that `#pragma unroll` leaves behind, until the constants are known.
+UNROLL = "gpuprof_unroll"
+
 _DIRECTIVE = re.compile(r"^[^\S\n]*#(?!\{)[^\S\n]*(\w*)((?:\\\n|[^\n])*)", re.MULTILINE)
 _PLACEHOLDER = re.compile(rf"\{{\{{[ \t]*({NAME})[ \t]*\}}\}}|[$#]\{{[ \t]*({NAME})[ \t]*\}}")
 _ODD_SPACE = re.compile("[\u00a0\u1680\u2000-\u200a\u202f\u205f\u3000]|([\u200b\u2060\ufeff\u00ad\x1a])")
@@ -168,6 +171,8 @@ class Directives:
         elif line.name == "pragma":
             if line.text == "once":
                 self._once.add(self._including[-1])
+            elif line.text == "unroll":
+                return [line.source.stand_in(line.start, f"@{UNROLL}")]
         else:
             raise line.error(f"unknown directive #{line.name}")
         return []

@@ -12,6 +12,7 @@ from gpuprof.wgsl.source import Edit, Source
 from gpuprof.wgsl.statements import declared_name
 from gpuprof.wgsl.types import Array, Matrix, Scalar, Struct, Type, has_atomics
 
+MAX_UNROLLED_STORES = 8
 SUBGROUP_BUILTINS = ("subgroup_size", "subgroup_invocation_id", "subgroup_id", "num_subgroups")
 MEANINGS = {
     "enable-subgroups": "adds `enable subgroups;`, which browsers need",
@@ -181,8 +182,9 @@ def _zero_shared(name: str, type_: Type, invocations: int) -> list[str]:
         subscripts = f"[gpuprof_i{f' / {total}u' * (total > 1)}{f' % {count}u' * (len(counts) > 1)}]{subscripts}"
         total *= count
     zero = _zero(name + subscripts, type_, 0)
-    if total <= invocations:
-        return [f"if gpuprof_index < {total}u {{ let gpuprof_i = gpuprof_index; {zero} }}"]
+    if total <= MAX_UNROLLED_STORES * invocations:
+        starts = range(0, total, invocations)
+        return [f"{{ let gpuprof_i = gpuprof_index + {start}u; if gpuprof_i < {total}u {{ {zero} }} }}" for start in starts]
     return [f"for (var gpuprof_i = gpuprof_index; gpuprof_i < {total}u; gpuprof_i += {invocations}u) {{ {zero} }}"]
 
 

@@ -15,6 +15,7 @@ from gpuprof.wgsl.imports import link
 from gpuprof.wgsl.params import apply_params
 from gpuprof.wgsl.reflection import Reflection
 from gpuprof.wgsl.rewrites import hoist_directives
+from gpuprof.wgsl.unroll import unroll_loops
 
 
 @dataclass(frozen=True)
@@ -45,4 +46,5 @@ def load_shader(path: Path, context: Context, wanted_at: Location | None = None)
     # `push_constant` is the older name of `immediate`.
     old = [d.template for d in module.of_kind("var") if module.space(d) == "push_constant"]
     module = hoist_directives(module.edited([module.replace(span, "immediate") for span in old]))
-    return Shader(path, *apply_params(module, context, originals))
+    module, overrides = apply_params(module, context, originals)
+    return Shader(path, unroll_loops(module, overrides), overrides)

@@ -62,6 +62,7 @@ fn reduce(value: f32, who: Invocation, slot: u32, adds: bool) -> f32 {
         workgroupBarrier();
     }
     var result = partials[own - lane];
+    #pragma unroll
     for (var i = 1u; i < GATHERED; i++) { result = combine(result, partials[own - lane + i], adds); }
     return result;
 }

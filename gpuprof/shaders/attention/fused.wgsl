@@ -34,14 +34,17 @@ fn join(a: Softmax, scale: vec2f, sum: Unit) -> Softmax {
 // This invocation's part of the scores of its team's keys.
 fn multiply(head: u32, first: u32, t: u32) {
     var sums: array<Unit, 4>;
+    #pragma unroll
     for (var k = 0u; k < (UNITS + TEAM - 1u) / TEAM; k++) {
         let d = t % TEAM + k * TEAM;
         let q = select(Unit(), query[head * UNITS + min(d, UNITS - 1u)], d < UNITS);
+        #pragma unroll
         for (var j = 0u; j < 4u; j++) {
             let key = min(first + t / TEAM + j * (WG / TEAM), cache - 1u);
             sums[j] += q * keys[(head * cache + key) * UNITS + min(d, UNITS - 1u)];
         }
     }
+    #pragma unroll
     for (var j = 0u; j < 4u; j++) { products[t + j * WG] = unit_sum(sums[j]); }
 }
 
@@ -54,7 +57,11 @@ fn attend(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) 
 
     if t < TEAM {
         var sum = Unit();
-        for (var i = t; i < UNITS; i += TEAM) { sum += query[head * UNITS + i] * sink[head * UNITS + i]; }
+        #pragma unroll
+        for (var k = 0u; k < (UNITS + TEAM - 1u) / TEAM; k++) {
+            let i = head * UNITS + min(t + k * TEAM, UNITS - 1u);
+            sum += select(Unit(), query[i] * sink[i], t + k * TEAM < UNITS);
+        }
         sink_products[t] = unit_sum(sum);
     }
 
@@ -64,6 +71,7 @@ fn attend(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) 
         workgroupBarrier();
         if t < TILE {
             var score = 0.0;
+            #pragma unroll
             for (var i = 0u; i < TEAM; i++) { score += products[t * TEAM + i]; }
             scores[t] = score * SCALE;
         }
@@ -71,8 +79,10 @@ fn attend(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) 
 
         let count = min(TILE, end - first);
         var top = own.top;
+        #pragma unroll
         for (var j = 0u; j < EACH; j++) { top = max(top, scores[min(crew + j * CREWS, count - 1u)]); }
         own = join(own, vec2f(top, 0.0), Unit());
+        #pragma unroll
         for (var j = 0u; j < EACH; j++) {
             let i = min(crew + j * CREWS, count - 1u);
             let weight = select(0.0, exp(scores[i] - top), crew + j * CREWS < count);
@@ -88,6 +98,7 @@ fn attend(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) 
     for (var other = 1u; other < CREWS; other++) { own = join(own, crew_scales[other], crew_sums[other * UNITS + d]); }
     if group.x == 0u {
         var score = 0.0;
+        #pragma unroll
         for (var i = 0u; i < TEAM; i++) { score += sink_products[i]; }
         own = join(own, vec2f(score * SCALE, 1.0), Unit());
     }
@@ -103,6 +114,7 @@ fn attend(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) 
 fn merge(@builtin(global_invocation_id) id: vec3u) {
     if id.x >= UNITS { return; }
     var whole = Softmax(LOWEST, 0.0, Unit());
+    #pragma unroll
     for (var part = 0u; part < SPLITS; part++) {
         let i = id.y * SPLITS + part;
         whole = join(whole, scales[i], parts[i * UNITS + id.x]);

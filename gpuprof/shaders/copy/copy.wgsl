@@ -12,6 +12,7 @@ const UNITS = (n + 3u) / 4u;
 @compute @workgroup_size(WG)
 fn main(workgroup: Workgroup, @builtin(local_invocation_index) index: u32) {
     let first = workgroup_index(workgroup) * (WG * ITEMS) + index;
+    #pragma unroll
     for (var k = 0u; k < ITEMS; k++) {
         let i = first + k * WG;
         if i < UNITS { y[i] = x[i]; }

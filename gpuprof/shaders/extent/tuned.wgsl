@@ -26,6 +26,7 @@ fn scan(workgroup: Workgroup, who: Invocation) {
     let first = workgroup_index(workgroup) * (WG * ITEMS) + who.index;
     var lows = vec4f(-LOWEST);
     var highs = vec4f(LOWEST);
+    #pragma unroll
     for (var k = 0u; k < ITEMS; k++) {
         let v = load(first + k * WG);
         lows = min(lows, v);

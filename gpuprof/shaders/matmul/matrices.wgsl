@@ -29,6 +29,7 @@ fn raw_b(k: u32, col: u32) -> vec4f {
     return vec4f(b[i.x], b[i.y], b[i.z], b[i.w]);
 }
 fn store_c(row: u32, col: u32, value: vec4f) {
+    #pragma unroll
     for (var j = 0u; j < 4u; j++) {
         if row < M && col + j < N { c[row * N + col + j] = value[j]; }
     }

@@ -16,6 +16,7 @@ fn main(@builtin(global_invocation_id) id: vec3u, @builtin(local_invocation_id) 
         a_tile[t.y][t.x] = select(0.0, a[min(id.y, M - 1u) * K + min(start + t.x, K - 1u)], start + t.x < K);
         b_tile[t.y][t.x] = select(0.0, b[min(start + t.y, K - 1u) * N + min(id.x, N - 1u)], start + t.y < K);
         workgroupBarrier();
+        #pragma unroll
         for (var k = 0u; k < TILE; k++) { total += a_tile[t.y][k] * b_tile[k][t.x]; }
         workgroupBarrier();
     }

@@ -18,9 +18,11 @@ fn main(workgroup: Workgroup, who: Invocation) {
     let lane = who.index % LANES;
     let base = min(row, ROWS - 1u) * UNITS;
     var products = Unit(0.0);
+    #pragma unroll
     for (var k = 0u; k < (UNITS + LANES - 1u) / LANES; k++) {
         let i = lane + k * LANES;
-        if i < UNITS { products += queries[base + i] * sinks[base + i]; }
+        let at = base + min(i, UNITS - 1u);
+        products += select(Unit(), queries[at] * sinks[at], i < UNITS);
     }
     let total = team_sum(unit_sum(products), who, 0u);
     if lane == 0u && row < ROWS { dots[row] = total; }

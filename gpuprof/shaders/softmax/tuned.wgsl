@@ -11,6 +11,9 @@
 @group(0) @binding(1) var<storage, read_write> y: array<Unit>;
 
 const UNITS = u32(cols / VEC);
+// A long row is streamed in TURNS bursts.
+const BURST = 16u / VEC;
+const TURNS = (ITEMS + BURST - 1u) / BURST;
 
 // Past the row's end lies a value whose exponential is zero. Loading regardless keeps the loads free of branches.
 fn load(base: u32, i: u32) -> Unit {
@@ -27,6 +30,7 @@ fn main(workgroup: Workgroup, who: Invocation) {
 #if FITS
     var held: array<Unit, ITEMS>;
     var tops = Unit(LOWEST);
+    #pragma unroll
     for (var k = 0u; k < ITEMS; k++) {
         held[k] = load(base, lane + k * LANES);
         tops = max(tops, held[k]);
@@ -34,30 +38,32 @@ fn main(workgroup: Workgroup, who: Invocation) {
     let top = team_max(unit_max(tops), who, 0u);
 
     var totals = Unit(0.0);
+    #pragma unroll
     for (var k = 0u; k < ITEMS; k++) {
         held[k] = exp(held[k] - top);
         totals += held[k];
     }
     let scale = 1.0 / team_sum(unit_sum(totals), who, 1u);
 
+    #pragma unroll
     for (var k = 0u; k < ITEMS; k++) {
         let i = lane + k * LANES;
         if row < rows && i < UNITS { y[base + i] = held[k] * scale; }
     }
 #else
-    const BURST = 16u / VEC;
-    const TURNS = (ITEMS + BURST - 1u) / BURST;
     var held: array<Unit, BURST>;
     var own_top = LOWEST;
     var own_total = 0.0;
     for (var turn = 0u; turn < TURNS; turn++) {
         var tops = Unit(own_top);
+        #pragma unroll
         for (var k = 0u; k < BURST; k++) {
             held[k] = load(base, lane + (turn * BURST + k) * LANES);
             tops = max(tops, held[k]);
         }
         let new_top = unit_max(tops);
         var totals = Unit(0.0);
+        #pragma unroll
         for (var k = 0u; k < BURST; k++) { totals += exp(held[k] - new_top); }
         own_total = own_total * exp(own_top - new_top) + unit_sum(totals);
         own_top = new_top;
@@ -68,7 +74,9 @@ fn main(workgroup: Workgroup, who: Invocation) {
     // Backwards, as the end of the row is likeliest still to be in cache.
     for (var turn = TURNS; turn > 0u; turn--) {
         let first = lane + (turn - 1u) * BURST * LANES;
+        #pragma unroll
         for (var k = 0u; k < BURST; k++) { held[k] = load(base, first + k * LANES); }
+        #pragma unroll
         for (var k = 0u; k < BURST; k++) {
             let i = first + k * LANES;
             if row < rows && i < UNITS { y[base + i] = exp(held[k] - top) * scale; }

@@ -28,8 +28,8 @@ fn kick(i: u32, step: u32) { state[VELOCITY + i] += 0.5 * dt * state[ACCELERATIO
 
 fn drift(i: u32, step: u32) {
     let moved = dt * state[VELOCITY + i];
-    state[MOVED + i] = moved;
     state[POSITION + i] += moved;
+    state[MOVED + i] = moved;
 }
 
 fn stretch(i: u32, step: u32) { state[STRAIN + i] += across(MOVED, i); }
