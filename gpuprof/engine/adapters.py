@@ -6,8 +6,7 @@ import sys
 from collections.abc import Sequence
 from typing import Any
 
-import wgpu
-
+from gpuprof.engine import native
 from gpuprof.errors import DeviceError, Error
 from gpuprof.report.records import Adapter
 
@@ -42,14 +41,16 @@ def describe(adapter: Any) -> Adapter:
     )
 
 
-def enumerate_adapters() -> list[Any]:
+def enumerate_adapters(only_best: bool = False) -> list[Any]:
     """Best first: a real GPU before a software one, and anything before OpenGL on the same kind."""
 
     def rank(adapter: Any) -> tuple[bool, bool, int]:
         found = describe(adapter)
         return found.software, found.backend.startswith("OpenGL"), _KIND_ORDER.index(found.kind)
 
-    adapters = sorted(wgpu.gpu.enumerate_adapters_sync(), key=rank)
+    adapters = sorted(native.enumerate_adapters(with_opengl=not only_best), key=rank)
+    if only_best and all(describe(adapter).software for adapter in adapters):
+        return enumerate_adapters()
     if not adapters:
         raise DeviceError(f"no WebGPU adapter was found. {_REMEDIES.get(sys.platform, _REMEDIES['linux'])}")
     return adapters

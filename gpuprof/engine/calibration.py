@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import statistics
 from functools import cache
+from pathlib import Path
 
 import msgspec
 
@@ -59,11 +60,27 @@ def time_fixture(session: Session, slot: Slot, count: int) -> list[float]:
     return [reading.gpu_us or reading.wall_us for reading in readings or ()]
 
 
+def _path(adapter: Adapter) -> Path:
+    return data_folder() / "rooflines" / f"{text_key(f'{ROOFLINE_FORMAT} {adapter.description} {adapter.driver}')}.json"
+
+
+def _recorded(adapter: Adapter) -> Roofline | None:
+    try:
+        return msgspec.json.decode(_path(adapter).read_bytes(), type=Roofline)
+    except (OSError, msgspec.DecodeError):
+        return None
+
+
+def recorded_canary_us(session: Session, choice: str, adapter: Adapter) -> float | None:
+    """The canary's time at full speed, which the roofline's arithmetic rate came from."""
+    recorded, flops = _recorded(adapter), fixture(session, choice, CANARY).result.work.flops
+    return flops / recorded.gflop_per_s / 1e3 if recorded and flops else None
+
+
 def roofline(session: Session, choice: str, adapter: Adapter) -> Roofline | None:
     """Measured once for each adapter and driver, when the GPU is warm."""
-    path = data_folder() / "rooflines" / f"{text_key(f'{ROOFLINE_FORMAT} {adapter.description} {adapter.driver}')}.json"
-    with contextlib.suppress(OSError, msgspec.DecodeError):
-        return msgspec.json.decode(path.read_bytes(), type=Roofline)
+    if recorded := _recorded(adapter):
+        return recorded
     session.job.advance("Measuring this adapter's limits", 0, 1)
     figures = []
     for name in (EVICTOR, CANARY, EMPTY):
@@ -76,5 +93,5 @@ def roofline(session: Session, choice: str, adapter: Adapter) -> Roofline | None
             drop_fixture(session, choice, name)
     measured = Roofline(*figures)
     with contextlib.suppress(Error):  # With nowhere to keep it, it is measured again next time.
-        write_atomically(path, msgspec.json.encode(measured))
+        write_atomically(_path(adapter), msgspec.json.encode(measured))
     return measured

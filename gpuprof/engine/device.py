@@ -37,7 +37,7 @@ class NativeDevice:
         return [adapters.describe(adapter) for adapter in adapters.enumerate_adapters()]
 
     def __init__(self, choice: str) -> None:
-        found = adapters.enumerate_adapters()
+        found = adapters.enumerate_adapters(only_best=not choice)
         chosen = found[adapters.choose([adapters.describe(adapter) for adapter in found], choice)]
         self.adapter = adapters.describe(chosen)
         try:

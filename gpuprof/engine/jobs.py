@@ -13,6 +13,7 @@ from typing import Any
 
 from gpuprof.engine import measure
 from gpuprof.engine.bench import safe_name
+from gpuprof.engine.clocks import BURST_S, Clocks
 from gpuprof.engine.compiling import Compiled, failure
 from gpuprof.engine.hard import check_hard
 from gpuprof.engine.session import Session, Slot
@@ -126,7 +127,8 @@ def versions() -> dict[str, str]:
 
 def keep_warm(job: Job[None], choice: str) -> None:
     """One burst of load, for an engine that is idle between live edits."""
-    if job.engine.worker(choice).open(job).software:
-        time.sleep(measure.LOAD_BURST_S)  # It has no clocks to keep up, and would take the editor's processor.
+    clocks = Clocks(Session(job, Settings()), choice)
+    if clocks.adapter.software:
+        time.sleep(BURST_S)  # It has no clocks to keep up, and would take the editor's processor.
     else:
-        measure.apply_load(Session(job, Settings()), choice)
+        clocks.burst()

@@ -113,6 +113,11 @@ class LoadedPlan:
         self.slots = 1 << (max(slots, FEWEST_RING_SLOTS) - 1).bit_length()
         for ring in self.rings.values():
             ring.grow(self.slots)
+        self._recorder = native.Recorder(self.gpu, self.commands(), self.plan.repeats, self.indirect)
+        self.resources.flush()
+        return self._recorder
+
+    def commands(self) -> list[native.Command]:
         groups: dict[tuple[int, tuple[Binding, ...]], native.Group] = {}
         commands = []
         for dispatch in self.plan.dispatches:
@@ -124,9 +129,7 @@ class LoadedPlan:
             commands.append(
                 native.Command(compiled, [groups[key] for key in keys], dispatch.workgroups, immediates, rings)
             )
-        self._recorder = native.Recorder(self.gpu, commands, self.plan.repeats, self.indirect)
-        self.resources.flush()
-        return self._recorder
+        return commands
 
     def _table(self, name: str) -> native.Table:
         args = self.args[name]

@@ -3,25 +3,18 @@
 from __future__ import annotations
 
 import itertools
-import math
 import random
-import time
 from collections.abc import Sequence
 from dataclasses import replace
 
 from gpuprof.engine import calibration
+from gpuprof.engine.clocks import BURST_S, Clocks
 from gpuprof.engine.events import Sampled
 from gpuprof.engine.session import Session, Slot
-from gpuprof.engine.supervisor import Stopped, Worker
+from gpuprof.engine.supervisor import Stopped
 from gpuprof.report.analysis import summarise
 from gpuprof.report.records import Check, Sample, Status
 
-# An idle H100 holds 345 MHz, steadily, through its first second of load.
-WARM_UP_S = 1.5
-SOFTWARE_WARM_UP_S = 0.1
-# After this long without load, the clocks may have dropped.
-STAYS_WARM_S = 0.5
-LOAD_BURST_S = 0.02
 MAX_ROUNDS = 24
 MIN_ROUNDS = 5
 # For a case so slow that the usual fewest rounds would overrun its budget tenfold.
@@ -30,23 +23,12 @@ MIN_ROUNDS_IF_SLOW = 3
 SAMPLES_IN_A_ROUND = 3
 # The longest that one call should take, so that plots fill in and Stop is heard.
 CALL_S = 0.1
+# Clocks climb in a step or two.
+MAX_RESTARTS = 2
+# A case with more dispatches than this would be too long a pause in the warm-up's load.
+WARM_UP_DISPATCHES = 100
 
 NO_TIMESTAMPS = "no usable GPU timestamps, so only wall time is given"
-
-
-def apply_load(session: Session, choice: str) -> None:
-    """A short burst of heavy work. The cases themselves may be too light to raise the clocks."""
-    canary = calibration.fixture(session, choice, calibration.CANARY)
-    worker, started = canary.worker, time.monotonic()
-    loaded_s = _loaded_s(worker)
-    if canary.pace:
-        calibration.time_fixture(session, canary, max(1, round(LOAD_BURST_S / canary.pace.sample_s)))
-    worker.loaded_at = time.monotonic()
-    worker.loaded_s = loaded_s + (worker.loaded_at - started if canary.pace else math.inf)
-
-
-def _loaded_s(worker: Worker) -> float:
-    return worker.loaded_s if time.monotonic() - worker.loaded_at < STAYS_WARM_S else 0.0
 
 
 class Measurement:
@@ -54,6 +36,8 @@ class Measurement:
         self.session, self.job, self.settings = session, session.job, session.settings
         self.slots, self.time_s = [slot for slot in slots if slot.result.check.runnable], time_s
         self.choices = list(dict.fromkeys(slot.case.adapter for slot in self.slots))
+        self.clocks = {choice: Clocks(session, choice) for choice in self.choices}
+        self.restarts = 0
         self.group = next(session.groups)
         self.canary: dict[str, list[float]] = {choice: [] for choice in self.choices}
 
@@ -66,6 +50,8 @@ class Measurement:
                 self._warm_up(choice)
             for slot in self.slots:
                 self._pace(slot)
+                if self.clocks[slot.case.adapter].moved() < 0:
+                    self._warm_up(slot.case.adapter)
             self._rounds()
         except Stopped:
             for slot in self._alive():
@@ -92,21 +78,14 @@ class Measurement:
         slot.pace = self.session.call(slot, "pace", 1 if one_at_a_time else self.settings.batch, self._evictor(slot), self.time_s)
 
     def _warm_up(self, choice: str) -> None:
-        """By load, and not until stable: the slow plateau is as steady as the fast one."""
-        worker = self.job.engine.worker(choice)
-        duration = SOFTWARE_WARM_UP_S if worker.open(self.job).software else WARM_UP_S
-        mine = [slot for slot in self.slots if slot.case.adapter == choice and not slot.samples]
-        for slot in itertools.cycle(mine or [None]):
-            if _loaded_s(worker) >= duration:
-                return
-            self.job.advance("Warming up", _loaded_s(worker), duration)
-            apply_load(self.session, choice)
+        mine = itertools.cycle([slot for slot in self.slots if slot.case.adapter == choice and not slot.samples])
+        for share in self.clocks[choice].warm_up():
+            self.job.advance("Warming up", share, 1)
             # These samples are only drawn, to show the ramp.
-            if slot and not slot.pace:
+            if (slot := next(mine, None)) and not slot.pace and slot.result.work.dispatches < WARM_UP_DISPATCHES:
                 self._pace(slot)
-            if slot and slot.pace and slot.pace.sample_s < LOAD_BURST_S:
+            if slot and slot.pace and slot.pace.sample_s < BURST_S:
                 self._sample(slot, -1, 1)
-            worker.loaded_at = time.monotonic()
 
     def _sample(self, slot: Slot, round_: int, count: int) -> None:
         assert slot.pace
@@ -133,19 +112,46 @@ class Measurement:
         )
         # Which case goes first must not follow from the seed: that would favour the same one in every run.
         shuffler = random.Random()
-        for round_ in range(rounds):
+        round_ = 0
+        while round_ < rounds:
             order = self._alive()
             shuffler.shuffle(order)
+            round_ += 1
             for position, slot in enumerate(order):
-                self.job.advance("Timing", round_ * len(order) + position, rounds * len(order))
-                if not slot.loaded and self.session.ensure_loaded(slot):
-                    self._warm_up(slot.case.adapter)
-                if slot.pace:
-                    self._sample(slot, round_, max(1, round(self.time_s / rounds / costs[slot])))
-            for choice in self.choices:
-                canary = calibration.fixture(self.session, choice, calibration.CANARY)
-                self.canary[choice] += calibration.time_fixture(self.session, canary, 1)
-                canary.worker.loaded_at = time.monotonic()
+                self.job.advance("Timing", (round_ - 1) * len(order) + position, rounds * len(order))
+                if self._turn(slot, round_ - 1, max(1, round(self.time_s / rounds / costs[slot]))):
+                    round_ = 0
+                    break
+            else:
+                for choice in self.choices:
+                    canary = calibration.fixture(self.session, choice, calibration.CANARY)
+                    self.canary[choice] += calibration.time_fixture(self.session, canary, 1)
+
+    def _turn(self, slot: Slot, round_: int, count: int) -> bool:
+        """One case's samples of a round. Returns whether the rounds must start again.
+
+        Samples are thrown away only on the canary's word that the clocks were low, and never for their own values.
+        """
+        choice = slot.case.adapter
+        if not slot.loaded and self.session.ensure_loaded(slot):
+            self._warm_up(choice)
+        kept = len(slot.samples)
+        for again in (False, True):
+            if slot.pace:
+                self._sample(slot, round_, count)
+            moved = self.clocks[choice].moved()
+            if moved > 0 and self.restarts < MAX_RESTARTS:
+                self.restarts += 1
+                self.canary = {each: [] for each in self.choices}
+                for other in self.slots:
+                    other.samples = []
+                return True
+            if moved >= 0:
+                break
+            self._warm_up(choice)
+            if not again:
+                del slot.samples[kept:]
+        return False
 
     def _record(self, slot: Slot, **changes: object) -> None:
         canary = tuple(self.canary[slot.case.adapter])
@@ -161,7 +167,7 @@ class Measurement:
             untimed = not slot.case.configuration.is_onnx and not all(sample.gpu_us for sample in slot.samples)
             self._record(slot, notes=(*slot.pace.notes, *hard, *[NO_TIMESTAMPS] * untimed))
         rooflines = {
-            choice: calibration.roofline(self.session, choice, self.job.engine.worker(choice).open(self.job))
+            choice: calibration.roofline(self.session, choice, self.clocks[choice].adapter)
             for choice in self.choices
             if any(slot.case.adapter == choice and slot.result.gpu_us for slot in alive)
         }

@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 import wgpu
-from wgpu.backends.wgpu_native import _api
+from wgpu.backends.wgpu_native import _api, _helpers, extras
 from wgpu.backends.wgpu_native._ffi import ffi, lib
 
 from gpuprof.engine.protocol import Progress
@@ -21,6 +21,13 @@ from gpuprof.plan.model import Schedule
 
 QUERIES_IN_A_SET = 4096
 PROGRESS_INTERVAL_S = 0.2
+
+
+def enumerate_adapters(with_opengl: bool) -> list[Any]:
+    """Starting OpenGL takes a large part of a second. wgpu-py has one instance, so it is replaced to change back ends."""
+    _helpers._the_instance = None
+    extras.set_instance_extras(backends=["All" if with_opengl else "Primary"])
+    return list(wgpu.gpu.enumerate_adapters_sync())
 
 
 def timestamp_period_ns(device: Any) -> float:

@@ -51,6 +51,8 @@ class Worker:
         self.generation = 0
         # How long the adapter has been under load without a long pause, and when it last was (`time.monotonic()`).
         self.loaded_s = self.loaded_at = 0.0
+        # The canary's time when the clocks were last known to be up.
+        self.canary_us: float | None = None
         # The calibration cases that this process has loaded, by name.
         self.fixtures: dict[str, Any] = {}
         self._adapter: Adapter | None = None
