@@ -15,7 +15,9 @@ def main():
     for name in idle:
         first, second = (float(rows[name]["gpu_us"]) for rows in (idle, again))
         change = first / second - 1
-        print(f"{name}: {idle[name]['check']}, {first:.1f} µs from idle, {second:.1f} µs after: {change:+.2%}, {met(abs(change) <= 0.03)}")
+        print(
+            f"{name}: {idle[name]['check']}, {first:.1f} µs from idle, {second:.1f} µs after: {change:+.2%}, {met(abs(change) <= 0.03)}"
+        )
     if torch_peer.available():
         theirs = torch_peer.softmax(16384, 4096)
         share = float(again["tuned"]["gpu_us"]) / theirs

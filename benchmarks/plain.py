@@ -27,7 +27,14 @@ def load(bench, kernel, **options):
 
 def record(gpu, commands, repeats, count, schedule, set_once=False):
     """Returns the wall and encode time for each dispatch, in microseconds."""
-    steps = [(c.pipeline, [(g.index, g.choices[0], g.offsets is not None and g.offsets.tolist()) for g in c.groups], c.workgroups) for c in commands]
+    steps = [
+        (
+            c.pipeline,
+            [(g.index, g.choices[0], g.offsets is not None and g.offsets.tolist()) for g in c.groups],
+            c.workgroups,
+        )
+        for c in commands
+    ]
     per_submit, started = schedule.per_submit or count, time.perf_counter()
     for first in range(0, count, per_submit):
         encoder = gpu.create_command_encoder()

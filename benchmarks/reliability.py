@@ -27,7 +27,9 @@ def main():
         more[heavier.speedup.verdict.value] += 1
         ratios.append(1 / heavier.speedup.value)
     alarms = same["faster"] + same["slower"]
-    print(f"Identical variants: {alarms} false alarms in {comparisons}, {met(alarms <= 0.05 * comparisons)}; {dict(same)}")
+    print(
+        f"Identical variants: {alarms} false alarms in {comparisons}, {met(alarms <= 0.05 * comparisons)}; {dict(same)}"
+    )
     print(f"2% more work: detected in {more['slower']}, {met(more['slower'] >= 0.95 * comparisons)}; {dict(more)}")
     print(f"  measured as {statistics.median(ratios) - 1:.2%} more time")
     rows = [fresh_process(SPIN, "--variant", "a", *["--preset", preset] * bool(preset))[0][0] for _ in range(PROCESSES)]

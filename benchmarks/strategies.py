@@ -13,7 +13,9 @@ SIZES = (256, 16384, 262144)
 def main():
     print_adapter()
     results = timed("wave", strategy="all", params={"n": SIZES}, time=0.3)
-    print(f"Wall time for a stage of `wave`, in µs:\n\n| Strategy | {' | '.join(f'{n:,} items' for n in SIZES)} |\n|---|--:|--:|--:|")
+    print(
+        f"Wall time for a stage of `wave`, in µs:\n\n| Strategy | {' | '.join(f'{n:,} items' for n in SIZES)} |\n|---|--:|--:|--:|"
+    )
     times = {(r.strategy, r.params["n"]): r.wall_us.median / (8 * r.work.steps) for r in results}
     for strategy in dict.fromkeys(r.strategy for r in results):
         print(f"| `{strategy}` | {' | '.join(format_number(times[strategy, n]) for n in SIZES)} |")

@@ -32,7 +32,10 @@ def row(work, ours_us, peer, peer_us, most):
         return
     share = ours_us / peer_us
     outcome = met(share <= most) if most else ""
-    print(f"| {work} | {format_time(ours_us)} | {peer} | {format_time(peer_us)} | {share:.3f} | {target} | {outcome} |", flush=True)
+    print(
+        f"| {work} | {format_time(ours_us)} | {peer} | {format_time(peer_us)} | {share:.3f} | {target} | {outcome} |",
+        flush=True,
+    )
 
 
 def by_torch(name, *sizes):
@@ -60,7 +63,9 @@ def by_plain_calls(kernel, batch, set_once=False, **options):
         timing = loaded.run(count, plan.schedule, "", lambda _: None)
         ours.append((timing.wall_us / count, timing.encode_us / count))
     runner.release()
-    return [[statistics.median(clock) * plan.dispatch_count for clock in zip(*side, strict=True)] for side in (ours, theirs)]
+    return [
+        [statistics.median(clock) * plan.dispatch_count for clock in zip(*side, strict=True)] for side in (ours, theirs)
+    ]
 
 
 def by_dawn(folder):
@@ -80,7 +85,13 @@ def host(arguments):
     for set_once in (False, True):
         ours, theirs = by_plain_calls(TINY, 2000, set_once)
         most = None if set_once else 0.5 if each.adapter.software else 0.4
-        row("Host recording, 2,000 in a pass, for each", ours[1], "plain wgpu-py" + ", state set once" * set_once, theirs[1], most)
+        row(
+            "Host recording, 2,000 in a pass, for each",
+            ours[1],
+            "plain wgpu-py" + ", state set once" * set_once,
+            theirs[1],
+            most,
+        )
     ours, theirs = by_plain_calls(TINY, 512, strategy="submit-each")
     row("Tiny dispatch, `submit-each`, wall", each.wall_us.median, "Dawn in Node", dawn.get("submit_each"), 1)
     row("Tiny dispatch, `submit-each`, wall", ours[0], "plain wgpu-py", theirs[0], 0.4)
@@ -104,7 +115,10 @@ def memory(_):
 def softmax(_):
     for cols in WIDTHS:
         rows = ELEMENTS // cols
-        work, ours = f"`softmax`, {rows:,} × {cols:,}", timed("softmax", variant="tuned", params={"rows": rows, "cols": cols})
+        work, ours = (
+            f"`softmax`, {rows:,} × {cols:,}",
+            timed("softmax", variant="tuned", params={"rows": rows, "cols": cols}),
+        )
         row(work, ours[0].gpu_us.median, "`torch.softmax`", by_torch("softmax", rows, cols), 1)
         if 1024 <= cols <= 8192:
             row(work, ours[0].gpu_us.median, "`copy`", copy_us(), 1 / 0.9)
@@ -113,7 +127,13 @@ def softmax(_):
 def operators(_):
     results = timed("sink_dot", variant="tuned", strategy=["submit-each", "single-pass"], onnx=True)
     for result, factor in zip(results, (6, 40), strict=False):
-        row(f"`sink_dot`, `{result.strategy}`, wall", result.wall_us.median, "ONNX Runtime WebGPU", by_onnx(results), 1 / factor)
+        row(
+            f"`sink_dot`, `{result.strategy}`, wall",
+            result.wall_us.median,
+            "ONNX Runtime WebGPU",
+            by_onnx(results),
+            1 / factor,
+        )
     for length in (512, 8192):
         results = timed("attention", variant="fused", strategy="submit-each", params={"cache": length}, onnx=True)
         work, ours = f"`attention`, cache {length:,}, `submit-each`, wall", results[0].wall_us.median
@@ -132,7 +152,13 @@ def matmul(_):
 def wave(_):
     (persistent,) = timed("wave", preset="medium", strategy="persistent", params={"nsteps": 1024})
     _, theirs = by_plain_calls("wave", 1, preset="medium", strategy="multi-dispatch:chunk=128", params={"nsteps": 1024})
-    row("`wave`, 16,384 items, 1,024 steps, `persistent`, wall", persistent.wall_us.median, "`multi-dispatch` by plain wgpu-py", theirs[0], 1 / 4)
+    row(
+        "`wave`, 16,384 items, 1,024 steps, `persistent`, wall",
+        persistent.wall_us.median,
+        "`multi-dispatch` by plain wgpu-py",
+        theirs[0],
+        1 / 4,
+    )
 
 
 SECTIONS = {function.__name__: function for function in (host, wave, operators, memory, softmax, matmul)}

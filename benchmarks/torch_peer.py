@@ -72,7 +72,11 @@ def matmul(size):
 
 def attention(heads, dim, cache):
     """Wall time, for the faster of the fused operator and plain matmuls. The sink is already in the cache, with no value."""
-    query, keys, values = _normal(1, heads, 1, dim), _normal(1, heads, cache + 1, dim), _normal(1, heads, cache + 1, dim)
+    query, keys, values = (
+        _normal(1, heads, 1, dim),
+        _normal(1, heads, cache + 1, dim),
+        _normal(1, heads, cache + 1, dim),
+    )
     values[:, :, -1] = 0
 
     def plain(q=query, k=keys, v=values):

@@ -1,1 +1,2 @@
-def find_browser(): return None
+def find_browser():
+    return None

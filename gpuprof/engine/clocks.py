@@ -54,7 +54,9 @@ class Clocks:
             if known is None or software or canary_us == math.inf:
                 done = worker.loaded_s >= longest
             else:
-                done = worker.loaded_s >= shortest and (canary_us < known * CLOCK_STEP or time.monotonic() - started > longest)
+                done = worker.loaded_s >= shortest and (
+                    canary_us < known * CLOCK_STEP or time.monotonic() - started > longest
+                )
             if done:
                 worker.canary_us = canary_us
                 return

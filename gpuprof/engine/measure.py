@@ -75,7 +75,9 @@ class Measurement:
 
     def _pace(self, slot: Slot) -> None:
         one_at_a_time = self.settings.cold or slot.case.configuration.variant.fresh
-        slot.pace = self.session.call(slot, "pace", 1 if one_at_a_time else self.settings.batch, self._evictor(slot), self.time_s)
+        slot.pace = self.session.call(
+            slot, "pace", 1 if one_at_a_time else self.settings.batch, self._evictor(slot), self.time_s
+        )
 
     def _warm_up(self, choice: str) -> None:
         mine = itertools.cycle([slot for slot in self.slots if slot.case.adapter == choice and not slot.samples])

@@ -141,7 +141,9 @@ class Parking:
         try:
             yield
         finally:
-            self._held = [lib.wgpuDeviceCreateCommandEncoder(self._device._internal, ffi.NULL) for _ in range(self.DEPTH)]
+            self._held = [
+                lib.wgpuDeviceCreateCommandEncoder(self._device._internal, ffi.NULL) for _ in range(self.DEPTH)
+            ]
 
 
 _Setter = Callable[[Any, int, int], None]

@@ -42,8 +42,8 @@ def judge(runner: Runner, settings: Settings, adapter: Adapter, activity: Activi
             again = runner.run_once()
             activity("comparing", False)
             if counts := {name: n for name in outputs if (n := check.differences(outputs[name], again[name]))}:
-                changed = ", ".join(f"{count:,} elements of {name}" for name, count in counts.items())
-                message = f"a race: {changed} differ between run 1 and run {number}"
+                changed = ", ".join(f"{count:,} element{'s' * (count > 1)} of {name}" for name, count in counts.items())
+                message = f"a race: {changed} differ{'s' * (sum(counts.values()) == 1)} between run 1 and run {number}"
                 return replace(
                     verdict, status=Status.FAIL, message="; ".join(filter(None, (message, verdict.message)))
                 ), outputs

@@ -98,7 +98,7 @@ class _Guesser:
         if self.dimensions == 1 and any(isinstance(v.type, Texture) and v.writable for v in entry.variables):
             self.dimensions = 2
         if self.dimensions == 1:
-            counts = [self.param("n", LENGTH)]
+            counts = [self.param("n", LENGTH if entry.invocations > 1 else SIDE)]
         else:
             counts = [
                 self.param("side", SIDE) if self.dimensions == 2 else self.param("edge", CUBE_SIDE)

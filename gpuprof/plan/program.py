@@ -51,9 +51,9 @@ class Program:
         for stage in self.configuration.variant.stages:
             if stage.source not in self.originals:
                 shader = self.originals[stage.source] = load_shader(stage.source, self.context, stage.source_at)
-                if self.rewrite:
-                    browser = self.adapter.browser
-                    done = rewrites.for_browser(shader.module) if browser else rewrites.for_wgpu(shader.reflection)
+                wanted = [rewrites.for_browser] if self.adapter.browser else [rewrites.align_members, rewrites.for_wgpu]
+                for rewrite in wanted if self.rewrite else wanted[:-1]:
+                    done = rewrite(shader.reflection)
                     shader = shader.with_module(done.module)
                     self.rewrites |= dict.fromkeys(done.notes)
                 self.shaders[stage.source] = shader

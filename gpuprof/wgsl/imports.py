@@ -16,6 +16,7 @@ from gpuprof.wgsl.declarations import Module
 from gpuprof.wgsl.directives import MAX_INCLUDE_DEPTH, Context, Directives
 from gpuprof.wgsl.source import Edit, Source
 from gpuprof.wgsl.tokens import MAX_NESTING, NAME, without_comments
+from gpuprof.wgsl.words import FUNCTIONS
 
 # Bounds the search for `#define_import_path` when a kernel sits in, say, a home folder.
 MAX_SEARCHED_ENTRIES = 50_000
@@ -136,7 +137,9 @@ class _Linker:
                 if item or word in owner.module.named:
                     unit.uses.append((span, owner, item or word))
             # Early naga_oil made all of an imported module's names visible.
-            elif whole := next((other for other in unit.whole if word in other.module.named), None):
+            elif word not in FUNCTIONS and (
+                whole := next((other for other in unit.whole if word in other.module.named), None)
+            ):
                 unit.uses.append((span, whole, word))
             else:
                 unit.other_words.add(word + "(" if tokens[end].text == "(" else word)

@@ -10,6 +10,7 @@ from gpuprof.wgsl.source import Source
 
 _POSITION = re.compile(r"┌─ \w*:(\d+):(\d+)")
 _HEADLINE = re.compile(r"(?:parsing|validation) error: (.*)")
+_MARKED = re.compile(r"^ *(\d+) │(.*)\n *│([ │]*)(\^+)(.*)", re.MULTILINE)
 _LABEL = re.compile(r"^\s*│[ │^\-╭╰─]*(\w.*)$", re.MULTILINE)
 _NOTE = re.compile(r"^\s*= (?:note: )?(.*)$", re.MULTILINE)
 _KINDS = {"Uint": "u", "Sint": "i", "Float": "f"}
@@ -32,6 +33,8 @@ def compiler_error(message: str, source: Source, fallback: Location) -> Error:
     line, column = int(position[1]), int(position[2])
     marks = re.search(r"\^+", message[position.end() :].split("\n", 3)[-1])
     at = source.locate_line(line, column, len(marks[0]) if marks else 1)
+    if "validation error" in message:
+        at = _innermost(message, source) or at
     headline = match[1] if (match := _HEADLINE.search(message)) else ""
     if unknown := re.match(r"no definition in scope for identifier: `(\w+)`", headline):
         return undeclared(unknown[1], at)
@@ -44,6 +47,20 @@ def compiler_error(message: str, source: Source, fallback: Location) -> Error:
     else:
         parts = [note for note in notes if not note.endswith(" is invalid")] or notes or [headline]
     return Error(plain("; ".join(dict.fromkeys(parts))), at)
+
+
+def _innermost(message: str, source: Source) -> Location | None:
+    """The stated position may be a whole function's. The excerpt then marks the expression as well."""
+    for match in reversed(list(_MARKED.finditer(message))):
+        shown, start, length = match[2], len(match[3]), len(match[4])
+        marked, lines = shown[start : start + length], source.text.split("\n")
+        # The excerpt expands tabs and has a margin, so the marked text is looked up in the real line.
+        places = [m.start() for m in re.finditer(re.escape(marked), lines[int(match[1]) - 1])] if marked else []
+        if places and "naga::ir::Function" not in match[5]:
+            return source.locate_line(
+                int(match[1]), 1 + places[min(shown.count(marked, 0, start), len(places) - 1)], length
+            )
+    return None
 
 
 def undeclared(name: str, at: Location) -> Error:

@@ -11,10 +11,11 @@ from gpuprof.wgsl.reflection import Reflection
 from gpuprof.wgsl.source import Edit, Source
 from gpuprof.wgsl.statements import declared_name
 from gpuprof.wgsl.types import Array, Matrix, Scalar, Struct, Type, has_atomics
+from gpuprof.wgsl.words import SUBGROUP_VALUES
 
 MAX_UNROLLED_STORES = 8
-SUBGROUP_BUILTINS = ("subgroup_size", "subgroup_invocation_id", "subgroup_id", "num_subgroups")
 MEANINGS = {
+    "align-members": "repeats a struct's @align where the struct is a member, as wgpu would forget it",
     "enable-subgroups": "adds `enable subgroups;`, which browsers need",
     "drop-enable-subgroups": "removes `enable subgroups;`, which wgpu rejects",
     "subgroup-elect": "spells out subgroupElect, which wgpu lacks",
@@ -33,7 +34,7 @@ def subgroup_uses(module: Module) -> Iterator[int]:
     """The indices of subgroup functions and builtin values."""
     for index, word in enumerate(module.tokens.texts):
         if word.startswith(("subgroup", "quadBroadcast", "quadSwap", "num_subgroups")) and word not in module.named:
-            is_value = word in SUBGROUP_BUILTINS and module.tokens[index - 2].text == "builtin"
+            is_value = word in SUBGROUP_VALUES and module.tokens[index - 2].text == "builtin"
             if is_value or module.tokens[index + 1].text == "(":
                 yield index
 
@@ -51,13 +52,14 @@ def hoist_directives(module: Module) -> Module:
     return Module(Source.join([*parts, source.edit(module.replace(d.span, "") for d in directives)]))
 
 
-def for_browser(module: Module) -> Rewritten:
-    words = {module.tokens.texts[i] for i in subgroup_uses(module)}
+def for_browser(reflection: Reflection) -> Rewritten:
+    module = reflection.module
     present = " ".join(module.text(directive.value) for directive in module.directives)
-    lines = ["enable subgroups;"] if words and "subgroups" not in present else []
-    if not lines:
+    if "subgroups" in present or not list(subgroup_uses(module)):
         return Rewritten(module, ())
-    return Rewritten(Module(Source.join([Source.generated(lines[0] + "\n"), module.source])), ("enable-subgroups",))
+    return Rewritten(
+        Module(Source.join([Source.generated("enable subgroups;\n"), module.source])), ("enable-subgroups",)
+    )
 
 
 def for_wgpu(reflection: Reflection) -> Rewritten:
@@ -77,6 +79,26 @@ def for_wgpu(reflection: Reflection) -> Rewritten:
     }
     edited = module.edited([edit for group in edits.values() for edit in group], "\n\n".join(functions))
     return Rewritten(edited, tuple(name for name, group in edits.items() if group))
+
+
+def align_members(reflection: Reflection) -> Rewritten:
+    """In WGSL an `@align` raises the alignment of its whole struct, and wgpu overlooks that when the struct is nested.
+
+    This rewrite cannot be turned off, as buffers are laid out by the specification.
+    """
+    module, edits = reflection.module, []
+    structs = module.of_kind("struct")
+    aligned = {struct.name for struct in structs if any("align" in member.attributes for member in struct.members)}
+    for struct in structs if aligned else ():
+        for member in struct.members:
+            words = set(module.tokens.texts[member.type.start : member.type.stop]) & module.named.keys()
+            if "align" not in member.attributes and any(
+                d.name in aligned for word in words for d in module.reachable(word)
+            ):
+                edits.append(
+                    module.tokens[member.at].replaced(f"@align({reflection.type(member.type).align}) {member.name}")
+                )
+    return Rewritten(module.edited(edits), ("align-members",) * bool(edits))
 
 
 def _drop_enable_subgroups(module: Module) -> list[Edit]:
@@ -184,7 +206,9 @@ def _zero_shared(name: str, type_: Type, invocations: int) -> list[str]:
     zero = _zero(name + subscripts, type_, 0)
     if total <= MAX_UNROLLED_STORES * invocations:
         starts = range(0, total, invocations)
-        return [f"{{ let gpuprof_i = gpuprof_index + {start}u; if gpuprof_i < {total}u {{ {zero} }} }}" for start in starts]
+        return [
+            f"{{ let gpuprof_i = gpuprof_index + {start}u; if gpuprof_i < {total}u {{ {zero} }} }}" for start in starts
+        ]
     return [f"for (var gpuprof_i = gpuprof_index; gpuprof_i < {total}u; gpuprof_i += {invocations}u) {{ {zero} }}"]
 
 

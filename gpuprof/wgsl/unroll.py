@@ -62,7 +62,11 @@ class _Unroller:
         if shape != ["=", name, "<", name, "++", ")", "{"] or self.locals.intersection([*start, *end]):
             raise tokens.error(mark + 2, _FORM)
         for statement, in_loop in parse_block(tokens, close + 1).walk():
-            if not in_loop and statement.kind == "simple" and tokens[statement.heads[0].start].text in ("break", "continue"):
+            if (
+                not in_loop
+                and statement.kind == "simple"
+                and tokens[statement.heads[0].start].text in ("break", "continue")
+            ):
                 raise tokens.error(statement.heads[0].start, "an unrolled loop cannot hold `break` or `continue`")
         low, turns = self.reflection.integer(start), self.reflection.integer(end)
         if turns - low > MAX_TURNS:

@@ -1,0 +1,5 @@
+import numpy as np
+
+
+def reference(x, scale):
+    return scale * np.maximum(x, 0)

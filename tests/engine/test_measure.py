@@ -1,0 +1,179 @@
+from types import SimpleNamespace
+
+import pytest
+
+import gpuprof
+from gpuprof.api import service
+from gpuprof.api.options import Request
+from gpuprof.engine import adapters, calibration, clocks, jobs, measure
+from gpuprof.engine.events import Sampled
+from gpuprof.engine.interrupts import busiest_processor
+from gpuprof.engine.protocol import Timing
+from gpuprof.engine.timer import Timer
+from gpuprof.report.records import Adapter
+from tests.helpers import DOUBLE_MANIFEST, KERNELS, QUICK
+
+SAXPY = KERNELS / "saxpy.toml"
+
+
+def test_three_clocks_are_measured_in_shared_rounds():
+    results = gpuprof.run(SAXPY, strategies=["single-pass", "sync-each"], time=0.1).results
+    rounds = [{sample.round for sample in result.samples} for result in results]
+    assert rounds[0] == rounds[1] == set(range(len(results[0].canary_us)))
+    for result in results:
+        assert 0 < result.gpu_us.low <= result.gpu_us.median <= result.gpu_us.high
+        assert all(0 < sample.encode_us < sample.wall_us for sample in result.samples)
+        assert result.roofline.gb_per_s > 0
+    assert all(sample.gpu_us < sample.wall_us for sample in results[0].samples)
+    assert results[1].speedup.clock == "wall"
+
+
+def test_samples_stream_in_shuffled_order_and_warm_up_is_left_out():
+    events = []
+    request = Request.of("run", SAXPY, {"params": {"n": [1, 2, 3, 4, 5]}, "time": 0.1})
+    report = service.start(service.shared_engine(), request, lambda _, event: events.append(event)).wait()
+    orders = {}
+    for event in (event for event in events if isinstance(event, Sampled) and not event.warm_up):
+        orders.setdefault(event.samples[0].round, []).append(event.index)
+    assert len({tuple(order) for order in orders.values()}) > 1
+    assert all(sample.round >= 0 for result in report.results for sample in result.samples)
+
+
+def test_a_batch_grows_unless_it_is_fixed_cold_or_fresh(project):
+    def batch(kernel, **options):
+        return gpuprof.run(kernel, **QUICK, **options).results[0].samples[0].batch
+
+    assert batch(project.kernel()) > 1
+    assert batch(project.kernel(), batch=5) == 5
+    assert batch(project.kernel(), cold=True) == 1
+    assert batch(project.kernel(manifest="fresh = true\n" + DOUBLE_MANIFEST)) == 1
+
+
+def test_a_sweep_is_timed_in_groups_that_fit(monkeypatch):
+    monkeypatch.setattr(jobs, "GROUP_CASES", 4)
+    results = gpuprof.run(SAXPY, params={"n": [1, 2, 3]}, strategies=["single-pass", "indirect"], **QUICK).results
+    assert [result.group for result in results] == [0, 0, 1, 1, 2, 2]
+    assert [result.speedup.verdict == "baseline" for result in results] == [True, False] * 3
+
+
+def test_the_timeline_has_each_stage_in_order():
+    (result,) = gpuprof.run("extent", variants="quantized", params={"n": 1000}, **QUICK).results
+    spans = result.timeline.gpu
+    assert [span.name for span in spans[:3]] == ["reset", "scan", "convert"]
+    assert [span.start_us for span in spans] == sorted(span.start_us for span in spans)
+    assert result.timeline.host
+
+
+def test_ticks_are_scaled_by_the_period_and_show_their_resolution():
+    timer = Timer(None, period_ns=80, available=True)
+    assert timer.spans([1000, 1100, 1250, 1300]) == ((0, 8), (20, 24))
+    assert timer.tick_us == 4
+
+
+@pytest.mark.parametrize("ticks", [[0, 0], [0, 2000], [3000, 2000], [500, 600]])
+def test_missing_backward_or_stale_stamps_give_no_time(ticks):
+    timer = Timer(None, 1, True)
+    timer.spans([900, 1000])
+    assert timer.spans(ticks) == ()
+
+
+def test_gpu_time_leaves_out_waits_and_counts_overlap_once():
+    assert Timing(100, gpu=((0, 10), (8, 12), (50, 55))).gpu_us == 17
+
+
+def test_without_timestamps_there_is_wall_time_and_a_note(monkeypatch):
+    """The worker's readings are stripped, as an adapter without the feature would leave them."""
+    from dataclasses import replace
+
+    from gpuprof.engine.session import Session
+
+    call = Session.call
+
+    def stripped(self, slot, method, *arguments):
+        answer = call(self, slot, method, *arguments)
+        return [replace(reading, gpu_us=None) for reading in answer] if method == "sample" else answer
+
+    monkeypatch.setattr(Session, "call", stripped)
+    (result,) = gpuprof.run(SAXPY, **QUICK).results
+    assert (result.gpu_us, result.message, result.speedup.clock) == (None, measure.NO_TIMESTAMPS, "wall")
+    assert result.wall_us.median > 0
+
+
+@pytest.fixture
+def ramping_gpu(monkeypatch):
+    """A stand-in for what no software adapter has: a canary that is slow, and steady, until `ramp_s` of load."""
+    gpu = SimpleNamespace(now=100.0, ramp_s=0.0, known=None)
+    worker = SimpleNamespace(
+        loaded_s=0.0, loaded_at=0.0, canary_us=None, open=lambda _: Adapter("gpu", kind="discrete")
+    )
+
+    def time_fixture(*_):
+        gpu.now += clocks.BURST_S
+        return [100.0 if gpu.now - 100 > gpu.ramp_s else 570.0]
+
+    monkeypatch.setattr(clocks, "time", SimpleNamespace(monotonic=lambda: gpu.now))
+    monkeypatch.setattr(calibration, "fixture", lambda *_: SimpleNamespace(pace=SimpleNamespace(sample_s=0.002)))
+    monkeypatch.setattr(calibration, "time_fixture", time_fixture)
+    monkeypatch.setattr(calibration, "recorded_canary_us", lambda *_: gpu.known)
+    gpu.clocks = clocks.Clocks(
+        SimpleNamespace(job=SimpleNamespace(engine=SimpleNamespace(worker=lambda _: worker))), ""
+    )
+    return gpu
+
+
+@pytest.mark.parametrize(
+    ("known", "ramp_s", "lasts_s"), [(None, 1.2, 3.0), (100.0, 0.2, 1.0), (100.0, 2.0, 2.0), (50.0, 0.2, 3.0)]
+)
+def test_warm_up_outlasts_a_steady_slow_plateau(ramping_gpu, known, ramp_s, lasts_s):
+    ramping_gpu.known, ramping_gpu.ramp_s = known, ramp_s
+    list(ramping_gpu.clocks.warm_up())
+    assert ramping_gpu.now - 100 == pytest.approx(lasts_s, abs=0.05)
+
+
+def test_clocks_that_fall_in_mid_run_are_noticed(ramping_gpu):
+    list(ramping_gpu.clocks.warm_up())
+    ramping_gpu.now += 1
+    assert ramping_gpu.clocks.moved() == 0
+    ramping_gpu.now, ramping_gpu.ramp_s = ramping_gpu.now + 1, 99
+    assert ramping_gpu.clocks.moved() == -1
+
+
+@pytest.mark.parametrize("direction", [-1, 1])
+def test_samples_taken_at_low_clocks_are_taken_again(monkeypatch, direction):
+    streamed = []
+
+    def listen(_, event):
+        if isinstance(event, Sampled) and not event.warm_up:
+            streamed.append(event.samples)
+
+    monkeypatch.setattr(clocks.Clocks, "moved", lambda _: direction * (len(streamed) == 2))
+    (result,) = service.start(service.shared_engine(), Request.of("run", SAXPY, QUICK), listen).wait().results
+    kept = [*streamed[: 1 if direction < 0 else 0], *streamed[2:]]
+    assert [sample.wall_us for sample in result.samples] == [sample.wall_us for samples in kept for sample in samples]
+
+
+def test_the_processor_that_takes_the_gpus_interrupts_is_found():
+    table = "  CPU0 CPU1 CPU3\n 24: 900 0 0 IO-APIC ttyS0\n 42: 1 0 70 PCI-MSIX 0-edge nvidia\n"
+    assert (busiest_processor(table), busiest_processor(table.replace("nvidia", "nvme"))) == (3, None)
+
+
+def test_a_real_gpu_is_preferred_and_others_are_chosen_by_words(monkeypatch):
+    def listed(name, kind, backend):
+        info = {"device": name, "adapter_type": kind, "backend_type": backend, "vendor": "", "description": ""}
+        return SimpleNamespace(info=info, features=(), limits={})
+
+    found = [
+        listed("llvmpipe", "CPU", "Vulkan"),
+        listed("RTX 4090", "Unknown", "OpenGL"),
+        listed("Iris", "IntegratedGPU", "Vulkan"),
+        listed("RTX 4090", "DiscreteGPU", "Vulkan"),
+    ]
+    monkeypatch.setattr(adapters.native, "enumerate_adapters", lambda with_opengl: found)
+    ranked = [adapters.describe(adapter) for adapter in adapters.enumerate_adapters()]
+    assert [adapter.description for adapter in ranked] == [
+        "RTX 4090 (Vulkan)",
+        "Iris (Vulkan)",
+        "RTX 4090 (OpenGL)",
+        "llvmpipe (Vulkan)",
+    ]
+    assert [adapters.choose(ranked, text) for text in ("", "rtx opengl", "lavapipe", "1", "4090")] == [0, 2, 3, 1, 0]

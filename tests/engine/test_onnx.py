@@ -1,0 +1,56 @@
+import pytest
+from onnx import parser, save
+
+import gpuprof
+from tests.helpers import DOUBLE_MANIFEST, KERNELS, QUICK, assert_passes, checked
+
+
+def with_graph(project, key, factor):
+    text = f'<ir_version: 10, opset_import: ["" : 21]> g (float[100] x) => (float[100] y) <float k = {{{factor}}}> {{ y = Mul (x, k) }}'
+    save(parser.parse_model(text), project.folder / "m.onnx")
+    manifest = (
+        DOUBLE_MANIFEST.replace("ref.py:double", "m.onnx")
+        if key == "reference"
+        else 'onnx = "m.onnx"\n' + DOUBLE_MANIFEST
+    )
+    return project.kernel(manifest=manifest)
+
+
+def test_a_model_serves_as_the_reference(project):
+    assert_passes(with_graph(project, "reference", 2.0))
+    assert checked(with_graph(project, "reference", 3.0)).check.status == "fail"
+
+
+def test_the_rivals_own_outputs_are_checked(project):
+    assert [r.check.status for r in gpuprof.check(with_graph(project, "onnx", 3.0), onnx=True).results] == [
+        "pass",
+        "fail",
+    ]
+
+
+def test_a_file_that_is_no_model_is_refused(project):
+    kernel = with_graph(project, "reference", 2.0)
+    project.write("m.onnx", "not a model")
+    with pytest.raises(gpuprof.Error, match="cannot read the ONNX model"):
+        gpuprof.check(kernel)
+
+
+def test_the_rival_is_timed_and_its_provider_named():
+    tuned, rival = gpuprof.run("sink_dot", variants="tuned", onnx=True, baseline="onnx", **QUICK).results
+    assert rival.check.passed
+    assert f"24 nodes on {rival.adapter.backend}" in rival.notes
+    assert ("WebGPU provider cannot start" in rival.message) == (rival.adapter.name == "ONNX Runtime CPU")
+    assert (rival.gpu_us, tuned.speedup.baseline, tuned.speedup.clock) == (None, "onnx", "wall")
+
+
+def test_a_kernel_with_no_graph_has_no_rival():
+    assert "has no ONNX graph" in checked(KERNELS / "saxpy.toml", variants="onnx").message
+
+
+@pytest.mark.new_driver
+@pytest.mark.parametrize("kernel", ["sink_dot", "softmax", "log_abs", "matmul", "attention"])
+def test_each_graph_is_captured_on_the_webgpu_provider(kernel):
+    (result,) = gpuprof.run(kernel, variants="onnx", **QUICK).results
+    assert result.check.passed, result.message
+    assert "graph captured" in result.notes
+    assert "CPU" not in result.message

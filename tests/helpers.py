@@ -1,0 +1,108 @@
+import csv
+import subprocess
+import sys
+import textwrap
+import time
+from pathlib import Path
+
+import gpuprof
+from gpuprof.report.records import Adapter, Check, Result, Sample, Status
+from gpuprof.wgsl.directives import Context
+from gpuprof.wgsl.shader import load_shader
+
+KERNELS = Path(__file__).parent / "kernels"
+ROOT = Path(__file__).parents[1]
+QUICK = {"time": 0.02}
+
+Y_U32 = "@group(0) @binding(0) var<storage, read_write> y: array<u32>;\n"
+DOUBLE = """\
+@group(0) @binding(0) var<storage, read> x: array<f32>;
+@group(0) @binding(1) var<storage, read_write> y: array<f32>;
+
+@compute @workgroup_size(64)
+fn main(@builtin(global_invocation_id) id: vec3u) {
+    if id.x < arrayLength(&y) { y[id.x] = 2.0 * x[id.x]; }
+}
+"""
+DOUBLE_MANIFEST = """\
+source = "k.wgsl"
+reference = "ref.py:double"
+stages = [{ entry = "main", invocations = ["n"] }]
+params = { n = 100 }
+buffers.x = { shape = ["n"], init = "normal" }
+buffers.y = { shape = ["n"], output = true }
+"""
+
+
+class Project:
+    """A user's folder."""
+
+    def __init__(self, folder):
+        self.folder = folder
+
+    def write(self, name, text):
+        path = self.folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(text if isinstance(text, bytes) else textwrap.dedent(text).encode())
+        return path
+
+    def kernel(self, wgsl=DOUBLE, manifest=DOUBLE_MANIFEST, reference="def double(x):\n    return 2 * x\n"):
+        self.write("k.wgsl", wgsl)
+        self.write("ref.py", reference)
+        return self.write("k.toml", manifest)
+
+    def expecting(self, wgsl, expected, more=""):
+        """One workgroup of `main`, which must leave these numbers in `y`."""
+        stage = 'source = "k.wgsl"\nstages = [{ entry = "main", workgroups = [1] }]\n'
+        output = f"buffers.y = {{ shape = [{len(expected)}], output = true, expected = {expected} }}\n"
+        return self.kernel(wgsl, stage + output + textwrap.dedent(more))
+
+    def shader(self, text, folders=(), **params):
+        return load_shader(self.write("k.wgsl", text), Context(params, folders))
+
+    def words(self, text, **params):
+        return " ".join(self.shader(text, **params).module.tokens.texts)
+
+    def cli(self, *arguments, **options):
+        command = [sys.executable, "-m", "gpuprof", *map(str, arguments)]
+        done = subprocess.run(command, cwd=self.folder, capture_output=True, encoding="utf-8", check=False, **options)
+        assert "Traceback" not in done.stderr, done.stderr
+        return done
+
+
+def checked(kernel, **options):
+    (result,) = gpuprof.check(kernel, **options).results
+    return result
+
+
+def assert_passes(kernel, **options):
+    results = gpuprof.check(kernel, **options).results
+    assert results
+    assert [(r.title, r.message) for r in results if not r.check.passed] == []
+    return results
+
+
+def read_csv(path):
+    with Path(path).open(encoding="utf-8-sig", newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def wait_until(condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.02)
+    return value
+
+
+def made_up(variant, times, per_round=1, wall_extra=1.0, **fields):
+    """A timed result with these GPU times, for the code that only does arithmetic on them."""
+    samples = tuple(Sample(i // per_round, 1, float(t) + wall_extra, float(t), 0.1) for i, t in enumerate(times))
+    defaults = {
+        "kernel": "k",
+        "strategy": "single-pass",
+        "params": {},
+        "adapter": Adapter("gpu", kind="discrete"),
+        "check": Check(Status.PASS),
+    }
+    return Result(**{**defaults, "variant": variant, "samples": samples, **fields})

@@ -1,0 +1,97 @@
+import numpy as np
+import pytest
+
+import gpuprof
+from gpuprof.api import authoring
+from gpuprof.files import Files
+from gpuprof.kernel.catalog import BUILTIN_FOLDER, builtin_names
+from tests.helpers import assert_passes
+
+
+@pytest.mark.parametrize("name", builtin_names())
+def test_passes_hard_checks(name):
+    for result in assert_passes(name, hard=True):
+        assert "hard checks passed" in result.message
+        assert not any("non-uniform" in diagnostic.message for diagnostic in result.diagnostics)
+
+
+@pytest.mark.parametrize("name", builtin_names())
+def test_every_strategy_passes_or_has_a_true_reason(name):
+    for result in gpuprof.check(name, strategies="all").results:
+        fused = result.strategy in ("megakernel", "persistent") and name != "wave"
+        assert "needs `each` stages" in result.message if fused else result.check.passed, result.title
+
+
+@pytest.mark.parametrize("name", ["softmax", "extent", "attention"])
+def test_passes_without_subgroups_and_at_default_limits(name):
+    results = assert_passes(name, params={"HAS_SUBGROUPS": False, "MAX_WORKGROUP_SIZE": 256})
+    assert all("drop-enable-subgroups" not in result.rewrites and not result.diagnostics for result in results)
+
+
+def test_softmax_takes_any_width():
+    assert_passes("softmax", params={"rows": 3, "cols": [2, 128, 4096, 40961, 65536]}, pattern="shifted-down")
+
+
+def test_softmax_takes_masked_rows():
+    x = np.where(np.tri(40, dtype=bool), 1.0, -np.inf)
+    assert_passes("softmax", params={"rows": 40, "cols": 40}, inputs={"x": x})
+
+
+def test_attention_splits_a_long_cache():
+    (result,) = assert_passes("attention", variants="fused", params={"heads": 2, "dim": 20, "cache": 3001})
+    assert [stage.name for stage in result.work.stages] == ["attend", "merge"]
+
+
+def test_log_abs_has_one_pipeline_for_every_length(bench):
+    from benchmarks.plain import load
+
+    short, long = (load(bench, "log_abs", params={"n": n}) for n in (2049, 256 * 65536 + 1))
+    assert long.plan.dispatches[0].workgroups[1] == 2
+    assert short.loaded.pipelines[0][0] is long.loaded.pipelines[0][0]
+    short.release()
+    long.release()
+
+
+def test_extent_finds_a_bound_in_the_last_element_of_either_sign():
+    for x in (np.linspace(5, 9, 4099), np.linspace(-5, -9, 4099)):
+        assert_passes("extent", params={"n": 4099}, inputs={"x": x})
+
+
+def simulated(project, **params):
+    assert_passes("wave", strategies="megakernel", params=params, save_outputs=project.folder)
+    return (np.load(project.folder / f"{name}.npy") for name in ("state", "acceleration", "force"))
+
+
+def test_the_wave_travels_at_the_bars_speed(project):
+    peaks = [list(simulated(project, probe=probe, nsteps=400))[1].argmax() * 0.5 for probe in (40, 140)]
+    assert 100 / (peaks[1] - peaks[0]) == pytest.approx(1, abs=0.03)
+
+
+def test_the_wave_keeps_energy_and_momentum(project):
+    state, _, force = simulated(project, viscosity=0.0, nsteps=400)
+    velocity, strain, stress = state[1], state[4], state[5]
+    mass = np.r_[10, np.ones(255)]
+    assert (mass * velocity**2 + stress * strain).sum() / 2 == pytest.approx(5, rel=0.005)
+    assert (mass * velocity).sum() == pytest.approx(10, rel=1e-4)
+    assert force.sum() * 0.5 == pytest.approx(velocity[1:].sum(), rel=1e-3)
+
+
+@pytest.mark.parametrize(
+    "folder",
+    [*(authoring.TEMPLATES / name for name in authoring.template_names()), BUILTIN_FOLDER / "softmax"],
+    ids=lambda p: p.name,
+)
+def test_a_copy_of_a_template_or_a_builtin_runs_where_it_lands(project, folder):
+    assert_passes(
+        authoring.copy_kernel(folder / "kernel.toml", project.folder / "mine", Files()), hard=folder.name != "softmax"
+    )
+
+
+def test_the_calibration_kernels_do_the_work_that_they_claim(project):
+    """The arithmetic rate counts fused multiply-adds, so those in the source must be what the manifest says."""
+    from gpuprof.wgsl.directives import Context
+    from gpuprof.wgsl.shader import load_shader
+
+    kernel = gpuprof.load(BUILTIN_FOLDER / "_calibration" / "fma.toml")
+    calls = load_shader(kernel.sources[0], Context({"turns": 1})).module.tokens.texts.count("fma")
+    assert kernel.flops.number({"groups": 1, "turns": 1}) == 256 * calls * 4 * 2
