@@ -14,7 +14,7 @@ from gpuprof.engine import jobs, tuning
 from gpuprof.engine.compiling import Compiled
 from gpuprof.engine.events import Printed
 from gpuprof.engine.session import Session
-from gpuprof.engine.supervisor import Stopped
+from gpuprof.engine.supervisor import BROWSER, Stopped
 from gpuprof.engine.thread import Engine, Job, Listener
 from gpuprof.errors import Error
 from gpuprof.plan.case import Case
@@ -58,6 +58,17 @@ def perform(job: Job[Any], request: Request, cases: Sequence[Case], with_views: 
 
 def start_compile(engine: Engine, request: Request) -> Job[list[tuple[Result, Compiled]]]:
     return engine.submit(lambda job: jobs.compile_cases(job, request.cases(), request.settings))
+
+
+def start_export(engine: Engine, request: Request) -> Job[bytes]:
+    return engine.submit(lambda job: export_page(job, request))
+
+
+def export_page(job: Job[Any], request: Request) -> bytes:
+    cases = [case for case in request.cases() if not case.configuration.is_onnx]
+    blank = jobs.reported(Session(job, request.settings), "run", cases, lambda: None)
+    page: bytes = job.engine.worker(BROWSER).call(job, request.settings.timeout_s, "export", cases, blank)
+    return page
 
 
 def start_adapters(engine: Engine, listener: Listener | None = None) -> Job[list[Adapter]]:

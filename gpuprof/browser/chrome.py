@@ -1,2 +1,68 @@
-def find_browser():
-    return None
+"""Finding and starting Chrome, Chromium or Edge."""
+
+from __future__ import annotations
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+from gpuprof.errors import DeviceError
+
+SETTING = "GPUPROF_BROWSER"
+
+_COMMANDS = (
+    "google-chrome",
+    "google-chrome-stable",
+    "chromium",
+    "chromium-browser",
+    "chrome",
+    "microsoft-edge",
+    "msedge",
+)
+_MAC_APPLICATIONS = ("Google Chrome", "Chromium", "Microsoft Edge")
+_WINDOWS_PROGRAMS = (
+    "Google/Chrome/Application/chrome.exe",
+    "Chromium/Application/chrome.exe",
+    "Microsoft/Edge/Application/msedge.exe",
+)
+_QUIET = (
+    "--headless", "--no-first-run", "--no-default-browser-check", "--disable-background-networking", "--disable-sync",
+    "--disable-component-update", "--disable-quic", "--disable-extensions", "--disable-breakpad", "--no-pings",
+    "--no-proxy-server", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", "--password-store=basic",
+    "--use-mock-keychain", "--disable-background-timer-throttling", "--disable-renderer-backgrounding",
+    "--disable-dev-shm-usage",
+)  # fmt: skip
+# Without these, headless Chrome on Linux uses only its software adapter.
+_LINUX_GPU = ("--enable-features=Vulkan", "--use-angle=vulkan", "--disable-vulkan-surface")
+
+
+def find_browser() -> str | None:
+    if named := os.environ.get(SETTING):
+        return shutil.which(named)
+    folders = [os.environ[name] for name in ("PROGRAMFILES", "PROGRAMFILES(X86)", "LOCALAPPDATA") if name in os.environ]
+    usual = [f"{folder}/{program}" for program in _WINDOWS_PROGRAMS for folder in folders]
+    usual += [
+        f"{top}/Applications/{name}.app/Contents/MacOS/{name}"
+        for name in _MAC_APPLICATIONS
+        for top in ("", Path.home())
+    ]
+    return next(filter(None, map(shutil.which, [*_COMMANDS, *usual])), None)
+
+
+def browser_command(url: str, profile: Path) -> list[str]:
+    if not (program := find_browser()):
+        named = os.environ.get(SETTING)
+        why = f"{SETTING} is {named}, which is no program" if named else "no Chrome, Chromium or Edge was found"
+        raise DeviceError(f"{why}; install one (`sudo apt install chromium`), or put its path in {SETTING}")
+    has_gpu = sys.platform == "linux" and any(Path(device).exists() for device in ("/dev/dri", "/dev/nvidiactl"))
+    # It refuses to start as root with its sandbox, and nobody else should go without.
+    as_root = hasattr(os, "geteuid") and os.geteuid() == 0
+    flags = [*_QUIET, "--enable-unsafe-webgpu", *_LINUX_GPU * has_gpu, *["--no-sandbox"] * as_root]
+    return [program, *flags, f"--user-data-dir={profile}", url]
+
+
+def start_browser(url: str, profile: Path) -> subprocess.Popen[bytes]:
+    """In the worker's process group, so that it ends when the worker does."""
+    return subprocess.Popen(browser_command(url, profile), stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL)

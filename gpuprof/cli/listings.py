@@ -6,8 +6,8 @@ from gpuprof.api import load, service
 from gpuprof.browser.chrome import find_browser
 from gpuprof.cli.tables import print_table
 from gpuprof.kernel.catalog import builtin_names
-from gpuprof.plan.limits import WEBGPU_DEFAULTS
 from gpuprof.plan.strategies import DEFAULT_STRATEGY, STRATEGIES
+from gpuprof.report.text import describe_adapter
 
 
 def print_catalog() -> None:
@@ -31,10 +31,5 @@ def print_catalog() -> None:
 
 def print_adapters() -> None:
     for number, adapter in enumerate(service.start_adapters(service.shared_engine()).wait()):
-        print(f"{number}: {adapter.description}{' (the default)' * (number == 0)}")
-        print(f"   {adapter.kind}, driver {adapter.driver}")
-        print(f"   features: {', '.join(adapter.features) or 'none'}")
-        for name in [*WEBGPU_DEFAULTS, "max-immediate-size", "min-uniform-buffer-offset-alignment"]:
-            print(f"   {name:<50}{adapter.limits.get(name, 0):>22,}")
-        print()
+        print(f"{number}{' (the default)' * (number == 0)}: {describe_adapter(adapter)}\n")
     print(f"browser: {find_browser() or 'none found'}")

@@ -29,8 +29,6 @@ from gpuprof.report.records import Adapter, Check, Result, Settings, Status, Tim
 from gpuprof.wgsl.layout import Data, field_paths
 from gpuprof.wgsl.layout import field as field_of
 
-# Twice the millisecond that is needed, so that a sample still has it when the clocks rise.
-MIN_SAMPLE_US = 2000
 MIN_SAMPLE_TICKS = 100
 LONG_SAMPLE_US = 50_000
 MAX_BATCH = 2**20
@@ -77,7 +75,7 @@ class Bench:
         self._open_device, self.activity, self.progress = open_device, activity, progress
         self._device: Device | None = None
         self._runners: dict[int, Runner] = {}
-        self._cache = Cache()
+        self.cache = Cache()
 
     @property
     def device(self) -> Device:
@@ -125,14 +123,14 @@ class Bench:
         elif runner:
             runner.release()
         return replace(
-            _with_sources(prepared, case, compiler.program.context.texts), held_bytes=self.device.held_bytes()
+            with_sources(prepared, case, compiler.program.context.texts), held_bytes=self.device.held_bytes()
         )
 
     def _plan(self, result: Result, compiler: Compiler) -> tuple[Result, Runner]:
         planned, program, settings = compiler.start(), compiler.program, compiler.settings
         warnings = compiler.warnings(planned)
         problem = Problem(
-            program.configuration, program.scope, program.bindings.buffers, settings.seed, settings.pattern, self._cache
+            program.configuration, program.scope, program.bindings.buffers, settings.seed, settings.pattern, self.cache
         )
         runner = PlanRunner(compiler, planned, problem, self.expected(problem, settings), self.progress)
         return replace(result, diagnostics=warnings, rewrites=tuple(program.rewrites), work=runner.planned.work), runner
@@ -141,7 +139,7 @@ class Bench:
         scope = case.configuration.scope(self.device.adapter)
         with self._user_python(settings):
             rival = graphs.Rival(case.configuration, scope)
-        problem = Problem(case.configuration, scope, rival.buffers, settings.seed, settings.pattern, self._cache)
+        problem = Problem(case.configuration, scope, rival.buffers, settings.seed, settings.pattern, self.cache)
         expected = self.expected(problem, settings)
         self.activity("starting ONNX Runtime", False)
         graph = rival.load(self.device, problem, expected, settings)
@@ -196,7 +194,7 @@ class Bench:
         try:
             while True:
                 timing, cost_s = self._settle(runner, batch, evictor)
-                growth = MIN_SAMPLE_US / timing.wall_us
+                growth = self.device.shortest_sample_us / timing.wall_us
                 # A timer that has not been seen to tick is coarser than the batch.
                 ticks = timing.gpu_us / timing.tick_us if timing.gpu_us and timing.tick_us else 1
                 wanted = max(MIN_SAMPLE_TICKS / ticks if timing.gpu else 0, runner.natural_batch / batch)
@@ -245,10 +243,10 @@ class Bench:
             if runner := self._runners.pop(key, None):
                 runner.release()
         if forget_data:
-            self._cache = Cache()
+            self.cache = Cache()
 
 
-def _with_sources(prepared: Prepared, case: Case, wgsl: Mapping[str, str]) -> Prepared:
+def with_sources(prepared: Prepared, case: Case, wgsl: Mapping[str, str]) -> Prepared:
     kernel = case.configuration.kernel
     texts = dict(wgsl) if kernel.guessed else {**wgsl, str(kernel.path): kernel.manifest}
     if kernel.guessed:

@@ -7,11 +7,13 @@ from dataclasses import dataclass, field
 
 from gpuprof.engine.protocol import Device, Rejected
 from gpuprof.errors import DeviceError, Diagnostic, Error, Location, Unsupported
+from gpuprof.kernel.configuration import ARGS_PREFIX
 from gpuprof.plan import describe, limits
 from gpuprof.plan.builder import Fit, Planned
 from gpuprof.plan.case import Case
 from gpuprof.plan.model import Plan, Schedule
 from gpuprof.plan.program import Program
+from gpuprof.plan.strategies import STRATEGIES, Strategy
 from gpuprof.report.records import Check, Settings, Status
 from gpuprof.wgsl.messages import compiler_error, undeclared
 from gpuprof.wgsl.source import Source
@@ -33,6 +35,10 @@ class Compiled:
     description: str = ""
     # The WGSL files that were read, by path.
     texts: dict[str, str] = field(default_factory=dict)
+    # Why each strategy that cannot run this configuration cannot.
+    refusals: dict[str, str] = field(default_factory=dict)
+    # The expression of each uniform value that is not simply the param of its name.
+    uniforms: dict[str, str] = field(default_factory=dict)
 
 
 def failure(error: Error) -> tuple[Check, tuple[Diagnostic, ...]]:
@@ -101,7 +107,24 @@ class Compiler:
             planned = self.start()
         except Error as error:
             generated = "\n".join(shader.module.source.text for shader in self.program.shaders.values())
-            return Compiled(*failure(error), generated, texts=self.program.context.texts)
+            refusals = self._refusals() if isinstance(error, Unsupported) and self.program.shaders else {}
+            return Compiled(*failure(error), generated, "", self.program.context.texts, refusals)
         lines = [*describe.describe_program(self.program), *describe.describe_plan(planned)]
         generated, texts = "\n".join(planned.plan.modules), self.program.context.texts
-        return Compiled(Check(Status.UNCHECKED), self.warnings(planned), generated, "\n".join(lines), texts)
+        uniforms = {
+            ARGS_PREFIX + part.name: str(part.expression.text)
+            for argument in self.program.bindings.arguments.values()
+            for part in argument.fields
+            if part.expression.text != part.name.rpartition(".")[2]
+        }
+        warnings, description = self.warnings(planned), "\n".join(lines)
+        return Compiled(Check(Status.UNCHECKED), warnings, generated, description, texts, self._refusals(), uniforms)
+
+    def _refusals(self) -> dict[str, str]:
+        refusals = {}
+        for name in STRATEGIES:
+            try:
+                Strategy(name).plan(self.program, Fit(steps=1))
+            except Error as error:
+                refusals[name] = error.diagnostic.message
+        return refusals

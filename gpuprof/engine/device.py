@@ -33,6 +33,9 @@ _Slot = tuple[Binding, bool, str]
 
 
 class NativeDevice:
+    # Twice the millisecond that is needed, so that a sample still has it when the clocks rise.
+    shortest_sample_us = 2000.0
+
     @staticmethod
     def list_adapters() -> list[Adapter]:
         return [adapters.describe(adapter) for adapter in adapters.enumerate_adapters()]

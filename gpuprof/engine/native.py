@@ -124,7 +124,7 @@ class Parking:
     """Keeps the encoders that have recorded many passes away from other cases.
 
     wgpu reuses encoders, and resetting one costs time for each pass that it has ever held. On an H200, a submit of one
-    dispatch went from 25 µs to 180 µs once `pass-each` had run. The free encoders are a stack, so taking the top few
+    dispatch went from 30 µs to 80 µs once `pass-each` had run. The free encoders are a stack, so taking the top few
     just after such a run sets them aside, and putting them back just before the next returns them to it.
     """
 

@@ -85,6 +85,7 @@ class Graph(Protocol):
 
 class Device(Protocol):
     adapter: Adapter
+    shortest_sample_us: float
 
     def compile(self, plan: Plan, runtime_checks: bool) -> None:
         """Raises Rejected."""

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import re
 import struct
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from gpuprof.errors import Error, Location, did_you_mean
-from gpuprof.kernel.configuration import Scope
+from gpuprof.kernel.configuration import ARGS_PREFIX, Scope
 from gpuprof.kernel.expressions import Expression
 from gpuprof.kernel.guess import PADDING
 from gpuprof.kernel.model import Arg, ArgValue
@@ -43,6 +44,16 @@ class _Field:
             ) from None
 
 
+def _overridden(name: str, fields: list[_Field], scope: Scope, at: Location) -> list[_Field]:
+    """A param called `args.shape.rows` replaces whatever the manifest gives that field."""
+    labels = [ARGS_PREFIX + field.name for field in fields]
+    for key in scope:
+        if re.split(r"[.\[]", key)[:2] == ["args", name] and key not in labels:
+            raise Error(f'no uniform value "{key}"{did_you_mean(key, labels)}', at)
+    pairs = zip(labels, fields, strict=True)
+    return [replace(field, expression=Expression(scope[key], at)) if key in scope else field for key, field in pairs]
+
+
 class Argument:
     def __init__(self, name: str, variable: Variable, arg: Arg | None, scope: Scope) -> None:
         type_ = variable.type
@@ -54,6 +65,7 @@ class Argument:
         self.name, self.type, self.scope = name, type_, scope
         self.size_bytes = round_up(type_.size, 4)
         self.fields = list(self._fields(name, name, type_, 0, arg.value if arg else None, self.at))
+        self.fields = _overridden(name, self.fields, scope, self.at)
         self.changes = any("step" in field.expression.names for field in self.fields)
 
     def rows(self, steps: int) -> bytes:

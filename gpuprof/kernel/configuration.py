@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import itertools
 import math
 import re
@@ -19,6 +18,8 @@ from gpuprof.wgsl.directives import Context
 from gpuprof.wgsl.layout import Data
 from gpuprof.wgsl.shader import load_shader
 
+ARGS_PREFIX = "args."
+
 Scope = Mapping[str, Value]
 Sweep = Mapping[str, Sequence[Value]]
 
@@ -26,7 +27,8 @@ Sweep = Mapping[str, Sequence[Value]]
 def adapter_facts(adapter: Adapter) -> dict[str, Value]:
     """What WGSL and expressions may ask about the adapter, as if these were params."""
     return {
-        "HAS_SUBGROUPS": "subgroups" in adapter.features,
+        # With their ids, which some browsers added later.
+        "HAS_SUBGROUPS": "subgroups" in adapter.features and (not adapter.browser or "subgroup_id" in adapter.features),
         "HAS_F16": "shader-f16" in adapter.features,
         "MAX_WORKGROUP_SIZE": min(
             adapter.limits.get("max-compute-invocations-per-workgroup", 256),
@@ -97,6 +99,8 @@ def takes_param(kernel: Kernel, name: str, sweep: Sweep) -> bool:
     """Whether the manifest declares it, or the WGSL has a constant, a field or a placeholder that it could set."""
     if name in declared_params(kernel):
         return True
+    if name.startswith(ARGS_PREFIX):
+        name = re.split(r"[.\[]", name)[1]
     texts = []
     for variant in kernel.variants.values():
         values = {**kernel.params, **variant.params, **{key: items[0] for key, items in sweep.items()}}
@@ -141,14 +145,3 @@ def sweep_configurations(
 def _combinations(sweep: Sweep) -> Iterator[dict[str, Value]]:
     for values in itertools.product(*sweep.values()):
         yield dict(zip(sweep, values, strict=True))
-
-
-def source_texts(configuration: Configuration, adapter: Adapter) -> dict[str, str]:
-    """Every WGSL file that the configuration reads, as far as a mistake in one lets them be found."""
-    kernel = configuration.kernel
-    context = Context({}, kernel.include, kernel.files)
-    for stage in configuration.variant.stages:
-        with contextlib.suppress(Error):
-            context.params = configuration.scope(adapter)
-            load_shader(stage.source, context)
-    return context.texts

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -198,7 +199,8 @@ class Builder:
             reset = "none" if not buffer.writable else "data" if has_data else "none" if buffer.spec.output else "zero"
             if buffer.texture_format:
                 height, width = buffer.layout.shape[:2]
-                yield Resource(name, "texture", buffer.layout.size_bytes, reset, width, height, buffer.texture_format)
+                size, row = buffer.layout.size_bytes, math.prod(buffer.layout.shape[1:]) * buffer.layout.dtype.itemsize
+                yield Resource(name, "texture", size, reset, width, height, buffer.texture_format, row)
             else:
                 yield Resource(name, "buffer", buffer.layout.size_bytes, reset)
         for name, settings in self._samplers.items():

@@ -21,6 +21,7 @@ class Resource:
     width: int = 0
     height: int = 0
     format: str = ""
+    row_bytes: int = 0
     filter: str = ""
     address: str = ""
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import difflib
 import math
 import re
 from collections.abc import Callable, Hashable
@@ -52,6 +53,19 @@ class Comparison:
 
 def _escape(text: str) -> str:
     return re.sub(r"([\\|*_`\[\]<>&~@#!])", r"\\\1", " ".join(text.split()))
+
+
+def source_diff(old: Report, new: Report) -> str:
+    """A unified diff of the files that two runs read. Where a run has two texts of one file, its last counts."""
+    before, after = old.texts(*old.results), new.texts(*new.results)
+    lines = (
+        line
+        for path in dict.fromkeys([*before, *after])
+        for line in difflib.unified_diff(
+            before.get(path, "").splitlines(), after.get(path, "").splitlines(), path, path, lineterm=""
+        )
+    )
+    return "\n".join(lines)
 
 
 def compare_reports(old: Report, new: Report, threshold: float) -> Comparison:

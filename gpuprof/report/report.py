@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 import msgspec
 
@@ -12,7 +14,7 @@ from gpuprof.errors import Error
 from gpuprof.files import decode, reason, write_atomically
 from gpuprof.report import exports
 from gpuprof.report.analysis import analyse
-from gpuprof.report.records import Result, Settings, Status
+from gpuprof.report.records import Result, Sample, Settings, Status
 
 FORMAT = 1
 
@@ -72,7 +74,8 @@ class Report:
 
     def to_json(self, path: StrPath) -> None:
         """Write the whole report."""
-        write_atomically(Path(path), msgspec.json.encode(self))
+        results = tuple(replace(result, samples=_encoded(result.samples)) for result in self.results)
+        write_atomically(Path(path), msgspec.json.encode(replace(self, results=results)))
 
     @staticmethod
     def from_json(path: StrPath) -> Report:
@@ -90,6 +93,12 @@ class Report:
             raise Error(f"{path} is not a gpuprof report: a sample has no wall time")
         # A page saves samples alone, and leaves the statistics to this code.
         return report.analysed() if any(bool(r.samples) != bool(r.wall_us) for r in report.results) else report
+
+
+def _encoded(samples: Sequence[Sample]) -> Any:
+    """In pieces, as the encoder holds the interpreter's lock, and the window would stall on a million samples."""
+    pieces = (msgspec.json.encode(samples[start : start + 10_000])[1:-1] for start in range(0, len(samples), 10_000))
+    return msgspec.Raw(b"[" + b",".join(pieces) + b"]")
 
 
 @dataclass(frozen=True)

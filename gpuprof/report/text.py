@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import os
 import re
+import textwrap
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Protocol
@@ -81,6 +82,13 @@ def describe_speedup(speedup: Speedup) -> str:
 
 def _interval(low: float | None, high: float | None) -> str:
     return f" ({format_ratio(low)} to {format_ratio(high)})" if low and high else ""
+
+
+def describe_adapter(adapter: Adapter) -> str:
+    about_compute = "compute|storage|uniform|bind-groups$|buffer-size|immediate|dimension-2d|sampled"
+    limits = [f"{name:<50}{value:>22,}" for name, value in adapter.limits.items() if re.search(about_compute, name)]
+    features = textwrap.wrap(f"features: {', '.join(adapter.features) or 'none'}", 72, break_on_hyphens=False)
+    return "\n   ".join([adapter.description, f"{adapter.kind}, driver {adapter.driver}", *features, *limits])
 
 
 def varying_params(cases: Sequence[Named]) -> list[str]:

@@ -66,6 +66,12 @@ class Layout:
         leaves = tuple(_leaves(type_, count, (), 0, (), ())) if padded else ()
         return Layout(natural if shape is None else shape, scalar, round_up(count * type_.size, 4), leaves)
 
+    def views(self) -> tuple[_Leaf, ...]:
+        """Where each field's scalars lie in the bytes, also where nothing is padded."""
+        return self.leaves or (
+            _Leaf((), "<" + self.dtype.str[1:], 0, (math.prod(self.shape),), (self.dtype.itemsize,)),
+        )
+
     def pack(self, dense: Data) -> NDArray[np.uint8]:
         if not self.leaves:
             flat = np.ascontiguousarray(dense, self.dtype).reshape(-1).view(np.uint8)

@@ -72,7 +72,7 @@ def spell(type_, structs):
     if isinstance(type_, tuple):
         return f"array<{spell(type_[0], structs)}, {type_[1]}>"
     members = [
-        f"{mark * (isinstance(item, str) or 'align' in mark and '@' not in repr(item))} m{i}: {spell(item, structs)}"
+        f"{mark * (isinstance(item, str) or ('align' in mark and '@' not in repr(item)))} m{i}: {spell(item, structs)}"
         for i, (mark, item) in enumerate(type_)
     ]
     structs.append(f"struct S{len(structs)} {{ {', '.join(members)} }}")

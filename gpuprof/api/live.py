@@ -1,0 +1,65 @@
+"""Comparing a kernel with an earlier state of itself, as it is edited."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from gpuprof.api.options import Request
+from gpuprof.engine import jobs
+from gpuprof.engine.compiling import Compiled
+from gpuprof.engine.thread import Job
+from gpuprof.plan.case import Case
+from gpuprof.report.records import Result, Status
+from gpuprof.report.report import Report
+from gpuprof.report.text import describe_speedup
+
+PINNED = " (pinned)"
+
+
+@dataclass(frozen=True)
+class Pin:
+    """A case, with the text that every one of its files had."""
+
+    case: Case
+
+    def beside(self, other: Case) -> Case:
+        """The pinned code, on the other case's problem and adapter."""
+        theirs = other.configuration
+        sizes = {name: value for name, value in theirs.params.items() if name not in theirs.own_params}
+        configuration = replace(self.case.with_params(sizes).configuration, inputs=theirs.inputs)
+        return Case(configuration, self.case.strategy, other.adapter, configuration.variant.name + PINNED)
+
+    def before_each_problem(self, cases: Sequence[Case]) -> list[Case]:
+        groups = (list(group) for _, group in itertools.groupby(cases, lambda case: case.problem))
+        return [case for group in groups for case in (self.beside(group[0]), *group)]
+
+
+def single_case(request: Request, variant: str) -> Case:
+    """The first case of one variant: a sweep is too slow to follow each edit."""
+    first = {name: values[:1] for name, values in request.selection.params.items()}
+    selection = replace(request.selection, variants=[variant], params=first, onnx=False)
+    return replace(request, selection=selection, settings=replace(request.settings, baseline=None)).cases()[0]
+
+
+def compile_variants(job: Job[Any], request: Request, variants: Sequence[str]) -> Iterator[tuple[str, Compiled]]:
+    for variant in variants:
+        for _, compiled in jobs.compile_cases(job, [single_case(request, variant)], request.settings):
+            yield variant, compiled
+
+
+def is_pinned(result: Result) -> bool:
+    return result.variant.endswith(PINNED)
+
+
+def verdict(report: Report) -> str:
+    """Of a live run, whose first case is the baseline and whose last is the edit."""
+    baseline, edited = report.results[0], report.results[-1]
+    if not edited.check.runnable:
+        return f"{'Check failed' if edited.check.status is Status.FAIL else 'Cannot run'}: {edited.check.message}"
+    outcome = "check passed" if edited.check.passed else "unchecked"
+    if not baseline.wall_us or not edited.speedup:
+        return f"{outcome.capitalize()}, but the baseline has no time: {baseline.check.message}"
+    return f"{describe_speedup(edited.speedup)}, {outcome}"

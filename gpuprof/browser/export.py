@@ -1,0 +1,199 @@
+"""One self-contained page that checks and times cases on whatever machine opens it."""
+
+from __future__ import annotations
+
+import base64
+import hashlib
+import os
+import re
+import zlib
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from gpuprof.browser.server import script, to_json
+from gpuprof.engine import check
+from gpuprof.engine.bench import Bench, Prepared, with_sources
+from gpuprof.engine.compiling import failure
+from gpuprof.engine.runners import contents
+from gpuprof.errors import Error, Unsupported
+from gpuprof.kernel.data import Problem
+from gpuprof.plan import limits
+from gpuprof.plan.case import Case
+from gpuprof.plan.model import Plan
+from gpuprof.plan.program import Program
+from gpuprof.report.records import Adapter, Check, Result, Settings, Status
+from gpuprof.report.report import Report
+from gpuprof.report.text import case_labels, format_bytes
+from gpuprof.wgsl.layout import field
+
+# Of inputs, poison and reference values. A phone's browser holds each several times over while it unpacks them.
+MAX_DATA_BYTES = 64 * 2**20
+
+_BASIC = ("float32-filterable", "immediates")
+# The page does not know its adapter yet, so it carries a plan for each of these, and takes the first that it can run.
+_ADAPTERS = [
+    Adapter("a browser", features=(*_BASIC, *more), browser="any")
+    for more in (
+        ("subgroups", "subgroup_id", "shader-f16"),
+        ("subgroups", "subgroup_id"),
+        ("subgroups", "shader-f16"),
+        ("shader-f16",),
+        (),
+    )
+]
+
+
+class ExportBench(Bench):
+    def export(self, cases: Sequence[Case], blank: Report) -> bytes:
+        """No browser is started, but references run here, under the worker's deadline."""
+        page = _Page(self, blank.settings)
+        entries = [page.case(case) for case in cases]
+        results = [result for result, _ in entries]
+        if not any(plans for _, plans in entries):
+            raise Unsupported(f"no case can run in a browser: {results[0].check.message}")
+        labelled = [
+            {"label": label, "plans": plans} for label, (_, plans) in zip(case_labels(results), entries, strict=True)
+        ]
+        report = msgspec.to_builtins(
+            replace(
+                blank,
+                results=tuple(results),
+                sources=page.texts,
+                kernels={n: Path(p).name for n, p in blank.kernels.items()},
+            )
+        )
+        data = to_json({"report": report, "cases": labelled}, page.refer)
+        return _html(f'{{"blobs":{to_json(page.blobs, page.refer)},{data[1:]}').encode()
+
+
+class _Page:
+    def __init__(self, bench: Bench, settings: Settings) -> None:
+        self.bench, self.settings = bench, settings
+        self.texts: dict[str, str] = {}
+        self.blobs: dict[str, str] = {}
+        self._counted: dict[Any, int] = {}
+
+    def refer(self, blob: memoryview) -> Any:
+        key = hashlib.sha256(blob).hexdigest()[:16]
+        if key not in self.blobs:
+            self.blobs[key] = base64.b64encode(zlib.compress(blob, 1)).decode()
+        return {"$blob": key}
+
+    def case(self, case: Case) -> tuple[Result, list[dict[str, Any]]]:
+        result = case.result(Adapter(""), Check(Status.UNCHECKED))
+        plans: dict[tuple[str, ...], dict[str, Any]] = {}
+        for adapter in _ADAPTERS:
+            program = Program(case.configuration, adapter, self.settings.rewrites)
+            try:
+                planned = case.strategy.plan(program.read())
+            except Unsupported as error:
+                result = result if plans else replace(result, check=failure(error)[0])
+                continue
+            if planned.plan.modules not in plans:
+                found = with_sources(Prepared(result), case, program.context.texts)
+                self.texts |= found.texts
+                sources = {_relative(path, case): key for path, key in found.result.sources.items()}
+                result = replace(found.result, check=Check(Status.UNCHECKED), sources=sources)
+                details = msgspec.to_builtins(
+                    {"work": planned.work, "rewrites": list(program.rewrites), "notes": planned.notes}
+                )
+                needs = [
+                    {"key": n.key, "amount": n.amount, "what": n.what}
+                    for n in limits.needs(planned.plan, planned.entries)
+                ]
+                plans[planned.plan.modules] = {
+                    "details": details,
+                    "needs": needs,
+                    **self._playable(program, planned.plan),
+                }
+        return result, list(plans.values())
+
+    def _playable(self, program: Program, plan: Plan) -> dict[str, Any]:
+        problem = Problem(
+            program.configuration, program.scope, program.bindings.buffers, self.settings.seed, None, self.bench.cache
+        )
+        self._count(problem)
+        expected = self.bench.expected(problem, self.settings)
+        features = set()
+        for module in (shader.module for shader in program.shaders.values()):
+            features |= {
+                *limits.feature_uses(module),
+                *{"subgroup_id", "num_subgroups"}.intersection(module.tokens.texts),
+            }
+        features = {"subgroup_id" if name == "num_subgroups" else name for name in features}
+        features |= {"immediates" for args in plan.args if args.mode == "immediate"}
+        formats = {resource.name: resource.format for resource in plan.resources}
+        bindings = [binding for pipeline in plan.pipelines for binding in pipeline.bindings]
+        features |= {
+            "float32-filterable" for b in bindings if b.type == "float" and formats[b.resource].endswith("32float")
+        }
+        return {
+            "features": sorted(features),
+            "plan": plan,
+            "fresh": program.configuration.variant.fresh,
+            "contents": [(name, content.make()) for name, content in contents(problem, plan).items()],
+            "outputs": [_output(problem, name, expected.get(name)) for name in problem.outputs],
+        }
+
+    def _count(self, problem: Problem) -> None:
+        """Before any data is made."""
+        for name, buffer in problem.buffers.items():
+            reference_bytes = (
+                buffer.layout.size_bytes
+                * 8
+                // min(8, buffer.layout.dtype.alignment if not buffer.layout.dtype.names else 4)
+            )
+            size = buffer.layout.size_bytes * buffer.on_device * (name in problem.inputs or buffer.spec.output)
+            self._counted[name, buffer.layout] = size + reference_bytes * buffer.spec.output
+        if (total := sum(self._counted.values())) > MAX_DATA_BYTES:
+            limit = format_bytes(MAX_DATA_BYTES)
+            raise Error(
+                f"the page would hold {format_bytes(total)} of data, over the limit of {limit}; choose smaller sizes with --set"
+            )
+
+
+def _relative(path: str, case: Case) -> str:
+    """A page is passed around, and should not tell where its author keeps things."""
+    try:
+        return (
+            Path(os.path.relpath(path, case.configuration.kernel.path.parent)).as_posix()
+            if Path(path).is_absolute()
+            else path
+        )
+    except ValueError:  # On another drive.
+        return Path(path).name
+
+
+def _output(problem: Problem, name: str, want: Any) -> dict[str, Any]:
+    buffer, fields = problem.buffers[name], []
+    for leaf in buffer.layout.views() if want is not None else ():
+        wanted = field(want, leaf.path)
+        limits_ = check.tolerance(buffer, np.dtype(leaf.dtype), wanted)
+        fields.append(
+            {
+                "name": ".".join((name, *leaf.path)),
+                "leaf": leaf,
+                "shape": wanted.shape,
+                "want": np.ascontiguousarray(wanted, "<f8").reshape(-1),
+                "rtol": limits_.rtol,
+                "atol": limits_.atol,
+            }
+        )
+    poison = None if name in problem.inputs else buffer.layout.pack(check.poison(buffer, want))
+    return {"name": name, "poison": poison, "fields": fields}
+
+
+def _html(data: str) -> str:
+    code = script("player.js", "page.js")
+    parts = {
+        "SCRIPT": code,
+        "HASH": base64.b64encode(hashlib.sha256(code.encode()).digest()).decode(),
+        # With no `<`, nothing in a user's text can end the element.
+        "DATA": data.replace("<", "\\u003c"),
+    }
+    return re.sub(r"%(SCRIPT|HASH|DATA)%", lambda match: parts[match[1]], script("page.html"))

@@ -1,0 +1,309 @@
+// Plays plans on WebGPU. It knows nothing of kernels or strategies: see gpuprof/plan/model.py for what a plan is.
+
+const WANTED_FEATURES = ["timestamp-query", "subgroups", "shader-f16", "float32-filterable", "texture-formats-tier1", "texture-formats-tier2"];
+const LANGUAGE_FEATURES = { subgroup_id: "subgroup_id", immediate_address_space: "immediates" };
+const QUERIES_IN_A_SET = 4096;
+const MAX_QUERY_SETS = 24;
+
+const roundUp = (value, multiple) => Math.ceil(value / multiple) * multiple;
+const gcd = (a, b) => (b ? gcd(b, a % b) : a);
+
+class Rejected extends Error {
+  constructor(message, where) {
+    super(message);
+    this.where = where;
+  }
+}
+
+async function browserName() {
+  const brands = (await navigator.userAgentData?.getHighEntropyValues(["fullVersionList"]))?.fullVersionList ?? [];
+  const named = brands.filter(({ brand }) => !/not.*brand/i.test(brand));
+  const found = named.find(({ brand }) => brand !== "Chromium") ?? named[0];
+  if (found) return `${found.brand} ${found.version}`;
+  return (navigator.userAgent.match(/(Firefox|Chrome|Version)\/[\d.]+/)?.[0] ?? "A browser").replace("Version", "Safari").replace("/", " ");
+}
+
+class Player {
+  static async open() {
+    if (!navigator.gpu) throw new Error("this browser has no WebGPU, or the page is not a file, on localhost or on https");
+    const adapter = await navigator.gpu.requestAdapter({ powerPreference: "high-performance" });
+    if (!adapter) throw new Error("this browser has WebGPU but no adapter; its GPU may be blocked, or acceleration turned off");
+    const requiredLimits = {};
+    for (const name in adapter.limits) if (name.startsWith("max")) requiredLimits[name] = adapter.limits[name];
+    const features = WANTED_FEATURES.filter((name) => adapter.features.has(name));
+    const player = new Player(await adapter.requestDevice({ requiredFeatures: features, requiredLimits }));
+    const language = Object.keys(LANGUAGE_FEATURES).filter((name) => navigator.gpu.wgslLanguageFeatures?.has(name));
+    const { vendor, architecture, device, description, isFallbackAdapter } = adapter.info;
+    const name = description || [vendor, architecture, device].filter(Boolean).join(" ") || "unnamed adapter";
+    const dashed = (key) => key.replace(/([A-Z]|\dD)/g, (part) => `-${part.toLowerCase()}`);
+    player.adapter = {
+      name,
+      backend: "WebGPU",
+      driver: adapter.info.driver || [vendor, architecture].filter(Boolean).join(" "),
+      kind: isFallbackAdapter || /swiftshader|llvmpipe/i.test(name) ? "software" : "unknown",
+      features: [...features, ...language.map((key) => LANGUAGE_FEATURES[key])],
+      limits: Object.fromEntries(Object.entries(requiredLimits).map(([key, value]) => [dashed(key), value])),
+      browser: await browserName(),
+    };
+    return player;
+  }
+
+  constructor(device) {
+    this.device = device;
+    this.querySets = [];
+    this.tickNs = 0;
+    device.lost.then(({ message }) => (this.lost = message || "no reason given"));
+  }
+
+  // Errors arrive apart from the calls that cause them, and must not pass for a fast run.
+  async guarded(work) {
+    this.device.pushErrorScope("out-of-memory");
+    this.device.pushErrorScope("validation");
+    const outcome = await Promise.allSettled([work()]);
+    const errors = [await this.device.popErrorScope(), await this.device.popErrorScope()].filter(Boolean);
+    if (this.lost) throw new Error(`the browser lost its device: ${this.lost}`);
+    if (outcome[0].reason instanceof Rejected) throw outcome[0].reason;
+    if (errors.length || outcome[0].reason) throw errors.length ? new Error(errors[0].message) : outcome[0].reason;
+    return outcome[0].value;
+  }
+
+  async compile(plan) {
+    const modules = plan.modules.map((code) => this.device.createShaderModule({ code }));
+    for (const [index, module] of modules.entries()) {
+      const error = (await module.getCompilationInfo()).messages.find(({ type }) => type === "error");
+      if (error) throw new Rejected(error.message, { module: index, line: error.lineNum, column: error.linePos, length: error.length });
+    }
+    const compiled = [];
+    for (const [index, { module, entry, constants, bindings, immediate }] of plan.pipelines.entries()) {
+      const args = (name) => plan.args.find((item) => item.name === name);
+      const describe = ({ binding, resource, kind, type }) => ({
+        binding,
+        visibility: GPUShaderStage.COMPUTE,
+        ...{
+          buffer: { buffer: { type, hasDynamicOffset: args(resource)?.mode === "dynamic" } },
+          texture: { texture: { sampleType: type } },
+          "storage-texture": { storageTexture: { access: type, format: plan.resources.find(({ name }) => name === resource)?.format } },
+          sampler: { sampler: { type } },
+        }[kind],
+      });
+      const groups = Array.from({ length: Math.max(0, ...bindings.map(({ group }) => group + 1)) }, (_, g) => bindings.filter(({ group }) => group === g));
+      const layouts = groups.map((members) => this.device.createBindGroupLayout({ entries: members.map(describe) }));
+      const layout = this.device.createPipelineLayout({ bindGroupLayouts: layouts, immediateSize: args(immediate)?.size_bytes ?? 0 });
+      try {
+        const pipeline = await this.device.createComputePipelineAsync({ layout, compute: { module: modules[module], entryPoint: entry, constants } });
+        compiled.push({ pipeline, groups, layouts, immediate: args(immediate) });
+      } catch (error) {
+        throw new Rejected(error.message, { module, pipeline: index });
+      }
+    }
+    return compiled;
+  }
+
+  buffer(size, data, usage = GPUBufferUsage.STORAGE | GPUBufferUsage.UNIFORM | GPUBufferUsage.COPY_SRC) {
+    const buffer = this.device.createBuffer({ size, usage: usage | GPUBufferUsage.COPY_DST });
+    if (data) this.device.queue.writeBuffer(buffer, 0, data);
+    return buffer;
+  }
+
+  async submit(record) {
+    const encoder = this.device.createCommandEncoder();
+    record(encoder);
+    this.device.queue.submit([encoder.finish()]);
+    await this.device.queue.onSubmittedWorkDone();
+  }
+
+  async download(size, copy) {
+    const staging = this.buffer(size, null, GPUBufferUsage.MAP_READ);
+    await this.submit((encoder) => copy(encoder, staging));
+    await staging.mapAsync(GPUMapMode.READ);
+    const bytes = new Uint8Array(staging.getMappedRange().slice());
+    staging.destroy();
+    return bytes;
+  }
+
+  canStamp(pairs) {
+    const needed = Math.ceil((2 * pairs) / QUERIES_IN_A_SET);
+    if (!this.device.features.has("timestamp-query") || needed > MAX_QUERY_SETS) return false;
+    while (this.querySets.length < needed) this.querySets.push(this.device.createQuerySet({ type: "timestamp", count: QUERIES_IN_A_SET }));
+    return true;
+  }
+
+  // Pairs of microseconds, or none if a stamp is missing or runs backwards.
+  async readStamps(pairs) {
+    const resolved = this.buffer(16 * pairs, null, GPUBufferUsage.QUERY_RESOLVE | GPUBufferUsage.COPY_SRC);
+    const bytes = await this.download(16 * pairs, (encoder, staging) => {
+      for (let first = 0; first < 2 * pairs; first += QUERIES_IN_A_SET) {
+        encoder.resolveQuerySet(this.querySets[first / QUERIES_IN_A_SET], 0, Math.min(QUERIES_IN_A_SET, 2 * pairs - first), resolved, 8 * first);
+      }
+      encoder.copyBufferToBuffer(resolved, 0, staging, 0, 16 * pairs);
+    });
+    resolved.destroy();
+    const stamps = new BigUint64Array(bytes.buffer);
+    const times = Array.from(stamps, (stamp) => Number(stamp - stamps[0]));
+    const spans = Array.from({ length: pairs }, (_, i) => [times[2 * i] / 1000, times[2 * i + 1] / 1000]);
+    if (stamps.includes(0n) || spans.some(([start, end]) => end < start)) return [];
+    this.tickNs = times.reduce((step, time) => gcd(step, Math.abs(time)), this.tickNs);
+    return spans;
+  }
+}
+
+// A plan with its resources.
+class Loaded {
+  constructor(player, plan, compiled, contents) {
+    Object.assign(this, { player, plan, compiled, device: player.device, items: new Map(), originals: new Map(), rings: new Map(), slots: 0 });
+    this.resources = new Map(plan.resources.map((resource) => [resource.name, resource]));
+    this.args = new Map(plan.args.map((args) => [args.name, { ...args, count: args.rows.length / args.size_bytes }]));
+    for (const resource of plan.resources) {
+      const data = contents.find(([name]) => name === resource.name)?.[1];
+      this.items.set(resource.name, this.create(resource, data));
+      if (resource.reset !== "none") this.originals.set(resource.name, data && this.create(resource, data));
+    }
+    const { minUniformBufferOffsetAlignment, minStorageBufferOffsetAlignment } = this.device.limits;
+    for (const args of this.args.values()) {
+      if (args.mode === "ring") this.rings.set(args.name, []);
+      if (args.mode !== "constant" && args.mode !== "dynamic") continue;
+      args.stride = roundUp(args.size_bytes, Math.max(minUniformBufferOffsetAlignment, minStorageBufferOffsetAlignment));
+      const table = new Uint8Array(args.count * args.stride);
+      for (let row = 0; row < args.count; row++) table.set(args.rows.subarray(row * args.size_bytes, (row + 1) * args.size_bytes), row * args.stride);
+      this.items.set(args.name, player.buffer(table.length, table));
+    }
+    const counts = new Uint32Array(plan.dispatches.flatMap(({ workgroups }) => workgroups));
+    this.indirect = plan.schedule.indirect ? player.buffer(counts.byteLength, counts, GPUBufferUsage.INDIRECT) : null;
+  }
+
+  create(resource, data) {
+    const { name, kind, width, height, format, filter, address } = resource;
+    if (kind === "buffer") return this.player.buffer(resource.size_bytes, data);
+    if (kind === "sampler") return this.device.createSampler({ magFilter: filter, minFilter: filter, addressModeU: address, addressModeV: address });
+    const stored = this.plan.pipelines.some(({ bindings }) => bindings.some((b) => b.resource === name && b.kind === "storage-texture"));
+    const usage = GPUTextureUsage.TEXTURE_BINDING | GPUTextureUsage.COPY_SRC | GPUTextureUsage.COPY_DST | (stored ? GPUTextureUsage.STORAGE_BINDING : 0);
+    const texture = this.device.createTexture({ size: [width, height], format, usage });
+    if (data) this.device.queue.writeTexture({ texture }, data, { bytesPerRow: resource.row_bytes }, [width, height]);
+    return texture;
+  }
+
+  async write(name, data) {
+    const [item, { kind, width, height, row_bytes }] = [this.items.get(name), this.resources.get(name)];
+    if (kind === "buffer") this.device.queue.writeBuffer(item, 0, data);
+    else this.device.queue.writeTexture({ texture: item }, data, { bytesPerRow: row_bytes }, [width, height]);
+    await this.player.submit(() => {});
+  }
+
+  async read(name) {
+    const [item, { kind, size_bytes, width, height, row_bytes }] = [this.items.get(name), this.resources.get(name)];
+    if (kind === "buffer") return this.player.download(size_bytes, (encoder, staging) => encoder.copyBufferToBuffer(item, 0, staging, 0, size_bytes));
+    const bytesPerRow = roundUp(row_bytes, 256);
+    const padded = await this.player.download(bytesPerRow * height, (encoder, buffer) =>
+      encoder.copyTextureToBuffer({ texture: item }, { buffer, bytesPerRow }, [width, height]),
+    );
+    const dense = new Uint8Array(size_bytes);
+    for (let y = 0; y < height; y++) dense.set(padded.subarray(y * bytesPerRow, y * bytesPerRow + row_bytes), y * row_bytes);
+    return dense;
+  }
+
+  reset() {
+    return this.player.submit((encoder) => {
+      for (const [name, original] of this.originals) {
+        const item = this.items.get(name);
+        if (!original) encoder.clearBuffer(item);
+        else if (item instanceof GPUBuffer) encoder.copyBufferToBuffer(original, 0, item, 0, item.size);
+        else encoder.copyTextureToTexture({ texture: original }, { texture: item }, [item.width, item.height]);
+      }
+    });
+  }
+
+  // Bind groups are made outside any timed region. A ring has a slot for each dispatch of a submit.
+  bind(slots) {
+    if (this.commands && (slots <= this.slots || !this.rings.size)) return;
+    this.slots = Math.max(2, slots);
+    for (const [name, buffers] of this.rings) {
+      const size = Math.max(16, 2 ** Math.ceil(Math.log2(this.args.get(name).size_bytes)));
+      while (buffers.length < this.slots) buffers.push(this.player.buffer(size));
+    }
+    const entry = ({ binding, resource: name, kind }, slot) => {
+      const item = this.rings.get(name)?.[slot] ?? this.items.get(name);
+      const size = this.args.has(name) ? roundUp(this.args.get(name).size_bytes, 16) : undefined;
+      return { binding, resource: kind === "buffer" ? { buffer: item, size } : kind === "sampler" ? item : item.createView() };
+    };
+    const made = new Map();
+    const group = (layout, members, index) => {
+      const key = JSON.stringify([index, members]);
+      const args = members.map(({ resource }) => this.args.get(resource)).filter(Boolean);
+      const rings = args.filter(({ mode }) => mode === "ring");
+      const make = (_, slot) => this.device.createBindGroup({ layout, entries: members.map((member) => entry(member, slot)) });
+      const strides = args.filter(({ mode }) => mode === "dynamic").map(({ count, stride }) => (count > 1 ? stride : 0));
+      if (!made.has(key)) made.set(key, { index, rings, strides, choices: Array.from({ length: rings.length ? this.slots : 1 }, make) });
+      return made.get(key);
+    };
+    this.commands = this.plan.dispatches.map(({ pipeline: index, workgroups }) => {
+      const { pipeline, groups, layouts, immediate } = this.compiled[index];
+      return { pipeline, workgroups, immediate, groups: groups.map((members, g) => group(layouts[g], members, g)) };
+    });
+  }
+
+  dispatch(pass, number, previous) {
+    const position = number % this.commands.length;
+    const repeat = Math.floor(number / this.commands.length) % this.plan.repeats;
+    const { pipeline, groups, workgroups, immediate } = this.commands[position];
+    const start = ({ rows, size_bytes }) => (rows.length > size_bytes ? repeat * size_bytes : 0);
+    if (pipeline !== previous?.pipeline) pass.setPipeline(pipeline);
+    for (const group of groups) {
+      const { index, rings, strides, choices } = group;
+      for (const args of rings) this.device.queue.writeBuffer(this.rings.get(args.name)[number % this.slots], 0, args.rows, start(args), args.size_bytes);
+      if (group !== previous?.groups[index] || rings.length || (strides.length && !position)) {
+        pass.setBindGroup(index, choices[number % choices.length], strides.map((stride) => stride * repeat));
+      }
+    }
+    if (immediate) pass.setImmediates(0, immediate.rows, start(immediate), immediate.size_bytes);
+    if (this.indirect) pass.dispatchWorkgroupsIndirect(this.indirect, 12 * position);
+    else pass.dispatchWorkgroups(workgroups[0], workgroups[1], workgroups[2]);
+    return this.commands[position];
+  }
+
+  // `stamps` is "", "submits" or "dispatches". Times are microseconds.
+  async run(count, schedule, stamps, progress = () => {}) {
+    const { device, player } = this;
+    const perSubmit = Math.min(schedule.per_submit || count, count);
+    const trace = stamps === "dispatches";
+    const perPass = schedule.pass_each || trace ? 1 : perSubmit;
+    const span = trace ? 1 : perSubmit;
+    const pairs = Math.ceil(count / span);
+    const stamped = Boolean(stamps) && player.canStamp(pairs);
+    const describePass = (start, stop) => {
+      const [begins, ends, query] = [start % span === 0, stop % span === 0 || stop === count, 2 * Math.floor(start / span)];
+      if (!stamped || !(begins || ends)) return undefined;
+      const [querySet, index] = [player.querySets[Math.floor(query / QUERIES_IN_A_SET)], query % QUERIES_IN_A_SET];
+      return { timestampWrites: { querySet, beginningOfPassWriteIndex: begins ? index : undefined, endOfPassWriteIndex: ends ? index + 1 : undefined } };
+    };
+    this.bind(perSubmit);
+    await device.queue.onSubmittedWorkDone();
+    const [unfinished, host, started] = [[], [], performance.now()];
+    const now = () => (performance.now() - started) * 1000;
+    let waited = 0;
+    for (let first = 0; first < count; first += perSubmit) {
+      const [last, recording, encoder] = [Math.min(first + perSubmit, count), trace && now(), device.createCommandEncoder()];
+      for (let start = first; start < last; start += perPass) {
+        const stop = Math.min(start + perPass, last);
+        const pass = encoder.beginComputePass(describePass(start, stop));
+        for (let number = start, previous; number < stop; number++) previous = this.dispatch(pass, number, previous);
+        pass.end();
+      }
+      device.queue.submit([encoder.finish()]);
+      if (trace) host.push([recording, now()]);
+      if (schedule.inflight && last < count && unfinished.push(device.queue.onSubmittedWorkDone()) >= schedule.inflight) {
+        const paused = now();
+        await unfinished.shift();
+        progress(last / count);
+        waited += now() - paused;
+      }
+    }
+    const encode_us = now() - waited;
+    await device.queue.onSubmittedWorkDone();
+    const wall_us = Math.max(now(), 1);
+    return { wall_us, encode_us, gpu: stamped ? await player.readStamps(pairs) : [], host, tick_us: player.tickNs / 1000 };
+  }
+
+  release() {
+    for (const item of [...this.items.values(), ...this.originals.values(), ...[...this.rings.values()].flat(), this.indirect]) item?.destroy?.();
+  }
+}

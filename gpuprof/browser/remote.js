@@ -1,0 +1,100 @@
+// Takes calls from gpuprof's worker and answers them. A message is a length, JSON, and then the bytes it refers to.
+
+function pack(value) {
+  const blobs = [];
+  let size = 0;
+  const refer = (_, item) => (item instanceof Uint8Array ? (blobs.push(item), { $bytes: [size, (size += item.length)] }) : item);
+  const head = new TextEncoder().encode(JSON.stringify(value, refer));
+  return new Blob([new Uint32Array([head.length]), head, ...blobs]);
+}
+
+function unpack(buffer) {
+  const body = 4 + new DataView(buffer).getUint32(0, true);
+  const fetchBytes = (_, item) => (item?.$bytes ? new Uint8Array(buffer.slice(body + item.$bytes[0], body + item.$bytes[1])) : item);
+  return JSON.parse(new TextDecoder().decode(buffer.slice(4, body)), fetchBytes);
+}
+
+// onnxruntime-web, as a careful user would run it: tensors stay on the GPU, and the captured graph is replayed.
+class Graph {
+  static async open(model, feeds, outputs) {
+    const ort = await import("./ort/ort.webgpu.min.mjs");
+    Object.assign(ort.env.wasm, { wasmPaths: new URL("ort/", location.href).href, numThreads: 1 });
+    const create = (enableGraphCapture) => ort.InferenceSession.create(model, { executionProviders: ["webgpu"], enableGraphCapture, preferredOutputLocation: "gpu-buffer" });
+    const graph = Object.assign(new Graph(), { version: ort.env.versions.web, captured: true, buffers: new Map(), poison: outputs });
+    graph.session = await create(true).catch(() => ((graph.captured = false), create(false)));
+    graph.player = new Player(await ort.env.webgpu.device);
+    const upload = ({ name, type, shape, data }) => {
+      graph.buffers.set(name, graph.player.buffer(roundUp(data.length, 16), data));
+      return [name, ort.Tensor.fromGpuBuffer(graph.buffers.get(name), { dataType: type, dims: shape })];
+    };
+    graph.feeds = Object.fromEntries(feeds.map(upload));
+    await graph.run(1);
+    return graph;
+  }
+
+  async run(batch) {
+    const started = performance.now();
+    for (let i = 0; i < batch; i++) {
+      // A captured graph writes to the same outputs each time. Any other makes new ones.
+      if (!this.captured) for (const tensor of Object.values(this.results ?? {})) tensor.dispose();
+      const results = await this.session.run(this.feeds);
+      if (!this.captured || !this.results) this.results = results;
+    }
+    const encode_us = (performance.now() - started) * 1000;
+    await this.player.device.queue.onSubmittedWorkDone();
+    return { wall_us: Math.max(1, (performance.now() - started) * 1000), encode_us };
+  }
+
+  async outputs() {
+    for (const { name, data } of this.poison) this.player.device.queue.writeBuffer(this.results[name].gpuBuffer, 0, data);
+    await this.run(1);
+    const found = [];
+    for (const { name, data } of this.poison) {
+      found.push(await this.player.download(data.length, (encoder, staging) => encoder.copyBufferToBuffer(this.results[name].gpuBuffer, 0, staging, 0, data.length)));
+    }
+    return found;
+  }
+
+  async release() {
+    await this.session.release();
+    for (const buffer of this.buffers.values()) buffer.destroy();
+  }
+}
+
+async function serve() {
+  // This request never ends. When its connection closes, the worker knows that the page has gone.
+  fetch("alive");
+  const held = new Map();
+  let player;
+  let reported = 0;
+  const progress = (share) => {
+    if (performance.now() - reported < 200) return;
+    reported = performance.now();
+    fetch("progress", { method: "POST", body: pack(share) });
+  };
+  const calls = {
+    open: async () => (player = await Player.open()).adapter,
+    compile: async (plan) => void (await player.compile(plan)),
+    load: async (key, plan, contents) => void held.set(key, new Loaded(player, plan, await player.compile(plan), contents)),
+    loadGraph: async (key, ...parts) => {
+      const { version, captured } = held.set(key, await Graph.open(...parts)).get(key);
+      return { version, captured };
+    },
+    use: (key, method, ...rest) => held.get(key)[method](...rest, progress),
+    release: async (key) => {
+      await held.get(key).release();
+      held.delete(key);
+    },
+  };
+  for (let answer = null; ; ) {
+    const [name, ...rest] = unpack(await (await fetch("next", { method: "POST", body: pack(answer) })).arrayBuffer());
+    try {
+      const call = async () => calls[name](...rest);
+      answer = { value: (await (player ? player.guarded(call) : call())) ?? null };
+    } catch (error) {
+      answer = { error: String(error?.message ?? error), where: error?.where ?? null };
+    }
+  }
+}
+
+serve();

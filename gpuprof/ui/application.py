@@ -1,0 +1,32 @@
+"""Starts the window."""
+
+from __future__ import annotations
+
+import signal
+import sys
+from collections.abc import Mapping, Sequence
+
+from PySide6.QtWidgets import QApplication
+
+from gpuprof.ui.window import MainWindow
+
+# While the engine thread computes, the window waits this long for the interpreter's lock after each call to numpy.
+SWITCH_INTERVAL_S = 0.0002
+
+
+def create_window(
+    target: str | None = None, include: Sequence[str] = (), params: Mapping[str, str] | None = None
+) -> MainWindow:
+    sys.setswitchinterval(SWITCH_INTERVAL_S)
+    window = MainWindow()
+    window.workspace.open_first(target, include, params or {})
+    window.show()
+    return window
+
+
+def run_application(target: str | None, include: Sequence[str], params: Mapping[str, str]) -> int:
+    application = QApplication(sys.argv[:1])
+    application.setApplicationName("gpuprof")
+    window = create_window(target, include, params)
+    signal.signal(signal.SIGINT, lambda *_: window.close())
+    return application.exec()

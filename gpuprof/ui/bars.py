@@ -1,0 +1,106 @@
+"""The strips round the panels: notices above, the status bar below, and the adapter picker."""
+
+from __future__ import annotations
+
+from functools import partial
+
+from PySide6.QtWidgets import QComboBox, QFrame, QProgressBar, QStatusBar, QWidget
+
+from gpuprof.engine.supervisor import BROWSER
+from gpuprof.ui import widgets
+from gpuprof.ui.state import Notice, State
+
+MAX_NOTICES = 3
+
+
+class Notices(QFrame):
+    def __init__(self, state: State) -> None:
+        super().__init__(objectName="notices", accessibleName="Notices")
+        self.state = state
+        self._column = widgets.column(parent=self)
+        self._lines: list[QWidget] = []
+        state.notices_changed.connect(self._refresh)
+        state.theme_changed.connect(self._refresh)
+        self.hide()
+
+    def _refresh(self) -> None:
+        for line in self._lines:
+            line.setParent(None)
+            line.deleteLater()
+        self._lines = []
+        for notice in self.state.notices[-MAX_NOTICES:]:
+            self._lines.append(line := QWidget())
+            buttons = [widgets.button(choice, partial(self._answer, notice, choice)) for choice in notice.choices]
+            widgets.row(widgets.label(notice.text, wrap=True), *buttons, margin=5, parent=line).setStretch(0, 1)
+            self._column.addWidget(line)
+        self.setStyleSheet(
+            f"#notices {{ background: {self.state.theme.notice} }} QLabel {{ color: {self.state.theme.text} }}"
+        )
+        self.setVisible(bool(self._lines))
+
+    def _answer(self, notice: Notice, choice: str) -> None:
+        self.state.dismiss(notice)
+        if action := notice.choices[choice]:
+            action()
+
+
+class StatusBar(QStatusBar):
+    def __init__(self, state: State) -> None:
+        super().__init__(accessibleName="Status")
+        self.state = state
+        self.activity, self.adapter = widgets.label(), widgets.label(quiet=True)
+        self.activity.setMinimumWidth(1)
+        self.progress = QProgressBar(maximum=1000, textVisible=False, accessibleName="Progress")
+        self.progress.setFixedSize(160, 12)
+        self.addWidget(self.activity, 1)
+        self.addPermanentWidget(self.progress)
+        self.addPermanentWidget(self.adapter)
+        state.activity_changed.connect(self._show_activity)
+        state.adapters_changed.connect(self._show_adapter)
+
+    def _show_activity(self) -> None:
+        self.activity.setText(self.state.activity)
+        self.progress.setVisible(self.state.running)
+        self.progress.setValue(round(self.state.progress * 1000))
+
+    def _show_adapter(self) -> None:
+        names = []
+        for choice in self.state.adapter_choices:
+            if choice == BROWSER:
+                names.append("Browser")
+            elif self.state.adapters:
+                adapter = self.state.adapters[int(choice or 0)]
+                names.append(adapter.description + ": software, so times say little about a GPU" * adapter.software)
+        self.adapter.setText("; ".join(names) or "No adapter")
+
+
+class AdapterPicker(QComboBox):
+    def __init__(self, state: State) -> None:
+        super().__init__(accessibleName="Adapter", toolTip="Adapter")
+        self.state = state
+        self.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToContents)
+        self.addItem("Looking for adapters…", [""])
+        self.activated.connect(self._choose)
+        state.adapters_changed.connect(self._refresh)
+        self._listed = False
+
+    def _refresh(self) -> None:
+        if self._listed:
+            return
+        self._listed = True
+        self.clear()
+        for index, adapter in enumerate(self.state.adapters):
+            self.addItem(adapter.description, [str(index or "")])
+        self.addItem("Browser", [BROWSER])
+        if self.state.adapters:
+            self.addItem("The first adapter and the browser", ["", BROWSER])
+        self._choose(max(0, self.findText(str(self.state.settings.value("adapter", "")))), remember=False)
+
+    def _choose(self, index: int, remember: bool = True) -> None:
+        self.setCurrentIndex(index)
+        if remember:
+            self.state.remember("adapter", self.currentText())
+        if (choices := self.itemData(index)) != self.state.adapter_choices:
+            self.state.adapter_choices = choices
+            self.state.adapters_changed.emit()
+            self.state.setup_changed.emit()

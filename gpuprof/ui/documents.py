@@ -1,0 +1,150 @@
+"""The files being edited: their unsaved text, its recovery after a crash, and changes made by other editors."""
+
+from __future__ import annotations
+
+import contextlib
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+
+import msgspec
+from PySide6.QtCore import QObject, QTimer, Signal
+
+from gpuprof.engine.bench import text_key
+from gpuprof.errors import Error
+from gpuprof.files import Files, TextFile, data_folder, read_text_file, write_atomically
+
+RECOVERY_FORMAT = 1
+RECOVERY_DELAY_MS = 150
+# Polling also sees editors that save by renaming, which lose a file watcher.
+POLL_MS = 400
+
+
+@dataclass(frozen=True)
+class _Recovery:
+    format: int
+    path: str
+    text: str
+
+
+@dataclass(frozen=True)
+class Document:
+    path: Path
+    text: str
+    # What is on disk; None if nothing is.
+    saved: TextFile | None
+    stamp: tuple[int, int] | None
+
+    @property
+    def modified(self) -> bool:
+        return self.saved is None or self.text != self.saved.text
+
+    @cached_property
+    def key(self) -> str:
+        return text_key(self.text)
+
+
+def _stamp(path: Path) -> tuple[int, int] | None:
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return status.st_mtime_ns, status.st_size
+
+
+class Documents(QObject):
+    # A document's text has changed, or it has been saved.
+    changed = Signal(Path)
+    recovered = Signal(Path)
+    # It has changed on disk while it has unsaved edits.
+    conflicted = Signal(Path)
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.items: dict[Path, Document] = {}
+        self._folder = data_folder() / "recovery"
+        self._unrecorded: set[Path] = set()
+        self._writer = ThreadPoolExecutor(1)
+        self._recorder = QTimer(self, singleShot=True, interval=RECOVERY_DELAY_MS)
+        self._recorder.timeout.connect(self._record)
+        self._poller = QTimer(self, interval=POLL_MS)
+        self._poller.timeout.connect(self._poll)
+        self._poller.start()
+
+    def files(self) -> Files:
+        return Files({str(path): document.text for path, document in self.items.items()})
+
+    def open(self, path: Path) -> Document | None:
+        """None if there is nothing to show: no readable file, and no recovered text."""
+        if path not in self.items:
+            stamp, saved, text = _stamp(path), None, None
+            with contextlib.suppress(Error):
+                saved = read_text_file(path)
+            with contextlib.suppress(OSError, msgspec.DecodeError):
+                text = msgspec.json.decode(self._recovery_path(path).read_bytes(), type=_Recovery).text
+            if text is None and saved is None:
+                return None
+            self.items[path] = Document(path, saved.text if text is None and saved else text or "", saved, stamp)
+            if self.items[path].modified:
+                self.recovered.emit(path)
+        return self.items[path]
+
+    def set_text(self, path: Path, text: str) -> None:
+        document = self.open(path) or Document(path, "", None, None)
+        if text != document.text or path not in self.items:
+            self._put(replace(document, text=text))
+
+    def save(self, path: Path) -> None:
+        document = self.items[path]
+        file = replace(document.saved or TextFile(""), text=document.text)
+        try:
+            data = file.encode()
+        except UnicodeEncodeError:  # The old encoding cannot hold what was typed.
+            data = (file := replace(file, encoding="utf-8", mark=b"")).encode()
+        write_atomically(path, data)
+        self._put(replace(document, saved=file, stamp=_stamp(path)))
+
+    def revert(self, path: Path) -> None:
+        saved = self.items[path].saved
+        self.set_text(path, saved.text if saved else "")
+
+    def close(self) -> None:
+        self._poller.stop()
+        self._recorder.stop()
+        self._record()
+        self._writer.shutdown()
+
+    def _put(self, document: Document) -> None:
+        self.items[document.path] = document
+        self._unrecorded.add(document.path)
+        # Not restarted by further typing, or a long burst of it would never be recorded.
+        if not self._recorder.isActive():
+            self._recorder.start()
+        self.changed.emit(document.path)
+
+    def _recovery_path(self, path: Path) -> Path:
+        return self._folder / f"{text_key(str(path))}.json"
+
+    def _record(self) -> None:
+        while self._unrecorded:
+            document = self.items[self._unrecorded.pop()]
+            target = self._recovery_path(document.path)
+            if document.modified:
+                record = _Recovery(RECOVERY_FORMAT, str(document.path), document.text)
+                self._writer.submit(write_atomically, target, msgspec.json.encode(record))
+            else:
+                self._writer.submit(target.unlink, missing_ok=True)
+
+    def _poll(self) -> None:
+        for path, document in list(self.items.items()):
+            # A file that is missing for a moment is being replaced.
+            if (stamp := _stamp(path)) in (None, document.stamp):
+                continue
+            try:
+                saved = read_text_file(path)
+            except Error:
+                continue
+            self._put(Document(path, document.text if document.modified else saved.text, saved, stamp))
+            if self.items[path].modified and saved != document.saved:
+                self.conflicted.emit(path)

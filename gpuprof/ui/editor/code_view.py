@@ -1,0 +1,198 @@
+"""Text with line numbers, marked problems and matched brackets."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from PySide6.QtCore import QEvent, QPoint, QRect, Qt
+from PySide6.QtGui import (
+    QColor,
+    QFontDatabase,
+    QHelpEvent,
+    QPainter,
+    QPaintEvent,
+    QResizeEvent,
+    QTextCharFormat,
+    QTextCursor,
+    QTextFormat,
+)
+from PySide6.QtWidgets import QPlainTextEdit, QTextEdit, QToolTip, QWidget
+
+from gpuprof.errors import Diagnostic
+from gpuprof.ui.editor.highlighter import Highlighter, utf16_length
+from gpuprof.ui.theme import Theme
+from gpuprof.ui.widgets import tooltip
+
+INDENT = 4
+BRACKETS = {"(": ")", "[": "]", "{": "}"}
+# How far a bracket's partner is looked for, on every move of the cursor.
+BRACKET_REACH = 20_000
+MARK_WIDTH = 14
+
+
+class _Gutter(QWidget):
+    def __init__(self, view: CodeView) -> None:
+        super().__init__(view)
+        self.view = view
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        self.view.paint_gutter(event.rect())
+
+    def event(self, event: QEvent) -> bool:
+        return self.view.explain(event) or super().event(event)
+
+
+class CodeView(QPlainTextEdit):
+    def __init__(self, name: str, language: str, theme: Theme) -> None:
+        super().__init__()
+        self.language, self.theme = language, theme
+        self.problems: Sequence[Diagnostic] = ()
+        self.setAccessibleName(name)
+        self.setLineWrapMode(QPlainTextEdit.LineWrapMode.NoWrap)
+        self.setFrameShape(QPlainTextEdit.Shape.NoFrame)
+        self.setAcceptDrops(False)  # A dropped file is for the window to open.
+        self._highlighter = Highlighter(self.document(), language, theme)
+        self._gutter = _Gutter(self)
+        self._underlines: list[QTextEdit.ExtraSelection] = []
+        self.blockCountChanged.connect(self._place_gutter)
+        self.updateRequest.connect(lambda *_: self._gutter.update())
+        self.cursorPositionChanged.connect(self._decorate)
+        self.set_zoom(0)
+
+    def text(self) -> str:
+        """`toPlainText` would turn non-breaking spaces into plain ones, and saving would then change the file."""
+        return self.document().toRawText().replace("\u2029", "\n")
+
+    def set_zoom(self, steps: int) -> None:
+        font = QFontDatabase.systemFont(QFontDatabase.SystemFont.FixedFont)
+        font.setPointSizeF(
+            max(5.0, QFontDatabase.systemFont(QFontDatabase.SystemFont.GeneralFont).pointSizeF() + steps)
+        )
+        self.setFont(font)
+        self.setTabStopDistance(INDENT * self.fontMetrics().horizontalAdvance(" "))
+        self._place_gutter()
+
+    def set_theme(self, theme: Theme) -> None:
+        self.theme = self._highlighter.theme = theme
+        self._highlighter.rehighlight()
+        self.set_problems(self.problems)
+
+    def cursor_at(self, line: int, column: int, length: int = 0) -> QTextCursor:
+        block = self.document().findBlockByNumber(min(max(line, 1), self.blockCount()) - 1)
+        # A problem at the end of a line still needs something to underline.
+        start = max(0, min(column - 1, len(block.text()) - bool(length)))
+        cursor = QTextCursor(block)
+        cursor.setPosition(block.position() + utf16_length(block.text()[:start]))
+        cursor.setPosition(
+            block.position() + utf16_length(block.text()[: start + length]), QTextCursor.MoveMode.KeepAnchor
+        )
+        return cursor
+
+    def go_to(self, line: int, column: int = 1) -> None:
+        self.setTextCursor(self.cursor_at(line, column))
+        self.centerCursor()
+        self.setFocus()
+
+    def set_problems(self, problems: Sequence[Diagnostic]) -> None:
+        self.problems, self._underlines = problems, []
+        for problem in problems:
+            assert problem.location
+            at, style = problem.location, QTextCharFormat()
+            style.setUnderlineStyle(QTextCharFormat.UnderlineStyle.WaveUnderline)
+            style.setUnderlineColor(self._colour(problem))
+            self._underlines.append(_selection(self.cursor_at(at.line, at.column, at.length), style))
+        self._decorate()
+        self._gutter.update()
+
+    def _colour(self, problem: Diagnostic) -> QColor:
+        return QColor(self.theme.bad if problem.severity == "error" else self.theme.warning)
+
+    def problems_on(self, block_number: int) -> list[Diagnostic]:
+        """By where their underlines are now, which move with the text."""
+        return [
+            p
+            for p, mark in zip(self.problems, self._underlines, strict=True)
+            if mark.cursor.blockNumber() == block_number
+        ]
+
+    def matching_brackets(self) -> tuple[int, int] | None:
+        document, position = self.document(), self.textCursor().position()
+        pairs = BRACKETS | {close: opener for opener, close in BRACKETS.items()}
+        for here in (position - 1, position):
+            if (own := document.characterAt(here)) not in pairs:
+                continue
+            forwards, cursor = own in BRACKETS, QTextCursor(document)
+            cursor.setPosition(here + (not forwards))
+            reach = (
+                min(here + BRACKET_REACH, document.characterCount() - 1) if forwards else max(0, here - BRACKET_REACH)
+            )
+            cursor.setPosition(reach, QTextCursor.MoveMode.KeepAnchor)
+            text, depth = cursor.selectedText()[:: 1 if forwards else -1], 0
+            for index, character in enumerate(text):
+                if not (depth := depth + (character == own) - (character == pairs[own])):
+                    return here, here + utf16_length(text[:index]) * (1 if forwards else -1)
+        return None
+
+    def _decorate(self) -> None:
+        line, bracket, cursor = QTextCharFormat(), QTextCharFormat(), self.textCursor()
+        line.setBackground(QColor(self.theme.stripe))
+        line.setProperty(QTextFormat.Property.FullWidthSelection, True)
+        bracket.setBackground(QColor(self.theme.selection))
+        cursor.clearSelection()
+        selections = [_selection(cursor, line)]
+        for position in self.matching_brackets() or ():
+            cursor = QTextCursor(self.document())
+            cursor.setPosition(position)
+            cursor.setPosition(position + 1, QTextCursor.MoveMode.KeepAnchor)
+            selections.append(_selection(cursor, bracket))
+        self.setExtraSelections([*selections, *self._underlines])
+
+    def explain(self, event: QEvent) -> bool:
+        """Shows the problems of the line under the pointer."""
+        if not isinstance(event, QHelpEvent) or event.type() != QEvent.Type.ToolTip:
+            return False
+        problems = self.problems_on(self.cursorForPosition(QPoint(0, event.pos().y())).blockNumber())
+        QToolTip.showText(event.globalPos(), tooltip("\n".join(f"{p.severity}: {p.message}" for p in problems)), self)
+        return True
+
+    def viewportEvent(self, event: QEvent) -> bool:
+        return self.explain(event) or super().viewportEvent(event)
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        super().resizeEvent(event)
+        self._place_gutter()
+
+    def _place_gutter(self) -> None:
+        width = MARK_WIDTH + 8 + self.fontMetrics().horizontalAdvance("9" * max(2, len(str(self.blockCount()))))
+        self.setViewportMargins(width, 0, 0, 0)
+        area = self.contentsRect()
+        self._gutter.setGeometry(area.left(), area.top(), width, self.viewport().height())
+
+    def paint_gutter(self, area: QRect) -> None:
+        height, block = self.fontMetrics().height(), self.firstVisibleBlock()
+        with QPainter(self._gutter) as painter:
+            painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+            painter.setFont(self.font())
+            painter.fillRect(area, QColor(self.theme.base))
+            while (
+                block.isValid()
+                and (top := round(self.blockBoundingGeometry(block).translated(self.contentOffset()).top()))
+                <= area.bottom()
+            ):
+                painter.setPen(QColor(self.theme.quiet))
+                painter.drawText(
+                    QRect(0, top, self._gutter.width() - 6, height),
+                    Qt.AlignmentFlag.AlignRight,
+                    str(block.blockNumber() + 1),
+                )
+                for problem in self.problems_on(block.blockNumber())[:1]:
+                    painter.setPen(Qt.PenStyle.NoPen)
+                    painter.setBrush(self._colour(problem))
+                    painter.drawEllipse(QPoint(MARK_WIDTH // 2 + 1, top + height // 2), 4, 4)
+                block = block.next()
+
+
+def _selection(cursor: QTextCursor, style: QTextCharFormat) -> QTextEdit.ExtraSelection:
+    selection = QTextEdit.ExtraSelection()
+    selection.cursor, selection.format = cursor, style
+    return selection

@@ -1,0 +1,62 @@
+"""Colours for WGSL, TOML, Python and diffs."""
+
+from __future__ import annotations
+
+import keyword
+import re
+
+from PySide6.QtGui import QColor, QSyntaxHighlighter, QTextDocument
+
+from gpuprof.ui.theme import Theme
+from gpuprof.wgsl import words
+from gpuprof.wgsl.tokens import NAME, NUMBER
+
+_STRING = r""""[^"]*"|'[^']*'"""
+# Each group is named after its colour in the theme; `name` is looked up.
+_PATTERNS = {
+    "wgsl": rf"(?P<quiet>//.*)|(?P<block>/\*)|(?P<warning>@\w+|^\s*#\w+|\{{\{{\w+\}}\}})|(?P<name>{NAME})|(?P<number>{NUMBER})",
+    "python": rf"(?P<quiet>#.*)|(?P<good>{_STRING})|(?P<name>{NAME})|(?P<number>{NUMBER})",
+    "toml": rf"(?P<quiet>#.*)|(?P<good>{_STRING})|(?P<keyword>^\[.*?\]+)|(?P<function>[\w.-]+(?=\s*=))|(?P<number>{NUMBER}|true|false)",
+    "diff": r"(?P<quiet>^(@@|\+\+\+|---).*)|(?P<good>^\+.*)|(?P<bad>^-.*)",
+    "text": r"(?P<keyword>^\S.*)",
+}
+_NAMES = {
+    "wgsl": dict.fromkeys(words.FUNCTIONS, "function")
+    | dict.fromkeys(words.TYPES, "type")
+    | dict.fromkeys(words.KEYWORDS, "keyword"),
+    "python": dict.fromkeys(keyword.kwlist, "keyword"),
+}
+_BLOCK_MARK = re.compile(r"/\*|\*/")
+
+
+def utf16_length(text: str) -> int:
+    """Qt counts UTF-16 units, and Python code points."""
+    return len(text) if text.isascii() else len(text.encode("utf-16-le", "surrogatepass")) // 2
+
+
+class Highlighter(QSyntaxHighlighter):
+    """A block's state is how many WGSL comments are open at its end."""
+
+    def __init__(self, document: QTextDocument, language: str, theme: Theme) -> None:
+        super().__init__(document)
+        self.theme, self._pattern, self._names = theme, re.compile(_PATTERNS[language]), _NAMES.get(language, {})
+
+    def highlightBlock(self, text: str) -> None:
+        position, depth = self._comment(text, 0, 0, max(0, self.previousBlockState()))
+        while match := self._pattern.search(text, position):
+            kind, position = match.lastgroup, match.end()
+            if kind == "block":
+                position, depth = self._comment(text, match.start(), position, 1)
+            elif colour := self._names.get(match[0]) if kind == "name" else kind:
+                self._paint(text, match.start(), position, colour)
+        self.setCurrentBlockState(depth)
+
+    def _comment(self, text: str, start: int, end: int, depth: int) -> tuple[int, int]:
+        while depth and (mark := _BLOCK_MARK.search(text, end)):
+            end, depth = mark.end(), depth + (1 if mark[0] == "/*" else -1)
+        end = len(text) if depth else end
+        self._paint(text, start, end, "quiet")
+        return end, depth
+
+    def _paint(self, text: str, start: int, end: int, colour: str) -> None:
+        self.setFormat(utf16_length(text[:start]), utf16_length(text[start:end]), QColor(getattr(self.theme, colour)))

@@ -1,0 +1,220 @@
+"""The editor's tabs, with the live verdict above them and the list of problems below."""
+
+from __future__ import annotations
+
+from functools import partial
+from pathlib import Path
+
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QColor
+from PySide6.QtWidgets import QListWidget, QListWidgetItem, QMenu, QSplitter, QTabWidget, QToolButton, QWidget
+
+from gpuprof.errors import Location
+from gpuprof.report.records import Verdict
+from gpuprof.ui import widgets
+from gpuprof.ui.editor.code_editor import CodeEditor
+from gpuprof.ui.editor.code_view import CodeView
+from gpuprof.ui.editor.find_bar import FindBar
+from gpuprof.ui.state import NO_COMPILE, State
+from gpuprof.wgsl.source import GENERATED
+
+_LANGUAGES = {".toml": "toml", ".py": "python"}
+
+
+class EditorPanel(QWidget):
+    def __init__(self, state: State) -> None:
+        super().__init__()
+        self.state = state
+        self.editors: dict[Path, CodeEditor] = {}
+        self.zoom = int(str(state.settings.value("zoom", 0)))
+        self.generated, self.plan, self.guesses = (
+            CodeView(name, language, state.theme)
+            for name, language in (("Generated", "wgsl"), ("Plan", "text"), ("Guesses", "toml"))
+        )
+        for view in (self.generated, self.plan, self.guesses):
+            view.setReadOnly(True)
+            view.setPlaceholderText("This appears once the kernel compiles.")
+            view.set_zoom(self.zoom)
+        self.tabs = QTabWidget(documentMode=True, accessibleName="Files")
+        self.tabs.setElideMode(Qt.TextElideMode.ElideNone)
+        self._tab_menu = QMenu(self)
+        self._tab_menu.aboutToShow.connect(self._list_tabs)
+        more = QToolButton(
+            text="All",
+            accessibleName="All tabs",
+            autoRaise=True,
+            popupMode=QToolButton.ToolButtonPopupMode.InstantPopup,
+        )
+        more.setMenu(self._tab_menu)
+        self.tabs.setCornerWidget(more)
+        self.find_bar = FindBar(self.current_view)
+        self.verdict = widgets.label(wrap=True)
+        self.verdict.setAccessibleName("Live verdict")
+        self.verdict.setMargin(5)
+        self.problems = QListWidget(accessibleName="Problems", wordWrap=True)
+        self.problems.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        upper = QWidget()
+        widgets.column(self.tabs, self.find_bar, self.verdict, parent=upper).setStretch(0, 1)
+        self.splitter = QSplitter(Qt.Orientation.Vertical, objectName="editor")
+        self.splitter.addWidget(upper)
+        self.splitter.addWidget(self.problems)
+        self.splitter.setStretchFactor(0, 1)
+        self.problems.setMinimumHeight(24)
+        self.splitter.setSizes([400, 56])
+        widgets.column(self.splitter, parent=self)
+        self._arranging = False
+        self._shown_path: Path | None = None
+        self.tabs.currentChanged.connect(self._on_tab)
+        self.problems.itemClicked.connect(self._on_problem)
+        self.problems.itemActivated.connect(self._on_problem)
+        state.files_changed.connect(self._arrange)
+        state.kernel_changed.connect(self._arrange)
+        state.documents.changed.connect(self._on_document)
+        for signal in (state.compiled_changed, state.results_changed):
+            signal.connect(self._show_problems)
+        state.compiled_changed.connect(self._show_generated)
+        state.live_changed.connect(self._show_verdict)
+        state.jump_requested.connect(self._jump)
+        state.theme_changed.connect(self._on_theme)
+
+    def current_view(self) -> CodeView:
+        view = self.tabs.currentWidget()
+        return view if isinstance(view, CodeView) else self.plan
+
+    def _views(self) -> list[CodeView]:
+        return [*self.editors.values(), self.generated, self.plan, self.guesses]
+
+    def change_zoom(self, steps: int) -> None:
+        """0 resets it."""
+        self.zoom = max(-5, min(30, self.zoom + steps)) if steps else 0
+        self.state.remember("zoom", self.zoom)
+        for view in self._views():
+            view.set_zoom(self.zoom)
+
+    def _list_tabs(self) -> None:
+        self._tab_menu.clear()
+        for index in range(self.tabs.count()):
+            self._tab_menu.addAction(self.tabs.tabText(index), partial(self.tabs.setCurrentIndex, index))
+
+    def _editor(self, path: Path) -> CodeEditor:
+        if path not in self.editors:
+            editor = self.editors[path] = CodeEditor(path.name, _LANGUAGES.get(path.suffix, "wgsl"), self.state.theme)
+            editor.setPlainText(self.state.documents.items[path].text)
+            editor.set_zoom(self.zoom)
+            editor.document().contentsChanged.connect(lambda: self._on_typed(path, editor))
+        return self.editors[path]
+
+    def _on_typed(self, path: Path, editor: CodeEditor) -> None:
+        # Colouring also counts as a change, and a few odd separators do not survive a trip through Qt.
+        if editor.document().isUndoAvailable() or editor.document().isRedoAvailable():
+            self.state.documents.set_text(path, editor.text())
+
+    def _arrange(self) -> None:
+        state, kernel = self.state, self.state.kernel
+        guessed = bool(kernel and kernel.guessed)
+        own = {state.target, *(kernel.sources + kernel.python_files if kernel else ())}
+        files = [(path in own, self._editor(path)) for path in state.open_paths]
+        wanted: list[CodeView] = [editor for is_own, editor in files if is_own]
+        wanted += [
+            *[self.guesses] * guessed,
+            self.generated,
+            self.plan,
+            *(editor for is_own, editor in files if not is_own),
+        ]
+        front = self.tabs.currentWidget()
+        self._arranging = True
+        for index, view in enumerate(wanted):
+            if self.tabs.widget(index) is not view:
+                self.tabs.insertTab(index, view, widgets.literal(view.accessibleName()))
+        while self.tabs.count() > len(wanted):
+            self.tabs.removeTab(len(wanted))
+        for path in set(self.editors) - set(state.open_paths):
+            self.editors.pop(path).deleteLater()
+        if state.current_path:
+            stays = state.current_path == self._shown_path and front in wanted
+            self.tabs.setCurrentWidget(front if stays else self.editors[state.current_path])
+        self._shown_path, self._arranging = state.current_path, False
+        for path in state.open_paths:
+            self._name_tab(path)
+        if kernel and guessed and self.guesses.text() != kernel.manifest:
+            self.guesses.setPlainText(kernel.manifest)
+
+    def _name_tab(self, path: Path) -> None:
+        index = self.tabs.indexOf(self.editors[path])
+        self.tabs.setTabText(index, widgets.literal(path.name) + " •" * self.state.documents.items[path].modified)
+        self.tabs.setTabToolTip(index, widgets.tooltip(str(path)))
+
+    def _on_tab(self) -> None:
+        if not self._arranging:
+            front = self.tabs.currentWidget()
+            path = next((path for path, editor in self.editors.items() if editor is front), self.state.current_path)
+            self.state.current_path = self._shown_path = path
+            self._show_generated()
+            self._show_verdict()
+
+    def _on_document(self, path: Path) -> None:
+        if editor := self.editors.get(path):
+            if (text := self.state.documents.items[path].text) != editor.text():
+                editor.replace_text(text)
+            self._name_tab(path)
+        self._show_verdict()
+
+    def _show_generated(self) -> None:
+        """Only when its tab is in front, as colouring a long generated source takes a while."""
+        variant, view = self.state.focused_variant, self.current_view()
+        if view in (self.generated, self.plan):
+            compiled = self.state.compiled.get(variant)
+            body = (compiled.generated if view is self.generated else compiled.description) if compiled else ""
+            text = f"Variant {variant}\n\n{body}" if body and view is self.plan else body
+            if view.text() != text:
+                view.setPlainText(text)
+
+    def _show_problems(self) -> None:
+        state, diagnostics = self.state, self.state.diagnostics
+        for path, editor in self.editors.items():
+            editor.set_problems(
+                [d for d in diagnostics if d.location and d.location.line and d.location.path == str(path)]
+            )
+        self.problems.clear()
+        for diagnostic in diagnostics:
+            at = diagnostic.location
+            place = f"{Location(Path(at.path).name, at.line, at.column)}: " if at else ""
+            item = QListWidgetItem(f"{place}{diagnostic.severity}: {diagnostic.message}", self.problems)
+            item.setForeground(QColor(state.theme.bad if diagnostic.severity == "error" else state.theme.warning))
+            item.setData(Qt.ItemDataRole.UserRole, at)
+        calm = "No problems" if state.compiled else "Compiling…"
+        for line in [*[calm] * (not diagnostics), *state.printed.splitlines()[-50:]]:
+            QListWidgetItem(line, self.problems).setForeground(QColor(state.theme.quiet))
+
+    def _on_problem(self, item: QListWidgetItem) -> None:
+        if at := item.data(Qt.ItemDataRole.UserRole):
+            self._jump(at)
+
+    def _jump(self, at: Location) -> None:
+        others = self.generated if at.path == GENERATED else self.guesses
+        if self.tabs.indexOf(view := self.editors.get(Path(at.path), others)) >= 0:
+            self.tabs.setCurrentWidget(view)
+            view.go_to(at.line, at.column)
+
+    def _show_verdict(self) -> None:
+        state, theme = self.state, self.state.theme
+        self.verdict.setVisible(state.pin is not None)
+        if not state.pin:
+            return
+        pinned, last = state.pin.case.configuration.variant.name, state.rows[-1] if state.rows else None
+        waiting = "Edit, and the verdict appears here" if state.live else "Run compares with it"
+        text, colour = state.verdict or f"{pinned} is pinned as the baseline. {waiting}.", theme.quiet
+        if state.verdict and last and state.verdict != NO_COMPILE:
+            outcome = last.result.speedup.verdict if last.result.speedup else Verdict.SLOWER
+            colour = {Verdict.FASTER: theme.good, Verdict.SLOWER: theme.bad}.get(outcome, theme.text)
+            text = f"{text}. {last.result.variant} against {pinned} as pinned."
+            if state.is_stale(last):
+                text, colour = f"Stale: {text}", theme.quiet
+        self.verdict.setText(text)
+        self.verdict.setStyleSheet(f"color: {colour}; font-weight: {600 if state.verdict else 400}")
+
+    def _on_theme(self) -> None:
+        for view in self._views():
+            view.set_theme(self.state.theme)
+        self._show_problems()
+        self._show_verdict()

@@ -1,0 +1,110 @@
+"""Commands that first ask for a file, a folder or a name."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+
+from PySide6.QtGui import QGuiApplication
+from PySide6.QtWidgets import QDialog, QFileDialog, QInputDialog, QWidget
+
+from gpuprof.api import authoring
+from gpuprof.browser.chrome import SETTING
+from gpuprof.errors import Error
+from gpuprof.kernel.catalog import MANIFEST_NAME
+from gpuprof.plan.command import command_line
+from gpuprof.report.report import Report
+from gpuprof.report.text import describe_adapter
+from gpuprof.ui import widgets
+from gpuprof.ui.editor.code_view import CodeView
+from gpuprof.ui.history_panel import compare_files
+from gpuprof.ui.workspace import Workspace
+
+REPORTS = "Reports (*.json)"
+
+
+class FileDialogs:
+    def __init__(self, window: QWidget, workspace: Workspace) -> None:
+        self.window, self.workspace, self.state = window, workspace, workspace.state
+
+    def _folder(self) -> Path:
+        return Path(str(self.state.settings.value("folder", Path.cwd())))
+
+    def _chosen(self, name: str) -> Path | None:
+        if name:
+            self.state.remember("folder", str(Path(name).parent))
+        return Path(name) if name else None
+
+    def _existing(self, title: str, kinds: str) -> Path | None:
+        return self._chosen(QFileDialog.getOpenFileName(self.window, title, str(self._folder()), kinds)[0])
+
+    def _new(self, title: str, name: str, kinds: str = "") -> Path | None:
+        path = self._chosen(QFileDialog.getSaveFileName(self.window, title, str(self._folder() / name), kinds)[0])
+        return path.with_suffix(Path(name).suffix) if path and not path.suffix else path
+
+    def _name(self) -> str:
+        return self.state.kernel.name if self.state.kernel else "kernel"
+
+    def open(self) -> None:
+        if path := self._existing("Open a kernel or a report", "Kernels and reports (*.toml *.wgsl *.wesl *.json)"):
+            self.workspace.open(path)
+
+    def new_from_template(self, template: str) -> None:
+        if folder := self._new("Name a folder for the new kernel", template):
+            self.workspace.create(authoring.TEMPLATES / template / MANIFEST_NAME, folder)
+
+    def save(self) -> None:
+        if not self.workspace.is_builtin:
+            self.workspace.save()
+        elif folder := self._new("A built-in is saved as a copy: name a folder for it", f"my_{self._name()}"):
+            self.workspace.save_copy(folder)
+
+    def duplicate_variant(self) -> None:
+        name, accepted = QInputDialog.getText(self.window, "Duplicate as a new variant", "The new variant's name:")
+        if accepted:
+            self.workspace.duplicate_variant(name.strip())
+
+    def export(self, write: Callable[[Report, Path], None], suffix: str) -> None:
+        if not (report := self.state.report):
+            raise Error("there are no results to export yet; press F5")
+        if path := self._new("Export", self._name() + suffix, f"(*{Path('_' + suffix).suffix})"):
+            self.workspace.mailbox.in_background(
+                lambda: write(report, path), lambda _: self.state.set_activity(f"Wrote {path}")
+            )
+
+    def export_plot(self, write: Callable[[Path], None]) -> None:
+        if path := self._new("Export the plot", self._name() + ".png", "Pictures (*.png *.svg)"):
+            write(path)
+            self.state.set_activity(f"Wrote {path}")
+
+    def export_page(self) -> None:
+        if path := self._new("Export a web page", self._name() + ".html", "Web pages (*.html)"):
+            self.workspace.running.export_page(path)
+
+    def save_outputs(self) -> None:
+        if folder := self._new("Name a folder for the outputs", self._name() + "_outputs"):
+            self.workspace.running.start("check", folder)
+
+    def compare_reports(self) -> None:
+        if (old := self._existing("The old report", REPORTS)) and (new := self._existing("The new report", REPORTS)):
+            compare_files(self.window, self.workspace, [old, new])
+
+    def choose_browser(self) -> None:
+        if path := self._existing("Chrome, Chromium or Edge", ""):
+            os.environ[SETTING] = str(path)
+            self.state.remember("browser", str(path))
+
+    def copy_command(self) -> None:
+        state = self.state
+        request = state.request("run", None if state.setup.unticked else [])
+        QGuiApplication.clipboard().setText(command_line("run", request.load()[0], request.selection, request.settings))
+        state.set_activity("Copied the command line" + ". It will not see unsaved edits" * bool(self.workspace.unsaved))
+
+    def show_adapters(self) -> None:
+        dialog, view = QDialog(self.window, windowTitle="Adapters"), CodeView("Adapters", "text", self.state.theme)
+        view.setReadOnly(True)
+        view.setPlainText("\n\n".join(map(describe_adapter, self.state.adapters)) or "No adapter was found.")
+        widgets.column(view, parent=dialog)
+        dialog.resize(760, 560)
+        dialog.show()

@@ -1,0 +1,144 @@
+"""Past runs: open one, restore one, or compare two."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from datetime import datetime
+from functools import partial
+from pathlib import Path
+
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QShowEvent
+from PySide6.QtWidgets import QDialog, QSplitter, QTableWidget, QTableWidgetItem, QWidget
+
+from gpuprof.errors import Error
+from gpuprof.report import gate, history
+from gpuprof.report.report import Report
+from gpuprof.report.text import format_time
+from gpuprof.ui import widgets
+from gpuprof.ui.editor.code_view import CodeView
+from gpuprof.ui.state import State
+from gpuprof.ui.workspace import Workspace
+
+THRESHOLD = 5.0
+
+
+def fill_table(table: QTableWidget, headers: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
+    table.setColumnCount(len(headers))
+    table.setRowCount(len(rows))
+    table.setHorizontalHeaderLabels(list(headers))
+    table.horizontalHeader().setDefaultAlignment(Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignVCenter)
+    for row, cells in enumerate(rows):
+        for column, text in enumerate(cells):
+            table.setItem(row, column, QTableWidgetItem(text + "  "))
+    table.resizeColumnsToContents()
+
+
+class ComparisonDialog(QDialog):
+    def __init__(self, parent: QWidget, state: State, reports: Sequence[Report]) -> None:
+        super().__init__(parent, windowTitle="Two runs compared")
+        self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        old, new = reports
+        self.table, self.diff = QTableWidget(), CodeView("Changes to the source", "diff", state.theme)
+        widgets.style_table(self.table, "Cases")
+        try:
+            comparison = gate.compare_reports(old, new, THRESHOLD)
+            fill_table(self.table, gate.COLUMNS, [change.cells for change in comparison.changes])
+            outcome = (
+                f"No failure, and no slowdown of over {THRESHOLD:g}%."
+                if comparison.passed
+                else "A case has failed or slowed."
+            )
+            remarks = [outcome, *(f"Warning: {warning}." for warning in comparison.warnings)]
+        except Error as error:
+            remarks = [f"The times cannot be compared: {error}."]
+        self.diff.setReadOnly(True)
+        self.diff.setPlainText(gate.source_diff(old, new) or "The sources are the same.")
+        splitter = QSplitter(Qt.Orientation.Vertical)
+        splitter.addWidget(self.table)
+        splitter.addWidget(self.diff)
+        splitter.setSizes([150, 350])
+        heading = widgets.label(
+            "\n".join([f"Old: {_local(old.created)}. New: {_local(new.created)}.", *remarks]), wrap=True
+        )
+        widgets.column(heading, splitter, margin=8, spacing=6, parent=self).setStretch(1, 1)
+        self.resize(900, 560)
+
+
+def compare_files(parent: QWidget, workspace: Workspace, paths: Sequence[Path]) -> None:
+    """The older comes first."""
+    workspace.mailbox.in_background(
+        lambda: [Report.from_json(path) for path in paths],
+        lambda reports: ComparisonDialog(parent, workspace.state, reports).show(),
+    )
+
+
+def _local(created: str) -> str:
+    try:
+        return datetime.fromisoformat(created).astimezone().strftime("%Y-%m-%d %H:%M:%S")
+    except ValueError:
+        return created
+
+
+def _describe(entry: history.Entry) -> list[str]:
+    times = [estimate.median for row in entry.results if (estimate := row.gpu_us or row.wall_us)]
+    statuses = [row.check.status for row in entry.results]
+    checks = ", ".join(f"{statuses.count(status)} {status}" for status in dict.fromkeys(statuses))
+    kernels = ", ".join(dict.fromkeys(row.kernel for row in entry.results))
+    return [_local(entry.created), entry.command, kernels, checks, format_time(min(times, default=None))]
+
+
+class HistoryPanel(QWidget):
+    def __init__(self, state: State, workspace: Workspace) -> None:
+        super().__init__()
+        self.state, self.workspace = state, workspace
+        self._rows: dict[Path, list[str]] = {}
+        self.table = QTableWidget()
+        widgets.style_table(self.table, "History")
+        self.open_button = widgets.button("Open", lambda: workspace.open(self._chosen()[0]))
+        self.restore_button = widgets.button("Restore", self._restore)
+        self.compare_button = widgets.button("Compare two", lambda: compare_files(self, workspace, self._chosen()))
+        self.restore_button.setToolTip("Bring back this run's text, as unsaved edits, and its choices")
+        buttons = widgets.column(self.open_button, self.restore_button, self.compare_button, None, spacing=3)
+        widgets.row(self.table, buttons, margin=2, parent=self)
+        self.table.itemSelectionChanged.connect(self._enable)
+        self.table.itemActivated.connect(self.open_button.click)
+        state.history_changed.connect(self._reload)
+        self._enable()
+
+    def showEvent(self, event: QShowEvent) -> None:
+        self._reload()
+
+    def _reload(self) -> None:
+        known = self._rows
+
+        def read() -> dict[Path, list[str]]:
+            rows = {
+                path: known.get(path) or ((entry := history.entry(path)) and _describe(entry))
+                for path in history.paths()
+            }
+            return {path: row for path, row in rows.items() if row}
+
+        if self.isVisible():
+            self.workspace.mailbox.in_background(read, self._show)
+
+    def _show(self, rows: dict[Path, list[str]]) -> None:
+        if list(rows) != list(self._rows) or not rows:
+            self._rows = rows
+            self.table.clearSelection()
+            empty = [["Each run appears here. Press F5 to make one."]]
+            fill_table(self.table, ["when", "command", "kernel", "cases", "fastest"], list(rows.values()) or empty)
+
+    def _chosen(self) -> list[Path]:
+        """Oldest first."""
+        rows = {index.row() for index in self.table.selectionModel().selectedRows()}
+        return sorted(path for row, path in enumerate(self._rows) if row in rows)
+
+    def _enable(self) -> None:
+        count = len(self._chosen())
+        self.open_button.setEnabled(count == 1)
+        self.restore_button.setEnabled(count == 1)
+        self.compare_button.setEnabled(count == 2)
+
+    def _restore(self) -> None:
+        self.workspace.mailbox.in_background(partial(Report.from_json, self._chosen()[0]), self.workspace.restore)

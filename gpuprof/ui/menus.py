@@ -1,0 +1,189 @@
+"""Every command, in the menus and on the tool bar."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+from PySide6.QtCore import QObject
+from PySide6.QtGui import QAction, QActionGroup, QKeySequence
+from PySide6.QtWidgets import QMainWindow, QMenu, QToolButton
+
+from gpuprof.api import authoring
+from gpuprof.errors import Error
+from gpuprof.report.report import Report
+from gpuprof.ui import theme, widgets
+from gpuprof.ui.bars import AdapterPicker
+from gpuprof.ui.editor.code_editor import CodeEditor
+from gpuprof.ui.editor.panel import EditorPanel
+from gpuprof.ui.file_dialogs import FileDialogs
+from gpuprof.ui.views.panel import ViewsPanel
+from gpuprof.ui.workspace import RECENT, Workspace
+
+_Keys = str | QKeySequence.StandardKey
+
+
+class Menus(QObject):
+    def __init__(
+        self,
+        window: QMainWindow,
+        workspace: Workspace,
+        editor: EditorPanel,
+        views: ViewsPanel,
+        set_theme: Callable[[str], None],
+    ) -> None:
+        super().__init__(window)
+        self.window, self.workspace, self.state, self.editor = window, workspace, workspace.state, editor
+        self.dialogs = FileDialogs(window, workspace)
+        # By their text, without its marks.
+        self.actions: dict[str, QAction] = {}
+        bar = window.menuBar()
+        self._file_menu(bar.addMenu("&File"), views)
+        self._edit_menu(bar.addMenu("&Edit"))
+        self._run_menu(bar.addMenu("&Run"))
+        self._view_menu(bar.addMenu("&View"), views, set_theme)
+        self._tool_bar()
+        for signal in (self.state.activity_changed, self.state.live_changed, self.state.kernel_changed):
+            signal.connect(self._enable)
+
+    def _add(
+        self, menu: QMenu, text: str, command: Callable[[], object], *keys: _Keys, checkable: bool = False
+    ) -> QAction:
+        def perform() -> None:
+            try:
+                command()
+            except Error as error:
+                self.state.tell(str(error))
+
+        action = self.actions[text.replace("&", "").rstrip("…")] = menu.addAction(text)
+        action.setShortcuts([QKeySequence(key) for key in keys])
+        action.setCheckable(checkable)
+        action.setToolTip(
+            f"{action.iconText()} ({action.shortcut().toString(QKeySequence.SequenceFormat.NativeText)})"
+            if keys
+            else ""
+        )
+        action.triggered.connect(perform)
+        return action
+
+    def _file_menu(self, menu: QMenu, views: ViewsPanel) -> None:
+        add, dialogs = self._add, self.dialogs
+        templates = menu.addMenu("&New from a template")
+        for index, name in enumerate(authoring.template_names()):
+            add(
+                templates,
+                f"&{name.capitalize()}…",
+                partial(dialogs.new_from_template, name),
+                *["Ctrl+N"] * (index == 0),
+            )
+        add(menu, "&Open…", dialogs.open, "Ctrl+O")
+        self._recent = menu.addMenu("Open &recent")
+        self._recent.aboutToShow.connect(self._list_recent)
+        add(menu, "&Save", dialogs.save, "Ctrl+S")
+        add(
+            menu,
+            "Re&vert this file",
+            lambda: self.state.current_path and self.state.documents.revert(self.state.current_path),
+        )
+        menu.addSeparator()
+        add(menu, "Make a &manifest for this file", self.workspace.write_manifest, "Ctrl+M")
+        add(menu, "&Duplicate as a new variant…", dialogs.duplicate_variant, "Ctrl+D")
+        menu.addSeparator()
+        self._export = exports = menu.addMenu("&Export")
+        add(exports, "Results as &CSV…", partial(dialogs.export, Report.to_csv, ".csv"), "Ctrl+E")
+        add(exports, "&Samples as CSV…", partial(dialogs.export, Report.to_samples_csv, "_samples.csv"))
+        add(exports, "Report as &JSON…", partial(dialogs.export, Report.to_json, ".json"), "Ctrl+Shift+E")
+        add(exports, "&Trace for Perfetto…", partial(dialogs.export, Report.to_trace, "_trace.json"))
+        add(exports, "&Plot as PNG or SVG…", partial(dialogs.export_plot, views.export_plot), "Ctrl+P")
+        add(exports, "&Web page…", dialogs.export_page)
+        add(exports, "&Outputs as .npy…", dialogs.save_outputs)
+        add(menu, "Copy as a command &line", dialogs.copy_command, "Ctrl+Shift+C")
+        add(menu, "&Compare two reports…", dialogs.compare_reports)
+        menu.addSeparator()
+        add(menu, "&Quit", self.window.close, "Ctrl+Q")
+
+    def _list_recent(self) -> None:
+        self._recent.clear()
+        for path in self.state.remembered(RECENT):
+            self._recent.addAction(widgets.literal(path), partial(self.workspace.open, Path(path)))
+
+    def _editing(self, command: Callable[[CodeEditor], object]) -> Callable[[], object]:
+        return lambda: command(view) if isinstance(view := self.editor.current_view(), CodeEditor) else None
+
+    def _edit_menu(self, menu: QMenu) -> None:
+        add, bar, keys = self._add, self.editor.find_bar, QKeySequence.StandardKey
+        add(menu, "&Undo", self._editing(CodeEditor.undo), keys.Undo)
+        add(menu, "&Redo", self._editing(CodeEditor.redo), keys.Redo)
+        menu.addSeparator()
+        add(menu, "&Find…", partial(bar.open, bar.wanted), "Ctrl+F")
+        add(menu, "Find &next", bar.find_next, "F3")
+        add(menu, "Find &previous", bar.find_previous, "Shift+F3")
+        add(menu, "R&eplace…", partial(bar.open, bar.replacement), "Ctrl+H")
+        add(menu, "&Go to line…", partial(bar.open, bar.line), "Ctrl+G")
+        add(menu, "Go to the first pro&blem", self._go_to_problem, "F8")
+        menu.addSeparator()
+        add(menu, "Toggle &comment", self._editing(CodeEditor.toggle_comment), "Ctrl+/")
+        add(menu, "C&omplete word", self._editing(CodeEditor.complete), "Ctrl+Space")
+
+    def _go_to_problem(self) -> None:
+        if at := next((d.location for d in self.state.diagnostics if d.location), None):
+            self.state.jump_requested.emit(at)
+
+    def _run_menu(self, menu: QMenu) -> None:
+        add, running = self._add, self.workspace.running
+        add(menu, "&Check", partial(running.start, "check"), "F6")
+        add(menu, "&Run", partial(running.start, "run"), "F5", "Ctrl+R")
+        add(menu, "&Tune", partial(running.start, "tune"), "F7")
+        add(menu, "&Stop", running.stop, "Shift+F5", "Ctrl+.")
+        menu.addSeparator()
+        add(menu, "&Live", lambda: running.set_live(not self.state.live), "Ctrl+L", checkable=True)
+        add(menu, "&Pin baseline", lambda: running.pin() and running.on_compiled(True), "Ctrl+B")
+        add(menu, "&Unpin", running.unpin, "Ctrl+Shift+B")
+        menu.addSeparator()
+        add(menu, "&Adapters…", self.dialogs.show_adapters)
+        add(menu, "Choose the &browser…", self.dialogs.choose_browser)
+
+    def _view_menu(self, menu: QMenu, views: ViewsPanel, set_theme: Callable[[str], None]) -> None:
+        add = self._add
+        for index in range(views.tabs.count()):
+            add(
+                menu,
+                f"&{views.tabs.tabText(index)} view",
+                partial(views.tabs.setCurrentIndex, index),
+                f"Ctrl+{index + 1}",
+            )
+        menu.addSeparator()
+        add(menu, "Zoom &in", partial(self.editor.change_zoom, 1), "Ctrl++", "Ctrl+=")
+        add(menu, "Zoom &out", partial(self.editor.change_zoom, -1), "Ctrl+-")
+        add(menu, "Reset &zoom", partial(self.editor.change_zoom, 0), "Ctrl+0")
+        themes, group = menu.addMenu("T&heme"), QActionGroup(self)
+        for choice in theme.CHOICES:
+            action = group.addAction(add(themes, f"&{choice}", partial(set_theme, choice), checkable=True))
+            action.setChecked(choice == self.state.settings.value("theme", "System"))
+
+    def _tool_bar(self) -> None:
+        bar = self.window.addToolBar("Tools")
+        bar.setObjectName("tools")
+        bar.setMovable(False)
+        bar.toggleViewAction().setVisible(False)
+        self.adapters = AdapterPicker(self.state)
+        bar.addWidget(self.adapters)
+        for group in (("Check", "Run", "Tune", "Stop"), ("Live", "Pin baseline")):
+            bar.addSeparator()
+            bar.addActions([self.actions[name] for name in group])
+        bar.addSeparator()
+        export = QToolButton(
+            text="Export ", accessibleName="Export", popupMode=QToolButton.ToolButtonPopupMode.InstantPopup
+        )
+        export.setMenu(self._export)
+        bar.addWidget(export)
+
+    def _enable(self) -> None:
+        state, kernel = self.state, self.state.kernel
+        self.actions["Stop"].setEnabled(state.running)
+        self.actions["Live"].setChecked(state.live)
+        self.actions["Unpin"].setEnabled(state.pin is not None)
+        self.actions["Make a manifest for this file"].setEnabled(bool(kernel and kernel.guessed))
+        for name in ("Live", "Pin baseline", "Duplicate as a new variant"):
+            self.actions[name].setEnabled(kernel is not None)

@@ -1,0 +1,55 @@
+"""A result as the window holds it, with its samples as arrays."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from gpuprof.engine.verdicts import View
+from gpuprof.report.records import Result, Sample
+from gpuprof.wgsl.layout import Data
+
+CLOCKS = ("gpu", "wall", "encode")
+
+
+def to_array(samples: Sequence[Sample]) -> Data:
+    """A row for each sample: the three clocks (NaN where not measured), and whether it is an outlier."""
+    nan = np.nan
+    values = (value for s in samples for value in (s.gpu_us or nan, s.wall_us, s.encode_us or nan, s.outlier))
+    return np.fromiter(values, np.float64, 4 * len(samples)).reshape(-1, 4)
+
+
+class Series:
+    """An array that grows by doubling."""
+
+    def __init__(self, values: Data | None = None) -> None:
+        self._store = np.empty((0, 4)) if values is None else values
+        self.count = len(self._store)
+
+    def extend(self, values: Data) -> None:
+        end = self.count + len(values)
+        if end > len(self._store):
+            self._store, old = np.empty((2 * end, 4)), self._store
+            self._store[: self.count] = old[: self.count]
+        self._store[self.count : end], self.count = values, end
+
+    def clock(self, name: str) -> Data:
+        return self._store[: self.count, CLOCKS.index(name)]
+
+    @property
+    def outliers(self) -> Data:
+        return np.flatnonzero(self._store[: self.count, 3])
+
+
+@dataclass(eq=False)
+class Row:
+    result: Result
+    # Decides its colour.
+    index: int
+    label: str = ""
+    batch: int = 0
+    samples: Series = field(default_factory=Series)
+    warm_up: Series = field(default_factory=Series)
+    views: tuple[View, ...] = ()

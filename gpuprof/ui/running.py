@@ -1,0 +1,258 @@
+"""Check, Run, Tune and live mode: starts jobs, and brings their results into the state."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from PySide6.QtCore import QObject
+
+from gpuprof.api import authoring, live, service
+from gpuprof.api.options import Request
+from gpuprof.engine import jobs
+from gpuprof.engine.events import Advanced, Event, Finished, Printed, Sampled, Updated
+from gpuprof.engine.supervisor import Stopped
+from gpuprof.engine.thread import Engine, Job
+from gpuprof.errors import Error
+from gpuprof.files import write_atomically
+from gpuprof.kernel.catalog import BUILTIN_FOLDER
+from gpuprof.kernel.model import Kernel
+from gpuprof.report.report import Report
+from gpuprof.report.text import case_labels
+from gpuprof.ui.mailbox import Mailbox, describe_error
+from gpuprof.ui.rows import Row, Series, to_array
+from gpuprof.ui.state import NO_COMPILE, State
+from gpuprof.wgsl.layout import Data
+
+# After an edit in live mode, the GPU is kept warm for this long, and then left to rest.
+KEEP_WARM_S = 20
+LIVE_TIME_S = 0.2
+# Buffers kept for the Check view. Past this, the earliest cases lose theirs.
+VIEW_BYTES = 256 * 2**20
+PRINTED_CHARACTERS = 20_000
+TRUSTED = "trusted_folders"
+
+
+class _Untrusted(Exception):
+    """The kernel's Python lies in folders that the user has not yet allowed."""
+
+    def __init__(self, folders: list[str]) -> None:
+        self.folders = folders
+
+
+def _require_trust(kernel: Kernel, trusted: list[str]) -> None:
+    folders = {str(path.parent) for path in kernel.python_files if not path.is_relative_to(BUILTIN_FOLDER)}
+    if unknown := sorted(folders - set(trusted)):
+        raise _Untrusted(unknown)
+
+
+class Running(QObject):
+    def __init__(self, state: State, mailbox: Mailbox) -> None:
+        super().__init__()
+        self.state, self.mailbox, self.engine = state, mailbox, Engine()
+        self._job: Job[Any] | None = None
+        self._again: Callable[[], object] = self.stop
+        self._is_live = self._has_rows = False
+        state.documents.changed.connect(self._on_edit)
+
+    def start(self, command: str, save_outputs: Path | None = None) -> None:
+        pin = self.state.pin if command == "run" else None
+
+        def work(request: Request, job: Job[Any]) -> Report:
+            cases = request.cases()
+            cases = pin.before_each_problem(cases) if pin else cases
+            return service.perform(job, replace(request, save_outputs=save_outputs), cases, with_views=True)
+
+        self.submit(command, work, partial(self.start, command, save_outputs))
+
+    def export_page(self, path: Path) -> None:
+        def work(request: Request, job: Job[Any]) -> str:
+            write_atomically(path, service.export_page(job, request))
+            return f"Wrote {path}"
+
+        self.submit("export", work, partial(self.export_page, path))
+
+    def submit(
+        self,
+        command: str,
+        work: Callable[[Request, Job[Any]], object],
+        again: Callable[[], object],
+        is_live: bool = False,
+    ) -> None:
+        state = self.state
+        try:
+            request = state.request(command, [] if is_live else None)
+        except Error as error:
+            state.tell(str(error))
+            return
+        trusted = state.remembered(TRUSTED)
+
+        def guarded(job: Job[Any]) -> object:
+            # Loaded here and used as it is, so that the text that was vetted is the text that runs.
+            (kernel,) = request.load()
+            _require_trust(kernel, trusted)
+            return work(replace(request, kernels=[kernel], include=()), job)
+
+        self.stop()
+        self._again, self._is_live, self._has_rows, state.running, state.printed = again, is_live, False, True, ""
+        self._job = self.engine.submit(guarded, self._hear)
+        state.dismiss()
+        state.set_activity("Starting")
+
+    def stop(self) -> None:
+        if self._job:
+            self._job.stop()
+
+    def abandon(self) -> None:
+        """For another kernel, or a saved report."""
+        self.stop()
+        self._job, self.state.running = None, False
+        self.state.set_activity("")
+
+    def close(self) -> None:
+        self.engine.close()
+
+    def pin(self) -> bool:
+        state = self.state
+        try:
+            state.pin = live.Pin(live.single_case(state.request("run", []), state.focused_variant))
+        except Error as error:
+            state.tell(f"Nothing was pinned: {error}")
+            return False
+        state.verdict = ""
+        state.live_changed.emit()
+        return True
+
+    def unpin(self) -> None:
+        self.state.pin = None
+        self.set_live(False)
+
+    def set_live(self, on: bool) -> None:
+        state = self.state
+        state.live, state.verdict = on and (state.pin is not None or self.pin()), ""
+        state.live_changed.emit()
+        self._keep_warm()
+        self.on_compiled(True)
+
+    def on_compiled(self, succeeded: bool) -> None:
+        state, pin, variant = self.state, self.state.pin, self.state.focused_variant
+        # An edit never interrupts a run that the user asked for.
+        if not state.live or not pin or (state.running and not self._is_live):
+            return
+        if not succeeded:
+            state.verdict = NO_COMPILE
+            state.live_changed.emit()
+            return
+
+        def work(request: Request, job: Job[Any]) -> Report:
+            case = live.single_case(request, variant)
+            settings = replace(request.settings, baseline=None, time_s=min(request.settings.time_s, LIVE_TIME_S))
+            return service.perform(job, replace(request, settings=settings), [pin.beside(case), case], with_views=True)
+
+        self.submit("run", work, partial(self.on_compiled, True), is_live=True)
+
+    def _on_edit(self) -> None:
+        if self.state.live:
+            self._keep_warm()
+
+    def _keep_warm(self) -> None:
+        self.engine.while_idle(
+            partial(jobs.keep_warm, choice=self.state.adapter_choices[0]), KEEP_WARM_S * self.state.live
+        )
+
+    def _hear(self, number: int, event: Event) -> None:
+        """On the engine's thread, where turning samples into arrays cannot stall the window."""
+        arrays: list[Data] = []
+        if isinstance(event, Sampled | Updated):
+            arrays = [to_array(event.samples if isinstance(event, Sampled) else event.result.samples)]
+        elif isinstance(event, Finished) and isinstance(event.value, Report):
+            arrays = [to_array(result.samples) for result in event.value.results]
+        self.mailbox.post(lambda: self._job and self._job.number == number and self._take(event, arrays))
+
+    def _take(self, event: Event, arrays: list[Data]) -> None:
+        state = self.state
+        if isinstance(event, Advanced):
+            state.set_activity(event.text, event.share)
+        elif isinstance(event, Printed):
+            state.printed = (state.printed + event.text)[-PRINTED_CHARACTERS:]
+            state.compiled_changed.emit()
+        elif isinstance(event, Updated):
+            self._update(event, arrays[0])
+        elif isinstance(event, Sampled):
+            row = state.rows[event.index]
+            row.batch = event.samples[0].batch
+            (row.warm_up if event.warm_up else row.samples).extend(arrays[0])
+            state.samples_arrived.emit()
+        else:
+            self._finish(event, arrays)
+
+    def _update(self, event: Updated, samples: Data) -> None:
+        state = self.state
+        if not self._has_rows:  # Until now the last results have stayed in view.
+            self._has_rows, state.rows, state.selected, state.report = True, [], [], None
+        if event.index == len(state.rows):
+            state.rows.append(Row(event.result, event.index, views=event.views))
+            held = 0
+            for row in reversed(state.rows):
+                held += sum(view.values.nbytes + getattr(view.expected, "nbytes", 0) for view in row.views)
+                row.views = row.views if held <= VIEW_BYTES or row.index == event.index else ()
+        row = state.rows[event.index]
+        row.result, row.samples = event.result, Series(samples)
+        self._announce()
+
+    def _announce(self) -> None:
+        rows = self.state.rows
+        for row, label in zip(rows, case_labels([row.result for row in rows]), strict=True):
+            row.label = label
+        self.state.results_changed.emit()
+
+    def show_report(self, report: Report, arrays: list[Data]) -> None:
+        state = self.state
+        # A search reorders its rows, which keep their colours and buffers.
+        known = {(row.result.title, row.result.adapter.description): row for row in state.rows} if self._job else {}
+        state.rows, state.report = [], report
+        for index, (result, samples) in enumerate(zip(report.results, arrays, strict=True)):
+            row = known.pop((result.title, result.adapter.description), None) or Row(result, index)
+            row.result, row.samples, row.batch = (
+                result,
+                Series(samples),
+                result.samples[0].batch if result.samples else 0,
+            )
+            state.rows.append(row)
+        state.selected = [row for row in state.selected if row in state.rows]
+        self._announce()
+
+    def _finish(self, event: Finished, arrays: list[Data]) -> None:
+        state, report = self.state, event.value
+        state.running = False
+        stopped = isinstance(event.error, Stopped) or (isinstance(report, Report) and report.interrupted)
+        state.set_activity("Stopped" if stopped else report if isinstance(report, str) else "")
+        if isinstance(event.error, _Untrusted):
+            self._ask_trust(event.error.folders)
+        elif event.error and not stopped:
+            state.tell(describe_error(event.error))
+        elif isinstance(report, Report) and report.results:
+            self.show_report(report, arrays)
+            state.history_changed.emit()
+            state.verdict = live.verdict(report) if self._is_live and not stopped else ""
+            state.live_changed.emit()
+            if failed := next((row for row in state.rows if row.result.check.device_failed), None):
+                state.tell(f"{failed.label}: {failed.result.check.message}")
+            if report.winners:
+                best, *ties = (state.rows[index] for index in report.winners)
+                tied = f", tied with {len(ties)} more" * bool(ties)
+                state.tell(f"Best: {best.label}{tied}. For the manifest:\n{authoring.winning_params(best.result)}")
+        self._job = None
+
+    def _ask_trust(self, folders: list[str]) -> None:
+        again = self._again
+
+        def trust() -> None:
+            self.state.remember(TRUSTED, [*self.state.remembered(TRUSTED), *folders])
+            again()
+
+        question = f"This kernel runs Python from {' and '.join(folders)}, with all your rights. Allow that folder?"
+        self.state.tell(question, {"Allow": trust, "Not now": None})

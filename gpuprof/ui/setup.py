@@ -1,0 +1,99 @@
+"""The user's choices, as the window's fields hold them."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from gpuprof.api.options import Request
+from gpuprof.errors import Error
+from gpuprof.files import Files
+from gpuprof.kernel.sweeps import parse_value, parse_values
+from gpuprof.plan.strategies import DEFAULT_STRATEGY
+from gpuprof.report.records import ONNX_VARIANT, Settings
+from gpuprof.report.report import Report
+from gpuprof.wgsl.constants import spell
+
+# Each option's label, what it does, and what an empty field means.
+SWITCHES = {
+    "hard": ("Hard checks", "Also check inputs and sizes that break real kernels"),
+    "cold": ("Cold cache", "Flush the GPU's cache before each iteration"),
+    "no_rewrites": ("No rewrites", "Skip the rewrites that give WGSL its browser meaning"),
+    "no_runtime_checks": ("No run-time checks", "Compile without bounds checks and loop bounding"),
+}
+FIELDS = {
+    "time": ("Time (s)", "The measuring budget for each case", str(Settings.time_s)),
+    "batch": ("Batch", "Iterations in a sample", "automatic"),
+    "repeat": ("Repeat", "Run each check this many times, to find races", "1"),
+    "baseline": ("Baseline", "The variant or strategy to compare the others with", "the first"),
+    "seed": ("Seed", "The seed of random inputs", "0"),
+    "pattern": ("Pattern", "One of the hard checks' patterns, such as shifted-down", "none"),
+    "timeout": ("Timeout (s)", "For each compile, wait or reference", f"{Settings.timeout_s:g}"),
+    "budget": ("Tune budget", "The most configurations to try for each variant", "64"),
+    "include": ("Includes", f"Folders in which imports are found, with {os.pathsep} between them", "none"),
+    "onnx_web": ("ONNX web", "The folder of onnxruntime-web, for ONNX in a browser", "none"),
+}
+_NUMBERS = ("time", "batch", "repeat", "seed", "timeout", "budget")
+
+
+@dataclass
+class Setup:
+    # The variants that the user has unticked, so that a new one starts ticked.
+    unticked: set[str] = field(default_factory=set)
+    onnx: bool = False
+    strategies: dict[str, dict[str, str]] = field(default_factory=lambda: {DEFAULT_STRATEGY: {}})
+    preset: str = ""
+    params: dict[str, str] = field(default_factory=dict)
+    inputs: dict[str, str] = field(default_factory=dict)
+    options: dict[str, str] = field(default_factory=dict)
+
+    def request(self, command: str, target: str, variants: list[str], adapters: list[str], files: Files) -> Request:
+        """Raises Error for a field that cannot be read."""
+        if not self.strategies:
+            raise Error("tick at least one strategy")
+        options: dict[str, Any] = {n: parse_value(t) if n in _NUMBERS else t for n, t in _filled(self.options).items()}
+        options |= {name: not options.pop(f"no_{name}", "") for name in ("rewrites", "runtime_checks")}
+        options["include"] = list(filter(None, options.get("include", "").split(os.pathsep)))
+        strategies = [
+            f"{name}:{','.join(f'{key}=' + text.replace(',', '/') for key, text in _filled(given).items())}".rstrip(":")
+            for name, given in self.strategies.items()
+        ]
+        options |= {"variants": variants, "strategies": strategies, "preset": self.preset or None, "adapter": adapters}
+        options |= {"inputs": _filled(self.inputs), "onnx": self.onnx and command != "tune"}
+        options["params"] = {name: parse_values(text) for name, text in _filled(self.params).items()}
+        return replace(Request.of(command, target, options), files=files)
+
+    def restored(self, report: Report, variants: list[str]) -> Setup:
+        """The choices that repeat a run. `variants` are those that its kernel has."""
+        results = [result for result in report.results if result.variant in (*variants, ONNX_VARIANT)]
+        setup = Setup(set(variants) - {r.variant for r in results}, any(r.variant == ONNX_VARIANT for r in results), {})
+        params: dict[str, dict[str, None]] = {}
+        options: dict[tuple[str, str], dict[str, None]] = {}
+        for result in (result for result in results if result.variant != ONNX_VARIANT):
+            name, _, rest = result.strategy.partition(":")
+            setup.strategies.setdefault(name, {})
+            for key, _, value in (item.partition("=") for item in rest.split(",") if item):
+                options.setdefault((name, key), {})[value] = None
+            for key, number in (result.kernel_params if report.command == "tune" else result.params).items():
+                params.setdefault(key, {})[spell(number)] = None
+        for (name, key), values in options.items():
+            setup.strategies[name][key] = ",".join(values)
+        setup.params = {name: ",".join(values) for name, values in params.items()}
+        s = report.settings
+        given = {
+            "seed": s.seed,
+            "batch": s.batch,
+            "cold": s.cold,
+            "hard": s.hard,
+            "pattern": s.pattern,
+            "baseline": s.baseline,
+        }
+        given |= {"no_rewrites": not s.rewrites, "no_runtime_checks": not s.runtime_checks}
+        setup.options = self.options | {name: str(value or "") for name, value in given.items()}
+        setup.strategies, setup.inputs = setup.strategies or {DEFAULT_STRATEGY: {}}, self.inputs
+        return setup
+
+
+def _filled(fields: dict[str, str]) -> dict[str, str]:
+    return {name: text.strip() for name, text in fields.items() if text.strip()}

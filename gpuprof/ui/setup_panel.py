@@ -1,0 +1,254 @@
+"""The panel of choices: kernel, variants, params, strategies and options."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from functools import partial
+from pathlib import Path
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QCheckBox, QComboBox, QFormLayout, QLabel, QLineEdit, QScrollArea, QSizePolicy, QWidget
+
+from gpuprof.kernel.catalog import BUILTIN_FOLDER, MANIFEST_NAME, builtin_names
+from gpuprof.kernel.configuration import ARGS_PREFIX
+from gpuprof.plan.strategies import ARGS_MODES, STRATEGIES
+from gpuprof.report.records import ONNX_VARIANT, Status
+from gpuprof.ui import widgets
+from gpuprof.ui.setup import FIELDS, SWITCHES
+from gpuprof.ui.state import State
+from gpuprof.ui.workspace import RECENT, Workspace
+from gpuprof.wgsl.constants import spell
+
+NO_PRESET = "default size"
+SWEEP_HINT = "A list sweeps: 64,128 or 64..1024"
+LABEL_WIDTH = 105
+MAX_UNIFORM_FIELDS = 48
+
+
+class Form(QWidget):
+    """Text fields. Each is a label, a tooltip and a placeholder. They are rebuilt only when their names change."""
+
+    def __init__(self, values: Callable[[], dict[str, str]], changed: Callable[[], None], indent: int = 0) -> None:
+        super().__init__()
+        self._values, self._changed = values, changed
+        self.fields: dict[str, QLineEdit] = {}
+        self._layout = QFormLayout(self, verticalSpacing=2)
+        self._layout.setContentsMargins(indent, 0, 0, 0)
+
+    def show_fields(self, wanted: Mapping[str, tuple[str, str, str]]) -> None:
+        if list(wanted) != list(self.fields):
+            while self._layout.rowCount():
+                self._layout.removeRow(0)
+            self.fields = {name: QLineEdit(accessibleName=title) for name, (title, _, _) in wanted.items()}
+            for name, field in self.fields.items():
+                field.textEdited.connect(partial(self._edit, name))
+                title = widgets.label(
+                    self.fontMetrics().elidedText(wanted[name][0], Qt.TextElideMode.ElideLeft, LABEL_WIDTH)
+                )
+                title.setToolTip(widgets.tooltip(wanted[name][0]))
+                self._layout.addRow(title, field)
+        for name, (_, about, placeholder) in wanted.items():
+            field = self.fields[name]
+            field.setPlaceholderText(placeholder)
+            field.setToolTip(widgets.tooltip(about))
+            if field.text() != (text := self._values().get(name, "")):
+                field.setText(text)
+        self.setVisible(bool(wanted))
+
+    def _edit(self, name: str, text: str) -> None:
+        self._values()[name] = text
+        self._changed()
+
+
+def _heading(text: str) -> QLabel:
+    made = widgets.label(text)
+    font = made.font()
+    font.setBold(True)
+    made.setFont(font)
+    made.setContentsMargins(0, 7, 0, 0)
+    return made
+
+
+class SetupPanel(QScrollArea):
+    def __init__(self, state: State, workspace: Workspace) -> None:
+        super().__init__(widgetResizable=True, accessibleName="Set-up")
+        self.state, self.workspace, changed = state, workspace, state.setup_changed.emit
+        self.setFrameShape(QScrollArea.Shape.NoFrame)
+        self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self._targets: dict[str, Path] = {}
+        self.kernels = widgets.combo("Kernel", [], lambda name: workspace.open(self._targets[name]))
+        self.kernels.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
+        self.kernels.setMaxVisibleItems(24)
+        self.description = widgets.label(quiet=True, wrap=True)
+        self.variants: dict[str, QCheckBox] = {}
+        self._variant_column = widgets.column()
+        self.presets = widgets.combo("Preset", [], self._choose_preset)
+        self.params = Form(lambda: state.setup.params, changed)
+        self.uniforms = Form(lambda: state.setup.params, changed)
+        self.new_param = QLineEdit(placeholderText="Add NAME=VALUE", accessibleName="Add a param")
+        self.new_param.returnPressed.connect(self._add_param)
+        self.strategies = {name: widgets.check_box(name, partial(self._tick_strategy, name)) for name in STRATEGIES}
+        self.strategy_options = {name: Form(partial(self._options_of, name), changed, indent=20) for name in STRATEGIES}
+        self.refusals, self.variant_refusals = (widgets.label(quiet=True, wrap=True) for _ in range(2))
+        self.inputs = Form(lambda: state.setup.inputs, changed)
+        self.switches = {
+            key: widgets.check_box(text, partial(self._switch, key), about) for key, (text, about) in SWITCHES.items()
+        }
+        self.options = Form(lambda: state.setup.options, changed)
+        self._headings = {self.uniforms: _heading("Uniforms"), self.inputs: _heading("Input files")}
+        strategies = [widget for name in STRATEGIES for widget in (self.strategies[name], self.strategy_options[name])]
+        inner = QWidget()
+        widgets.column(
+            self.kernels, self.description, _heading("Variants"), self._variant_column, self.variant_refusals,
+            _heading("Params"), self.presets, self.params, self.new_param,
+            _heading("Strategies"), widgets.column(*strategies), self.refusals,
+            self._headings[self.uniforms], self.uniforms, self._headings[self.inputs], self.inputs,
+            _heading("Options"), widgets.column(*self.switches.values()), self.options, None,
+            margin=7, spacing=3, parent=inner,
+        )  # fmt: skip
+        inner.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
+        self.setWidget(inner)
+        for signal in (state.kernel_changed, state.setup_changed, state.compiled_changed):
+            signal.connect(self._refresh)
+
+    def _options_of(self, strategy: str) -> dict[str, str]:
+        return self.state.setup.strategies.get(strategy, {})
+
+    def _choose_preset(self, name: str) -> None:
+        self.state.setup.preset = "" if name == NO_PRESET else name
+        self.state.setup_changed.emit()
+
+    def _add_param(self) -> None:
+        name, _, value = self.new_param.text().partition("=")
+        if name.strip():
+            self.state.setup.params[name.strip()] = value.strip()
+            self.new_param.clear()
+            self.state.setup_changed.emit()
+
+    def _tick_variant(self, name: str, on: bool) -> None:
+        setup = self.state.setup
+        if name == ONNX_VARIANT:
+            setup.onnx = on
+        else:
+            setup.unticked = setup.unticked - {name} if on else setup.unticked | {name}
+        self.state.setup_changed.emit()
+
+    def _tick_strategy(self, name: str, on: bool) -> None:
+        setup = self.state.setup
+        ticked = {*setup.strategies, name} if on else set(setup.strategies) - {name}
+        setup.strategies = {each: setup.strategies.get(each, {}) for each in STRATEGIES if each in ticked}
+        self.state.setup_changed.emit()
+
+    def _switch(self, key: str, on: bool) -> None:
+        self.state.setup.options[key] = "on" * on
+        self.state.setup_changed.emit()
+
+    def _refresh(self) -> None:
+        state, kernel = self.state, self.state.kernel
+        self._targets = {name: BUILTIN_FOLDER / name / MANIFEST_NAME for name in builtin_names()}
+        for path in map(Path, [str(state.target), *state.remembered(RECENT)]):
+            if path not in self._targets.values():
+                short = f"{path.parent.name}/{path.name}"
+                self._targets[str(path) if short in self._targets else short] = path
+        widgets.refill(
+            self.kernels,
+            list(self._targets),
+            next(name for name, path in self._targets.items() if path == state.target),
+        )
+        self.description.setText(
+            "A bare file, run on guesses" if kernel and kernel.guessed else kernel.description if kernel else ""
+        )
+        self.description.setVisible(bool(self.description.text()))
+        widgets.refill(self.presets, [NO_PRESET, *(kernel.presets if kernel else ())], state.setup.preset)
+        self.presets.setVisible(self.presets.count() > 1)
+        self._show_variants()
+        self._show_params()
+        self._show_strategies()
+        for key, box in self.switches.items():
+            box.setChecked(bool(state.setup.options.get(key)))
+        self.options.show_fields(FIELDS)
+        for form, heading in self._headings.items():
+            heading.setVisible(bool(form.fields))
+
+    def _show_variants(self) -> None:
+        state, kernel = self.state, self.state.kernel
+        about = {name: variant.description for name, variant in kernel.variants.items()} if kernel else {}
+        about[ONNX_VARIANT] = "Time the kernel's ONNX graph in ONNX Runtime"
+        if list(about) != list(self.variants):
+            for box in self.variants.values():
+                box.hide()
+                box.deleteLater()
+            self.variants = {name: widgets.check_box(name, partial(self._tick_variant, name)) for name in about}
+            for box in self.variants.values():
+                self._variant_column.addWidget(box)
+        # One that is refused only by the first strategy can still run under another.
+        reasons = {
+            name: compiled.check.message
+            for name, compiled in state.compiled.items()
+            if compiled.check.status is Status.UNSUPPORTED and len(compiled.refusals) in (0, len(STRATEGIES))
+        }
+        self.variant_refusals.setText("\n".join(f"{name}: {reason}" for name, reason in reasons.items()))
+        self.variant_refusals.setVisible(bool(reasons))
+        if not kernel or not kernel.onnx:
+            reasons[ONNX_VARIANT] = "This kernel's manifest names no ONNX graph"
+        for name, box in self.variants.items():
+            box.setChecked(state.setup.onnx if name == ONNX_VARIANT else name not in state.setup.unticked)
+            box.setEnabled(name not in reasons)
+            box.setToolTip(widgets.tooltip(reasons.get(name, about[name])))
+
+    def _show_params(self) -> None:
+        state, kernel = self.state, self.state.kernel
+        defaults: dict[str, str] = {}
+        inputs: dict[str, tuple[str, str, str]] = {}
+        if kernel:
+            own = {name: value for variant in kernel.variants.values() for name, value in variant.params.items()}
+            values = {**kernel.params, **own, **kernel.presets.get(state.setup.preset, {})}
+            defaults = {name: spell(value) for name, value in values.items()}
+            buffers = [
+                b for variant in kernel.variants.values() for b in variant.buffers.values() if b.init is not None
+            ]
+            inputs = {
+                b.name: (
+                    b.name,
+                    "A .npy, .npz or .bin file",
+                    b.init if isinstance(b.init, str) else "as in the manifest",
+                )
+                for b in buffers
+            }
+        uniforms = dict(
+            [item for compiled in state.compiled.values() for item in compiled.uniforms.items()][:MAX_UNIFORM_FIELDS]
+        )
+        # In a steady order, and also while a mistake in a field hides the rest, so that typing is never interrupted.
+        names = [
+            *defaults,
+            *(name for name in state.setup.params if name not in defaults and not name.startswith(ARGS_PREFIX)),
+        ]
+        self.params.show_fields({name: (name, SWEEP_HINT, defaults.get(name, "")) for name in names})
+        typed = [name for name in state.setup.params if name.startswith(ARGS_PREFIX) and name not in uniforms]
+        kept = list(self.uniforms.fields) if typed and set(typed) <= set(self.uniforms.fields) else [*uniforms, *typed]
+        self.uniforms.show_fields(
+            {name: (name.removeprefix(ARGS_PREFIX), SWEEP_HINT, uniforms.get(name, "")) for name in kept}
+        )
+        self.inputs.show_fields(inputs)
+
+    def _show_strategies(self) -> None:
+        state = self.state
+        compiled = [state.compiled[name] for name in state.ticked_variants if name in state.compiled]
+        refused = {
+            name: compiled[0].refusals[name]
+            for name in STRATEGIES
+            if compiled and all(name in c.refusals for c in compiled)
+        }
+        for name, box in self.strategies.items():
+            ticked = name in state.setup.strategies
+            box.setChecked(ticked)
+            box.setEnabled(ticked or name not in refused)
+            box.setToolTip(widgets.tooltip(refused.get(name, STRATEGIES[name].summary)))
+            options = STRATEGIES[name].options if ticked else {}
+            fields = {
+                key: (key, ", ".join(ARGS_MODES) if key == "args" else SWEEP_HINT, str(value or "automatic"))
+                for key, value in options.items()
+            }
+            self.strategy_options[name].show_fields(fields)
+        self.refusals.setText("\n".join(dict.fromkeys(refused.values())))
+        self.refusals.setVisible(bool(refused))

@@ -1,0 +1,159 @@
+"""All that the window shows. Panels watch this object, and never each other."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from PySide6.QtCore import QObject, QSettings, Signal
+
+from gpuprof.api import live
+from gpuprof.api.options import Request
+from gpuprof.engine.compiling import Compiled
+from gpuprof.errors import Diagnostic, Error
+from gpuprof.files import data_folder
+from gpuprof.kernel.model import Kernel
+from gpuprof.report.records import ONNX_VARIANT, Adapter
+from gpuprof.report.report import Report
+from gpuprof.ui.documents import Documents
+from gpuprof.ui.rows import Row
+from gpuprof.ui.setup import Setup
+from gpuprof.ui.theme import LIGHT
+
+NO_COMPILE = "It does not compile"
+
+
+@dataclass(frozen=True)
+class Notice:
+    """A line above the editor, perhaps with a question. It never takes the keyboard, as someone may be typing."""
+
+    text: str
+    choices: dict[str, Callable[[], object] | None] = field(default_factory=lambda: {"OK": None})
+
+
+class State(QObject):
+    kernel_changed = Signal()
+    setup_changed = Signal()
+    compiled_changed = Signal()
+    # The set of open files, or which of them is in front.
+    files_changed = Signal()
+    adapters_changed = Signal()
+    results_changed = Signal()
+    samples_arrived = Signal()
+    selection_changed = Signal()
+    activity_changed = Signal()
+    live_changed = Signal()
+    notices_changed = Signal()
+    history_changed = Signal()
+    theme_changed = Signal()
+    # With a Location.
+    jump_requested = Signal(object)
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.settings = QSettings(str(data_folder() / "window.ini"), QSettings.Format.IniFormat)
+        self.documents = Documents()
+        self.theme = LIGHT
+        # The manifest or bare file; and the kernel as it last loaded, which a mistake in mid-edit does not replace.
+        self.target = Path()
+        self.kernel: Kernel | None = None
+        self.setup = Setup()
+        self.open_paths: list[Path] = []
+        self.current_path: Path | None = None
+        self.compiled: dict[str, Compiled] = {}
+        # From loading the kernel, or from reading the fields.
+        self.load_problems: tuple[Diagnostic, ...] = ()
+        self.adapters: list[Adapter] = []
+        self.adapter_choices = [""]
+        self.rows: list[Row] = []
+        self.report: Report | None = None
+        self.selected: list[Row] = []
+        self.running = False
+        self.activity, self.progress = "", 0.0
+        self.live = False
+        self.pin: live.Pin | None = None
+        self.verdict = ""
+        self.notices: list[Notice] = []
+        self.printed = ""
+
+    @property
+    def ticked_variants(self) -> list[str]:
+        return [name for name in (self.kernel.variants if self.kernel else ()) if name not in self.setup.unticked]
+
+    @property
+    def focused_variant(self) -> str:
+        """The variant that the file in front belongs to, ticked ones first."""
+        variants = self.kernel.variants if self.kernel else {}
+
+        def nearness(name: str) -> tuple[bool, ...]:
+            own = any(stage.source == self.current_path for stage in variants[name].stages)
+            return (
+                own,
+                str(self.current_path) in getattr(self.compiled.get(name), "texts", ()),
+                name not in self.setup.unticked,
+            )
+
+        return max(variants, key=nearness, default="")
+
+    @property
+    def diagnostics(self) -> list[Diagnostic]:
+        compiled = (d for each in self.compiled.values() for d in each.diagnostics)
+        # A reference's mistakes show only when it runs.
+        ran = (
+            d
+            for row in self.rows
+            if row.result.diagnostics and not self.is_stale(row) and not live.is_pinned(row.result)
+            for d in row.result.diagnostics
+        )
+        return sorted(dict.fromkeys([*self.load_problems, *compiled, *ran]), key=lambda d: d.severity)
+
+    @property
+    def shown(self) -> list[Row]:
+        """The selected rows, or all of them."""
+        return self.selected or self.rows
+
+    @property
+    def current(self) -> Row | None:
+        """For views of one case: the selected one, or else one that failed, or else the last."""
+        failed = (row for row in self.rows if row.result.check.exit_code)
+        best = self.rows[self.report.winners[0]] if self.report and self.report.winners else None
+        return next(iter(self.selected), None) or best or next(failed, None) or next(reversed(self.rows), None)
+
+    def is_stale(self, row: Row) -> bool:
+        """Whether the result is for text that has since changed. A pinned baseline is meant to be."""
+        documents = self.documents.items
+        changed = (
+            documents[Path(path)].key != key for path, key in row.result.sources.items() if Path(path) in documents
+        )
+        return not live.is_pinned(row.result) and any(changed)
+
+    def request(self, command: str, variants: list[str] | None = None) -> Request:
+        chosen = self.ticked_variants if variants is None else variants
+        if variants is None and self.kernel and not chosen and not self.setup.onnx:
+            raise Error("tick at least one variant")
+        chosen = chosen or [ONNX_VARIANT] * (variants is None and self.setup.onnx)
+        return self.setup.request(command, str(self.target), chosen, self.adapter_choices, self.documents.files())
+
+    def tell(self, text: str, choices: dict[str, Callable[[], object] | None] | None = None) -> None:
+        """A new remark replaces older ones. A question stays until it is answered."""
+        notice = Notice(text, choices) if choices else Notice(text)
+        self.notices = [old for old in self.notices if old.text != text and len(old.choices) > 1] + [notice]
+        self.notices_changed.emit()
+
+    def dismiss(self, notice: Notice | None = None) -> None:
+        """One notice, or else every remark."""
+        self.notices = [old for old in self.notices if old is not notice and (notice or len(old.choices) > 1)]
+        self.notices_changed.emit()
+
+    def set_activity(self, text: str, progress: float = 0.0) -> None:
+        self.activity, self.progress = text, progress
+        self.activity_changed.emit()
+
+    def remembered(self, key: str) -> list[str]:
+        value = self.settings.value(key) or []
+        return [value] if isinstance(value, str) else [str(item) for item in value] if isinstance(value, list) else []
+
+    def remember(self, key: str, value: object) -> None:
+        self.settings.setValue(key, value)
+        self.settings.sync()

@@ -1,0 +1,72 @@
+"""Light and dark colours, and the colour of each case."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QColor, QGuiApplication, QPalette
+from PySide6.QtWidgets import QApplication
+
+
+@dataclass(frozen=True)
+class Theme:
+    window: str
+    base: str
+    stripe: str
+    button: str
+    text: str
+    quiet: str
+    line: str
+    accent: str
+    selection: str
+    good: str
+    bad: str
+    warning: str
+    notice: str
+    keyword: str
+    type: str
+    function: str
+    number: str
+    # Okabe and Ito's palette, which people with any common colour blindness can tell apart.
+    cases: tuple[str, ...]
+
+    def case(self, index: int) -> QColor:
+        """After a round of the palette, its colours come again in another shade."""
+        turn, position = divmod(index, len(self.cases))
+        return QColor(self.cases[position]).darker((100, 145, 75)[turn % 3])
+
+
+LIGHT = Theme(
+    "#f3f4f6", "#ffffff", "#f6f8fa", "#fbfbfc", "#1f2328", "#656d76", "#d0d7de", "#0969da", "#cfe3fb", "#1a7f37",
+    "#cf222e", "#9a6700", "#fff5d0", "#a626a4", "#0b7285", "#2f5fc4", "#b35900",
+    ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#999933", "#777777"),
+)  # fmt: skip
+DARK = Theme(
+    "#24272d", "#1a1c21", "#22252b", "#33373f", "#dfe3e8", "#939ba6", "#3d424b", "#58a6ff", "#27466b", "#56d364",
+    "#ff7b72", "#e3b341", "#463b14", "#d2a8ff", "#56c8d8", "#79b8ff", "#ffab70",
+    ("#56b4e9", "#e69f00", "#00b886", "#cc79a7", "#3d7fe0", "#f0702a", "#f0e442", "#aaaaaa"),
+)  # fmt: skip
+CHOICES = ("System", "Light", "Dark")
+
+
+def choose_theme(choice: str) -> Theme:
+    system_is_dark = QGuiApplication.styleHints().colorScheme() == Qt.ColorScheme.Dark
+    return DARK if choice == "Dark" or (choice != "Light" and system_is_dark) else LIGHT
+
+
+def apply_theme(theme: Theme) -> None:
+    role, palette = QPalette.ColorRole, QPalette(QColor(theme.button), QColor(theme.window))
+    colours = {
+        role.Base: theme.base, role.AlternateBase: theme.stripe, role.ToolTipBase: theme.base, role.Text: theme.text,
+        role.WindowText: theme.text, role.ButtonText: theme.text, role.ToolTipText: theme.text, role.Link: theme.accent,
+        role.HighlightedText: theme.text, role.Highlight: theme.selection, role.Accent: theme.accent,
+        role.PlaceholderText: theme.quiet, role.Mid: theme.line,
+    }  # fmt: skip
+    for key, colour in colours.items():
+        palette.setColor(key, QColor(colour))
+    for key in (role.Text, role.WindowText, role.ButtonText):
+        palette.setColor(QPalette.ColorGroup.Disabled, key, QColor(theme.quiet))
+    if QApplication.style().objectName() != "fusion":
+        QApplication.setStyle("Fusion")  # The one style that obeys a palette on every system.
+    QApplication.setPalette(palette)

@@ -1,0 +1,213 @@
+"""A case's buffers: expected, actual and error, as curves, a map or a table."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+import pyqtgraph as pg
+from PySide6.QtCore import QAbstractTableModel, QModelIndex, QPersistentModelIndex, Qt
+from PySide6.QtWidgets import QHeaderView, QTableView, QWidget
+
+from gpuprof.engine.verdicts import View as Buffer
+from gpuprof.report.columns import describe_output
+from gpuprof.ui import widgets
+from gpuprof.ui.views.base import View, swatch
+from gpuprof.ui.views.iterations import envelope, visible_stretch
+from gpuprof.wgsl.layout import Data
+
+CURVE, MAP, TABLE = "Curve", "Map", "Table"
+# How much is shown on each side of the worst element.
+NEIGHBOURS = 40
+
+_Index = QModelIndex | QPersistentModelIndex
+_ROOT = QModelIndex()
+
+
+def quantities(buffer: Buffer) -> dict[str, Data]:
+    with np.errstate(all="ignore"):
+        actual = buffer.values.astype(np.float64)
+        if buffer.expected is None:
+            return {"actual": actual}
+        return {
+            "actual": actual,
+            "expected": buffer.expected.astype(np.float64),
+            "error": np.abs(actual - buffer.expected),
+        }
+
+
+class ElementsModel(QAbstractTableModel):
+    def __init__(self) -> None:
+        super().__init__()
+        self._buffer: Buffer | None = None
+        self._columns: dict[str, Data] = {}
+
+    def show(self, buffer: Buffer, columns: dict[str, Data]) -> None:
+        if buffer is not self._buffer:
+            self.beginResetModel()
+            self._buffer, self._columns = buffer, columns
+            self.endResetModel()
+
+    def rowCount(self, parent: _Index = _ROOT) -> int:
+        return self._buffer.values.size if self._buffer and not parent.isValid() else 0
+
+    def columnCount(self, parent: _Index = _ROOT) -> int:
+        return 0 if parent.isValid() else 1 + len(self._columns)
+
+    def headerData(self, section: int, orientation: Qt.Orientation, role: int = Qt.ItemDataRole.DisplayRole) -> Any:
+        wanted = orientation == Qt.Orientation.Horizontal and role == Qt.ItemDataRole.DisplayRole
+        return ["index", *self._columns][section] if wanted else None
+
+    def data(self, index: _Index, role: int = Qt.ItemDataRole.DisplayRole) -> Any:
+        if role != Qt.ItemDataRole.DisplayRole or not index.isValid() or not self._buffer:
+            return None
+        if index.column() == 0:
+            return str(
+                [int(axis) for axis in np.unravel_index(self._buffer.start + index.row(), self._buffer.shape or (1,))]
+            )
+        name = list(self._columns)[index.column() - 1]
+        exact = name == "actual" and self._buffer.values.dtype.kind != "f"
+        return (
+            str(self._buffer.values[index.row()])
+            if exact
+            else f"{self._columns[name][index.row()]:.{3 if name == 'error' else 10}g}"
+        )
+
+
+class CheckView(View):
+    title = "Check"
+
+    def build(self) -> None:
+        self.buffers, self.mode, self.quantity = (
+            self.chooser("Buffer", []),
+            self.chooser("Show as", [CURVE, MAP, TABLE]),
+            self.chooser("Quantity", []),
+        )
+        self.worst = widgets.button("Worst element", self._go_to_worst)
+        self.add_controls(self.buffers, self.mode, self.quantity, self.worst)
+        self.curves, self.map = self.add_canvas(2), self.add_canvas(colour_bar=True)
+        self.curves.plots[1].setXLink(self.curves.plot)
+        self.curves.ci.layout.setRowStretchFactor(1, 3)
+        self.curves.ci.layout.setRowStretchFactor(2, 2)
+        for plot in self.curves.plots:
+            plot.getAxis("left").setWidth(66)
+            plot.vb.sigRangeChangedManually.connect(self._refine)
+            plot.autoBtn.clicked.connect(self.redraw_soon)
+        self.map.plot.invertY()
+        self.table, self.elements = QTableView(), ElementsModel()
+        widgets.style_table(self.table, "Elements")
+        self.table.horizontalHeader().setSectionResizeMode(QHeaderView.ResizeMode.Stretch)
+        self.table.horizontalHeader().setDefaultAlignment(Qt.AlignmentFlag.AlignLeft)
+        self.table.setModel(self.elements)
+        self.pages.addWidget(self.table)
+        self._buffer: Buffer | None = None
+        self._values: dict[str, Data] = {}
+        self._lines: dict[str, Any] = {}
+
+    def draw(self) -> QWidget | str:
+        row, mode = self.state.current, self.mode.currentText()
+        names = {f"{buffer.name} ({buffer.role})": buffer for buffer in (row.views if row else ())}
+        widgets.refill(self.buffers, list(names) or ["no buffer"])
+        buffer = names.get(self.buffers.currentText())
+        if buffer is not self._buffer:
+            self._buffer, self._values = buffer, quantities(buffer) if buffer else {}
+        widgets.refill(self.quantity, list(self._values))
+        self.quantity.setVisible(mode == MAP and len(self._values) > 1)
+        self.worst.setEnabled(bool(buffer and buffer.worst is not None))
+        if not row:
+            return "Press F6 to check the ticked cases, and see their buffers here."
+        if not buffer:
+            lines = [row.result.check.message, *map(describe_output, row.result.check.outputs)]
+            advice = "Its buffers were not kept: reports hold none, and large sweeps only the latest. Press F6 to check it again."
+            return "\n\n".join(
+                [
+                    f"{row.label}: {row.result.check.status}",
+                    *filter(None, lines),
+                    *[advice] * bool(row.result.work.dispatches),
+                ]
+            )
+        summary = next(
+            (describe_output(output) for output in row.result.check.outputs if output.name == buffer.name), buffer.name
+        )
+        size = int(np.prod(buffer.shape))
+        part = f" Showing elements {buffer.start:,} to {buffer.start + buffer.values.size - 1:,} of {size:,}." * (
+            buffer.values.size < size
+        )
+        self.explain(f"{row.label}, {summary}.{part}")
+        if mode == TABLE:
+            self.elements.show(buffer, self._values)
+            return self.table
+        return self._draw_map(buffer) if mode == MAP else self._draw_curves(buffer, row.index)
+
+    def _draw_curves(self, buffer: Buffer, case: int) -> QWidget:
+        theme, (upper, lower) = self.state.theme, self.curves.plots
+        checked = "error" in self._values
+        self.curves.start(theme)
+        self.curves.name_axes("" if checked else "Element, in flat order", "Value")
+        self.curves.name_axes("Element, in flat order", "Error", 1)
+        lower.setVisible(checked)
+        lower.setMaximumHeight(10_000 if checked else 0)
+        colours = {"expected": theme.quiet, "actual": theme.case(case).name(), "error": theme.bad}
+        self._lines = {
+            name: (lower if name == "error" else upper).plot(pen=colour)
+            for name, colour in colours.items()
+            if name in self._values
+        }
+        upper.enableAutoRange()
+        self._refine()
+        legend = [(swatch(colours[name]), name) for name in self._lines]
+        # What is not finite cannot be drawn at its height, so it is marked along the foot.
+        if (lost := np.flatnonzero(~np.isfinite(self._values["actual"]))).size:
+            lost = lost[:: 1 + lost.size // 300] + buffer.start
+            (lower if checked else upper).plot(
+                lost, np.zeros(lost.size), pen=None, symbol="x", symbolSize=9, symbolPen=None, symbolBrush=theme.warning
+            )
+            legend.append((swatch(theme.warning, "x"), "NaN, infinite or never written"))
+        self.curves.set_legend(legend)
+        return self.curves
+
+    def _refine(self) -> None:
+        assert self._buffer
+        for name, line in self._lines.items():
+            x, y = envelope(self._values[name], *visible_stretch(self.curves.plot, self._buffer.start))
+            finite = np.isfinite(y)
+            line.setData(
+                *((x + self._buffer.start, np.where(finite, y, np.nan)) if finite.any() else ([], [])), connect="finite"
+            )
+
+    def _width(self, buffer: Buffer) -> int:
+        return buffer.shape[-1] if len(buffer.shape) > 1 and buffer.values.size % buffer.shape[-1] == 0 else 0
+
+    def _draw_map(self, buffer: Buffer) -> QWidget | str:
+        if not (width := self._width(buffer)):
+            return f"{buffer.name} has no rows to lay out as a map. Choose Curve or Table."
+        name = self.quantity.currentText()
+        self.map.start(self.state.theme)
+        self.map.name_axes("Last axis", "Row")
+        self.map.show_image(self._values[name].reshape(-1, width), name, top=buffer.start // width)
+        self.explain(" Blank cells are not finite." * (not np.isfinite(self._values[name]).all()))
+        return self.map
+
+    def _go_to_worst(self) -> None:
+        buffer, mode, pen = self._buffer, self.mode.currentText(), pg.mkPen(self.state.theme.bad, width=2)
+        assert buffer
+        assert buffer.worst is not None
+        self.redraw()
+        if mode == TABLE:
+            self.table.selectRow(buffer.worst - buffer.start)
+            self.table.scrollTo(
+                self.elements.index(buffer.worst - buffer.start, 0), QTableView.ScrollHint.PositionAtCenter
+            )
+        elif mode == CURVE:
+            self.curves.plot.setXRange(buffer.worst - NEIGHBOURS, buffer.worst + NEIGHBOURS)
+            self._refine()
+            for plot in self.curves.plots:
+                plot.addItem(
+                    pg.InfiniteLine(buffer.worst, pen=pg.mkPen(self.state.theme.text, style=Qt.PenStyle.DashLine))
+                )
+        elif width := self._width(buffer):
+            y, x = divmod(buffer.worst, width)
+            self.map.plot.setRange(
+                xRange=(x - NEIGHBOURS / 2, x + NEIGHBOURS / 2), yRange=(y - NEIGHBOURS / 4, y + NEIGHBOURS / 4)
+            )
+            self.map.plot.plot([x], [y], symbol="o", symbolSize=20, symbolPen=pen, symbolBrush=None)

@@ -1,0 +1,99 @@
+"""The views' tabs, with the current case's findings below them."""
+
+from __future__ import annotations
+
+import html
+from pathlib import Path
+
+from PySide6.QtCore import QBuffer, QRectF, Qt
+from PySide6.QtGui import QColor, QPainter
+from PySide6.QtSvg import QSvgGenerator
+from PySide6.QtWidgets import QSplitter, QTabWidget, QTextBrowser
+
+from gpuprof.errors import Error
+from gpuprof.files import write_atomically
+from gpuprof.ui.state import State
+from gpuprof.ui.views.base import Canvas, View
+from gpuprof.ui.views.check import CheckView
+from gpuprof.ui.views.compare import CompareView
+from gpuprof.ui.views.distribution import DistributionView
+from gpuprof.ui.views.iterations import IterationsView
+from gpuprof.ui.views.roofline import RooflineView
+from gpuprof.ui.views.sweep import SweepView
+from gpuprof.ui.views.timeline import TimelineView
+
+VIEWS: tuple[type[View], ...] = (
+    IterationsView,
+    DistributionView,
+    CompareView,
+    SweepView,
+    RooflineView,
+    TimelineView,
+    CheckView,
+)
+
+
+class Findings(QTextBrowser):
+    def __init__(self, state: State) -> None:
+        super().__init__(
+            accessibleName="Findings", placeholderText="Findings on the selected case appear here after a run."
+        )
+        self.state = state
+        self.setMinimumHeight(24)
+        self._shown = ""
+        for signal in (state.results_changed, state.selection_changed, state.theme_changed):
+            signal.connect(self._refresh)
+
+    def _refresh(self) -> None:
+        row, theme, escape, lines = self.state.current, self.state.theme, html.escape, []
+        if row:
+            result = row.result
+            colour = theme.bad if result.check.exit_code else theme.text
+            lines = [f"<span style='color:{colour}'>{escape(result.message)}</span>"] * bool(result.message)
+            lines += [
+                f"<b>{escape(f.code)}.</b> {escape(f.evidence)} <span style='color:{theme.accent}'>{escape(f.remedy)}</span>"
+                for f in result.findings
+            ]
+            lines = [
+                f"<span style='color:{theme.quiet}'>Findings on {escape(row.label)}{'' if lines else ': none'}</span>",
+                *lines,
+            ]
+        if (text := "".join(f"<p style='margin:0 0 3px 0'>{line}</p>" for line in lines)) != self._shown:
+            self._shown = text
+            self.setHtml(text)
+
+
+class ViewsPanel(QSplitter):
+    def __init__(self, state: State) -> None:
+        super().__init__(Qt.Orientation.Vertical, objectName="views")
+        self.state = state
+        self.tabs, self.findings = QTabWidget(documentMode=True, accessibleName="Views"), Findings(state)
+        self.views = {kind.title: kind(state) for kind in VIEWS}
+        for title, view in self.views.items():
+            self.tabs.addTab(view, title)
+        self.addWidget(self.tabs)
+        self.addWidget(self.findings)
+        self.setStretchFactor(0, 4)
+        self.setStretchFactor(1, 1)
+        self.setSizes([400, 96])
+
+    def export_plot(self, path: Path) -> None:
+        view = self.views[self.tabs.tabText(self.tabs.currentIndex())]
+        if not isinstance(canvas := view.pages.currentWidget(), Canvas):
+            raise Error(f"the {view.title} view has no plot to export")
+        data = QBuffer()
+        data.open(QBuffer.OpenModeFlag.WriteOnly)
+        if path.suffix.lower() == ".svg":
+            picture = QSvgGenerator()
+            picture.setOutputDevice(data)
+            picture.setSize(canvas.size())
+            picture.setViewBox(canvas.rect())
+            picture.setResolution(canvas.logicalDpiX())
+            with QPainter(picture) as painter:
+                painter.fillRect(canvas.rect(), QColor(self.state.theme.base))
+                canvas.scene().render(painter, QRectF(canvas.rect()), canvas.sceneRect())
+        elif path.suffix.lower() == ".png":
+            canvas.grab().save(data, "PNG")
+        else:
+            raise Error(f"a plot is saved as .png or .svg, not as {path.suffix}")
+        write_atomically(path, bytes(data.data().data()))

@@ -1,0 +1,117 @@
+"""Small widgets, made with accessible names and so that users' text stays text."""
+
+from __future__ import annotations
+
+import html
+from collections.abc import Callable, Sequence
+
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QPalette
+from PySide6.QtWidgets import (
+    QBoxLayout,
+    QCheckBox,
+    QComboBox,
+    QHBoxLayout,
+    QHeaderView,
+    QLabel,
+    QPushButton,
+    QTableView,
+    QVBoxLayout,
+    QWidget,
+)
+
+
+def label(text: str = "", *, quiet: bool = False, wrap: bool = False) -> QLabel:
+    made = QLabel(text, textFormat=Qt.TextFormat.PlainText, wordWrap=wrap)
+    if wrap:
+        made.setMinimumWidth(40)  # Or one long word would widen the window.
+        made.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
+    if quiet:
+        made.setForegroundRole(QPalette.ColorRole.PlaceholderText)
+    return made
+
+
+def tooltip(text: str) -> str:
+    """Qt guesses whether a tooltip is HTML, so it is made HTML for certain."""
+    return "<qt>" + html.escape(text).replace("\n", "<br>") + "</qt>" if text else ""
+
+
+def literal(text: str) -> str:
+    """For a tab, a menu or a check box, where & would mark a shortcut."""
+    return text.replace("&", "&&")
+
+
+def button(text: str, clicked: Callable[[], object]) -> QPushButton:
+    made = QPushButton(literal(text))
+    made.setAccessibleName(text)
+    made.clicked.connect(lambda: clicked())
+    return made
+
+
+def check_box(text: str, clicked: Callable[[bool], object], about: str = "") -> QCheckBox:
+    made = QCheckBox(literal(text))
+    made.setAccessibleName(text)
+    made.setToolTip(tooltip(about))
+    made.clicked.connect(lambda: clicked(made.isChecked()))
+    return made
+
+
+def combo(name: str, items: Sequence[str], chosen: Callable[[str], object]) -> QComboBox:
+    """`chosen` hears only the user's choices."""
+    made = QComboBox()
+    made.setAccessibleName(name)
+    made.setToolTip(name)
+    made.addItems(list(items))
+    made.textActivated.connect(chosen)
+    return made
+
+
+def refill(box: QComboBox, items: Sequence[str], current: str | None = None) -> None:
+    current = box.currentText() if current is None else current
+    if [box.itemText(index) for index in range(box.count())] != list(items):
+        box.clear()
+        box.addItems(list(items))
+    box.setCurrentIndex(max(0, box.findText(current, Qt.MatchFlag.MatchExactly | Qt.MatchFlag.MatchCaseSensitive)))
+
+
+def _fill(layout: QBoxLayout, parts: Sequence[QWidget | QBoxLayout | None], margin: int, spacing: int) -> None:
+    layout.setContentsMargins(margin, margin, margin, margin)
+    layout.setSpacing(spacing)
+    for part in parts:
+        if part is None:
+            layout.addStretch()
+        elif isinstance(part, QWidget):
+            layout.addWidget(part)
+        else:
+            layout.addLayout(part)
+
+
+def row(*parts: QWidget | QBoxLayout | None, margin: int = 4, parent: QWidget | None = None) -> QHBoxLayout:
+    """None is a stretch."""
+    layout = QHBoxLayout(parent) if parent else QHBoxLayout()
+    _fill(layout, parts, margin, 6)
+    return layout
+
+
+def column(
+    *parts: QWidget | QBoxLayout | None, margin: int = 0, spacing: int = 0, parent: QWidget | None = None
+) -> QVBoxLayout:
+    layout = QVBoxLayout(parent) if parent else QVBoxLayout()
+    _fill(layout, parts, margin, spacing)
+    return layout
+
+
+def style_table(table: QTableView, name: str) -> None:
+    table.setAccessibleName(name)
+    table.setSelectionBehavior(QTableView.SelectionBehavior.SelectRows)
+    table.setEditTriggers(QTableView.EditTrigger.NoEditTriggers)
+    table.setAlternatingRowColors(True)
+    table.setShowGrid(False)
+    table.setWordWrap(False)
+    table.setTabKeyNavigation(False)
+    table.verticalHeader().hide()
+    table.verticalHeader().setSectionResizeMode(QHeaderView.ResizeMode.Fixed)
+    table.verticalHeader().setDefaultSectionSize(table.fontMetrics().height() + 6)
+    table.horizontalHeader().setStretchLastSection(True)
+    table.horizontalHeader().setHighlightSections(False)
+    table.horizontalHeader().setResizeContentsPrecision(64)

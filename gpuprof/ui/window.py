@@ -1,0 +1,105 @@
+"""The main window, which only arranges the panels."""
+
+from __future__ import annotations
+
+import os
+
+from PySide6.QtCore import QByteArray, QSize, Qt
+from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QGuiApplication
+from PySide6.QtWidgets import QMainWindow, QSplitter, QTabWidget, QWidget
+
+from gpuprof.browser.chrome import SETTING
+from gpuprof.kernel.catalog import MANIFEST_NAME
+from gpuprof.ui import widgets
+from gpuprof.ui.bars import Notices, StatusBar
+from gpuprof.ui.editor.panel import EditorPanel
+from gpuprof.ui.history_panel import HistoryPanel
+from gpuprof.ui.menus import Menus
+from gpuprof.ui.results_table import ResultsTable
+from gpuprof.ui.setup_panel import SetupPanel
+from gpuprof.ui.state import State
+from gpuprof.ui.theme import apply_theme, choose_theme
+from gpuprof.ui.views.panel import ViewsPanel
+from gpuprof.ui.workspace import Workspace
+
+
+def _splitter(name: str, orientation: Qt.Orientation, parts: list[tuple[QWidget, int, int]]) -> QSplitter:
+    """Each part has a starting size, and a share of any more room."""
+    splitter = QSplitter(orientation, objectName=name)
+    for index, (widget, _, stretch) in enumerate(parts):
+        splitter.addWidget(widget)
+        splitter.setStretchFactor(index, stretch)
+    splitter.setSizes([size for _, size, _ in parts])
+    return splitter
+
+
+class MainWindow(QMainWindow):
+    def __init__(self) -> None:
+        super().__init__()
+        self.state = state = State()
+        if browser := state.settings.value("browser"):
+            os.environ.setdefault(SETTING, str(browser))
+        self._follow_theme()
+        self.workspace = Workspace(state)
+        self.setup, self.editor, self.views = SetupPanel(state, self.workspace), EditorPanel(state), ViewsPanel(state)
+        self.results, self.history, self.notices = (
+            ResultsTable(state),
+            HistoryPanel(state, self.workspace),
+            Notices(state),
+        )
+        self.lower = QTabWidget(documentMode=True, accessibleName="Results and history")
+        self.lower.addTab(self.results, "Results")
+        self.lower.addTab(self.history, "History")
+        across, down = Qt.Orientation.Horizontal, Qt.Orientation.Vertical
+        upper = _splitter("upper", across, [(self.editor, 520, 1), (self.views, 550, 1)])
+        main = _splitter("main", down, [(upper, 500, 4), (self.lower, 140, 1)])
+        central = QWidget()
+        widgets.column(
+            self.notices, _splitter("whole", across, [(self.setup, 210, 0), (main, 1070, 1)]), parent=central
+        ).setStretch(1, 1)
+        self.setCentralWidget(central)
+        self.status = StatusBar(state)
+        self.setStatusBar(self.status)
+        self.menus = Menus(self, self.workspace, self.editor, self.views, self._set_theme)
+        self.setAcceptDrops(True)
+        state.kernel_changed.connect(self._name_window)
+        QGuiApplication.styleHints().colorSchemeChanged.connect(self._follow_theme)
+        self.resize(self.screen().availableSize().boundedTo(QSize(1500, 900)))
+        if isinstance(geometry := state.settings.value("geometry"), QByteArray):
+            self.restoreGeometry(geometry)
+        for splitter in self.findChildren(QSplitter):
+            if isinstance(sizes := state.settings.value(f"splitters/{splitter.objectName()}"), QByteArray):
+                splitter.restoreState(sizes)
+        self._closed = False
+
+    def _name_window(self) -> None:
+        path = self.state.target
+        name = path.parent.name if path.name == MANIFEST_NAME else path.stem
+        self.setWindowTitle(f"{name} - gpuprof".replace("[*]", "[*][*]"))
+
+    def _set_theme(self, choice: str) -> None:
+        self.state.remember("theme", choice)
+        self._follow_theme()
+
+    def _follow_theme(self) -> None:
+        self.state.theme = choose_theme(str(self.state.settings.value("theme", "System")))
+        apply_theme(self.state.theme)
+        self.state.theme_changed.emit()
+
+    def dragEnterEvent(self, event: QDragEnterEvent) -> None:
+        if any(url.isLocalFile() for url in event.mimeData().urls()):
+            event.acceptProposedAction()
+
+    def dropEvent(self, event: QDropEvent) -> None:
+        self.workspace.open(next(url.toLocalFile() for url in event.mimeData().urls() if url.isLocalFile()))
+
+    def closeEvent(self, event: QCloseEvent) -> None:
+        """Nothing is asked: unsaved text comes back the next time that its file is opened."""
+        if self._closed:
+            return
+        self._closed = True
+        self.workspace.close()
+        for splitter in self.findChildren(QSplitter):
+            if splitter.objectName():
+                self.state.settings.setValue(f"splitters/{splitter.objectName()}", splitter.saveState())
+        self.state.remember("geometry", self.saveGeometry())

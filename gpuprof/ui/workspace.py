@@ -1,0 +1,182 @@
+"""Opening, saving, copying and restoring kernels, and opening reports."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from PySide6.QtCore import QObject
+
+from gpuprof.api import authoring, live
+from gpuprof.errors import Error
+from gpuprof.kernel.catalog import BUILTIN_FOLDER, absolute, example_name, load_kernel, locate
+from gpuprof.report.report import Report
+from gpuprof.ui.compiling import Compiling
+from gpuprof.ui.mailbox import Mailbox
+from gpuprof.ui.rows import to_array
+from gpuprof.ui.running import TRUSTED, Running
+from gpuprof.ui.setup import Setup
+from gpuprof.ui.state import State
+from gpuprof.wgsl.constants import spell
+from gpuprof.wgsl.layout import Data
+
+RECENT = "recent"
+MAX_RECENT = 10
+# The options that belong to the user, and not to one kernel.
+LASTING_OPTIONS = ("time", "timeout", "budget", "onnx_web")
+
+
+class Workspace(QObject):
+    def __init__(self, state: State) -> None:
+        super().__init__()
+        self.state = state
+        self.mailbox = Mailbox(state.tell)
+        self.compiling, self.running = Compiling(state, self.mailbox), Running(state, self.mailbox)
+        self.compiling.settled.connect(self.running.on_compiled)
+        state.documents.recovered.connect(self._on_recovered)
+        state.documents.conflicted.connect(self._on_conflict)
+        state.setup.options = {name: str(state.settings.value(f"options/{name}", "")) for name in LASTING_OPTIONS}
+
+    def open_first(self, target: str | None, include: Sequence[str], params: Mapping[str, str]) -> None:
+        last = next((path for path in self.state.remembered(RECENT) if Path(path).exists()), example_name())
+        is_report = bool(target and target.lower().endswith(".json"))
+        setup = self._fresh_setup()
+        setup.params, setup.options["include"] = (
+            dict(params),
+            os.pathsep.join(str(absolute(folder)) for folder in include),
+        )
+        self.open(last if is_report or not target else target, setup)
+        if target and is_report:
+            self.open(target)
+        self.compiling.list_adapters()
+
+    def _fresh_setup(self) -> Setup:
+        return Setup(options={name: self.state.setup.options.get(name, "") for name in LASTING_OPTIONS})
+
+    def open(self, target: str | Path, setup: Setup | None = None) -> None:
+        """A kernel or a report. Unsaved edits to the last kernel are kept for when it is opened again."""
+        state = self.state
+        if str(target).lower().endswith(".json"):
+            self.mailbox.in_background(partial(_read_report, Path(target)), self._show_report)
+            return
+        try:
+            path = locate(target)
+            state.documents.files().read(path)
+        except Error as error:
+            state.tell(str(error))
+            return
+        self.running.abandon()
+        state.dismiss()
+        state.target, state.kernel, state.setup = path, None, setup or self._fresh_setup()
+        state.documents.open(path)
+        state.open_paths, state.current_path, state.compiled, state.load_problems = [path], path, {}, ()
+        state.rows, state.selected, state.report, state.printed = [], [], None, ""
+        state.remember(RECENT, list(dict.fromkeys([str(path), *state.remembered(RECENT)]))[:MAX_RECENT])
+        self.running.unpin()
+        for signal in (state.files_changed, state.kernel_changed, state.compiled_changed, state.results_changed):
+            signal.emit()
+        self.compiling.now()
+
+    def _show_report(self, read: tuple[Report, list[Data]]) -> None:
+        self.running.abandon()
+        self.running.show_report(*read)
+        self.state.verdict = ""
+        self.state.live_changed.emit()
+        self.state.set_activity(f"Showing the {read[0].command} of {', '.join(read[0].kernels)} from {read[0].created}")
+
+    def restore(self, report: Report) -> None:
+        """Bring back a run's text, as unsaved edits that Undo takes back, and its choices."""
+        state, documents = self.state, self.state.documents
+        results = [result for result in report.results if not live.is_pinned(result)]
+        path = Path(next(iter(report.kernels.values()), ""))
+        for name, text in report.texts(*results).items():
+            if Path(name).is_absolute():
+                documents.set_text(Path(name), text)
+        try:
+            first = {name: value for result in results[:1] for name, value in result.params.items()}
+            kernel = load_kernel(path, documents.files(), params=first)
+        except Error as error:
+            state.tell(f"The run's text is back, but its kernel does not load: {error}")
+            return
+        setup = state.setup.restored(replace(report, results=tuple(results)), list(kernel.variants))
+        defaults = [kernel.params, *(variant.params for variant in kernel.variants.values())] * (not kernel.guessed)
+        setup.params = {
+            n: text for n, text in setup.params.items() if not any(n in d and spell(d[n]) == text for d in defaults)
+        }
+        if path == state.target:
+            state.setup = setup
+            state.setup_changed.emit()
+        else:
+            self.open(path, setup)
+        state.set_activity(f"Restored the run of {report.created}")
+
+    @property
+    def unsaved(self) -> list[Path]:
+        return [path for path in self.state.open_paths if self.state.documents.items[path].modified]
+
+    @property
+    def is_builtin(self) -> bool:
+        return self.state.target.is_relative_to(BUILTIN_FOLDER)
+
+    def save(self) -> None:
+        """Raises Error. A built-in's files are never written: `save_copy` is for them."""
+        for path in self.unsaved:
+            if path.is_relative_to(BUILTIN_FOLDER):
+                raise Error(f"{path.name} is part of gpuprof, and is not saved")
+            self.state.documents.save(path)
+        self.state.set_activity("Saved")
+
+    def save_copy(self, folder: Path) -> None:
+        """Of the open built-in, with its edits, which then leave the built-in."""
+        state, edited = self.state, self.unsaved
+        self.create(state.target, folder, state.setup)
+        for path in edited:
+            state.documents.revert(path)
+
+    def create(self, manifest: Path, folder: Path, setup: Setup | None = None) -> None:
+        copy = authoring.copy_kernel(manifest, absolute(folder), self.state.documents.files())
+        self.state.remember(TRUSTED, [*self.state.remembered(TRUSTED), str(copy.parent)])
+        self.open(copy, setup)
+
+    def write_manifest(self) -> None:
+        """For the open bare file."""
+        request = self.state.request("new", [])
+        first = {name: values[0] for name, values in request.selection.params.items()}
+        self.open(authoring.write_guesses(self.state.target, request.include, first, request.files)[0])
+
+    def duplicate_variant(self, name: str) -> None:
+        state = self.state
+        (kernel,) = state.request("new", []).load()
+        if kernel.guessed:
+            raise Error("a bare file has no variants; make a manifest for it first")
+        manifest, sources = authoring.duplicate_variant(kernel, state.focused_variant, name)
+        for path, text in {**sources, kernel.path: manifest}.items():
+            state.documents.set_text(path, text)
+        state.open_paths += sources
+        state.current_path = next(iter(sources))
+        state.files_changed.emit()
+
+    def _on_recovered(self, path: Path) -> None:
+        self.state.tell(
+            f"Unsaved edits to {path.name} were recovered.",
+            {"Keep": None, "Discard": partial(self.state.documents.revert, path)},
+        )
+        self.compiling.soon()
+
+    def _on_conflict(self, path: Path) -> None:
+        question = f"{path.name} has changed on disk, and has unsaved edits here."
+        self.state.tell(question, {"Reload": partial(self.state.documents.revert, path), "Keep mine": None})
+
+    def close(self) -> None:
+        for name in LASTING_OPTIONS:
+            self.state.settings.setValue(f"options/{name}", self.state.setup.options.get(name, ""))
+        for part in (self.state.documents, self.mailbox, self.running, self.compiling):
+            part.close()
+
+
+def _read_report(path: Path) -> tuple[Report, list[Data]]:
+    report = Report.from_json(path)
+    return report, [to_array(result.samples) for result in report.results]
