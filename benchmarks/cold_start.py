@@ -1,4 +1,4 @@
-"""Does a run that starts on an idle GPU agree with one straight after? And how does `tuned` softmax stand to PyTorch's?"""
+"""Does a run that starts on an idle GPU agree with one straight after? And how near is `tuned` softmax to PyTorch?"""
 
 import time
 
@@ -16,7 +16,8 @@ def main():
         first, second = (float(rows[name]["gpu_us"]) for rows in (idle, again))
         change = first / second - 1
         print(
-            f"{name}: {idle[name]['check']}, {first:.1f} µs from idle, {second:.1f} µs after: {change:+.2%}, {met(abs(change) <= 0.03)}"
+            f"{name}: {idle[name]['check']}, {first:.1f} µs from idle, {second:.1f} µs after: "
+            f"{change:+.2%}, {met(abs(change) <= 0.03)}"
         )
     if torch_peer.available():
         theirs = torch_peer.softmax(16384, 4096)

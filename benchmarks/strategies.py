@@ -14,7 +14,8 @@ def main():
     print_adapter()
     results = timed("wave", strategy="all", params={"n": SIZES}, time=0.3)
     print(
-        f"Wall time for a stage of `wave`, in µs:\n\n| Strategy | {' | '.join(f'{n:,} items' for n in SIZES)} |\n|---|--:|--:|--:|"
+        f"Wall time for a stage of `wave`, in µs:\n\n"
+        f"| Strategy | {' | '.join(f'{n:,} items' for n in SIZES)} |\n|---|--:|--:|--:|"
     )
     times = {(r.strategy, r.params["n"]): r.wall_us.median / (8 * r.work.steps) for r in results}
     for strategy in dict.fromkeys(r.strategy for r in results):

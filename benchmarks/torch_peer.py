@@ -71,7 +71,7 @@ def matmul(size):
 
 
 def attention(heads, dim, cache):
-    """Wall time, for the faster of the fused operator and plain matmuls. The sink is already in the cache, with no value."""
+    """Wall time, for the faster of the fused operator and plain matmuls. The sink is a key with no value."""
     query, keys, values = (
         _normal(1, heads, 1, dim),
         _normal(1, heads, cache + 1, dim),

@@ -7,6 +7,7 @@ import re
 import tomllib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from gpuprof.errors import Error
 from gpuprof.files import Files, reason
@@ -92,7 +93,7 @@ def duplicate_variant(kernel: Kernel, variant: str, name: str) -> tuple[str, dic
     }
     if taken := next((copy for copy in copies.values() if kernel.files.exists(copy)), None):
         raise Error(f"{taken} already exists; choose another name")
-    written = table.get("stages", document.get("stages"))
+    written: Any = table.get("stages", document.get("stages"))
     relative = [Path(os.path.relpath(copies[stage.source], kernel.path.parent)).as_posix() for stage in stages]
     table["source"] = relative[0]
     table["stages"] = [

@@ -20,7 +20,8 @@ from gpuprof.plan.model import Plan, Schedule
 from gpuprof.report.records import Adapter, Settings
 from gpuprof.wgsl.layout import Data
 
-_ORT_ENTRY = "ort.webgpu.min.mjs"
+# Its `webgpu` bundle forgets a captured graph's buffers after the first run, and this one does not.
+_ORT_ENTRY = "ort.all.min.mjs"
 
 
 class BrowserDevice:

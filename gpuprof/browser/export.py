@@ -153,7 +153,8 @@ class _Page:
         if (total := sum(self._counted.values())) > MAX_DATA_BYTES:
             limit = format_bytes(MAX_DATA_BYTES)
             raise Error(
-                f"the page would hold {format_bytes(total)} of data, over the limit of {limit}; choose smaller sizes with --set"
+                f"the page would hold {format_bytes(total)} of data, over the limit of {limit}; "
+                "choose smaller sizes with --set"
             )
 
 

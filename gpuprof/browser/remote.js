@@ -17,7 +17,7 @@ function unpack(buffer) {
 // onnxruntime-web, as a careful user would run it: tensors stay on the GPU, and the captured graph is replayed.
 class Graph {
   static async open(model, feeds, outputs) {
-    const ort = await import("./ort/ort.webgpu.min.mjs");
+    const ort = await import("./ort/ort.all.min.mjs");
     Object.assign(ort.env.wasm, { wasmPaths: new URL("ort/", location.href).href, numThreads: 1 });
     const create = (enableGraphCapture) => ort.InferenceSession.create(model, { executionProviders: ["webgpu"], enableGraphCapture, preferredOutputLocation: "gpu-buffer" });
     const graph = Object.assign(new Graph(), { version: ort.env.versions.web, captured: true, buffers: new Map(), poison: outputs });

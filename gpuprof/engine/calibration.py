@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import statistics
+from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 
@@ -22,6 +23,8 @@ from gpuprof.report.records import Adapter, Roofline, Settings
 
 CANARY, EVICTOR, EMPTY = "fma", "copy", "empty"
 ROOFLINE_SAMPLES = 7
+# Well beyond the wandering of a boost clock.
+OUTDONE = 1.15
 # Changes when the kernels do, so that an older measurement is not reused.
 ROOFLINE_FORMAT = 1
 
@@ -77,10 +80,11 @@ def recorded_canary_us(session: Session, choice: str, adapter: Adapter) -> float
     return flops / recorded.gflop_per_s / 1e3 if recorded and flops else None
 
 
-def roofline(session: Session, choice: str, adapter: Adapter) -> Roofline | None:
-    """Measured once for each adapter and driver, when the GPU is warm."""
-    if recorded := _recorded(adapter):
-        return recorded
+def roofline(session: Session, choice: str, adapter: Adapter, canary_us: Sequence[float]) -> Roofline | None:
+    """Measured once for each adapter and driver, and again if the canary shows that the machine was busy then."""
+    then_us = recorded_canary_us(session, choice, adapter)
+    if then_us and not (canary_us and statistics.median(canary_us) * OUTDONE < then_us):
+        return _recorded(adapter)
     session.job.advance("Measuring this adapter's limits", 0, 1)
     figures = []
     for name in (EVICTOR, CANARY, EMPTY):

@@ -205,7 +205,7 @@ class _Tally:
 
     def finish(self) -> Compared:
         worst = [element for score, element in self.worst if score >= 0 or not self.first]
-        check = replace(self.check, first_index=self.first and self.first.index, worst=tuple(worst))
+        check = replace(self.check, first_index=self.first.index if self.first else None, worst=tuple(worst))
         if not self.first:
             return Compared(check, "")
         parts = []

@@ -169,7 +169,7 @@ class Measurement:
             untimed = not slot.case.configuration.is_onnx and not all(sample.gpu_us for sample in slot.samples)
             self._record(slot, notes=(*slot.pace.notes, *hard, *[NO_TIMESTAMPS] * untimed))
         rooflines = {
-            choice: calibration.roofline(self.session, choice, self.clocks[choice].adapter)
+            choice: calibration.roofline(self.session, choice, self.clocks[choice].adapter, self.canary[choice])
             for choice in self.choices
             if any(slot.case.adapter == choice and slot.result.gpu_us for slot in alive)
         }

@@ -24,7 +24,7 @@ PROGRESS_INTERVAL_S = 0.2
 
 
 def enumerate_adapters(with_opengl: bool) -> list[Any]:
-    """Starting OpenGL takes a large part of a second. wgpu-py has one instance, so it is replaced to change back ends."""
+    """Starting OpenGL takes a large part of a second. Changing back ends means replacing wgpu-py's one instance."""
     _helpers._the_instance = None
     extras.set_instance_extras(backends=["All" if with_opengl else "Primary"])
     return list(wgpu.gpu.enumerate_adapters_sync())

@@ -62,7 +62,7 @@ def _score(result: Result, by_wall: bool = False) -> float:
 
 
 def _final(session: Session, slots: Sequence[Slot], starts: Sequence[Case]) -> list[Slot]:
-    """The fastest of a noisy search was partly lucky, so the leaders are timed afresh. The manifest's own values join them."""
+    """The fastest of a noisy search was partly lucky, so the leaders are timed afresh, with the manifest's values."""
     by_wall = len({slot.result.strategy for slot in slots}) > 1
     timed = sorted((slot for slot in slots if slot.result.wall_us), key=lambda slot: _score(slot.result, by_wall))
     chosen = timed[:FINALISTS] + [slot for slot in timed[FINALISTS:] if _identity(slot.case) in map(_identity, starts)]
@@ -96,7 +96,8 @@ def _ranked(report: Report, finalists: set[int]) -> Report:
 
 
 def _identity(case: Case) -> str:
-    return f"{case.configuration.variant.name} {case.strategy} {case.adapter} {params_text(dict(case.configuration.params))}"
+    c = case.configuration
+    return f"{c.variant.name} {case.strategy} {case.adapter} {params_text(dict(c.params))}"
 
 
 class _Search:

@@ -75,9 +75,19 @@ class Configuration:
 
 def onnx_variant(kernel: Kernel) -> Variant:
     first = next(iter(kernel.variants.values()))
-    empty = {"stages": (), "params": {}, "derive": {}, "tune": {}, "require": (), "args": {}}
     buffers = kernel.buffers if any(b.output for b in kernel.buffers.values()) else first.buffers
-    return replace(first, name=ONNX_VARIANT, description="", buffers=buffers, **empty)  # type: ignore[arg-type]
+    return replace(
+        first,
+        name=ONNX_VARIANT,
+        description="",
+        buffers=buffers,
+        stages=(),
+        params={},
+        derive={},
+        tune={},
+        require=(),
+        args={},
+    )
 
 
 def choose_variants(kernel: Kernel, names: Sequence[str], onnx: bool) -> list[Variant]:
@@ -101,7 +111,7 @@ def takes_param(kernel: Kernel, name: str, sweep: Sweep) -> bool:
         return True
     if name.startswith(ARGS_PREFIX):
         name = re.split(r"[.\[]", name)[1]
-    texts = []
+    texts: list[str] = []
     for variant in kernel.variants.values():
         values = {**kernel.params, **variant.params, **{key: items[0] for key, items in sweep.items()}}
         context = Context({**adapter_facts(Adapter("")), **values}, kernel.include, kernel.files)

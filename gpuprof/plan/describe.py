@@ -50,9 +50,8 @@ def describe_plan(planned: Planned) -> list[str]:
     lines += _describe_schedule(plan.schedule)
     for args in plan.args:
         values = "one value" if args.count == 1 else f"{args.count:,} values"
-        lines.append(
-            f"{args.name}: {values} of {args.size_bytes} bytes, {'written once' if args.mode == 'constant' else 'by ' + args.mode}."
-        )
+        route = "written once" if args.mode == "constant" else f"by {args.mode}"
+        lines.append(f"{args.name}: {values} of {args.size_bytes} bytes, {route}.")
     if reset := [resource.name for resource in plan.resources if resource.reset != "none"]:
         lines.append(f"Reset before each check and sample: {', '.join(reset)}.")
     lines += [f"{note[:1].upper()}{note[1:]}." for note in planned.notes]

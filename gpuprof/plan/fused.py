@@ -39,7 +39,7 @@ def fuse_persistent(builder: Builder, chunk: int, workgroups: int, schedule: Sch
     if count < workgroups:
         raise guards.too_many(builder, workgroups, count)
     builder.notes.append(f"{count:,} workgroup{'s' * (count > 1)}")
-    chunk = _fit_chunk(builder, chunk, count * entry.invocations)
+    chunk, bound = _fit_chunk(builder, chunk, count * entry.invocations), guards.spin_bound(builder.adapter)
     builder.args[CHUNK] = Args(CHUNK, "constant", 8, np.array([chunk, builder.steps], "<u4").tobytes())
     bindings += [draft.declare(CHUNK, "uniform", "vec2u"), guards.declare_status(builder, draft)]
     draft.add(f"""
@@ -54,7 +54,7 @@ fn gpuprof_meet(leads: bool) {{
     if leads && !gpuprof_gave_up {{
         var arrived = atomicAdd(&{STATUS}.arrived, 1u) + 1u;
         for (var spins = 1u; i32(arrived - gpuprof_goal) < 0; spins++) {{
-            if spins % 256u == 0u && (spins >= {guards.spin_bound(builder.adapter)}u || atomicLoad(&{STATUS}.failure) != 0u) {{
+            if spins % 256u == 0u && (spins >= {bound}u || atomicLoad(&{STATUS}.failure) != 0u) {{
                 atomicStore(&{STATUS}.failure, {guards.GAVE_UP}u);
                 gpuprof_gave_up = true;
                 break;

@@ -1,4 +1,4 @@
-"""Generated WGSL that finds out what an adapter really does: which workgroups run side by side, and whether loops end."""
+"""Generated WGSL that finds out which workgroups really run side by side, and whether loops run to their end."""
 
 from __future__ import annotations
 

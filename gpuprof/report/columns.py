@@ -40,6 +40,12 @@ RESULT_COLUMNS = (
     _number("max error", "The largest absolute error", lambda result: result.check.max_abs_error, format_error),
     _clock("GPU", "gpu", "Median GPU time for an iteration, with its 95% interval"),
     _clock("wall", "wall", "Median time from the first record to work done, with its 95% interval"),
+    Column(
+        "speedup",
+        "The baseline's time over this case's, with its 95% interval: GPU time within a strategy, and else wall time",
+        lambda result: format_speedup(result.speedup),
+        lambda result: result.speedup.value if result.speedup else None,
+    ),
     _clock("encode", "encode", "Median host time spent recording and submitting"),
     _number("batch", "Iterations in each sample", lambda r: r.samples[0].batch if r.samples else None, "{:,}".format),
     _number(
@@ -56,12 +62,6 @@ RESULT_COLUMNS = (
         "The share reached of this adapter's nearest limit",
         lambda result: f"{result.bound.share:.0%} {result.bound.limit}" if result.bound else "",
         lambda result: result.bound.share if result.bound else None,
-    ),
-    Column(
-        "speedup",
-        "The baseline's time over this case's, with its 95% interval: GPU time within a strategy, and else wall time",
-        lambda result: format_speedup(result.speedup),
-        lambda result: result.speedup.value if result.speedup else None,
     ),
 )
 SPREAD_COLUMNS = (
@@ -89,4 +89,5 @@ def describe_output(output: OutputCheck) -> str:
     counts = f"{output.wrong:,} of {output.compared:,} wrong"
     if output.wrong:
         counts += f" ({output.nan:,} NaN, {output.unwritten:,} never written)"
-    return f"{output.name}: {counts}; {f'largest error {largest}; ' * bool(largest)}rtol {output.rtol:.2g}, atol {output.atol:.2g}"
+    parts = [counts, largest and f"largest error {largest}", f"rtol {output.rtol:.2g}, atol {output.atol:.2g}"]
+    return f"{output.name}: {'; '.join(filter(None, parts))}"

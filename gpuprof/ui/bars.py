@@ -15,7 +15,8 @@ MAX_NOTICES = 3
 
 class Notices(QFrame):
     def __init__(self, state: State) -> None:
-        super().__init__(objectName="notices", accessibleName="Notices")
+        super().__init__()
+        widgets.named(self, "Notices")
         self.state = state
         self._column = widgets.column(parent=self)
         self._lines: list[QWidget] = []
@@ -34,7 +35,7 @@ class Notices(QFrame):
             widgets.row(widgets.label(notice.text, wrap=True), *buttons, margin=5, parent=line).setStretch(0, 1)
             self._column.addWidget(line)
         self.setStyleSheet(
-            f"#notices {{ background: {self.state.theme.notice} }} QLabel {{ color: {self.state.theme.text} }}"
+            f"#Notices {{ background: {self.state.theme.notice} }} QLabel {{ color: {self.state.theme.text} }}"
         )
         self.setVisible(bool(self._lines))
 
@@ -46,11 +47,12 @@ class Notices(QFrame):
 
 class StatusBar(QStatusBar):
     def __init__(self, state: State) -> None:
-        super().__init__(accessibleName="Status")
+        super().__init__()
+        widgets.named(self, "Status")
         self.state = state
         self.activity, self.adapter = widgets.label(), widgets.label(quiet=True)
         self.activity.setMinimumWidth(1)
-        self.progress = QProgressBar(maximum=1000, textVisible=False, accessibleName="Progress")
+        self.progress = widgets.named(QProgressBar(maximum=1000, textVisible=False), "Progress")
         self.progress.setFixedSize(160, 12)
         self.addWidget(self.activity, 1)
         self.addPermanentWidget(self.progress)
@@ -76,7 +78,8 @@ class StatusBar(QStatusBar):
 
 class AdapterPicker(QComboBox):
     def __init__(self, state: State) -> None:
-        super().__init__(accessibleName="Adapter", toolTip="Adapter")
+        super().__init__()
+        widgets.named(self, "Adapter")
         self.state = state
         self.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToContents)
         self.addItem("Looking for adapters…", [""])

@@ -102,7 +102,8 @@ class FileDialogs:
         state.set_activity("Copied the command line" + ". It will not see unsaved edits" * bool(self.workspace.unsaved))
 
     def show_adapters(self) -> None:
-        dialog, view = QDialog(self.window, windowTitle="Adapters"), CodeView("Adapters", "text", self.state.theme)
+        dialog, view = QDialog(self.window), CodeView("Adapters", "text", self.state.theme)
+        dialog.setWindowTitle("Adapters")
         view.setReadOnly(True)
         view.setPlainText("\n\n".join(map(describe_adapter, self.state.adapters)) or "No adapter was found.")
         widgets.column(view, parent=dialog)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QShowEvent
-from PySide6.QtWidgets import QDialog, QSplitter, QTableWidget, QTableWidgetItem, QWidget
+from PySide6.QtWidgets import QDialog, QTableWidget, QTableWidgetItem, QWidget
 
 from gpuprof.errors import Error
 from gpuprof.report import gate, history
@@ -36,7 +36,8 @@ def fill_table(table: QTableWidget, headers: Sequence[str], rows: Sequence[Seque
 
 class ComparisonDialog(QDialog):
     def __init__(self, parent: QWidget, state: State, reports: Sequence[Report]) -> None:
-        super().__init__(parent, windowTitle="Two runs compared")
+        super().__init__(parent)
+        self.setWindowTitle("Two runs compared")
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         old, new = reports
         self.table, self.diff = QTableWidget(), CodeView("Changes to the source", "diff", state.theme)
@@ -54,10 +55,9 @@ class ComparisonDialog(QDialog):
             remarks = [f"The times cannot be compared: {error}."]
         self.diff.setReadOnly(True)
         self.diff.setPlainText(gate.source_diff(old, new) or "The sources are the same.")
-        splitter = QSplitter(Qt.Orientation.Vertical)
-        splitter.addWidget(self.table)
-        splitter.addWidget(self.diff)
-        splitter.setSizes([150, 350])
+        splitter = widgets.splitter(
+            "Cases and changes", Qt.Orientation.Vertical, [(self.table, 150, 1), (self.diff, 350, 2)]
+        )
         heading = widgets.label(
             "\n".join([f"Old: {_local(old.created)}. New: {_local(new.created)}.", *remarks]), wrap=True
         )

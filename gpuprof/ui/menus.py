@@ -8,7 +8,7 @@ from pathlib import Path
 
 from PySide6.QtCore import QObject
 from PySide6.QtGui import QAction, QActionGroup, QKeySequence
-from PySide6.QtWidgets import QMainWindow, QMenu, QToolButton
+from PySide6.QtWidgets import QMainWindow, QMenu
 
 from gpuprof.api import authoring
 from gpuprof.errors import Error
@@ -84,7 +84,7 @@ class Menus(QObject):
         add(
             menu,
             "Re&vert this file",
-            lambda: self.state.current_path and self.state.documents.revert(self.state.current_path),
+            lambda: self.state.documents.revert(self.state.current_path or self.state.target),
         )
         menu.addSeparator()
         add(menu, "Make a &manifest for this file", self.workspace.write_manifest, "Ctrl+M")
@@ -138,7 +138,7 @@ class Menus(QObject):
         add(menu, "&Stop", running.stop, "Shift+F5", "Ctrl+.")
         menu.addSeparator()
         add(menu, "&Live", lambda: running.set_live(not self.state.live), "Ctrl+L", checkable=True)
-        add(menu, "&Pin baseline", lambda: running.pin() and running.on_compiled(True), "Ctrl+B")
+        add(menu, "&Pin baseline", lambda: running.on_compiled(running.pin()), "Ctrl+B")
         add(menu, "&Unpin", running.unpin, "Ctrl+Shift+B")
         menu.addSeparator()
         add(menu, "&Adapters…", self.dialogs.show_adapters)
@@ -173,11 +173,7 @@ class Menus(QObject):
             bar.addSeparator()
             bar.addActions([self.actions[name] for name in group])
         bar.addSeparator()
-        export = QToolButton(
-            text="Export ", accessibleName="Export", popupMode=QToolButton.ToolButtonPopupMode.InstantPopup
-        )
-        export.setMenu(self._export)
-        bar.addWidget(export)
+        bar.addWidget(widgets.menu_button("Export", self._export))
 
     def _enable(self) -> None:
         state, kernel = self.state, self.state.kernel

@@ -112,7 +112,7 @@ def _alignment(column: Column) -> int:
 class ResultsTable(QTableView):
     def __init__(self, state: State) -> None:
         super().__init__()
-        self.state, self.results = state, ResultsModel(state)
+        self._state, self.results = state, ResultsModel(state)
         self.setModel(self.results)
         widgets.style_table(self, "Results")
         self.setHorizontalScrollMode(QTableView.ScrollMode.ScrollPerPixel)
@@ -135,7 +135,7 @@ class ResultsTable(QTableView):
     def _restore(self) -> None:
         model, selection = self.results, QItemSelection()
         for position, row in enumerate(model.rows):
-            if row in self.state.selected:
+            if row in self._state.selected:
                 selection.select(model.index(position, 0), model.index(position, len(COLUMNS) - 1))
         self._restoring = True
         self.selectionModel().select(selection, QItemSelectionModel.SelectionFlag.ClearAndSelect)
@@ -157,10 +157,10 @@ class ResultsTable(QTableView):
 
     def _on_selection(self) -> None:
         if not self._restoring:
-            self.state.selected = [
+            self._state.selected = [
                 self.results.rows[row] for row in sorted(i.row() for i in self.selectionModel().selectedRows())
             ]
-            self.state.selection_changed.emit()
+            self._state.selection_changed.emit()
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         if event.key() == Qt.Key.Key_Escape:
@@ -171,7 +171,7 @@ class ResultsTable(QTableView):
         super().paintEvent(event)
         if not self.results.rows:
             with QPainter(self.viewport()) as painter:
-                painter.setPen(QColor(self.state.theme.quiet))
+                painter.setPen(QColor(self._state.theme.quiet))
                 painter.drawText(
                     self.viewport().rect(), Qt.AlignmentFlag.AlignCenter, "Press F5 to check and time the ticked cases."
                 )

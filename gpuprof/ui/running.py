@@ -170,7 +170,7 @@ class Running(QObject):
             arrays = [to_array(event.samples if isinstance(event, Sampled) else event.result.samples)]
         elif isinstance(event, Finished) and isinstance(event.value, Report):
             arrays = [to_array(result.samples) for result in event.value.results]
-        self.mailbox.post(lambda: self._job and self._job.number == number and self._take(event, arrays))
+        self.mailbox.post(lambda: self._take(event, arrays) if self._job and self._job.number == number else None)
 
     def _take(self, event: Event, arrays: list[Data]) -> None:
         state = self.state

@@ -39,7 +39,7 @@ class Form(QWidget):
         if list(wanted) != list(self.fields):
             while self._layout.rowCount():
                 self._layout.removeRow(0)
-            self.fields = {name: QLineEdit(accessibleName=title) for name, (title, _, _) in wanted.items()}
+            self.fields = {name: widgets.line_edit(title) for name, (title, _, _) in wanted.items()}
             for name, field in self.fields.items():
                 field.textEdited.connect(partial(self._edit, name))
                 title = widgets.label(
@@ -71,7 +71,8 @@ def _heading(text: str) -> QLabel:
 
 class SetupPanel(QScrollArea):
     def __init__(self, state: State, workspace: Workspace) -> None:
-        super().__init__(widgetResizable=True, accessibleName="Set-up")
+        super().__init__(widgetResizable=True)
+        widgets.named(self, "Set-up")
         self.state, self.workspace, changed = state, workspace, state.setup_changed.emit
         self.setFrameShape(QScrollArea.Shape.NoFrame)
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
@@ -85,7 +86,7 @@ class SetupPanel(QScrollArea):
         self.presets = widgets.combo("Preset", [], self._choose_preset)
         self.params = Form(lambda: state.setup.params, changed)
         self.uniforms = Form(lambda: state.setup.params, changed)
-        self.new_param = QLineEdit(placeholderText="Add NAME=VALUE", accessibleName="Add a param")
+        self.new_param = widgets.line_edit("Add a param", "Add NAME=VALUE")
         self.new_param.returnPressed.connect(self._add_param)
         self.strategies = {name: widgets.check_box(name, partial(self._tick_strategy, name)) for name in STRATEGIES}
         self.strategy_options = {name: Form(partial(self._options_of, name), changed, indent=20) for name in STRATEGIES}
@@ -250,5 +251,7 @@ class SetupPanel(QScrollArea):
                 for key, value in options.items()
             }
             self.strategy_options[name].show_fields(fields)
-        self.refusals.setText("\n".join(dict.fromkeys(refused.values())))
+        self.refusals.setText(
+            "\n".join(dict.fromkeys(f"Grey: {why.replace(name, 'it')}" for name, why in refused.items()))
+        )
         self.refusals.setVisible(bool(refused))

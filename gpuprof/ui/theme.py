@@ -70,3 +70,6 @@ def apply_theme(theme: Theme) -> None:
     if QApplication.style().objectName() != "fusion":
         QApplication.setStyle("Fusion")  # The one style that obeys a palette on every system.
     QApplication.setPalette(palette)
+    # Fusion outlines a check box darker than the window, which leaves it unseen on a dark one.
+    palette.setColor(role.Base, QColor(theme.line if theme is DARK else theme.base))
+    QApplication.setPalette(palette, "QCheckBox")  # type: ignore[arg-type]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import html
 from collections.abc import Callable, Sequence
+from typing import TypeVar
 
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QPalette
@@ -14,11 +15,45 @@ from PySide6.QtWidgets import (
     QHBoxLayout,
     QHeaderView,
     QLabel,
+    QLineEdit,
+    QMenu,
     QPushButton,
+    QSplitter,
     QTableView,
+    QToolButton,
     QVBoxLayout,
     QWidget,
 )
+
+W = TypeVar("W", bound=QWidget)
+
+
+def named(widget: W, name: str) -> W:
+    """For screen readers, and for remembering its state."""
+    widget.setAccessibleName(name)
+    widget.setObjectName(name)
+    return widget
+
+
+def line_edit(name: str, placeholder: str = "") -> QLineEdit:
+    return named(QLineEdit(placeholderText=placeholder), name)
+
+
+def menu_button(text: str, menu: QMenu) -> QToolButton:
+    made = named(QToolButton(autoRaise=True, popupMode=QToolButton.ToolButtonPopupMode.InstantPopup), text)
+    made.setText(text + " ")
+    made.setMenu(menu)
+    return made
+
+
+def splitter(name: str, orientation: Qt.Orientation, parts: Sequence[tuple[QWidget, int, int]]) -> QSplitter:
+    """Each part has a starting size, and a share of any more room."""
+    made = named(QSplitter(orientation), name)
+    for index, (widget, _, stretch) in enumerate(parts):
+        made.addWidget(widget)
+        made.setStretchFactor(index, stretch)
+    made.setSizes([size for _, size, _ in parts])
+    return made
 
 
 def label(text: str = "", *, quiet: bool = False, wrap: bool = False) -> QLabel:

@@ -23,16 +23,6 @@ from gpuprof.ui.views.panel import ViewsPanel
 from gpuprof.ui.workspace import Workspace
 
 
-def _splitter(name: str, orientation: Qt.Orientation, parts: list[tuple[QWidget, int, int]]) -> QSplitter:
-    """Each part has a starting size, and a share of any more room."""
-    splitter = QSplitter(orientation, objectName=name)
-    for index, (widget, _, stretch) in enumerate(parts):
-        splitter.addWidget(widget)
-        splitter.setStretchFactor(index, stretch)
-    splitter.setSizes([size for _, size, _ in parts])
-    return splitter
-
-
 class MainWindow(QMainWindow):
     def __init__(self) -> None:
         super().__init__()
@@ -47,16 +37,14 @@ class MainWindow(QMainWindow):
             HistoryPanel(state, self.workspace),
             Notices(state),
         )
-        self.lower = QTabWidget(documentMode=True, accessibleName="Results and history")
-        self.lower.addTab(self.results, "Results")
-        self.lower.addTab(self.history, "History")
+        self.records = widgets.named(QTabWidget(documentMode=True), "Results and history")
+        self.records.addTab(self.results, "Results")
+        self.records.addTab(self.history, "History")
         across, down = Qt.Orientation.Horizontal, Qt.Orientation.Vertical
-        upper = _splitter("upper", across, [(self.editor, 520, 1), (self.views, 550, 1)])
-        main = _splitter("main", down, [(upper, 500, 4), (self.lower, 140, 1)])
+        upper = widgets.splitter("Panels", across, [(self.setup, 215, 0), (self.editor, 515, 1), (self.views, 550, 1)])
+        whole = widgets.splitter("Panels and results", down, [(upper, 500, 4), (self.records, 140, 1)])
         central = QWidget()
-        widgets.column(
-            self.notices, _splitter("whole", across, [(self.setup, 210, 0), (main, 1070, 1)]), parent=central
-        ).setStretch(1, 1)
+        widgets.column(self.notices, whole, parent=central).setStretch(1, 1)
         self.setCentralWidget(central)
         self.status = StatusBar(state)
         self.setStatusBar(self.status)
@@ -100,6 +88,5 @@ class MainWindow(QMainWindow):
         self._closed = True
         self.workspace.close()
         for splitter in self.findChildren(QSplitter):
-            if splitter.objectName():
-                self.state.settings.setValue(f"splitters/{splitter.objectName()}", splitter.saveState())
+            self.state.settings.setValue(f"splitters/{splitter.objectName()}", splitter.saveState())
         self.state.remember("geometry", self.saveGeometry())

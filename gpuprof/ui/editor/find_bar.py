@@ -19,7 +19,7 @@ class FindBar(QWidget):
         super().__init__()
         self._editor = editor
         self.wanted, self.replacement, self.line = (
-            QLineEdit(placeholderText=name, accessibleName=name) for name in ("Find", "Replace with", "Line")
+            widgets.line_edit(name, name) for name in ("Find", "Replace with", "Line")
         )
         self.line.setMaximumWidth(56)
         self.outcome = widgets.label(quiet=True)

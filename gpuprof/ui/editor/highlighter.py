@@ -14,9 +14,11 @@ from gpuprof.wgsl.tokens import NAME, NUMBER
 _STRING = r""""[^"]*"|'[^']*'"""
 # Each group is named after its colour in the theme; `name` is looked up.
 _PATTERNS = {
-    "wgsl": rf"(?P<quiet>//.*)|(?P<block>/\*)|(?P<warning>@\w+|^\s*#\w+|\{{\{{\w+\}}\}})|(?P<name>{NAME})|(?P<number>{NUMBER})",
+    "wgsl": rf"(?P<quiet>//.*)|(?P<block>/\*)|(?P<warning>@\w+|^\s*#\w+|\{{\{{\w+\}}\}})"
+    rf"|(?P<name>{NAME})|(?P<number>{NUMBER})",
     "python": rf"(?P<quiet>#.*)|(?P<good>{_STRING})|(?P<name>{NAME})|(?P<number>{NUMBER})",
-    "toml": rf"(?P<quiet>#.*)|(?P<good>{_STRING})|(?P<keyword>^\[.*?\]+)|(?P<function>[\w.-]+(?=\s*=))|(?P<number>{NUMBER}|true|false)",
+    "toml": rf"(?P<quiet>#.*)|(?P<good>{_STRING})|(?P<keyword>^\[.*?\]+)|(?P<function>[\w.-]+(?=\s*=))"
+    rf"|(?P<number>{NUMBER}|true|false)",
     "diff": r"(?P<quiet>^(@@|\+\+\+|---).*)|(?P<good>^\+.*)|(?P<bad>^-.*)",
     "text": r"(?P<keyword>^\S.*)",
 }

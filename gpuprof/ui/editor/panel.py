@@ -7,7 +7,7 @@ from pathlib import Path
 
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QColor
-from PySide6.QtWidgets import QListWidget, QListWidgetItem, QMenu, QSplitter, QTabWidget, QToolButton, QWidget
+from PySide6.QtWidgets import QListWidget, QListWidgetItem, QMenu, QTabWidget, QWidget
 
 from gpuprof.errors import Location
 from gpuprof.report.records import Verdict
@@ -35,33 +35,23 @@ class EditorPanel(QWidget):
             view.setReadOnly(True)
             view.setPlaceholderText("This appears once the kernel compiles.")
             view.set_zoom(self.zoom)
-        self.tabs = QTabWidget(documentMode=True, accessibleName="Files")
+        self.tabs = widgets.named(QTabWidget(documentMode=True), "Files")
         self.tabs.setElideMode(Qt.TextElideMode.ElideNone)
         self._tab_menu = QMenu(self)
         self._tab_menu.aboutToShow.connect(self._list_tabs)
-        more = QToolButton(
-            text="All",
-            accessibleName="All tabs",
-            autoRaise=True,
-            popupMode=QToolButton.ToolButtonPopupMode.InstantPopup,
-        )
-        more.setMenu(self._tab_menu)
-        self.tabs.setCornerWidget(more)
+        self.tabs.setCornerWidget(widgets.menu_button("All", self._tab_menu))
         self.find_bar = FindBar(self.current_view)
         self.verdict = widgets.label(wrap=True)
         self.verdict.setAccessibleName("Live verdict")
         self.verdict.setMargin(5)
-        self.problems = QListWidget(accessibleName="Problems", wordWrap=True)
+        self.problems = widgets.named(QListWidget(), "Problems")
+        self.problems.setWordWrap(True)
         self.problems.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         upper = QWidget()
         widgets.column(self.tabs, self.find_bar, self.verdict, parent=upper).setStretch(0, 1)
-        self.splitter = QSplitter(Qt.Orientation.Vertical, objectName="editor")
-        self.splitter.addWidget(upper)
-        self.splitter.addWidget(self.problems)
-        self.splitter.setStretchFactor(0, 1)
         self.problems.setMinimumHeight(24)
-        self.splitter.setSizes([400, 56])
-        widgets.column(self.splitter, parent=self)
+        parts = [(upper, 400, 1), (self.problems, 56, 0)]
+        widgets.column(widgets.splitter("Editor and problems", Qt.Orientation.Vertical, parts), parent=self)
         self._arranging = False
         self._shown_path: Path | None = None
         self.tabs.currentChanged.connect(self._on_tab)

@@ -30,6 +30,14 @@ SHORTEST_REDRAW_MS = 40
 class Axis(pg.AxisItem):  # type: ignore[misc]
     """Plain numbers on a log scale too, and no more of them than fit."""
 
+    def updateAutoSIPrefix(self) -> None:
+        """pyqtgraph would show 0.000004 as 4, and leave the factor out of a label that has no unit."""
+
+    def tickStrings(self, values: Sequence[float], scale: float, spacing: float) -> list[str]:
+        if self.logMode:
+            return self.logTickStrings(values)
+        return [f"{0 if abs(value) < spacing * 1e-6 else value:,.9g}" for value in values]
+
     def logTickValues(self, low: float, high: float, size: float, _: Any) -> list[tuple[float | None, list[float]]]:
         if not -300 < low < high < 300:
             return []
@@ -65,6 +73,7 @@ class Canvas(pg.GraphicsLayoutWidget):  # type: ignore[misc]
         self.bar = pg.ColorBarItem(colorMap="viridis", interactive=False, width=12) if colour_bar else None
         if self.bar:
             self.addItem(self.bar, 1, 1)
+            self.bar.axis.setWidth(64)
         self._theme: Theme | None = None
 
     def start(self, theme: Theme) -> None:
@@ -196,6 +205,8 @@ class View(QWidget):
 
     def rows_with(self, wanted: Callable[[Row], object], most: int = MAX_CASES) -> list[Row]:
         rows = [row for row in self.state.shown if wanted(row)]
+        if MAX_LEGEND <= len(rows) <= most == MAX_CASES:
+            self.caption.setText("Colours are those of the results table. ")
         if len(rows) > most:
             self.caption.setText(f"The first {most} of {len(rows)} cases; select others in the table. ")
         return rows[:most]

@@ -118,7 +118,7 @@ class CheckView(View):
             return "Press F6 to check the ticked cases, and see their buffers here."
         if not buffer:
             lines = [row.result.check.message, *map(describe_output, row.result.check.outputs)]
-            advice = "Its buffers were not kept: reports hold none, and large sweeps only the latest. Press F6 to check it again."
+            advice = "Reports keep no buffers, and large sweeps only the latest. Press F6 to check it again."
             return "\n\n".join(
                 [
                     f"{row.label}: {row.result.check.status}",

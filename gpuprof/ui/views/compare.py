@@ -27,9 +27,9 @@ class CompareView(View):
         """A value, its interval and its text."""
         if (name := self.measure.currentText()) == SPEEDUP:
             s = row.result.speedup
-            return s and (s.value, s.low or s.value, s.high or s.value, format_speedup(s))
+            return (s.value, s.low or s.value, s.high or s.value, format_speedup(s)) if s else None
         e = row.result.estimate(CLOCK_NAMES[name])
-        return e and (e.median, e.low or e.median, e.high or e.median, format_time(e.median))
+        return (e.median, e.low or e.median, e.high or e.median, format_time(e.median)) if e else None
 
     def draw(self) -> QWidget | str:
         name, theme, plot = self.measure.currentText(), self.state.theme, self.canvas.plot

@@ -8,10 +8,11 @@ from pathlib import Path
 from PySide6.QtCore import QBuffer, QRectF, Qt
 from PySide6.QtGui import QColor, QPainter
 from PySide6.QtSvg import QSvgGenerator
-from PySide6.QtWidgets import QSplitter, QTabWidget, QTextBrowser
+from PySide6.QtWidgets import QTabWidget, QTextBrowser, QWidget
 
 from gpuprof.errors import Error
 from gpuprof.files import write_atomically
+from gpuprof.ui import widgets
 from gpuprof.ui.state import State
 from gpuprof.ui.views.base import Canvas, View
 from gpuprof.ui.views.check import CheckView
@@ -35,9 +36,8 @@ VIEWS: tuple[type[View], ...] = (
 
 class Findings(QTextBrowser):
     def __init__(self, state: State) -> None:
-        super().__init__(
-            accessibleName="Findings", placeholderText="Findings on the selected case appear here after a run."
-        )
+        super().__init__()
+        widgets.named(self, "Findings").setPlaceholderText("Findings on the selected case appear here after a run.")
         self.state = state
         self.setMinimumHeight(24)
         self._shown = ""
@@ -51,7 +51,8 @@ class Findings(QTextBrowser):
             colour = theme.bad if result.check.exit_code else theme.text
             lines = [f"<span style='color:{colour}'>{escape(result.message)}</span>"] * bool(result.message)
             lines += [
-                f"<b>{escape(f.code)}.</b> {escape(f.evidence)} <span style='color:{theme.accent}'>{escape(f.remedy)}</span>"
+                f"<b>{escape(f.code)}.</b> {escape(f.evidence)} "
+                f"<span style='color:{theme.accent}'>{escape(f.remedy)}</span>"
                 for f in result.findings
             ]
             lines = [
@@ -63,19 +64,16 @@ class Findings(QTextBrowser):
             self.setHtml(text)
 
 
-class ViewsPanel(QSplitter):
+class ViewsPanel(QWidget):
     def __init__(self, state: State) -> None:
-        super().__init__(Qt.Orientation.Vertical, objectName="views")
+        super().__init__()
         self.state = state
-        self.tabs, self.findings = QTabWidget(documentMode=True, accessibleName="Views"), Findings(state)
+        self.tabs, self.findings = widgets.named(QTabWidget(documentMode=True), "Views"), Findings(state)
         self.views = {kind.title: kind(state) for kind in VIEWS}
         for title, view in self.views.items():
             self.tabs.addTab(view, title)
-        self.addWidget(self.tabs)
-        self.addWidget(self.findings)
-        self.setStretchFactor(0, 4)
-        self.setStretchFactor(1, 1)
-        self.setSizes([400, 96])
+        parts = [(self.tabs, 400, 4), (self.findings, 96, 1)]
+        widgets.column(widgets.splitter("Views and findings", Qt.Orientation.Vertical, parts), parent=self)
 
     def export_plot(self, path: Path) -> None:
         view = self.views[self.tabs.tabText(self.tabs.currentIndex())]

@@ -43,7 +43,8 @@ class RooflineView(View):
                 for r in rows
             ]
             self._draw(rows, points, 1e3 / roof.dispatch_us, roof.gb_per_s, "launches", "memory")
-        limits = f"{format_number(roof.gb_per_s)} GB/s, {format_number(roof.gflop_per_s)} GFLOP/s, {format_time(roof.dispatch_us)} a dispatch"
+        limits = f"{format_number(roof.gb_per_s)} GB/s, {format_number(roof.gflop_per_s)} GFLOP/s, "
+        limits += f"{format_time(roof.dispatch_us)} a dispatch"
         self.explain(f"Measured limits: {limits}. A point above the memory roof is served by a cache.")
         return self.canvas
 
