@@ -55,7 +55,8 @@ def parsing():
     for lines in (1000, 10_000):
         calls = " ".join(f"w[t] = f{i}(t);" for i in range(lines // 10))
         text = "#define N 4u\nvar<workgroup> w: array<u32, 8>;\n" + "".join(map(function.format, range(lines // 10)))
-        text += f"@compute @workgroup_size(8) fn main(@builtin(local_invocation_index) t: u32) {{ {calls} workgroupBarrier(); }}"
+        text += "@compute @workgroup_size(8) fn main(@builtin(local_invocation_index) t: u32) "
+        text += f"{{ {calls} workgroupBarrier(); }}"
         with tempfile.TemporaryDirectory() as folder:
             (path := Path(folder, "k.wgsl")).write_text(text)
             started = time.perf_counter()

@@ -1,4 +1,4 @@
-"""How quick the window is. Run it on a display, or under `xvfb-run -s "-screen 0 1920x1080x24"`. Memory is read on Linux."""
+"""How quick the window is. Run it on a display, or under xvfb-run. Memory is read on Linux."""
 
 import gc
 import os

@@ -17,6 +17,7 @@ import numpy as np
 
 from gpuprof.engine import graphs, verdicts
 from gpuprof.engine.compiling import Activity, Compiled, Compiler, failure
+from gpuprof.engine.interrupts import InterruptDodger
 from gpuprof.engine.protocol import Device, Progress, Timing
 from gpuprof.engine.runners import Failed, GraphRunner, PlanRunner, Runner
 from gpuprof.engine.verdicts import View
@@ -76,6 +77,7 @@ class Bench:
         self._device: Device | None = None
         self._runners: dict[int, Runner] = {}
         self.cache = Cache()
+        self._dodger = InterruptDodger()
 
     @property
     def device(self) -> Device:
@@ -188,6 +190,7 @@ class Bench:
 
     def pace(self, key: int, fixed: int | None, evictor: int | None, time_s: float) -> Pace | Check:
         """Find the batch, by doubling: cases of about the same speed then get the same one."""
+        self._dodger.dodge()
         runner, batch = self._runners[key], fixed or 1
         # A batch grows past this for neither a coarse timer nor a strategy's overlap.
         longest_us = max(LONG_SAMPLE_US, min(time_s, 0.5) * 1e6)

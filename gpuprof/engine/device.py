@@ -11,7 +11,6 @@ from typing import Any
 import wgpu
 
 from gpuprof.engine import adapters, native
-from gpuprof.engine.interrupts import avoid_gpu_interrupts
 from gpuprof.engine.loaded import LoadedPlan
 from gpuprof.engine.protocol import Content, Graph, Loaded, Rejected
 from gpuprof.engine.resources import Resources
@@ -55,8 +54,6 @@ class NativeDevice:
         self._layouts: weakref.WeakValueDictionary[Hashable, Any] = weakref.WeakValueDictionary()
         self._module = lru_cache(CACHED_PIPELINES)(lambda code, checks: native.create_module(self.gpu, code, checks))
         self._pipeline: Callable[..., Any] = lru_cache(CACHED_PIPELINES)(self._create_pipeline)
-        if not self.adapter.software:
-            avoid_gpu_interrupts()
         if "llvmpipe" in self.adapter.name:
             self.adapter = replace(self.adapter, loop_cap=self._probe_loop_cap())
 

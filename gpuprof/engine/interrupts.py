@@ -10,6 +10,7 @@ import contextlib
 import os
 import re
 import sys
+from collections import Counter
 from pathlib import Path
 
 # With fewer, giving one up would cost more than it saves.
@@ -18,19 +19,26 @@ FEWEST_PROCESSORS = 4
 _GPU_DRIVERS = re.compile(r"\b(nvidia|nvkm|nouveau|amdgpu|radeon|i915|xe)\b")
 
 
-def busiest_processor(table: str) -> int | None:
-    """From the text of /proc/interrupts, the one that has handled most of a GPU's."""
+def gpu_interrupts(table: str) -> Counter[int]:
+    """From the text of /proc/interrupts, how many of a GPU's each processor has handled."""
     header, *lines = table.splitlines() or [""]
-    totals = {int(name[3:]): 0 for name in header.split()}
+    processors, totals = [int(name[3:]) for name in header.split()], Counter[int]()
     for line in filter(_GPU_DRIVERS.search, lines):
-        for processor, count in zip(totals, line.split()[1:], strict=False):
-            totals[processor] += int(count)
-    return max(totals, key=totals.__getitem__) if any(totals.values()) else None
+        totals.update(dict(zip(processors, map(int, line.split()[1:]), strict=False)))
+    return +totals
 
 
-def avoid_gpu_interrupts() -> None:
-    if sys.platform == "linux":
-        with contextlib.suppress(OSError, ValueError):  # A sandbox may hide either.
-            allowed = os.sched_getaffinity(0)
-            if len(allowed) >= FEWEST_PROCESSORS:
-                os.sched_setaffinity(0, allowed - {busiest_processor(Path("/proc/interrupts").read_text())})
+class InterruptDodger:
+    """It goes by the latest interrupts, as a driver may move them each time that it starts."""
+
+    def __init__(self) -> None:
+        self._allowed = os.sched_getaffinity(0) if sys.platform == "linux" else set()
+        self._seen = Counter[int]()
+
+    def dodge(self) -> None:
+        if sys.platform == "linux" and len(self._allowed) >= FEWEST_PROCESSORS:
+            with contextlib.suppress(OSError, ValueError):  # A sandbox may hide either.
+                seen = gpu_interrupts(Path("/proc/interrupts").read_text())
+                for processor, _ in (seen - self._seen).most_common(1):
+                    os.sched_setaffinity(0, self._allowed - {processor})
+                self._seen = seen

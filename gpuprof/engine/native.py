@@ -5,9 +5,13 @@ wgpu-py spends several microseconds of Python on each call, which would be most 
 
 from __future__ import annotations
 
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cache
+from itertools import repeat, starmap
 from time import perf_counter
 from typing import Any
 
@@ -21,6 +25,11 @@ from gpuprof.plan.model import Schedule
 
 QUERIES_IN_A_SET = 4096
 PROGRESS_INTERVAL_S = 0.2
+# A shorter chunk is finished sooner than it can be handed to another thread.
+PARALLEL_DISPATCHES = 256
+
+_finish, _release_encoder = lib.wgpuCommandEncoderFinish, lib.wgpuCommandEncoderRelease
+_submit, _release_commands = lib.wgpuQueueSubmitForIndex, lib.wgpuCommandBufferRelease
 
 
 def enumerate_adapters(with_opengl: bool) -> list[Any]:
@@ -154,7 +163,7 @@ class Recorder:
 
     def __init__(self, device: Any, commands: Sequence[Command], repeats: int, indirect: Any) -> None:
         self._device, self._queue, self._repeats = device._internal, device.queue._internal, repeats
-        self._alive = (device, commands, indirect)
+        self._alive, self._has_rings = (device, commands, indirect), any(command.rings for command in commands)
         self._opening = [self._compile(command, position, indirect, None) for position, command in enumerate(commands)]
         self._following = [self._compile(c, i, indirect, commands[i - 1]) for i, c in enumerate(commands)]
 
@@ -184,75 +193,123 @@ class Recorder:
         write, queue, size = lib.wgpuQueueWriteBuffer, self._queue, table.size_bytes
         buffers, data = [buffer._internal for buffer in table.buffers], ffi.from_buffer(table.rows)
         stride, slots = size if len(table.rows) > size else 0, len(buffers)
-        return lambda _, repeat, number: write(queue, buffers[number % slots], 0, data + repeat * stride, size)
+        return lambda _, row, number: write(queue, buffers[number % slots], 0, data + row * stride, size)
 
     def run(
         self, count: int, schedule: Schedule, query_sets: Sequence[Any], trace: bool, progress: Progress
     ) -> tuple[float, float, list[tuple[float, float]]]:
         """Returns wall and encode time in seconds, and when each submit was recorded if tracing."""
-        per_submit, inflight = schedule.per_submit or count, schedule.inflight
+        per_submit = schedule.per_submit or count
         per_pass = 1 if schedule.pass_each or trace else per_submit
         descriptors, _alive = _stamp_descriptors(query_sets, count, per_submit, per_pass, trace)
-        device, queue, null = self._device, self._queue, ffi.NULL
+        record, sender = (
+            self._encoder_maker(per_pass, descriptors),
+            _Sender(self._device, self._queue, schedule, count, progress),
+        )
+        cuts = [(first, min(first + per_submit, count)) for first in range(0, count, per_submit)]
+        # A ring's writes must not overtake the submit before them.
+        in_parallel = (
+            schedule.inflight > 1
+            and len(cuts) > 1
+            and per_submit >= PARALLEL_DISPATCHES
+            and not (trace or self._has_rings)
+        )
+        spans: list[tuple[float, float]] = []
+        send, sent = sender.send, _helper().submit(int) if in_parallel else None
+        with _errors() as slot:
+            started = perf_counter()
+            for first, last in cuts:
+                recording = perf_counter() - started if trace else 0.0
+                encoder = record(first, last)
+                if sent:
+                    sent.result()
+                    sent = _helper().submit(sender.send_guarded, encoder, last)
+                elif not send(encoder, last, slot):
+                    break
+                if trace:
+                    spans.append((recording, sender.submitted_at - started))
+            if sent:
+                sent.result()
+            recorded = perf_counter()
+            lib.wgpuDevicePoll(self._device, True, ffi.NULL)
+            done = perf_counter()
+        return done - started, recorded - started - sender.waited_s, spans
+
+    def _encoder_maker(self, per_pass: int, descriptors: dict[int, Any]) -> Callable[[int, int], Any]:
+        """Every name in the loop is looked up here, once."""
+        device, null = self._device, ffi.NULL
         opening, following, width, repeats = self._opening, self._following, len(self._opening), self._repeats
         create, begin = lib.wgpuDeviceCreateCommandEncoder, lib.wgpuCommandEncoderBeginComputePass
         set_pipeline, set_group = lib.wgpuComputePassEncoderSetPipeline, lib.wgpuComputePassEncoderSetBindGroup
         end_pass, release_pass = lib.wgpuComputePassEncoderEnd, lib.wgpuComputePassEncoderRelease
-        finish, release_encoder = lib.wgpuCommandEncoderFinish, lib.wgpuCommandEncoderRelease
-        submit, release_commands, poll = lib.wgpuQueueSubmitForIndex, lib.wgpuCommandBufferRelease, lib.wgpuDevicePoll
-        commands, awaited = ffi.new("WGPUCommandBuffer[1]"), ffi.new("WGPUSubmissionIndex *")
         # One dispatch that needs no state after the first is the commonest batch of all.
         bare = width == 1 and not any(following[0][:3])
-        submissions: list[int] = []
-        spans: list[tuple[float, float]] = []
-        waited = 0.0
-        with _errors() as slot:
-            started = reported = recording = perf_counter()
-            for first in range(0, count, per_submit):
-                last = min(first + per_submit, count)
-                encoder = create(device, null)
-                for start in range(first, last, per_pass):
-                    compute_pass = begin(encoder, descriptors.get(start, null))
-                    stop, table = min(start + per_pass, last), opening
-                    for number in range(start, start + 1 if bare else stop):
-                        pipeline, fixed, setters, dispatch, arguments = table[number % width]
-                        table = following
-                        if pipeline:
-                            set_pipeline(compute_pass, pipeline)
-                        for index, group in fixed:
-                            set_group(compute_pass, index, group, 0, null)
-                        for setter in setters:
-                            setter(compute_pass, number // width % repeats, number)
-                        dispatch(compute_pass, *arguments)
-                    if bare and stop - start > 1:
-                        arguments = (compute_pass, *arguments)
-                        for _ in range(stop - start - 1):
-                            dispatch(*arguments)
-                    end_pass(compute_pass)
-                    release_pass(compute_pass)
-                commands[0] = finish(encoder, null)
-                release_encoder(encoder)
-                if slot.message:
-                    release_commands(commands[0])
-                    break
-                submissions.append(submit(queue, 1, commands))
-                release_commands(commands[0])
-                if trace:
-                    spans.append((recording - started, perf_counter() - started))
-                    recording = perf_counter()
-                if inflight and last < count and len(submissions) >= inflight:
-                    paused = perf_counter()
-                    awaited[0] = submissions[-inflight]
-                    poll(device, True, awaited)
-                    if paused - reported > PROGRESS_INTERVAL_S:
-                        progress((len(submissions) - inflight + 1) * per_submit / count)
-                        reported = paused
-                    recording = perf_counter()
-                    waited += recording - paused
-            recorded = perf_counter()
-            poll(device, True, null)
-            done = perf_counter()
-        return done - started, recorded - started - waited, spans
+
+        def record(first: int, last: int) -> Any:
+            encoder = create(device, null)
+            for start in range(first, last, per_pass):
+                compute_pass = begin(encoder, descriptors.get(start, null))
+                stop, table = min(start + per_pass, last), opening
+                for number in range(start, start + 1 if bare else stop):
+                    pipeline, fixed, setters, dispatch, arguments = table[number % width]
+                    table = following
+                    if pipeline:
+                        set_pipeline(compute_pass, pipeline)
+                    for index, group in fixed:
+                        set_group(compute_pass, index, group, 0, null)
+                    for setter in setters:
+                        setter(compute_pass, number // width % repeats, number)
+                    dispatch(compute_pass, *arguments)
+                if bare and stop - start > 1:
+                    deque(starmap(dispatch, repeat((compute_pass, *arguments), stop - start - 1)), maxlen=0)
+                end_pass(compute_pass)
+                release_pass(compute_pass)
+            return encoder
+
+        return record
+
+
+@cache
+def _helper() -> ThreadPoolExecutor:
+    """wgpu does most of its work in `finish`, without the interpreter's lock, so Python can record the next chunk."""
+    return ThreadPoolExecutor(1)
+
+
+class _Sender:
+    """Finishes and submits encoders, and waits where the schedule says."""
+
+    def __init__(self, device: Any, queue: Any, schedule: Schedule, count: int, progress: Progress) -> None:
+        self.device, self.queue, self.inflight, self.count, self.progress = (
+            device,
+            queue,
+            schedule.inflight,
+            count,
+            progress,
+        )
+        self.commands, self.awaited = ffi.new("WGPUCommandBuffer[1]"), ffi.new("WGPUSubmissionIndex *")
+        self.unfinished: deque[tuple[int, int]] = deque()
+        self.waited_s, self.submitted_at, self.reported_at = 0.0, 0.0, perf_counter()
+
+    def send_guarded(self, encoder: Any, last: int) -> None:
+        with _errors() as slot:  # Each thread has its own.
+            self.send(encoder, last, slot)
+
+    def send(self, encoder: Any, last: int, slot: Any) -> bool:
+        self.commands[0] = commands = _finish(encoder, ffi.NULL)
+        _release_encoder(encoder)
+        index = None if slot.message else _submit(self.queue, 1, self.commands)
+        _release_commands(commands)
+        self.submitted_at = paused = perf_counter()
+        if self.inflight and index is not None and last < self.count:
+            self.unfinished.append((index, last))
+            if len(self.unfinished) >= self.inflight:
+                self.awaited[0], done = self.unfinished.popleft()
+                lib.wgpuDevicePoll(self.device, True, self.awaited)
+                if paused - self.reported_at > PROGRESS_INTERVAL_S:
+                    self.progress(done / self.count)
+                    self.reported_at = paused
+                self.waited_s += perf_counter() - paused
+        return index is not None
 
 
 def _group_setter(group: Group) -> _Setter:
@@ -262,15 +319,15 @@ def _group_setter(group: Group) -> _Setter:
         null = ffi.NULL
         return lambda compute_pass, _, number: set_group(compute_pass, index, choices[number % slots], 0, null)
     width, offsets = group.offsets.shape[1], ffi.from_buffer("uint32_t[]", group.offsets)
-    return lambda compute_pass, repeat, number: set_group(
-        compute_pass, index, choices[number % slots], width, offsets + repeat * width
+    return lambda compute_pass, row, number: set_group(
+        compute_pass, index, choices[number % slots], width, offsets + row * width
     )
 
 
 def _immediates_setter(table: Table) -> _Setter:
     set_immediates, size, data = lib.wgpuComputePassEncoderSetImmediates, table.size_bytes, ffi.from_buffer(table.rows)
     stride = size if len(table.rows) > size else 0
-    return lambda compute_pass, repeat, _: set_immediates(compute_pass, 0, data + repeat * stride, size)
+    return lambda compute_pass, row, _: set_immediates(compute_pass, 0, data + row * stride, size)
 
 
 def _stamp_descriptors(

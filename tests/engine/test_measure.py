@@ -7,7 +7,7 @@ from gpuprof.api import service
 from gpuprof.api.options import Request
 from gpuprof.engine import adapters, calibration, clocks, jobs, measure
 from gpuprof.engine.events import Sampled
-from gpuprof.engine.interrupts import busiest_processor
+from gpuprof.engine.interrupts import gpu_interrupts
 from gpuprof.engine.protocol import Timing
 from gpuprof.engine.timer import Timer
 from gpuprof.report.records import Adapter
@@ -154,7 +154,7 @@ def test_samples_taken_at_low_clocks_are_taken_again(monkeypatch, direction):
 
 def test_the_processor_that_takes_the_gpus_interrupts_is_found():
     table = "  CPU0 CPU1 CPU3\n 24: 900 0 0 IO-APIC ttyS0\n 42: 1 0 70 PCI-MSIX 0-edge nvidia\n"
-    assert (busiest_processor(table), busiest_processor(table.replace("nvidia", "nvme"))) == (3, None)
+    assert (gpu_interrupts(table), gpu_interrupts(table.replace("nvidia", "nvme"))) == ({0: 1, 3: 70}, {})
 
 
 def test_a_real_gpu_is_preferred_and_others_are_chosen_by_words(monkeypatch):

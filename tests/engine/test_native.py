@@ -30,7 +30,9 @@ def test_no_other_file_uses_the_private_interface():
     assert users == ["native.py"]
 
 
-@pytest.mark.parametrize("strategy", ["single-pass", "submit-each", "multi-dispatch:chunk=7"])
+@pytest.mark.parametrize(
+    "strategy", ["single-pass", "submit-each", "multi-dispatch:chunk=7", "multi-dispatch:chunk=32"]
+)
 def test_fast_recording_gives_the_same_bits_as_plain_calls(bench, strategy):
     runner = plain.load(bench, "wave", strategy=strategy, params={"nsteps": 80})
     fast, (verdict, ordinary) = runner.run_once(), plain.check_plainly(bench, runner)
@@ -38,11 +40,12 @@ def test_fast_recording_gives_the_same_bits_as_plain_calls(bench, strategy):
     assert all(np.array_equal(fast[name], ordinary[name]) for name in ("state", "force", "acceleration"))
 
 
-def test_fast_recording_keeps_wgpus_errors(bench):
+@pytest.mark.parametrize("schedule", [Schedule(), Schedule(256, 2)])
+def test_fast_recording_keeps_wgpus_errors(bench, schedule):
     (command,) = plain.load(bench, KERNELS / "saxpy.toml").loaded.commands()
     recorder = native.Recorder(bench.device.gpu, [replace(command, workgroups=(2**31, 1, 1))], 1, None)
     with pytest.raises(wgpu.GPUValidationError, match="dispatch group size"):
-        recorder.run(1, Schedule(), (), False, lambda _: None)
+        recorder.run(600, schedule, (), False, lambda _: None)
 
 
 def test_a_batch_runs_every_one_of_its_dispatches(bench):

@@ -135,10 +135,17 @@ def test_from_a_sweep_to_every_view_and_export(user, project):
     assert len(samples) == sum(row.samples.count for row in user.state.rows)
     assert "<canvas" in user.export("Web page", project.folder / "p.html").read_text(encoding="utf-8")
     user.do("Copy as a command line")
-    assert (
-        shlex.split(QGuiApplication.clipboard().text())[:9]
-        == ["gpuprof", "run", "softmax", "--variant", "tuned", "--set", "rows=2,4", "--set", "cols=8,16,32"]
-    )
+    assert shlex.split(QGuiApplication.clipboard().text())[:9] == [
+        "gpuprof",
+        "run",
+        "softmax",
+        "--variant",
+        "tuned",
+        "--set",
+        "rows=2,4",
+        "--set",
+        "cols=8,16,32",
+    ]
     window.results.selectRow(4)
     ((row, (curve, _, _)),) = user.view("Iterations").curves.items()
     assert curve.yData.tolist() == [sample.gpu_us for sample in row.result.samples]

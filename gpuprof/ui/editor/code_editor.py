@@ -48,13 +48,14 @@ class CodeEditor(CodeView):
     def keyPressEvent(self, event: QKeyEvent) -> None:
         key, popup = event.key(), self.completer.popup()
         assert popup
-        if popup.isVisible() and key in (*_ENTER, Qt.Key.Key_Tab, Qt.Key.Key_Escape):
-            # Enter takes a completion only if the user has moved to one; otherwise it is a new line.
-            if key == Qt.Key.Key_Tab and not popup.currentIndex().isValid():
-                popup.setCurrentIndex(self.completer.completionModel().index(0, 0))
-            if key not in _ENTER or popup.currentIndex().isValid():
-                event.ignore()
-                return
+        # Enter takes a completion only if the user has moved to one; otherwise it is a new line.
+        chosen = popup.currentIndex()
+        if popup.isVisible() and (key in (Qt.Key.Key_Tab, Qt.Key.Key_Escape) or (key in _ENTER and chosen.isValid())):
+            popup.hide()
+            if key != Qt.Key.Key_Escape:
+                word = chosen.data() or self._candidates.stringList()[0]
+                self._insert_completion(word)
+            return
         if key in _ENTER:
             self._new_line()
         elif key == Qt.Key.Key_Backtab:
