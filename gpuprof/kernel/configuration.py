@@ -30,6 +30,7 @@ def adapter_facts(adapter: Adapter) -> dict[str, Value]:
         # With their ids, which some browsers added later.
         "HAS_SUBGROUPS": "subgroups" in adapter.features and (not adapter.browser or "subgroup_id" in adapter.features),
         "HAS_F16": "shader-f16" in adapter.features,
+        "MAX_WORKGROUP_BYTES": adapter.limits.get("max-compute-workgroup-storage-size", 16_384),
         "MAX_WORKGROUP_SIZE": min(
             adapter.limits.get("max-compute-invocations-per-workgroup", 256),
             adapter.limits.get("max-compute-workgroup-size-x", 256),
@@ -148,7 +149,7 @@ def sweep_configurations(
                 n: values for n, values in chosen.items() if n not in shared and n in {*variant.params, *variant.derive}
             }
             for specific in _combinations(mine):
-                tuned = {name: values[0] for name, values in variant.tune.items()}
+                tuned = {name: values[0] for name, values in variant.tune.items() if name not in variant.derive}
                 yield Configuration(kernel, variant, {**tuned, **kernel.params, **variant.params, **common, **specific})
 
 
