@@ -69,6 +69,7 @@ class NativeDevice:
 
     def compile(self, plan: Plan, runtime_checks: bool) -> None:
         self._pipelines(plan, runtime_checks)
+        self.resources.flush()  # lavapipe frees old pipelines only at a submit.
 
     def load(self, plan: Plan, contents: Mapping[str, Content], runtime_checks: bool) -> Loaded:
         return LoadedPlan(self.gpu, self.resources, self.timer, plan, self._pipelines(plan, runtime_checks), contents)

@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
 
 import msgspec
 
@@ -14,9 +13,10 @@ from gpuprof.errors import Error
 from gpuprof.files import decode, reason, write_atomically
 from gpuprof.report import exports
 from gpuprof.report.analysis import analyse
-from gpuprof.report.records import Result, Sample, Settings, Status
+from gpuprof.report.records import Result, Settings, Status
 
 FORMAT = 1
+SAMPLES_IN_A_PIECE = 10_000
 
 StrPath = str | os.PathLike[str]
 
@@ -74,8 +74,7 @@ class Report:
 
     def to_json(self, path: StrPath) -> None:
         """Write the whole report."""
-        results = tuple(replace(result, samples=_encoded(result.samples)) for result in self.results)
-        write_atomically(Path(path), msgspec.json.encode(replace(self, results=results)))
+        write_atomically(Path(path), b"".join(_encoded(self)))
 
     @staticmethod
     def from_json(path: StrPath) -> Report:
@@ -95,10 +94,17 @@ class Report:
         return report.analysed() if any(bool(r.samples) != bool(r.wall_us) for r in report.results) else report
 
 
-def _encoded(samples: Sequence[Sample]) -> Any:
-    """In pieces, as the encoder holds the interpreter's lock, and the window would stall on a million samples."""
-    pieces = (msgspec.json.encode(samples[start : start + 10_000])[1:-1] for start in range(0, len(samples), 10_000))
-    return msgspec.Raw(b"[" + b",".join(pieces) + b"]")
+def _encoded(report: Report) -> Iterator[bytes]:
+    """Samples go in pieces, as the encoder holds the interpreter's lock, and a million would stall the window."""
+    bare = replace(report, results=tuple(replace(result, samples=()) for result in report.results))
+    # Inside a string these quotes would be escaped, so there is one of these for each result.
+    head, *tails = msgspec.json.encode(bare).split(b'"samples":[]')
+    yield head
+    for result, tail in zip(report.results, tails, strict=True):
+        yield b'"samples":['
+        for start in range(0, len(result.samples), SAMPLES_IN_A_PIECE):
+            yield b"," * bool(start) + msgspec.json.encode(result.samples[start : start + SAMPLES_IN_A_PIECE])[1:-1]
+        yield b"]" + tail
 
 
 @dataclass(frozen=True)

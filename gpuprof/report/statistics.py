@@ -29,12 +29,12 @@ class Ratio(NamedTuple):
 def clock_values(samples: Sequence[Sample], clock: str) -> Floats | None:
     """A clock's readings, or None unless every sample has one."""
     name = f"{clock}_us"
-    values = np.array([getattr(sample, name) or 0.0 for sample in samples], np.float64)
+    values = np.fromiter((getattr(sample, name) or 0.0 for sample in samples), np.float64, len(samples))
     return values if values.size and values.min() > 0 else None
 
 
 def round_medians(samples: Sequence[Sample], values: Floats) -> dict[int, float]:
-    rounds = np.array([sample.round for sample in samples])
+    rounds = np.fromiter((sample.round for sample in samples), np.int64, len(samples))
     return {int(number): float(np.median(values[rounds == number])) for number in np.unique(rounds)}
 
 
