@@ -39,6 +39,10 @@ def main():
         outcome = f", {met(spread <= 0.01)}" if clock == "gpu_us" else ""
         print(f"{PROCESSES} processes, {clock}: {min(medians):.2f} to {max(medians):.2f}, {spread:.2%} apart{outcome}")
         print(f"  standard deviation of log time {np.log(medians).std(ddof=1):.2%}")
+    default_run()
+
+
+def default_run():
     seconds = [fresh_process("softmax")[1] for _ in range(3)]
     print(f"A default run of two variants: {', '.join(f'{s:.1f}' for s in seconds)} s, {met(max(seconds) <= 6)}")
 

@@ -23,7 +23,9 @@ def main() -> NoReturn:
     try:
         app(arguments, prog_name="gpuprof")
     except Error as error:
-        print(error.diagnostic, file=sys.stderr)
+        from gpuprof.cli.actions import print_diagnostics
+
+        print_diagnostics([error.diagnostic])
         sys.exit(error.exit_code)
     except KeyboardInterrupt:
         sys.exit(INTERRUPTED)

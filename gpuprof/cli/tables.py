@@ -72,7 +72,7 @@ def print_report(report: Report, details: bool) -> None:
         ["case", *(column.title for column in shown)],
         rows,
         numeric,
-        ["encode", "GFLOP/s", "max error", "limit", "batch", "GB/s"],
+        ["encode", "GFLOP/s", "max error", "limit", "each step", "batch", "GB/s"],
     )
     _print_remarks(
         [(label, shorten_paths(result.message)) for label, result in zip(labels, results, strict=True)], labels

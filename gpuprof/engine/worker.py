@@ -22,6 +22,8 @@ from gpuprof.errors import DeviceError, Error
 
 # wgpu's compiler recurses, and overflows a default thread's stack on modest input.
 STACK_BYTES = 128 * 2**20
+# Enough for the deepest nesting and the longest chain of calls that are accepted, together.
+RECURSION_LIMIT = 20_000
 # An unchanged activity is sent again only this often, to renew its deadline.
 RENEW_S = 0.05
 
@@ -104,6 +106,7 @@ def serve(
         _die_with_parent()
     bench = bench_type(open_device, channel.activity, lambda share: channel.send("progress", share))
     calls: queue.SimpleQueue[tuple[str, tuple[Any, ...]]] = queue.SimpleQueue()
+    sys.setrecursionlimit(RECURSION_LIMIT)
     threading.stack_size(STACK_BYTES)
     threading.Thread(target=_answer, args=(bench, channel, calls), daemon=True).start()
     threading.stack_size(0)

@@ -43,7 +43,7 @@ def buffer_shape(buffer: Buffer, scope: Scope) -> tuple[int, ...] | None:
         return None
     if len(buffer.shape) > MAX_AXES:
         raise Error(f'"{buffer.name}" has over {MAX_AXES} axes', buffer.at)
-    return tuple(axis.count(scope, f'a buffer cannot be empty: each axis of "{buffer.name}"') for axis in buffer.shape)
+    return tuple(axis.count(scope, f'each axis of "{buffer.name}" (which cannot be empty)') for axis in buffer.shape)
 
 
 def check_memory(buffers: Mapping[str, BoundBuffer]) -> None:

@@ -8,7 +8,7 @@ import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from gpuprof.errors import Error
+from gpuprof.errors import Error, Location
 from gpuprof.files import Files
 from gpuprof.kernel.configuration import adapter_facts
 from gpuprof.kernel.textures import FORMATS
@@ -50,6 +50,11 @@ def guess_manifest(
     path: Path, files: Files, folders: Sequence[Path], params: Mapping[str, Value], reference: str = ""
 ) -> str:
     shader = load_shader(path, Context({**adapter_facts(Adapter("")), **params}, folders, files))
+    if "compute" not in shader.module.tokens.texts:
+        raise Error(
+            "there is no @compute entry point; plain functions need a manifest with `each` stages",
+            Location(str(path), 1),
+        )
     entries: list[EntryPoint] = []
     for name in shader.module.entry_points:
         try:

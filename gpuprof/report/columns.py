@@ -35,6 +35,11 @@ def _spread(title: str, about: str, value: Callable[[Estimate], float], spell: C
     return _number(title, about, lambda r: value(e) if (e := r.gpu_us or r.wall_us) else None, spell)
 
 
+def _each_step(result: Result) -> str:
+    encode, wall = (format_time(result.per_step_us(clock)) for clock in ("encode", "wall"))
+    return f"{encode} encode of {wall}" if result.work.steps > 1 and encode else ""
+
+
 RESULT_COLUMNS = (
     Column("check", "The outputs against the reference", lambda result: result.check.status),
     _number("max error", "The largest absolute error", lambda result: result.check.max_abs_error, format_error),
@@ -47,6 +52,7 @@ RESULT_COLUMNS = (
         lambda result: result.speedup.value if result.speedup else None,
     ),
     _clock("encode", "encode", "Median host time spent recording and submitting"),
+    Column("each step", "Encode time against wall time, for one step", _each_step, lambda r: r.per_step_us("wall")),
     _number("batch", "Iterations in each sample", lambda r: r.samples[0].batch if r.samples else None, "{:,}".format),
     _number(
         "GB/s", "The manifest's bytes over GPU time (or wall time, without it)", lambda r: r.gb_per_s, format_number

@@ -20,7 +20,8 @@ RESULT_COLUMNS = (
     "wall_us_low", "wall_us_high", "gpu_us_low", "gpu_us_high", "gb_per_s", "gflop_per_s",
     "speedup", "speedup_low", "speedup_high", "verdict", "speedup_clock", "baseline",
     "wall_us_min", "wall_us_p95", "wall_spread", "gpu_us_min", "gpu_us_p95", "gpu_spread",
-    "steps", "dispatches", "bound", "bound_share", "drift", "findings",
+    "steps", "dispatches", "wall_us_per_step", "encode_us_per_step",
+    "bound", "bound_share", "drift", "findings",
     "source_hash", "backend", "driver", "cache", "runtime_checks", "rewrites", "seed",
 )  # fmt: skip
 
@@ -65,6 +66,8 @@ def _result_row(result: Result, settings: Settings) -> dict[str, Cell]:
         "check": result.check.status,
         "message": result.message,
         "max_abs_error": result.check.max_abs_error,
+        "wall_us_per_step": result.per_step_us("wall"),
+        "encode_us_per_step": result.per_step_us("encode"),
         "gb_per_s": result.gb_per_s,
         "gflop_per_s": result.gflop_per_s,
         "drift": result.drift,

@@ -100,6 +100,9 @@ class Check:
 
     @property
     def max_abs_error(self) -> float | None:
+        """None also where an element is NaN or was never written, as its error has no size."""
+        if any(output.nan or output.unwritten for output in self.outputs):
+            return None
         return max((o.max_abs_error for o in self.outputs if o.max_abs_error is not None), default=None)
 
     @property
@@ -284,6 +287,10 @@ class Result:
     @property
     def gflop_per_s(self) -> float | None:
         return self.work.flops / self.time_us / 1e3 if self.work.flops and self.time_us else None
+
+    def per_step_us(self, clock: str) -> float | None:
+        estimate = self.estimate(clock)
+        return estimate.median / self.work.steps if estimate else None
 
     def estimate(self, clock: str) -> Estimate | None:
         return {"gpu": self.gpu_us, "wall": self.wall_us, "encode": self.encode_us}[clock]

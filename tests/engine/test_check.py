@@ -55,6 +55,7 @@ def test_an_element_never_written_fails_even_where_zero_is_expected():
     result = checked(KERNELS / "dropped_tail.toml")
     assert result.check.status == "fail"
     assert "8 never written (elements 192 to 199)" in result.message
+    assert result.check.max_abs_error is None
 
 
 def test_poison_is_never_the_expected_value(project):

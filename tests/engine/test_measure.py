@@ -1,3 +1,4 @@
+from dataclasses import replace
 from types import SimpleNamespace
 
 import pytest
@@ -9,9 +10,11 @@ from gpuprof.engine import adapters, calibration, clocks, jobs, measure
 from gpuprof.engine.events import Sampled
 from gpuprof.engine.interrupts import gpu_interrupts
 from gpuprof.engine.protocol import Timing
+from gpuprof.engine.session import Session
+from gpuprof.engine.thread import Engine
 from gpuprof.engine.timer import Timer
-from gpuprof.report.records import Adapter
-from tests.helpers import DOUBLE_MANIFEST, KERNELS, QUICK
+from gpuprof.report.records import Adapter, Settings
+from tests.helpers import DOUBLE_MANIFEST, KERNELS, QUICK, wait_until
 
 SAXPY = KERNELS / "saxpy.toml"
 
@@ -83,10 +86,6 @@ def test_gpu_time_leaves_out_waits_and_counts_overlap_once():
 
 def test_without_timestamps_there_is_wall_time_and_a_note(monkeypatch):
     """The worker's readings are stripped, as an adapter without the feature would leave them."""
-    from dataclasses import replace
-
-    from gpuprof.engine.session import Session
-
     call = Session.call
 
     def stripped(self, slot, method, *arguments):
@@ -177,3 +176,30 @@ def test_a_real_gpu_is_preferred_and_others_are_chosen_by_words(monkeypatch):
         "llvmpipe (Vulkan)",
     ]
     assert [adapters.choose(ranked, text) for text in ("", "rtx opengl", "lavapipe", "1", "4090")] == [0, 2, 3, 1, 0]
+
+
+def test_an_idle_engine_keeps_warm_and_then_rests():
+    engine, bursts = Engine(), []
+
+    def burst(job):
+        jobs.keep_warm(job, "")
+        bursts.append(job.number)
+
+    engine.while_idle(burst, 600)
+    wait_until(lambda: len(bursts) > 2)
+    assert service.start(engine, Request.of("check", SAXPY, {})).wait().results[0].check.passed
+    engine.while_idle(burst, 0)
+    rested = [engine.submit(lambda _: len(bursts)).wait() for _ in range(2)]
+    engine.close()
+    assert rested == [len(bursts)] * 2
+
+
+def test_the_roofline_is_measured_again_only_if_the_canary_outdoes_it():
+    def work(job):
+        session, adapter = Session(job, Settings()), job.engine.worker("").open(job)
+        first = calibration.roofline(session, "", adapter, [])
+        then_us = calibration.recorded_canary_us(session, "", adapter)
+        return first, *(calibration.roofline(session, "", adapter, [then_us * share]) for share in (0.9, 0.5))
+
+    first, kept, again = service.shared_engine().submit(work).wait()
+    assert first == kept != again

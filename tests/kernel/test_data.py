@@ -171,3 +171,8 @@ def test_the_entry_points_of_a_bare_file_are_not_compared(project):
     path = project.write("k.wgsl", DOUBLE + "@compute @workgroup_size({{WG}}) fn other() { y[0] = 1.0; }")
     results = gpuprof.run(path, params={"WG": 8, "n": 64}, time=0.01).results
     assert [(r.variant, r.speedup.verdict) for r in results] == [("main", "baseline"), ("other", "baseline")]
+
+
+def test_a_bare_file_with_no_entry_point_says_so(project):
+    with pytest.raises(gpuprof.Error, match=r"k\.wgsl:1: there is no @compute"):
+        gpuprof.load(project.write("k.wgsl", ""))

@@ -69,6 +69,7 @@ def test_short_last_chunks_are_exact_and_stay_so_through_timing():
     ]
     results = gpuprof.run(RING_SHIFT, strategies=strategies, params={"nsteps": 30}, batch=3, **QUICK).results
     assert [(r.check.status, r.samples[0].batch) for r in results] == [("pass", 3)] * 3
+    assert results[0].per_step_us("encode") == results[0].encode_us.median / 30
 
 
 def test_changing_args_arrive_by_every_route():
