@@ -29,7 +29,9 @@ def test_passes_without_subgroups_and_at_default_limits(name):
 
 
 def test_softmax_takes_any_width():
-    assert_passes("softmax", params={"rows": 3, "cols": [2, 128, 4096, 40961, 65536]}, pattern="shifted-down")
+    assert_passes(
+        "softmax", params={"rows": 3, "cols": [2, 128, 4096, 16383, 16385, 40961, 65536]}, pattern="shifted-down"
+    )
 
 
 def test_softmax_takes_masked_rows():

@@ -11,8 +11,8 @@ from gpuprof.engine import calibration
 from gpuprof.engine.session import Session
 
 # An idle H100 holds 345 MHz, steadily, through its first second of load, and may then climb in steps.
-# With no earlier measurement of its full speed, the longer time is the only safe one.
-SHORTEST_WARM_UP_S = 1.0
+# The shorter time is enough only once the canary has reached a speed that is known to be this adapter's full one.
+SHORTEST_WARM_UP_S = 0.5
 LONGEST_WARM_UP_S = 3.0
 SOFTWARE_WARM_UP_S = 0.1
 # After this long without load, the clocks may have dropped.

@@ -247,10 +247,10 @@ class Recorder:
 
         def record(first: int, last: int) -> Any:
             encoder = create(device, null)
-            for start in range(first, last, per_pass):
+            for start in (first,) if last - first <= per_pass else range(first, last, per_pass):
                 compute_pass = begin(encoder, descriptors.get(start, null))
-                stop, table = min(start + per_pass, last), opening
-                for number in range(start, start + 1 if bare else stop):
+                stop, table = start + per_pass if start + per_pass < last else last, opening
+                for number in (start,) if bare or per_pass == 1 else range(start, stop):
                     pipeline, fixed, setters, dispatch, arguments = table[number % width]
                     table = following
                     if pipeline:

@@ -165,9 +165,9 @@ class Worker:
         with contextlib.suppress(OSError):
             assert process.stdin
             process.stdin.close()
-        # A driver can take seconds to let a killed process go, and Stop must not wait for that.
+        # A driver can take seconds to let a process go, and neither Stop nor the user's shell should wait for that.
         try:
-            process.wait(1.0 if gently else 0.2)
+            process.wait(1.0 if gently and self._scratch else 0.1)
         except subprocess.TimeoutExpired:
             _kill(process)
             threading.Thread(target=process.wait, daemon=True).start()

@@ -11,10 +11,10 @@ from gpuprof.report.records import Bound, Result, Sample, Settings, Speedup, Ver
 from gpuprof.report.statistics import Ratio
 from gpuprof.report.text import case_labels
 
-# The standard deviation of log time between runs that share no rounds; docs/method.md has the measurements.
-GPU_CLOCK_ALLOWANCE = 0.005
-WALL_CLOCK_ALLOWANCE = 0.03
-SOFTWARE_ALLOWANCE = 0.08
+# The standard deviation of log time between runs that share no rounds. docs/performance.md has the measurements.
+GPU_ALLOWANCE = 0.005
+# For wall time, and for a software adapter: both are at the mercy of the host.
+HOST_ALLOWANCE = 0.08
 
 
 def analyse(results: Sequence[Result], settings: Settings) -> tuple[Result, ...]:
@@ -77,7 +77,7 @@ def speedup_ratio(base: Result, case: Result, clock: str, *, paired: bool) -> Ra
     if paired and (ratio := statistics.paired_ratio(*medians)):
         return ratio
     software = base.adapter.software or case.adapter.software
-    allowance = SOFTWARE_ALLOWANCE if software else GPU_CLOCK_ALLOWANCE if clock == "gpu" else WALL_CLOCK_ALLOWANCE
+    allowance = GPU_ALLOWANCE if clock == "gpu" and not software else HOST_ALLOWANCE
     return statistics.unpaired_ratio(list(medians[0].values()), list(medians[1].values()), allowance)
 
 

@@ -121,7 +121,7 @@ def ramping_gpu(monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("known", "ramp_s", "lasts_s"), [(None, 1.2, 3.0), (100.0, 0.2, 1.0), (100.0, 2.0, 2.0), (50.0, 0.2, 3.0)]
+    ("known", "ramp_s", "lasts_s"), [(None, 1.2, 3.0), (100.0, 0.2, 0.5), (100.0, 2.0, 2.0), (50.0, 0.2, 3.0)]
 )
 def test_warm_up_outlasts_a_steady_slow_plateau(ramping_gpu, known, ramp_s, lasts_s):
     ramping_gpu.known, ramping_gpu.ramp_s = known, ramp_s

@@ -1,7 +1,7 @@
 // Softmax at the speed of a copy. A team of LANES invocations holds the row in registers, so each element is read
 // once and written once. All of a row's loads are in flight together, and short rows share a workgroup.
 // A row too long for registers is read twice: once for a running maximum and sum, and once to write.
-// The manifest derives VEC, LANES, WG, ITEMS and FITS from the shape.
+// The manifest derives VEC, LANES, WG, ALIGN, ITEMS and FITS from the shape.
 
 #import grid::{Workgroup, workgroup_index}
 #import reduce::{Invocation, team_max, team_sum}
@@ -23,9 +23,11 @@ fn load(base: u32, i: u32) -> Unit {
 @compute @workgroup_size(WG)
 fn main(workgroup: Workgroup, who: Invocation) {
     let row = workgroup_index(workgroup) * (WG / LANES) + who.index / LANES;
-    let lane = who.index % LANES;
     // A team past the last row must still reach the barriers, so it reads that row and writes nothing.
     let base = min(row, rows - 1u) * UNITS;
+    // A long row of odd length starts anywhere. Starting a little before it keeps loads and stores on whole
+    // cache lines; a place before the row wraps round to one far past its end.
+    let lane = who.index % LANES - base % ALIGN;
 
 #if FITS
     var held: array<Unit, ITEMS>;
