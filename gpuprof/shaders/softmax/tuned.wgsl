@@ -25,7 +25,7 @@ fn main(workgroup: Workgroup, who: Invocation) {
     let row = workgroup_index(workgroup) * (WG / LANES) + who.index / LANES;
     // A team past the last row must still reach the barriers, so it reads that row and writes nothing.
     let base = min(row, rows - 1u) * UNITS;
-    // A long row of odd length starts anywhere. Starting a little before it keeps loads and stores on whole
+    // A streamed row of odd length starts anywhere. Starting a little before it keeps loads and stores on whole
     // cache lines; a place before the row wraps round to one far past its end.
     let lane = who.index % LANES - base % ALIGN;
 
