@@ -96,9 +96,10 @@ class Case {
 
   update() {
     const { check, notes } = this.result;
-    const errors = (check.outputs ?? []).map((output) => output.max_abs_error).filter((error) => error !== null);
+    const outputs = check.outputs?.some(({ nan, unwritten }) => nan || unwritten) ? [] : (check.outputs ?? []);
+    const errors = outputs.map((output) => output.max_abs_error).filter((error) => error !== null);
     const [gpu, wall] = ["gpu_us", "wall_us"].map((clock) => (this.times(clock).length ? formatTime(median(this.times(clock))) : ""));
-    this.show([check.status, errors.length ? Math.max(...errors).toPrecision(2) : "", gpu, wall, wall && this.batch, [check.message, ...notes].filter(Boolean).join("; ")]);
+    this.show([check.status, errors.length ? Math.max(...errors).toExponential(1) : "", gpu, wall, wall && this.batch, [check.message, ...notes].filter(Boolean).join("; ")]);
   }
 
   // A fault becomes this case's result, and the others go on.

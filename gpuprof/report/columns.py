@@ -95,5 +95,6 @@ def describe_output(output: OutputCheck) -> str:
     counts = f"{output.wrong:,} of {output.compared:,} wrong"
     if output.wrong:
         counts += f" ({output.nan:,} NaN, {output.unwritten:,} never written)"
-    parts = [counts, largest and f"largest error {largest}", f"rtol {output.rtol:.2g}, atol {output.atol:.2g}"]
+    among = " among the rest" * bool(output.nan or output.unwritten)
+    parts = [counts, largest and f"largest error{among} {largest}", f"rtol {output.rtol:.2g}, atol {output.atol:.2g}"]
     return f"{output.name}: {'; '.join(filter(None, parts))}"

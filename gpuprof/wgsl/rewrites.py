@@ -170,7 +170,10 @@ def _index_names(module: Module, entry: Declaration, index: str, size: tuple[int
 
 
 def _written_first(module: Module, entry: Declaration, name: str, type_: Type, indices: set[str], size: int) -> bool:
-    """True if its first use, unconditionally, is `name[index] = ...` with an element for each invocation."""
+    """True if each invocation first writes its own element, and a barrier comes before any other use.
+
+    Without the barrier, a racing read could find the right value left over from an earlier run, and pass its check.
+    """
     if not isinstance(type_, Array) or type_.count != size:
         return False
     tokens = module.tokens
@@ -182,14 +185,17 @@ def _written_first(module: Module, entry: Declaration, name: str, type_: Type, i
             d.name == name for w in words & module.named.keys() for d in module.reachable(w)
         )
 
+    written = False
     for statement in tree.children:
+        span = statement.heads[0] if statement.kind == "simple" else range(0)
+        if written and tokens.texts[span.start : span.stop] == ["workgroupBarrier", "(", ")"]:
+            return True
         if any(touches(head) for inner, _ in statement.walk() for head in inner.heads):
-            if statement.kind != "simple":
-                return False
-            span = statement.heads[0]
             after = tokens.skip(span.start + 1)
-            target = "".join(tokens.texts[span.start : after + 1])
-            return target in {f"{name}[{index}]=" for index in indices} and not touches(range(after, span.stop))
+            fills = bool(span) and "".join(tokens.texts[span.start : after + 1]) in {f"{name}[{i}]=" for i in indices}
+            if written or not fills or touches(range(after, span.stop)):
+                return False
+            written = True
     return False
 
 

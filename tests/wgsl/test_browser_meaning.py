@@ -79,8 +79,10 @@ def test_workgroup_memory_of_every_kind_is_zeroed(project):
 
 
 def test_memory_that_is_plainly_written_first_is_left_alone(project):
-    shader = project.shader((KERNELS / "missing_barrier.wgsl").read_text())
-    assert rewrites.for_wgpu(shader.reflection).notes == ()
+    racing = (KERNELS / "missing_barrier.wgsl").read_text()
+    mended = racing.replace("    y[i] =", "    workgroupBarrier();\n    y[i] =")
+    notes = [rewrites.for_wgpu(project.shader(text).reflection).notes for text in (mended, racing)]
+    assert notes == [(), ("zero-workgroup-memory",)]
 
 
 def test_subgroups_are_written_as_for_a_browser(project):

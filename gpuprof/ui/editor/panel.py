@@ -197,7 +197,7 @@ class EditorPanel(QWidget):
         if state.verdict and last and state.verdict != NO_COMPILE:
             outcome = last.result.speedup.verdict if last.result.speedup else Verdict.SLOWER
             colour = {Verdict.FASTER: theme.good, Verdict.SLOWER: theme.bad}.get(outcome, theme.text)
-            text = f"{text}. {last.result.variant} against {pinned} as pinned."
+            text += f" ({last.result.variant} against the pinned {pinned})" * (last.result.variant != pinned)
             if state.is_stale(last):
                 text, colour = f"Stale: {text}", theme.quiet
         self.verdict.setText(text)

@@ -26,7 +26,7 @@ class TimelineView(View):
             (f"{name} ({format_time(us)})", tuple(s for s in timeline.gpu if s.name == name), colour.name())
             for name, us in timeline.stage_us.items()
         ]
-        lanes += [("GPU gaps", timeline.gaps, theme.line)]
+        lanes += [("GPU gaps", timeline.gaps, theme.quiet)]
         self.canvas.start(theme)
         self.canvas.name_axes("Time (µs)", "")
         plot.showGrid(True, False, 0.15)
