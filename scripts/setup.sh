@@ -10,7 +10,7 @@ missing_packages() {
         [ -n "${VK_DRIVER_FILES:-}" ] || wanted+=(mesa-vulkan-drivers)
     [ -n "$(find /usr/share/fonts -name '*.[ot]tf' -print -quit 2>/dev/null)" ] || wanted+=(fonts-dejavu-core)
     "$python" -c 'import ensurepip' 2>/dev/null || wanted+=("$("$python" -c 'import sys; print("python%d.%d-venv" % sys.version_info[:2])')")
-    if [ -n "$wants_browser" ] && [ -z "${GPUPROF_BROWSER:-}" ] && ! type -P chromium chromium-browser google-chrome microsoft-edge | grep -q .; then
+    if [ -n "$wants_browser" ] && [ -z "${GPUPROF_BROWSER:-}$(type -P chromium chromium-browser google-chrome microsoft-edge)" ]; then
         if grep -q '^ID=ubuntu' /etc/os-release; then wanted+=(chromium-browser); else wanted+=(chromium); fi
     fi
     for package in "${wanted[@]}"; do

@@ -2,9 +2,12 @@ import numpy as np
 import pytest
 
 import gpuprof
+from benchmarks.plain import load
 from gpuprof.api import authoring
 from gpuprof.files import Files
 from gpuprof.kernel.catalog import BUILTIN_FOLDER, builtin_names
+from gpuprof.wgsl.directives import Context
+from gpuprof.wgsl.shader import load_shader
 from tests.helpers import assert_passes
 
 
@@ -45,8 +48,6 @@ def test_attention_splits_a_long_cache():
 
 
 def test_log_abs_has_one_pipeline_for_every_length(bench):
-    from benchmarks.plain import load
-
     short, long = (load(bench, "log_abs", params={"n": n}) for n in (2049, 256 * 65536 + 1))
     assert long.plan.dispatches[0].workgroups[1] == 2
     assert short.loaded.pipelines[0][0] is long.loaded.pipelines[0][0]
@@ -91,9 +92,6 @@ def test_a_copy_of_a_template_or_a_builtin_runs_where_it_lands(project, folder):
 
 def test_the_calibration_kernels_do_the_work_that_they_claim(project):
     """The arithmetic rate counts fused multiply-adds, so those in the source must be what the manifest says."""
-    from gpuprof.wgsl.directives import Context
-    from gpuprof.wgsl.shader import load_shader
-
     kernel = gpuprof.load(BUILTIN_FOLDER / "_calibration" / "fma.toml")
     calls = load_shader(kernel.sources[0], Context({"turns": 1})).module.tokens.texts.count("fma")
     assert kernel.flops.number({"groups": 1, "turns": 1}) == 256 * calls * 4 * 2

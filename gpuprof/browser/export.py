@@ -21,7 +21,7 @@ from gpuprof.engine.bench import Bench, Prepared, with_sources
 from gpuprof.engine.compiling import failure
 from gpuprof.engine.runners import contents
 from gpuprof.errors import Error, Unsupported
-from gpuprof.kernel.data import Problem
+from gpuprof.kernel.data import Cache, Problem
 from gpuprof.plan import limits
 from gpuprof.plan.case import Case
 from gpuprof.plan.model import Plan
@@ -73,7 +73,7 @@ class ExportBench(Bench):
 
 class _Page:
     def __init__(self, bench: Bench, settings: Settings) -> None:
-        self.bench, self.settings = bench, settings
+        self.bench, self.settings, self.cache = bench, settings, Cache()
         self.texts: dict[str, str] = {}
         self.blobs: dict[str, str] = {}
         self._counted: dict[Any, int] = {}
@@ -115,7 +115,7 @@ class _Page:
 
     def _playable(self, program: Program, plan: Plan) -> dict[str, Any]:
         problem = Problem(
-            program.configuration, program.scope, program.bindings.buffers, self.settings.seed, None, self.bench.cache
+            program.configuration, program.scope, program.bindings.buffers, self.settings.seed, None, self.cache
         )
         self._count(problem)
         expected = self.bench.expected(problem, self.settings)

@@ -76,7 +76,7 @@ class Bench:
         self._open_device, self.activity, self.progress = open_device, activity, progress
         self._device: Device | None = None
         self._runners: dict[int, Runner] = {}
-        self.cache = Cache()
+        self._cache = Cache()
         self._dodger = InterruptDodger()
 
     @property
@@ -132,7 +132,7 @@ class Bench:
         planned, program, settings = compiler.start(), compiler.program, compiler.settings
         warnings = compiler.warnings(planned)
         problem = Problem(
-            program.configuration, program.scope, program.bindings.buffers, settings.seed, settings.pattern, self.cache
+            program.configuration, program.scope, program.bindings.buffers, settings.seed, settings.pattern, self._cache
         )
         runner = PlanRunner(compiler, planned, problem, self.expected(problem, settings), self.progress)
         return replace(result, diagnostics=warnings, rewrites=tuple(program.rewrites), work=runner.planned.work), runner
@@ -141,7 +141,7 @@ class Bench:
         scope = case.configuration.scope(self.device.adapter)
         with self._user_python(settings):
             rival = graphs.Rival(case.configuration, scope)
-        problem = Problem(case.configuration, scope, rival.buffers, settings.seed, settings.pattern, self.cache)
+        problem = Problem(case.configuration, scope, rival.buffers, settings.seed, settings.pattern, self._cache)
         expected = self.expected(problem, settings)
         self.activity("starting ONNX Runtime", False)
         graph = rival.load(self.device, problem, expected, settings)
@@ -246,7 +246,7 @@ class Bench:
             if runner := self._runners.pop(key, None):
                 runner.release()
         if forget_data:
-            self.cache = Cache()
+            self._cache = Cache()
 
 
 def with_sources(prepared: Prepared, case: Case, wgsl: Mapping[str, str]) -> Prepared:

@@ -215,7 +215,8 @@ class Recorder:
             and not (trace or self._has_rings)
         )
         spans: list[tuple[float, float]] = []
-        send, sent = sender.send, _helper().submit(int) if in_parallel else None
+        # A first, empty task starts the helper's thread outside the timed region.
+        send, sent = sender.send, _helper().submit(lambda: None) if in_parallel else None
         with _errors() as slot:
             started = perf_counter()
             for first, last in cuts:

@@ -30,7 +30,10 @@ def digest(array: Data) -> str:
 
 
 class Cache:
+    """For one job. Between jobs files and arrays may change, so no key of one equals a key of another."""
+
     def __init__(self) -> None:
+        self.identity = object()
         self._items: dict[Hashable, tuple[Any, int]] = {}
 
     def get(self, key: Hashable, make: Callable[[], T]) -> T:
@@ -87,7 +90,8 @@ class Problem:
             origin = (init.path, init.key)
         else:
             origin = (repr(init), buffer.spec.range, self.pattern if init in RANDOM_INITS else None)
-        return self.configuration.kernel.path, name, buffer.layout.shape, buffer.layout.dtype, self.seed, origin
+        owner = self.cache.identity, self.configuration.kernel.path
+        return owner, name, buffer.layout.shape, buffer.layout.dtype, self.seed, origin
 
     def _values(self, names: list[str]) -> str:
         return repr([(name, self.scope[name]) for name in names if name in self.scope])

@@ -4,10 +4,13 @@ import numpy as np
 import pytest
 
 import gpuprof
+from benchmarks.plain import load
 from gpuprof.engine import check
+from gpuprof.engine.verdicts import judge
 from gpuprof.errors import Location
 from gpuprof.kernel.binding import BoundBuffer
 from gpuprof.kernel.model import Buffer
+from gpuprof.report.records import Settings
 from gpuprof.wgsl.layout import Layout
 from tests.helpers import DOUBLE, DOUBLE_MANIFEST, KERNELS, QUICK, Y_U32, assert_passes, checked
 
@@ -114,10 +117,6 @@ def test_hard_inputs_keep_to_a_declared_range(project):
 
 def test_outputs_that_differ_between_runs_are_a_race(bench, monkeypatch, project):
     """No race shows on every adapter, so one element is changed on its way back."""
-    from benchmarks.plain import load
-    from gpuprof.engine.verdicts import judge
-    from gpuprof.report.records import Settings
-
     runner, runs = load(bench, project.kernel()), []
     read = runner.loaded.read
 
@@ -132,9 +131,6 @@ def test_outputs_that_differ_between_runs_are_a_race(bench, monkeypatch, project
 
 
 def test_a_fault_that_shows_only_after_timing_leaves_no_speed(bench, project):
-    from benchmarks.plain import load
-    from gpuprof.report.records import Settings
-
     bench._runners[9] = runner = load(bench, project.kernel())
     runner.loaded.write("x", np.zeros(100, np.float32))
     assert bench.conclude(9, 1, Settings())[0].status == "fail"

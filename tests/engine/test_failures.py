@@ -9,9 +9,12 @@ from pathlib import Path
 import pytest
 
 import gpuprof
+from benchmarks.plain import load
 from gpuprof.api import service
 from gpuprof.api.options import Request
+from gpuprof.engine import native, runners
 from gpuprof.engine.events import Advanced, Sampled
+from gpuprof.plan import model
 from tests.helpers import KERNELS, QUICK, Y_U32, assert_passes, checked, wait_until
 
 SAXPY = KERNELS / "saxpy.toml"
@@ -78,10 +81,6 @@ def test_stop_ends_a_hung_call_and_keeps_what_had_finished(project):
 
 
 def test_a_long_iteration_is_cut_into_submits_and_reports_progress(bench, monkeypatch):
-    from benchmarks.plain import load
-    from gpuprof.engine import native, runners
-    from gpuprof.plan import model
-
     shares = []
     for module in (runners, model):
         monkeypatch.setattr(module, "SUBMIT_BUDGET_US", 1000)

@@ -1,5 +1,6 @@
 """These fail when wgpu-py changes the private interface that gpuprof/engine/native.py uses."""
 
+import gc
 import re
 from dataclasses import replace
 from pathlib import Path
@@ -76,8 +77,6 @@ def test_a_rings_buffers_are_powers_of_two_reused_and_released(bench):
 
 
 def test_cases_share_buffers_and_give_them_back(bench):
-    import gc
-
     gc.collect()
     before = bench.device.held_bytes()
     runners = [plain.load(bench, "copy", params={"n": 4096, "WG": size}) for size in (64, 128)]

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 import gpuprof
+from benchmarks.plain import load
 from tests.helpers import DOUBLE, DOUBLE_MANIFEST, KERNELS, Y_U32, assert_passes, checked
 
 X = np.arange(100.0)
@@ -176,3 +177,11 @@ def test_the_entry_points_of_a_bare_file_are_not_compared(project):
 def test_a_bare_file_with_no_entry_point_says_so(project):
     with pytest.raises(gpuprof.Error, match=r"k\.wgsl:1: there is no @compute"):
         gpuprof.load(project.write("k.wgsl", ""))
+
+
+def test_a_later_job_never_gets_an_earlier_jobs_buffer(bench, project):
+    """Even while something still holds the old one on the device."""
+    first = load(bench, project.kernel(), inputs={"x": X})
+    bench.release([], forget_data=True)
+    second = load(bench, project.kernel(), inputs={"x": -X})
+    assert (first.run_once()["y"][1], second.run_once()["y"][1]) == (2, -2)

@@ -4,11 +4,12 @@ import pytest
 
 import gpuprof
 from gpuprof.api.options import Request
+from gpuprof.plan import guards
 from gpuprof.plan.builder import Fit
 from gpuprof.plan.model import MAX_RING_SLOTS, SUBMIT_BUDGET_US, Schedule
 from gpuprof.plan.program import Program
 from gpuprof.plan.strategies import STRATEGIES, parse_strategies
-from gpuprof.report.records import Adapter
+from gpuprof.report.records import Adapter, Settings
 from tests.helpers import KERNELS, QUICK, Y_U32, assert_passes, checked
 
 RING_SHIFT = KERNELS / "ring_shift.toml"
@@ -164,9 +165,6 @@ def test_workgroups_meet_at_a_spin_barrier(project):
 @pytest.mark.new_driver
 def test_a_barrier_that_gives_up_is_a_failure_with_a_reason(bench, monkeypatch):
     """The probe is made to lie, as it would if other work took part of the GPU after it."""
-    from gpuprof.plan import guards
-    from gpuprof.report.records import Settings
-
     monkeypatch.setattr(guards, "probed_count", lambda _: 4096)
     monkeypatch.setattr(guards, "spin_bound", lambda _: 4096)
     options = {"strategy": "persistent:workgroups=4096", "params": {"nsteps": 2}}

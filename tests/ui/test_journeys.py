@@ -192,6 +192,16 @@ def test_small_values_keep_their_size_on_an_axis(user):
     assert axis.tickStrings([2e-6], axis.autoSIPrefixScale, 1e-6) == ["2e-06"]
 
 
+def test_a_plot_fits_again_after_the_window_shrinks(user, qtbot):
+    window = user.start("sink_dot", heads="1,2", dim="64,128")
+    user.run()
+    for size in ((1920, 1080), (1280, 720)):
+        window.resize(*size)
+        qtbot.wait(50)
+        canvas = user.view("Sweep").lines
+        user.wait(lambda canvas=canvas: canvas.plot.geometry().right() <= canvas.width())
+
+
 def test_tune_shows_its_rows_and_its_winner(user):
     user.start(KERNELS / "tree_sum.toml")
     user.run("Tune")

@@ -113,6 +113,10 @@ class Canvas(pg.GraphicsLayoutWidget):  # type: ignore[misc]
             self.legend.addItem(item, html.escape(text))
         self.legend.setMaximumHeight(20 * -(-len(entries) // self.legend.columnCount))
         self.legend.setVisible(bool(entries))
+        # A wider legend may have held the plot at its old width.
+        self.legend.layout.invalidate()
+        self.ci.layout.invalidate()
+        self.resizeEvent(None)
 
     def show_image(
         self, values: Any, title: str, left: float = 0, top: float = 0, limits: tuple[float, float] | None = None
