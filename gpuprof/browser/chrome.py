@@ -65,4 +65,8 @@ def browser_command(url: str, profile: Path) -> list[str]:
 
 def start_browser(url: str, profile: Path) -> subprocess.Popen[bytes]:
     """In the worker's process group, so that it ends when the worker does."""
-    return subprocess.Popen(browser_command(url, profile), stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL)
+    # It is ended by a kill, so its temporary files go in the folder that is removed afterwards.
+    environment = {**os.environ, "TMPDIR": str(profile)} if sys.platform == "linux" else None
+    return subprocess.Popen(
+        browser_command(url, profile), stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, env=environment
+    )

@@ -159,7 +159,7 @@ class _CpuGraph:
     def __init__(self, model: bytes | str, feeds: Mapping[str, Data], outputs: Mapping[str, Data], note: str) -> None:
         runtime = _runtime()
         self._session = runtime.InferenceSession(model, _options(), providers=[CPU])
-        self._feeds, self._poison = feeds, outputs
+        self._feeds, self._poison = feeds, outputs  # A binding does not keep its arrays alive.
         self._arrays = {name: array.copy() for name, array in outputs.items()}
         self._binding = self._session.io_binding()
         for name, array in feeds.items():
