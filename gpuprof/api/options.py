@@ -97,7 +97,7 @@ class Request:
 
     def load(self) -> list[Kernel]:
         """A kernel that is already loaded is read again only if the options change how."""
-        first = {name: values[0] for name, values in self.selection.params.items()}
+        first = self.selection.first_params
         kernels = []
         for kernel in self.kernels:
             if not isinstance(kernel, Kernel | str | os.PathLike):

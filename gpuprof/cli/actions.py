@@ -116,9 +116,7 @@ def compile_kernels(kernels: Sequence[str], options: Mapping[str, Any], show: st
 
 def write_manifest(file: str, options: Mapping[str, Any]) -> None:
     request = _request("new", [file], options)
-    made = authoring.write_guesses(
-        file, request.include, {name: values[0] for name, values in request.selection.params.items()}
-    )
+    made = authoring.write_guesses(file, request.include, request.selection.first_params)
     print(shorten_paths(f"Wrote {' and '.join(map(str, made))}."))
     print(shorten_paths(f"Check the guesses, fill in the reference, then: gpuprof run {made[0]}"))
 

@@ -25,6 +25,7 @@ from gpuprof.kernel.model import DataFile, Kernel
 from gpuprof.kernel.sweeps import check_size
 from gpuprof.plan.strategies import Strategy, parse_strategies
 from gpuprof.report.records import ONNX_VARIANT, Adapter, Check, Result
+from gpuprof.wgsl.constants import Value
 from gpuprof.wgsl.layout import Data
 
 # ONNX Runtime dispatches as it sees fit.
@@ -65,6 +66,11 @@ class Selection:
     inputs: Mapping[str, Any] = field(default_factory=dict)
     adapters: Sequence[str] = ("",)
     onnx: bool = False
+
+    @property
+    def first_params(self) -> dict[str, Value]:
+        """Enough to read a bare file with."""
+        return {name: values[0] for name, values in self.params.items()}
 
 
 def select_cases(kernels: Sequence[Kernel], selection: Selection) -> list[Case]:

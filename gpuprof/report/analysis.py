@@ -34,7 +34,7 @@ def analyse(results: Sequence[Result], settings: Settings) -> tuple[Result, ...]
 
 
 def is_named(result: Result, name: str) -> bool:
-    return name in (result.variant, result.strategy, result.strategy.partition(":")[0])
+    return name in (result.variant, result.strategy, result.strategy_name)
 
 
 def _problem(result: Result) -> tuple[str, ...]:

@@ -263,6 +263,15 @@ class Result:
         return params_text(self.params)
 
     @property
+    def strategy_name(self) -> str:
+        return self.strategy.partition(":")[0]
+
+    @property
+    def strategy_options(self) -> dict[str, str]:
+        items = (item.partition("=") for item in self.strategy.partition(":")[2].split(",") if item)
+        return {name: value for name, _, value in items}
+
+    @property
     def kernel_params(self) -> dict[str, Value]:
         return {name: value for name, value in self.params.items() if name not in self.own_params}
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from gpuprof.api.options import Request
+from gpuprof.engine.tuning import DEFAULT_BUDGET
 from gpuprof.errors import Error
 from gpuprof.files import Files
 from gpuprof.kernel.sweeps import parse_value, parse_values
@@ -30,7 +31,7 @@ FIELDS = {
     "seed": ("Seed", "The seed of random inputs", "0"),
     "pattern": ("Pattern", "One of the hard checks' patterns, such as shifted-down", "none"),
     "timeout": ("Timeout (s)", "For each compile, wait or reference", f"{Settings.timeout_s:g}"),
-    "budget": ("Tune budget", "The most configurations to try for each variant", "64"),
+    "budget": ("Tune budget", "The most configurations to try for each variant", str(DEFAULT_BUDGET)),
     "include": ("Includes", f"Folders in which imports are found, with {os.pathsep} between them", "none"),
     "onnx_web": ("ONNX web", "The folder of onnxruntime-web, for ONNX in a browser", "none"),
 }
@@ -71,10 +72,9 @@ class Setup:
         params: dict[str, dict[str, None]] = {}
         options: dict[tuple[str, str], dict[str, None]] = {}
         for result in (result for result in results if result.variant != ONNX_VARIANT):
-            name, _, rest = result.strategy.partition(":")
-            setup.strategies.setdefault(name, {})
-            for key, _, value in (item.partition("=") for item in rest.split(",") if item):
-                options.setdefault((name, key), {})[value] = None
+            setup.strategies.setdefault(result.strategy_name, {})
+            for key, value in result.strategy_options.items():
+                options.setdefault((result.strategy_name, key), {})[value] = None
             for key, number in (result.kernel_params if report.command == "tune" else result.params).items():
                 params.setdefault(key, {})[spell(number)] = None
         for (name, key), values in options.items():

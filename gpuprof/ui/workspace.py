@@ -144,8 +144,10 @@ class Workspace(QObject):
     def write_manifest(self) -> None:
         """For the open bare file."""
         request = self.state.request("new", [])
-        first = {name: values[0] for name, values in request.selection.params.items()}
-        self.open(authoring.write_guesses(self.state.target, request.include, first, request.files)[0])
+        made = authoring.write_guesses(
+            self.state.target, request.include, request.selection.first_params, request.files
+        )
+        self.open(made[0])
 
     def duplicate_variant(self, name: str) -> None:
         state = self.state

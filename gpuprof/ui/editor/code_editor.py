@@ -22,6 +22,10 @@ _BUILTINS = words.KEYWORDS | words.TYPES | words.FUNCTIONS | words.ATTRIBUTES | 
 _ENTER = (Qt.Key.Key_Return, Qt.Key.Key_Enter)
 
 
+def _unindent(line: str) -> str:
+    return re.sub(rf"^(\t| {{1,{INDENT}}})", "", line)
+
+
 class CodeEditor(CodeView):
     def __init__(self, name: str, language: str, theme: Theme) -> None:
         super().__init__(name, language, theme)
@@ -59,14 +63,14 @@ class CodeEditor(CodeView):
         if key in _ENTER:
             self._new_line()
         elif key == Qt.Key.Key_Backtab:
-            self._change_lines(lambda line: re.sub(rf"^(\t| {{1,{INDENT}}})", "", line))
+            self._change_lines(_unindent)
         elif key == Qt.Key.Key_Tab and self.textCursor().hasSelection():
             self._change_lines(lambda line: " " * INDENT * bool(line) + line)
         elif key == Qt.Key.Key_Tab:
             self.insertPlainText(" " * (INDENT - len(self._before_cursor()) % INDENT))
         else:
             if event.text() in BRACKETS.values() and self._before_cursor().isspace():
-                self._change_lines(lambda line: re.sub(rf"^(\t| {{1,{INDENT}}})", "", line))
+                self._change_lines(_unindent)
             super().keyPressEvent(event)
         if re.fullmatch(r"\w", event.text()) or (popup.isVisible() and key == Qt.Key.Key_Backspace):
             self.complete(COMPLETION_PREFIX)

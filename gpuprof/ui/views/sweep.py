@@ -30,9 +30,8 @@ MAX_WRITTEN_CELLS = 64
 
 def _with_options(result: Result) -> Result:
     """A strategy's options sweep as params do."""
-    name, _, rest = result.strategy.partition(":")
-    options = {key: parse_value(value) for key, _, value in (item.partition("=") for item in rest.split(",")) if value}
-    return replace(result, strategy=name, params=result.params | options)
+    options = {name: parse_value(value) for name, value in result.strategy_options.items() if value}
+    return replace(result, strategy=result.strategy_name, params=result.params | options)
 
 
 def _ticks(results: Sequence[Result], name: str) -> list[Value]:
