@@ -46,7 +46,7 @@ class ComparisonDialog(QDialog):
             comparison = gate.compare_reports(old, new, THRESHOLD)
             fill_table(self.table, gate.COLUMNS, [change.cells for change in comparison.changes])
             outcome = (
-                f"No failure, and no slowdown of over {THRESHOLD:g}%."
+                f"No failure, and no certain slowdown of over {THRESHOLD:g}%."
                 if comparison.passed
                 else "A case has failed or slowed."
             )
