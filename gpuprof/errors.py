@@ -3,12 +3,23 @@
 from __future__ import annotations
 
 import difflib
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
 # A generated file can be one enormous line.
 MAX_QUOTED_CHARACTERS = 200
+
+# What a terminal would obey, and the marks that reorder text. Tabs and line ends are dealt with apart.
+_CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+
+def printable(text: str, *, one_line: bool = False) -> str:
+    """With its control characters spelled out, as users' names and files may hold them."""
+    if one_line:
+        text = text.replace("\n", "\\n").replace("\t", "\\t")
+    return _CONTROLS.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
 @dataclass(frozen=True)
@@ -37,13 +48,14 @@ class Diagnostic:
 
     def __str__(self) -> str:
         at = self.location
-        head = f"{at or 'gpuprof'}: {self.severity}: {self.message}"
+        head = f"{printable(str(at or 'gpuprof'), one_line=True)}: {self.severity}: {printable(self.message)}"
         if not at or not at.text.strip():
             return head
+        quoted = printable(at.text[:MAX_QUOTED_CHARACTERS])
         if not at.column or at.column > MAX_QUOTED_CHARACTERS:
-            return f"{head}\n{at.text[:MAX_QUOTED_CHARACTERS]}"
-        indent = "".join(c if c == "\t" else " " for c in at.text[: at.column - 1])
-        return f"{head}\n{at.text[:MAX_QUOTED_CHARACTERS]}\n{indent}{'^' * min(at.length, MAX_QUOTED_CHARACTERS)}"
+            return f"{head}\n{quoted}"
+        indent = "".join(c if c == "\t" else " " for c in printable(at.text[: at.column - 1]))
+        return f"{head}\n{quoted}\n{indent}{'^' * min(at.length, MAX_QUOTED_CHARACTERS)}"
 
 
 class Error(Exception):
@@ -56,7 +68,7 @@ class Error(Exception):
         self.diagnostic = Diagnostic(message, location)
 
     def __str__(self) -> str:
-        return self.diagnostic.summary
+        return printable(self.diagnostic.summary)
 
 
 class DeviceError(Error):

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import codecs
+import math
 import os
 import shutil
 import uuid
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -15,13 +16,17 @@ from gpuprof.errors import Error, Location
 # The largest real shaders are about 200 KiB.
 MAX_TEXT_BYTES = 2 * 2**20
 
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32-le"),
-    (codecs.BOM_UTF32_BE, "utf-32-be"),
-    (codecs.BOM_UTF8, "utf-8"),
-    (codecs.BOM_UTF16_LE, "utf-16-le"),
-    (codecs.BOM_UTF16_BE, "utf-16-be"),
-)
+# The first two are tried only after their mark, and cp1252 is what older Windows editors write.
+_ENCODINGS = ["utf_32", "utf_16", "utf_8", "cp1252"]
+_UNMARKED_UTF_16 = ["utf_16_le", "utf_16_be"]
+# To save a file as it was found: Python's utf_16 would write this machine's byte order, and not the file's.
+_BYTE_ORDERS = {
+    codecs.BOM_UTF32_LE: "utf_32_le",
+    codecs.BOM_UTF32_BE: "utf_32_be",
+    codecs.BOM_UTF16_LE: "utf_16_le",
+    codecs.BOM_UTF16_BE: "utf_16_be",
+    codecs.BOM_UTF8: "utf_8",
+}
 
 
 @dataclass(frozen=True)
@@ -38,24 +43,20 @@ class TextFile:
 
 
 def decode(data: bytes) -> TextFile:
-    mark, encoding = next(((m, e) for m, e in _MARKS if data.startswith(m)), (b"", _guess_encoding(data)))
-    try:
-        text = data[len(mark) :].decode(encoding)
-    except UnicodeDecodeError:
-        # What older Windows editors write.
-        encoding = "cp1252"
-        text = data[len(mark) :].decode(encoding)
+    """Raises UnicodeError if the bytes are not text."""
+    from charset_normalizer import from_bytes
+
+    # The library ranks by what looks like prose, by which `1+1+1+1` is likelier Chinese in UTF-16 than UTF-8.
+    wanted = _UNMARKED_UTF_16 if data[:2].count(0) == 1 else _ENCODINGS
+    matches = from_bytes(data, cp_isolation=wanted, threshold=math.inf)
+    match = min(matches, key=lambda m: m.encoding == "cp1252", default=None)
+    if match is None:
+        raise UnicodeError("it is not text")
+    text = str(match)
+    mark = next((mark for mark in _BYTE_ORDERS if data.startswith(mark)), b"")
     newline = "\r\n" if "\r\n" in text else "\r" if "\r" in text else "\n"
-    return TextFile(text.replace("\r\n", "\n").replace("\r", "\n"), encoding, mark, newline)
-
-
-def _guess_encoding(data: bytes) -> str:
-    """UTF-16 without a mark has a zero in every other byte."""
-    head = data[:400]
-    for start, encoding in ((1, "utf-16-le"), (0, "utf-16-be")):
-        if len(head) >= 8 and head[start::2].count(0) > 0.4 * len(head):
-            return encoding
-    return "utf-8"
+    text = text.replace("\r\n", "\n").replace("\r", "\n")
+    return TextFile(text, _BYTE_ORDERS.get(mark, match.encoding), mark, newline)
 
 
 def read_text_file(path: Path, wanted_at: Location | None = None) -> TextFile:
@@ -67,7 +68,7 @@ def read_text_file(path: Path, wanted_at: Location | None = None) -> TextFile:
         if len(data) > MAX_TEXT_BYTES:
             raise Error(f"the file is over the limit of {MAX_TEXT_BYTES // 2**20} MiB", Location(str(path)))
         return decode(data)
-    except UnicodeDecodeError:
+    except UnicodeError:
         raise Error("this is not a text file; save it as UTF-8", Location(str(path))) from None
     except (OSError, ValueError) as error:
         raise Error(f"cannot read {path}: {reason(error)}", wanted_at) from None
@@ -105,6 +106,20 @@ def check_writable(path: Path) -> None:
         raise Error(f"cannot write {path}: {'it is' if nearest.is_dir() else f'{nearest} is not'} a folder")
     if not os.access(nearest, os.W_OK):
         raise Error(f"cannot write {path}: permission denied")
+
+
+def same_file(first: Path, second: Path) -> bool:
+    """Also through links, and on a disk that ignores case."""
+    try:
+        return first.samefile(second)
+    except (OSError, ValueError):
+        return False
+
+
+def refuse_inputs(path: Path, inputs: Iterable[Path]) -> None:
+    """Or a wrong output could become what the next check expects."""
+    if os.path.isfile(path) and any(same_file(path, other) for other in inputs):  # noqa: PTH113  (never raises)
+        raise Error(f"cannot write {path}: it is an input of this run, and was left as it is; choose another place")
 
 
 def write_atomically(path: Path, data: bytes) -> None:

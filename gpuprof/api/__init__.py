@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import sys
 from collections.abc import Mapping, Sequence
 from typing import Unpack
 
@@ -45,16 +46,21 @@ def tune(kernel: KernelLike, **options: Unpack[Options]) -> Report:
     return _perform("tune", kernel, options)
 
 
-def compare(old: Report | StrPath, new: Report | StrPath, *, threshold: float = 5.0) -> Comparison:
-    """Compare two runs. `passed` is false after a failed check, or a slowdown of over `threshold` percent."""
+def compare(
+    old: Report | StrPath, new: Report | StrPath, *, threshold: float = 5.0, strict: bool = False
+) -> Comparison:
+    """Compare two runs. `passed` is false after a lost pass, or a slowdown of over `threshold` percent.
+
+    With `strict`, so it is if a case is in only one of them. docs/method.md has every rule.
+    """
     before, after = (report if isinstance(report, Report) else Report.from_json(report) for report in (old, new))
-    return compare_reports(before, after, threshold)
+    return compare_reports(before, after, threshold, strict)
 
 
 def _perform(command: str, kernel: KernelLike | Sequence[KernelLike], options: Options) -> Report:
     def show(_: int, event: Event) -> None:
         if isinstance(event, Printed):
-            print(event.text, end="")
+            print(event.text, end="", file=sys.stderr if event.to_stderr else sys.stdout)
 
     report = complete(start(shared_engine(), Request.of(command, kernel, options), show))
     if report.interrupted:

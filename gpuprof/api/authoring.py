@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import re
-import tomllib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -12,8 +11,10 @@ from typing import Any
 from gpuprof.errors import Error
 from gpuprof.files import Files, reason
 from gpuprof.kernel.catalog import BUILTIN_FOLDER, MANIFEST_NAME, WGSL_SUFFIXES, absolute, load_kernel
-from gpuprof.kernel.guess import guess_manifest, key, reference_template, toml
+from gpuprof.kernel.guess import guess_manifest, reference_template
 from gpuprof.kernel.model import Kernel
+from gpuprof.kernel.toml_table import Table
+from gpuprof.kernel.toml_text import toml_key, toml_pair, toml_value
 from gpuprof.report.records import Result
 from gpuprof.report.report import StrPath
 from gpuprof.wgsl.constants import Value
@@ -82,7 +83,7 @@ def duplicate_variant(kernel: Kernel, variant: str, name: str) -> tuple[str, dic
     """The manifest with one more variant, and the text of that variant's own WGSL files. Nothing is written."""
     if not re.fullmatch(r"\w[\w-]*", name) or name in (*kernel.variants, "all", "onnx"):
         raise Error(f'"{name}" cannot name a new variant: use letters, digits, - and _, and a name that is free')
-    document = tomllib.loads(kernel.manifest)
+    document = Table.parse(str(kernel.path), kernel.manifest, kernel.path.parent, kernel.files).values
     table = dict(document.get("variants", {}).get(variant, {}))
     stages = kernel.variants[variant].stages
     originals = list(dict.fromkeys(stage.source for stage in stages))
@@ -102,7 +103,7 @@ def duplicate_variant(kernel: Kernel, variant: str, name: str) -> tuple[str, dic
     ]
     # A lone variant has no table, and would vanish beside one that has.
     lines = [] if "variants" in document else ["", f"[variants.{variant}]"]
-    lines += ["", f"[variants.{key(name)}]", *(f"{key(item)} = {toml(value)}" for item, value in table.items())]
+    lines += ["", f"[variants.{toml_key(name)}]", *(toml_pair(item, value) for item, value in table.items())]
     manifest = kernel.manifest.rstrip("\n") + "\n" + "\n".join(lines) + "\n"
     return manifest, {copy: kernel.files.read(path) for path, copy in copies.items()}
 
@@ -111,5 +112,5 @@ def winning_params(result: Result) -> str:
     """Ready to paste into the manifest."""
     own = {name: result.params[name] for name in result.own_params}
     if result.variant == "default":
-        return "\n".join(["[params]", *(f"{key(name)} = {toml(value)}" for name, value in own.items())])
-    return f"[variants.{key(result.variant)}]\nparams = {toml(own)}"
+        return "\n".join(["[params]", *(toml_pair(name, value) for name, value in own.items())])
+    return f"[variants.{toml_key(result.variant)}]\nparams = {toml_value(own)}"

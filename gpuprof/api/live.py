@@ -12,6 +12,7 @@ from gpuprof.engine import jobs
 from gpuprof.engine.compiling import Compiled
 from gpuprof.engine.thread import Job
 from gpuprof.plan.case import Case
+from gpuprof.report.analysis import do_the_same
 from gpuprof.report.records import Result, Status
 from gpuprof.report.report import Report
 from gpuprof.report.text import describe_speedup
@@ -60,6 +61,8 @@ def verdict(report: Report) -> str:
     if not edited.check.runnable:
         return f"{'Check failed' if edited.check.status is Status.FAIL else 'Cannot run'}: {edited.check.message}"
     outcome = "check passed" if edited.check.passed else "unchecked"
+    if baseline.wall_us and not do_the_same(baseline, edited):
+        return f"{outcome.capitalize()}, and its outputs differ from the baseline's, so their times are not compared"
     if not baseline.wall_us or not edited.speedup:
         return f"{outcome.capitalize()}, but the baseline has no time: {baseline.check.message}"
     return f"{describe_speedup(edited.speedup)}, {outcome}"

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, TypedDict
@@ -16,8 +16,8 @@ from gpuprof.engine.supervisor import BROWSER
 from gpuprof.engine.tuning import DEFAULT_BUDGET
 from gpuprof.errors import Error, did_you_mean
 from gpuprof.files import Files
-from gpuprof.kernel.arrays import PATTERNS
 from gpuprof.kernel.catalog import absolute, load_kernel
+from gpuprof.kernel.generated import PATTERNS
 from gpuprof.kernel.model import Kernel
 from gpuprof.kernel.sweeps import MAX_CASES, check_size
 from gpuprof.plan.case import Case, Selection, select_cases
@@ -75,11 +75,14 @@ class Request:
         for name in options:
             if name not in Options.__annotations__:
                 raise Error(f'no option "{name}"{did_you_mean(name, Options.__annotations__)}')
-        given = {name: value for name, value in options.items() if value is not None}
-        for name in ("params", "inputs"):
-            if not isinstance(given.get(name, {}), Mapping):
-                raise Error(f"{name} must be a dict")
-        adapters = [*_several(given.get("adapter", ())), *[BROWSER] * bool(given.get("browser"))]
+        # An iterator can be read only once.
+        given: dict[str, Any] = {
+            n: list(v) if isinstance(v, Iterator) else v for n, v in options.items() if v is not None
+        }
+        _check_kinds(given)
+        adapters = _several(given.get("adapter", ()))
+        if given.get("browser"):
+            adapters.append(BROWSER)
         selection = Selection(
             variants=[*_several(given.get("variants", ())), *_several(given.get("variant", ()))],
             strategies=[*_several(given.get("strategies", ())), *_several(given.get("strategy", ()))],
@@ -120,6 +123,20 @@ class Request:
                 f'the baseline "{baseline}" is no variant or strategy of this run{did_you_mean(baseline, names)}'
             )
         return cases
+
+
+def _check_kinds(given: Mapping[str, Any]) -> None:
+    for name, value in given.items():
+        if name in ("params", "inputs") and not isinstance(value, Mapping):
+            raise Error(f"{name} must be a dict")
+        if name in ("preset", "pattern", "baseline") and not isinstance(value, str):
+            raise Error(f"{name} must be one name, not {value!r}")
+        if name in ("save_outputs", "onnx_web") and not isinstance(value, str | os.PathLike):
+            raise Error(f"{name} must be one path, not {value!r}")
+        if name in ("variant", "variants", "strategy", "strategies", "include"):
+            kinds = (str, os.PathLike) if name == "include" else str
+            if not all(isinstance(item, kinds) for item in _several(value)):
+                raise Error(f"{name} must be a name or a list of names, not {value!r}")
 
 
 def _named_apart(kernels: list[Kernel]) -> list[Kernel]:

@@ -12,7 +12,6 @@ from typing import Any
 from gpuprof.api.options import Request
 from gpuprof.engine import jobs, tuning
 from gpuprof.engine.compiling import Compiled
-from gpuprof.engine.events import Printed
 from gpuprof.engine.session import Session
 from gpuprof.engine.supervisor import BROWSER, Stopped
 from gpuprof.engine.thread import Engine, Job, Listener
@@ -52,7 +51,7 @@ def perform(job: Job[Any], request: Request, cases: Sequence[Case], with_views: 
         try:
             history.add(report)
         except Error as error:
-            job.emit(Printed(f"gpuprof: warning: this run is not in the history: {error}\n"))
+            job.warn(f"this run is not in the history: {error}")
     return report
 
 
@@ -67,7 +66,10 @@ def start_export(engine: Engine, request: Request) -> Job[bytes]:
 def export_page(job: Job[Any], request: Request) -> bytes:
     cases = [case for case in request.cases() if not case.configuration.is_onnx]
     blank = jobs.reported(Session(job, request.settings), "run", cases, lambda: None)
-    page: bytes = job.engine.worker(BROWSER).call(job, request.settings.timeout_s, "export", cases, blank)
+    worker, timeout_s = job.engine.worker(BROWSER), request.settings.timeout_s
+    worker.call(job, timeout_s, "measure_page", cases, request.settings)
+    unbatched = jobs.find_unbatched(job, cases, request.settings)
+    page: bytes = worker.call(job, timeout_s, "export", cases, blank, unbatched)
     return page
 
 

@@ -65,11 +65,16 @@ class BrowserDevice:
         return _RemotePlan(self, key)
 
     def load_graph(
-        self, model: bytes | str, feeds: Mapping[str, Data], outputs: Mapping[str, Data], settings: Settings
+        self,
+        model: bytes | str,
+        feeds: Mapping[str, Data],
+        outputs: Mapping[str, Data],
+        settings: Settings,
+        capture: bool,
     ) -> Graph:
         self.server.files = {f"ort/{path.name}": path for path in _onnx_runtime_files(settings.onnx_web)}
         key, data = next(self.keys), model if isinstance(model, bytes) else Path(model).read_bytes()
-        about = self.call("loadGraph", key, data, _tensors(feeds), _tensors(outputs), fault=Unsupported)
+        about = self.call("loadGraph", key, data, _tensors(feeds), _tensors(outputs), capture, fault=Unsupported)
         return _RemoteGraph(self, key, outputs, about)
 
     def held_bytes(self) -> int:
@@ -131,13 +136,14 @@ class _RemoteGraph(_Remote):
     def __init__(self, device: BrowserDevice, key: int, outputs: Mapping[str, Data], about: Mapping[str, Any]) -> None:
         super().__init__(device, key)
         self._outputs = outputs
+        self.captured = bool(about["captured"])
         driver = f"onnxruntime-web {about['version']}"
         self.adapter = Adapter(
             "ONNX Runtime Web", "WebGPU", driver, device.adapter.kind, browser=device.adapter.browser
         )
         # It captures a graph only if every node is on the GPU.
         self.notes: tuple[str, ...] = (
-            "graph captured" if about["captured"] else "graph not captured, so some nodes may run on the CPU",
+            "graph captured" if self.captured else "graph not captured, so some nodes may run on the CPU",
         )
 
     def run(self, batch: int) -> Timing:

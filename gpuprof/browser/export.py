@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import base64
+import contextlib
 import hashlib
 import os
 import re
@@ -16,10 +17,13 @@ import msgspec
 import numpy as np
 
 from gpuprof.browser.server import script, to_json
-from gpuprof.engine import check
-from gpuprof.engine.bench import Bench, Prepared, with_sources
+from gpuprof.engine.bench import FRESH, Bench, Prepared, with_sources
 from gpuprof.engine.compiling import failure
+from gpuprof.engine.poison import poison
+from gpuprof.engine.reference import Reference
+from gpuprof.engine.rounding import Elements, cancellation_allowances
 from gpuprof.engine.runners import contents
+from gpuprof.engine.tolerance import tolerance
 from gpuprof.errors import Error, Unsupported
 from gpuprof.kernel.data import Cache, Problem
 from gpuprof.plan import limits
@@ -33,6 +37,8 @@ from gpuprof.wgsl.layout import field
 
 # Of inputs, poison and reference values. A phone's browser holds each several times over while it unpacks them.
 MAX_DATA_BYTES = 64 * 2**20
+# Up to this many elements, each carries the atol that it earns if its terms cancel. More have a typical size.
+MAX_OWN_ATOLS = 1024
 
 _BASIC = ("float32-filterable", "immediates")
 # The page does not know its adapter yet, so it carries a plan for each of these, and takes the first that it can run.
@@ -49,11 +55,18 @@ _ADAPTERS = [
 
 
 class ExportBench(Bench):
-    def export(self, cases: Sequence[Case], blank: Report) -> bytes:
+    def measure_page(self, cases: Sequence[Case], settings: Settings) -> None:
+        """Raises Error for a page that would be too large, before any data is made."""
+        sizes: dict[Any, int] = {}
+        for case in cases:
+            with contextlib.suppress(Unsupported):
+                _count(sizes, Program(case.configuration, _ADAPTERS[0], settings.rewrites).read())
+
+    def export(self, cases: Sequence[Case], blank: Report, unbatched: Sequence[str | None]) -> bytes:
         """No browser is started, but references run here, under the worker's deadline."""
         page = _Page(self, blank.settings)
         entries = [page.case(case) for case in cases]
-        results = [result for result, _ in entries]
+        results = _with_batching(cases, entries, unbatched)
         if not any(plans for _, plans in entries):
             raise Unsupported(f"no case can run in a browser: {results[0].check.message}")
         labelled = [
@@ -69,6 +82,26 @@ class ExportBench(Bench):
         )
         data = to_json({"report": report, "cases": labelled}, page.refer)
         return _html(f'{{"blobs":{to_json(page.blobs, page.refer)},{data[1:]}').encode()
+
+
+def _with_batching(
+    cases: Sequence[Case], entries: Sequence[tuple[Result, list[dict[str, Any]]]], unbatched: Sequence[str | None]
+) -> list[Result]:
+    """The page cannot find out whether a batch is safe, so it is told. Cases that it compares are batched alike."""
+    reasons = []
+    for case, (_, plans), reason in zip(cases, entries, unbatched, strict=True):
+        if case.configuration.variant.fresh:
+            reason = FRESH
+        elif reason is None and any(r.reset != "none" for entry in plans for r in entry["plan"].resources):
+            reason = "it keeps state, and could not be tried where this page was made"
+        reasons.append(reason or "")
+    affected = {repr(case.problem) for case, reason in zip(cases, reasons, strict=True) if reason}
+    return [
+        replace(result, unbatched=reason or "another case of its problem must be")
+        if repr(case.problem) in affected
+        else result
+        for case, (result, _), reason in zip(cases, entries, reasons, strict=True)
+    ]
 
 
 class _Page:
@@ -117,8 +150,8 @@ class _Page:
         problem = Problem(
             program.configuration, program.scope, program.bindings.buffers, self.settings.seed, None, self.cache
         )
-        self._count(problem)
-        expected = self.bench.expected(problem, self.settings)
+        _count(self._counted, program)
+        reference = Reference(problem, self.settings.timeout_s, self.bench.activity)
         features = set()
         for module in (shader.module for shader in program.shaders.values()):
             features |= {
@@ -135,27 +168,28 @@ class _Page:
         return {
             "features": sorted(features),
             "plan": plan,
-            "fresh": program.configuration.variant.fresh,
             "contents": [(name, content.make()) for name, content in contents(problem, plan).items()],
-            "outputs": [_output(problem, name, expected.get(name)) for name in problem.outputs],
+            "outputs": [_output(reference, name) for name in problem.outputs],
         }
 
-    def _count(self, problem: Problem) -> None:
-        """Before any data is made."""
-        for name, buffer in problem.buffers.items():
-            reference_bytes = (
-                buffer.layout.size_bytes
-                * 8
-                // min(8, buffer.layout.dtype.alignment if not buffer.layout.dtype.names else 4)
-            )
-            size = buffer.layout.size_bytes * buffer.on_device * (name in problem.inputs or buffer.spec.output)
-            self._counted[name, buffer.layout] = size + reference_bytes * buffer.spec.output
-        if (total := sum(self._counted.values())) > MAX_DATA_BYTES:
-            limit = format_bytes(MAX_DATA_BYTES)
-            raise Error(
-                f"the page would hold {format_bytes(total)} of data, over the limit of {limit}; "
-                "choose smaller sizes with --set"
-            )
+
+def _count(sizes: dict[Any, int], program: Program) -> None:
+    """Add its buffers to those that the page holds."""
+    for name, buffer in program.bindings.buffers.items():
+        layout, spec = buffer.layout, buffer.spec
+        size = (
+            layout.size_bytes
+            if buffer.on_device and (spec.init is not None or spec.output or name in program.configuration.inputs)
+            else 0
+        )
+        if spec.output:  # Its expected values are float64.
+            size += layout.size_bytes * 8 // (4 if layout.dtype.names else layout.dtype.itemsize)
+        sizes[name, layout] = size
+    if (total := sum(sizes.values())) > MAX_DATA_BYTES:
+        raise Error(
+            f"the page would hold {format_bytes(total)} of data, over the limit of {format_bytes(MAX_DATA_BYTES)}; "
+            "choose smaller sizes with --set"
+        )
 
 
 def _relative(path: str, case: Case) -> str:
@@ -170,11 +204,15 @@ def _relative(path: str, case: Case) -> str:
         return Path(path).name
 
 
-def _output(problem: Problem, name: str, want: Any) -> dict[str, Any]:
+def _output(reference: Reference, name: str) -> dict[str, Any]:
+    problem, want = reference.problem, reference.expected.get(name)
     buffer, fields = problem.buffers[name], []
     for leaf in buffer.layout.views() if want is not None else ():
-        wanted = field(want, leaf.path)
-        limits_ = check.tolerance(buffer, np.dtype(leaf.dtype), wanted)
+        wanted, dtype = field(reference.expected[name], leaf.path), np.dtype(leaf.dtype)
+        limits_, atols = tolerance(buffer, dtype, wanted), None
+        if dtype.kind == "f" and buffer.spec.atol is None and wanted.size <= MAX_OWN_ATOLS:
+            elements = Elements(name, leaf.path, dtype, np.arange(wanted.size))
+            *_, (atols,) = cancellation_allowances(reference, [elements])
         fields.append(
             {
                 "name": ".".join((name, *leaf.path)),
@@ -183,10 +221,11 @@ def _output(problem: Problem, name: str, want: Any) -> dict[str, Any]:
                 "want": np.ascontiguousarray(wanted, "<f8").reshape(-1),
                 "rtol": limits_.rtol,
                 "atol": limits_.atol,
+                "atols": atols,
             }
         )
-    poison = None if name in problem.inputs else buffer.layout.pack(check.poison(buffer, want))
-    return {"name": name, "poison": poison, "fields": fields}
+    packed = None if name in problem.inputs else buffer.layout.pack(poison(buffer, want))
+    return {"name": name, "poison": packed, "fields": fields}
 
 
 def _html(data: str) -> str:

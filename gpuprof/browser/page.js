@@ -51,17 +51,20 @@ function unravel(flat, shape) {
 }
 
 // The same rule as gpuprof/engine/check.py.
-function compare(bytes, poison, { name, leaf, shape, want, rtol, atol }) {
+function compare(bytes, poison, { name, leaf, shape, want, rtol, atol, atols }) {
   const [wanted, read, size] = [new Float64Array(want.buffer), reader(bytes, leaf.dtype), Number(leaf.dtype[2])];
+  const earned = atols && new Float64Array(atols.buffer);
   const largest = { "<f2": 65520, "<f4": 3.4028235677973366e38 }[leaf.dtype] ?? Infinity;
   const found = { name, compared: wanted.length, wrong: 0, nan: 0, unwritten: 0, first_index: null, max_abs_error: null, rtol, atol };
+  found.finite = wanted.some((value) => Math.abs(value) < largest);
+  found.blank = wanted.every(Number.isNaN);
   for (let i = 0; i < wanted.length; i++) {
     let offset = leaf.offset;
     for (let axis = leaf.shape.length - 1, rest = i; axis >= 0; rest = Math.floor(rest / leaf.shape[axis--])) offset += (rest % leaf.shape[axis]) * leaf.strides[axis];
     const [got, target] = [read(offset), Math.abs(wanted[i]) >= largest ? wanted[i] * Infinity : wanted[i]];
     const error = Math.abs(got - target);
     if (Number.isFinite(error)) found.max_abs_error = Math.max(found.max_abs_error ?? 0, error);
-    if (Number.isFinite(error) ? error <= atol + rtol * Math.abs(target) : got === target) continue;
+    if (Number.isFinite(error) ? error <= Math.max(atol, earned?.[i] ?? 0) + rtol * Math.abs(target) : got === target) continue;
     const unwritten = Boolean(poison) && poison.subarray(offset, offset + size).every((byte, k) => byte === bytes[offset + k]);
     if (Number.isNaN(got) && Number.isNaN(target) && !unwritten) continue;
     found.first_index ??= unravel(i, shape);
@@ -136,14 +139,19 @@ class Case {
     const most = Math.max(1, Math.min(Math.floor(LONGEST_SUBMIT_US / this.dispatchUs), args.some(({ mode }) => mode === "ring") ? MAX_RING_SLOTS : Infinity));
     const cut = Math.min(schedule.per_submit || count, count) > most;
     if (cut && this.dispatchUs) this.result.notes = [...this.chosen.details.notes, "cut into several submits, to keep each short"];
+    if (this.result.unbatched) await this.poison();
     await this.loaded.reset();
     const timing = await this.loaded.run(count, cut ? { ...schedule, per_submit: most, inflight: schedule.inflight || 1 } : schedule, stamps);
     if (!this.result.samples.length) this.dispatchUs = timing.wall_us / count;
     return timing;
   }
 
-  async check(when) {
+  async poison() {
     for (const { name, poison } of this.chosen.outputs) if (poison) await this.loaded.write(name, poison);
+  }
+
+  async check(when) {
+    await this.poison();
     await this.run(1, "");
     const outputs = [];
     for (const { name, poison, fields } of this.chosen.outputs) {
@@ -151,12 +159,14 @@ class Case {
       outputs.push(...fields.map((field) => compare(bytes, poison, field)));
     }
     const faults = outputs.filter(({ wrong }) => wrong).map((o) => `${when}${o.name}: ${o.wrong} of ${o.compared} elements wrong (${o.nan} NaN, ${o.unwritten} never written), first at index [${o.first_index}]`);
-    this.result.check = { status: faults.length ? "fail" : outputs.length ? "pass" : "unchecked", message: faults.join("; "), outputs };
+    const proven = outputs.some(({ finite }) => finite) && !outputs.some(({ blank }) => blank);
+    const message = faults.join("; ") || (outputs.length && !proven ? "the reference has no finite value" : "");
+    this.result.check = { status: faults.length ? "fail" : proven ? "pass" : "unchecked", message, outputs };
   }
 
   async pace(fixed) {
-    this.batch = this.chosen.fresh ? 1 : (fixed ?? 1);
-    while ((this.sampleUs = (await this.run(this.batch, "submits")).wall_us) < SHORTEST_SAMPLE_US && !fixed && !this.chosen.fresh) this.batch *= 2;
+    this.batch = this.result.unbatched ? 1 : (fixed ?? 1);
+    while ((this.sampleUs = (await this.run(this.batch, "submits")).wall_us) < SHORTEST_SAMPLE_US && !fixed && !this.result.unbatched) this.batch *= 2;
   }
 
   async sample(round) {
@@ -217,6 +227,7 @@ async function runAll(player, cases, settings) {
     draw(cases);
   }
   for (const each of cases) {
+    if (each.runnable && each.result.unbatched) each.result.notes.push(`timed in batches of one, each from a restored state, as ${each.result.unbatched}`);
     if (each.runnable && !each.times("gpu_us").length) each.result.notes.push("no usable GPU timestamps, so only wall time is given");
     await each.attempt(() => each.check("after timing, "));
     each.loaded?.release();

@@ -16,12 +16,12 @@ function unpack(buffer) {
 
 // onnxruntime-web, as a careful user would run it: tensors stay on the GPU, and the captured graph is replayed.
 class Graph {
-  static async open(model, feeds, outputs) {
+  static async open(model, feeds, outputs, capture) {
     const ort = await import("./ort/ort.all.min.mjs");
     Object.assign(ort.env.wasm, { wasmPaths: new URL("ort/", location.href).href, numThreads: 1 });
     const create = (enableGraphCapture) => ort.InferenceSession.create(model, { executionProviders: ["webgpu"], enableGraphCapture, preferredOutputLocation: "gpu-buffer" });
-    const graph = Object.assign(new Graph(), { version: ort.env.versions.web, captured: true, buffers: new Map(), poison: outputs });
-    graph.session = await create(true).catch(() => ((graph.captured = false), create(false)));
+    const graph = Object.assign(new Graph(), { version: ort.env.versions.web, captured: capture, buffers: new Map(), poison: outputs });
+    graph.session = await create(capture).catch(() => ((graph.captured = false), create(false)));
     graph.player = new Player(await ort.env.webgpu.device);
     const upload = ({ name, type, shape, data }) => {
       graph.buffers.set(name, graph.player.buffer(roundUp(data.length, 16), data));

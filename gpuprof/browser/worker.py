@@ -12,4 +12,4 @@ from gpuprof.engine.worker import serve
 
 
 def main() -> NoReturn:
-    serve(lambda _: BrowserDevice(Path(sys.argv[2])), ExportBench, has_children=True)
+    serve(lambda _: BrowserDevice(Path(sys.argv[2])), ExportBench)

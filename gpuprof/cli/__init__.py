@@ -6,13 +6,13 @@ import io
 import sys
 from typing import NoReturn
 
-from gpuprof.errors import Error
-
-INTERRUPTED = 130
+from gpuprof.cli import signals
 
 
 def main() -> NoReturn:
+    signals.listen()
     from gpuprof.cli.commands import COMMANDS, app
+    from gpuprof.errors import Error
 
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
@@ -23,10 +23,8 @@ def main() -> NoReturn:
     try:
         app(arguments, prog_name="gpuprof")
     except Error as error:
-        from gpuprof.cli.actions import print_diagnostics
+        from gpuprof.cli.terminal import print_diagnostics
 
         print_diagnostics([error.diagnostic])
         sys.exit(error.exit_code)
-    except KeyboardInterrupt:
-        sys.exit(INTERRUPTED)
     sys.exit(0)

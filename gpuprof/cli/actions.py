@@ -12,12 +12,14 @@ from typing import Any
 from gpuprof import api
 from gpuprof.api import authoring, service
 from gpuprof.api.options import Request
-from gpuprof.cli import INTERRUPTED, tables
+from gpuprof.cli import signals, tables
 from gpuprof.cli.progress import progress_bar
+from gpuprof.cli.terminal import print_diagnostics, say, wait_for
 from gpuprof.errors import Diagnostic, Error, did_you_mean
-from gpuprof.files import check_writable, write_atomically
+from gpuprof.files import check_writable, refuse_inputs, write_atomically
 from gpuprof.kernel.catalog import builtin_names, locate
 from gpuprof.kernel.sweeps import parse_values
+from gpuprof.plan.case import named_files
 from gpuprof.report.records import Result, Status
 from gpuprof.report.report import Report
 from gpuprof.report.text import case_labels, format_bytes, shorten_paths
@@ -49,14 +51,9 @@ def _loaded(request: Request) -> Request:
     kernels = request.load()
     for kernel in kernels:
         if kernel.guessed:
-            print(f"{kernel.path.name} has no manifest, so gpuprof guessed; `gpuprof new` saves this to edit:\n")
-            print(*(f"    {line}" for line in kernel.manifest.splitlines()[3:] if line), "", sep="\n")
+            say(f"{kernel.path.name} has no manifest, so gpuprof guessed; `gpuprof new` saves this to edit:\n")
+            say(*(f"    {line}" for line in kernel.manifest.splitlines()[3:] if line), "")
     return replace(request, kernels=kernels, include=())
-
-
-def print_diagnostics(diagnostics: Iterable[Diagnostic]) -> None:
-    for diagnostic in dict.fromkeys(diagnostics):
-        print(shorten_paths(str(diagnostic)), file=sys.stderr)
 
 
 def _print_troubles(results: Sequence[Result]) -> None:
@@ -73,27 +70,54 @@ def _print_troubles(results: Sequence[Result]) -> None:
     )
 
 
+def _check_outputs(paths: Sequence[Path], request: Request) -> None:
+    """Now, and not after a long run."""
+    inputs = named_files(request.cases())
+    for index, path in enumerate(paths):
+        check_writable(path)
+        refuse_inputs(path, inputs)
+        is_stream = path.exists() and not path.is_file()
+        if not is_stream and path.resolve() in (other.resolve() for other in paths[:index]):
+            raise Error(f"{path} is named for two outputs, and one would replace the other")
+
+
+def _write_files(report: Report, files: Mapping[str, Path]) -> list[Diagnostic]:
+    """Returns an error for each that could not be written."""
+    errors = []
+    for name, path in files.items():
+        try:
+            _WRITERS[name](report, path)
+        except Error as error:
+            errors.append(error.diagnostic)
+    return errors
+
+
 def perform(command: str, kernels: Sequence[str], options: Mapping[str, Any]) -> int:
     files = {name: Path(options[name]) for name in _WRITERS if options.get(name)}
-    for path in files.values():
-        check_writable(path)  # Now, and not after a long run.
     request = _loaded(_request(command, kernels, options))
+    if files:
+        _check_outputs(list(files.values()), request)
     with progress_bar() as listener:
-        report = service.complete(service.start(service.shared_engine(), request, listener))
-    try:
-        for name, path in files.items():
-            _WRITERS[name](report, path)
-    finally:
-        _print_troubles(report.results)
-        tables.print_report(report, options["details"])
-    return INTERRUPTED if report.interrupted else report.exit_code
+        report = wait_for(service.start(service.shared_engine(), request, listener))
+    # A run that was stopped before it had anything to show must not replace the files of one that had.
+    worth_keeping = not report.interrupted or any(
+        result.wall_us or not result.check.runnable or command == "check" for result in report.results
+    )
+    errors = _write_files(report, files) if worth_keeping else []
+    _print_troubles(report.results)
+    tables.print_report(report, options["details"])
+    if files and not worth_keeping:
+        print("Interrupted before there was a result, so no file was written.", file=sys.stderr)
+    print_diagnostics(errors)
+    if report.interrupted or signals.heard():
+        return signals.INTERRUPTED
+    return max(report.exit_code, Error.exit_code if errors else 0)
 
 
 def compile_kernels(kernels: Sequence[str], options: Mapping[str, Any], show: str) -> int:
     request = _request("compile", kernels, options)
-    found = service.start_compile(
-        service.shared_engine(), _loaded(request) if show == "description" else request
-    ).wait()
+    request = _loaded(request) if show == "description" else request
+    found = wait_for(service.start_compile(service.shared_engine(), request))
     if not found:
         raise Error("there is no WGSL to compile")
     results = [replace(result, diagnostics=compiled.diagnostics) for result, compiled in found]
@@ -108,34 +132,38 @@ def compile_kernels(kernels: Sequence[str], options: Mapping[str, Any], show: st
             else status
         )
         if show == "generated":
-            print(f"// {label}: {outcome}\n{compiled.generated}")
+            say(f"// {label}: {outcome}\n{compiled.generated}")
+        elif show and compiled.description:
+            say(f"{label}: {outcome}", "", compiled.description)
         else:
-            print(f"{label}: {outcome}", *[f"\n{compiled.description}"] * bool(show and compiled.description), sep="\n")
+            say(f"{label}: {outcome}")
     return Report(0, "compile", "", tuple(results)).exit_code
 
 
 def write_manifest(file: str, options: Mapping[str, Any]) -> None:
     request = _request("new", [file], options)
     made = authoring.write_guesses(file, request.include, request.selection.first_params)
-    print(shorten_paths(f"Wrote {' and '.join(map(str, made))}."))
-    print(shorten_paths(f"Check the guesses, fill in the reference, then: gpuprof run {made[0]}"))
+    say(shorten_paths(f"Wrote {' and '.join(map(str, made))}."))
+    say(shorten_paths(f"Check the guesses, fill in the reference, then: gpuprof run {made[0]}"))
 
 
-def compare(old: str, new: str, threshold: float, markdown: bool) -> int:
-    comparison = api.compare(old, new, threshold=threshold)
+def compare(old: str, new: str, threshold: float, markdown: bool, strict: bool) -> int:
+    comparison = api.compare(old, new, threshold=threshold, strict=strict)
     print_diagnostics(Diagnostic(warning, None, "warning") for warning in comparison.warnings)
     if markdown:
         print(comparison.to_markdown())
     else:
         tables.print_comparison(comparison)
+    print_diagnostics(map(Diagnostic, comparison.failures))
     return 0 if comparison.passed else 1
 
 
 def export(kernel: str, html: str, options: Mapping[str, Any]) -> None:
-    check_writable(Path(html))
-    page = service.start_export(service.shared_engine(), _loaded(_request("export", [kernel], options))).wait()
+    request = _loaded(_request("export", [kernel], options))
+    _check_outputs([Path(html)], request)
+    page = wait_for(service.start_export(service.shared_engine(), request))
     write_atomically(Path(html), page)
-    print(f"Wrote {html} ({format_bytes(len(page))}). Open it in a browser that has WebGPU, and press Run.")
+    say(f"Wrote {html} ({format_bytes(len(page))}). Open it in a browser that has WebGPU, and press Run.")
 
 
 def open_window(target: str | None, options: Mapping[str, Any], commands: Sequence[str]) -> int:
@@ -152,4 +180,5 @@ def open_window(target: str | None, options: Mapping[str, Any], commands: Sequen
         raise Error(
             f"the window cannot start: {error}; it needs PySide6, pyqtgraph and Qt's system libraries (see the README)"
         ) from None
-    return run_application(target, options["include"] or [], _pairs(options["params"], "--set", "NAME=VALUE"))
+    params = _pairs(options["params"], "--set", "NAME=VALUE")
+    return run_application(target, options["include"] or [], params, signals.stop_with)

@@ -156,11 +156,12 @@ def _compare(
         float, typer.Option(metavar="PERCENT", help="The slowdown that counts as a regression.")
     ] = 5.0,
     markdown: Annotated[bool, typer.Option("--markdown", help="Print the table as Markdown.")] = False,
+    strict: Annotated[bool, typer.Option("--strict", help="Fail also if a case is in only one report.")] = False,
 ) -> int:
     """Compare two reports, and exit 1 on a regression."""
     from gpuprof.cli import actions
 
-    return actions.compare(old, new, threshold, markdown)
+    return actions.compare(old, new, threshold, markdown, strict)
 
 
 @_command(

@@ -5,6 +5,7 @@ from __future__ import annotations
 from gpuprof.api import load, service
 from gpuprof.browser.chrome import find_browser
 from gpuprof.cli.tables import print_table
+from gpuprof.cli.terminal import wait_for
 from gpuprof.kernel.catalog import builtin_names
 from gpuprof.plan.strategies import DEFAULT_STRATEGY, STRATEGIES
 from gpuprof.report.text import describe_adapter
@@ -30,6 +31,6 @@ def print_catalog() -> None:
 
 
 def print_adapters() -> None:
-    for number, adapter in enumerate(service.start_adapters(service.shared_engine()).wait()):
+    for number, adapter in enumerate(wait_for(service.start_adapters(service.shared_engine()))):
         print(f"{number}{' (the default)' * (number == 0)}: {describe_adapter(adapter)}\n")
     print(f"browser: {find_browser() or 'none found'}")

@@ -12,6 +12,7 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, T
 
 from gpuprof.engine.events import Advanced, Event, Printed
 from gpuprof.engine.thread import Listener
+from gpuprof.errors import printable
 
 # In a log, where a bar cannot be redrawn, a line is written this often.
 LOG_INTERVAL_S = 10
@@ -33,9 +34,9 @@ def progress_bar() -> Iterator[Listener]:
             if isinstance(event, Printed):
                 sys.stderr.write(event.text)
             elif isinstance(event, Advanced):
-                bar.update(task, description=event.text, completed=min(event.share, 0.999))
+                bar.update(task, description=printable(event.text, one_line=True), completed=min(event.share, 0.999))
                 if not console.is_terminal and time.monotonic() - logged > LOG_INTERVAL_S:
                     logged = time.monotonic()
-                    print(f"{event.text}: {event.share:.0%}", file=sys.stderr)
+                    print(f"{printable(event.text, one_line=True)}: {event.share:.0%}", file=sys.stderr)
 
         yield listen

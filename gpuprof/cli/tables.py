@@ -10,9 +10,11 @@ from rich.table import Table
 from rich.text import Text
 
 from gpuprof.api.authoring import winning_params
+from gpuprof.cli.terminal import say
+from gpuprof.errors import printable
 from gpuprof.report import columns, gate
 from gpuprof.report.records import Result, Status
-from gpuprof.report.report import Report
+from gpuprof.report.report import Report, winners_by_contest
 from gpuprof.report.text import case_labels, format_error, format_time, shorten_paths, varying_params
 from gpuprof.wgsl.constants import spell
 
@@ -52,7 +54,7 @@ def print_table(
     for name in widths:
         table.add_column(name, justify="right" if name in numeric else "left", overflow="fold")
     for row in rows:
-        cells = [cell for name, cell in zip(headers, row, strict=True) if name in widths]
+        cells = [printable(cell, one_line=True) for name, cell in zip(headers, row, strict=True) if name in widths]
         table.add_row(
             *(Text(cell, _STYLES.get(cell.rpartition(" ")[2], "") if i else "") for i, cell in enumerate(cells))
         )
@@ -64,7 +66,7 @@ def print_report(report: Report, details: bool) -> None:
     if not results:
         return
     labels = case_labels(results)
-    print(_heading(report), end="\n\n")
+    say(_heading(report), "")
     shown = columns.RESULT_COLUMNS
     rows = [[label, *(column.text(result) for column in shown)] for label, result in zip(labels, results, strict=True)]
     numeric = [column.title for column in shown if column.numeric]
@@ -81,12 +83,14 @@ def print_report(report: Report, details: bool) -> None:
     _print_errors(failed if details else failed[:3])
     if details:
         _print_details(labels, results)
-    chosen = [
+    # Of a search, only the winners' findings matter, and why a row that looks faster did not win.
+    best = {indices[0] for indices in winners_by_contest(report)}
+    timed = [
         (label, r)
         for i, (label, r) in enumerate(zip(labels, results, strict=True))
-        if not report.winners or i in report.winners[:1]
+        if not best or i in best or not r.speedup
     ]
-    _print_findings(chosen, labels)
+    _print_findings(timed, labels)
     _print_winners(report, labels)
     if report.interrupted:
         print(
@@ -107,7 +111,10 @@ def _heading(report: Report) -> str:
         "no rewrites": not settings.rewrites,
     }
     return "\n".join(
-        [", ".join([what, *(mode for mode, on in modes.items() if on)]), *(f"on {adapter}" for adapter in adapters)]
+        [
+            ", ".join([printable(what, one_line=True), *(mode for mode, on in modes.items() if on)]),
+            *(f"on {adapter}" for adapter in adapters),
+        ]
     )
 
 
@@ -123,14 +130,14 @@ def _print_remarks(remarks: Iterable[tuple[str, str]], labels: Sequence[str]) ->
         if text:
             owners.setdefault(text, []).append(label)
     if owners:
-        print("", *(f"{_who(who, labels)}: {text}" for text, who in owners.items()), sep="\n")
+        say("", *(f"{_who(who, labels)}: {text}" for text, who in owners.items()))
 
 
 def _print_errors(cases: Sequence[tuple[str, Result]]) -> None:
     for label, result in cases:
         for output in result.check.outputs:
             if output.wrong or result.check.passed:
-                print(f"\n{label}, {columns.describe_output(output)}")
+                say(f"\n{label}, {columns.describe_output(output)}")
                 rows = [[str(list(e.index)), e.got, e.want, format_error(e.abs_error)] for e in output.worst]
                 if rows:
                     print_table(["worst elements", "got", "expected", "error"], rows, ["got", "expected", "error"])
@@ -170,16 +177,15 @@ def _print_findings(cases: Sequence[tuple[str, Result]], labels: Sequence[str]) 
     for code, found in owners.items():
         label, evidence, remedy = found[0]
         example = f"In {label}: " if len({item[1] for item in found}) > 1 else ""
-        print(f"  {code} ({_who([item[0] for item in found], labels)})\n    {example}{evidence}\n    {remedy}")
+        say(f"  {code} ({_who([item[0] for item in found], labels)})\n    {example}{evidence}\n    {remedy}")
 
 
 def _print_winners(report: Report, labels: Sequence[str]) -> None:
-    problems: dict[str, list[int]] = {}
-    for index in report.winners:
-        problems.setdefault(repr(report.results[index].kernel_params), []).append(index)
-    for best, *ties in problems.values():
-        print(f"\nBest: {labels[best]}" + f", tied with {', '.join(labels[i] for i in ties)}" * bool(ties))
-        print(f"\n{winning_params(report.results[best])}")
+    several_adapters = len({result.adapter.description for result in report.results}) > 1
+    for best, *ties in winners_by_contest(report):
+        where = f" on {report.results[best].adapter.description}" if several_adapters else ""
+        tied = f", tied with {', '.join(labels[i] for i in ties)}" if ties else ""
+        say("", f"Best{where}: {labels[best]}{tied}", "", winning_params(report.results[best]))
 
 
 def print_comparison(comparison: gate.Comparison) -> None:

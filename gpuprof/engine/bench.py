@@ -2,39 +2,37 @@
 
 from __future__ import annotations
 
-import faulthandler
 import hashlib
-import io
 import math
-import sys
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 
-import numpy as np
-
-from gpuprof.engine import graphs, verdicts
+from gpuprof.engine import batching, graphs, verdicts
+from gpuprof.engine.cautions import cautions, pattern_remark
 from gpuprof.engine.compiling import Activity, Compiled, Compiler, failure
+from gpuprof.engine.fingerprints import fingerprints
 from gpuprof.engine.interrupts import InterruptDodger
 from gpuprof.engine.protocol import Device, Progress, Timing
+from gpuprof.engine.reference import Reference, user_python
 from gpuprof.engine.runners import Failed, GraphRunner, PlanRunner, Runner
-from gpuprof.engine.verdicts import View
-from gpuprof.errors import Diagnostic, Error, Location
-from gpuprof.files import write_atomically
+from gpuprof.engine.saving import Saving
+from gpuprof.engine.views import View, views
+from gpuprof.errors import Error
 from gpuprof.kernel.data import Cache, Problem, digest
-from gpuprof.kernel.model import RANDOM_INITS
+from gpuprof.kernel.generated import PATTERNS
+from gpuprof.kernel.reach import Reach, reach, small_integer_inputs, stated_inputs
+from gpuprof.plan import influence
 from gpuprof.plan.case import Case
+from gpuprof.plan.program import Program
 from gpuprof.report.records import Adapter, Check, Result, Settings, Status, Timeline
-from gpuprof.wgsl.layout import Data, field_paths
-from gpuprof.wgsl.layout import field as field_of
+from gpuprof.wgsl.layout import Data
 
 MIN_SAMPLE_TICKS = 100
 LONG_SAMPLE_US = 50_000
 MAX_BATCH = 2**20
 
-RUNNING_PYTHON = "running the kernel's Python"
+FRESH = "the manifest says fresh"
 
 
 @dataclass(frozen=True)
@@ -43,9 +41,11 @@ class Prepared:
     # By hash.
     texts: dict[str, str] = field(default_factory=dict)
     views: tuple[View, ...] = ()
-    input_hashes: dict[str, str] = field(default_factory=dict)
-    # It has random float inputs, which `--hard` can replace.
-    takes_patterns: bool = False
+    # What each pattern would change under `--hard`.
+    patterns: dict[str, Reach] = field(default_factory=dict)
+    # Why each input that no pattern changes is left alone.
+    stated_inputs: tuple[str, ...] = ()
+    small_integer_inputs: tuple[str, ...] = ()
     held_bytes: int = 0
 
 
@@ -55,6 +55,8 @@ class Pace:
     # All that a sample costs, with its reset and read-back.
     sample_s: float
     notes: tuple[str, ...]
+    # Why the batch must be 1.
+    unbatched: str = ""
 
 
 @dataclass(frozen=True)
@@ -100,7 +102,9 @@ class Bench:
     def compile(self, case: Case, settings: Settings) -> Compiled:
         return Compiler(self.device, case, settings, self.activity).inspect()
 
-    def prepare(self, key: int | None, case: Case, settings: Settings, save: Path | None, with_views: bool) -> Prepared:
+    def prepare(
+        self, key: int | None, case: Case, settings: Settings, save: Saving | None, with_views: bool
+    ) -> Prepared:
         """Compile, load and check a case. With a `key`, one that can be timed stays loaded."""
         result = case.result(self.device.adapter, Check(Status.UNCHECKED))
         compiler, runner = Compiler(self.device, case, settings, self.activity), None
@@ -109,17 +113,18 @@ class Bench:
                 self._graph(result, case, settings) if case.configuration.is_onnx else self._plan(result, compiler)
             )
             check, outputs = verdicts.judge(runner, settings, self.device.adapter, self.activity)
-            result = replace(result, check=check, notes=runner.notes)
-            if check.message == verdicts.WROTE_NOTHING:
-                text = f"{check.message}, so its times mean little; check its uniforms and sizes"
-                warning = Diagnostic(text, Location(str(case.configuration.kernel.path)), "warning")
-                result = replace(result, diagnostics=(*result.diagnostics, warning))
+            diagnostics = [*result.diagnostics, *cautions(runner, check, settings.pattern)]
+            if settings.pattern and (remark := pattern_remark(runner, settings.pattern)) and not settings.hard:
+                check = replace(check, message="; ".join(filter(None, (check.message, remark))))
             if save:
-                _save_outputs(save, outputs)
-            prepared = self._describe(result, runner, outputs if with_views else None)
+                diagnostics += save.write(outputs, runner.problem.opened_files())
+            result = replace(result, check=check, notes=runner.notes, diagnostics=tuple(diagnostics))
+            if key is not None and check.runnable:
+                result = replace(result, fingerprints=fingerprints(outputs, runner.expected))
+            prepared = _describe(result, runner, outputs if with_views else None)
         except Error as error:
-            check, diagnostics = failure(error)
-            prepared = Prepared(replace(result, check=check, diagnostics=(*result.diagnostics, *diagnostics)))
+            check, errors = failure(error)
+            prepared = Prepared(replace(result, check=check, diagnostics=(*result.diagnostics, *errors)))
         if runner and key is not None and prepared.result.check.runnable:
             self._runners[key] = runner
         elif runner:
@@ -128,85 +133,72 @@ class Bench:
             with_sources(prepared, case, compiler.program.context.texts), held_bytes=self.device.held_bytes()
         )
 
-    def _plan(self, result: Result, compiler: Compiler) -> tuple[Result, Runner]:
-        planned, program, settings = compiler.start(), compiler.program, compiler.settings
-        warnings = compiler.warnings(planned)
+    def _reference(self, program: Program, settings: Settings) -> Reference:
         problem = Problem(
             program.configuration, program.scope, program.bindings.buffers, settings.seed, settings.pattern, self._cache
         )
-        runner = PlanRunner(compiler, planned, problem, self.expected(problem, settings), self.progress)
+        return Reference(problem, settings.timeout_s, self.activity)
+
+    def _plan(self, result: Result, compiler: Compiler) -> tuple[Result, Runner]:
+        planned, program = compiler.start(), compiler.program
+        warnings = compiler.warnings(planned)
+        runner = PlanRunner(compiler, planned, self._reference(program, compiler.settings), self.progress)
         return replace(result, diagnostics=warnings, rewrites=tuple(program.rewrites), work=runner.planned.work), runner
 
     def _graph(self, result: Result, case: Case, settings: Settings) -> tuple[Result, Runner]:
         scope = case.configuration.scope(self.device.adapter)
-        with self._user_python(settings):
+        with user_python(settings.timeout_s, self.activity):
             rival = graphs.Rival(case.configuration, scope)
         problem = Problem(case.configuration, scope, rival.buffers, settings.seed, settings.pattern, self._cache)
-        expected = self.expected(problem, settings)
+        reference = Reference(problem, settings.timeout_s, self.activity)
         self.activity("starting ONNX Runtime", False)
-        graph = rival.load(self.device, problem, expected, settings)
-        return replace(result, adapter=graph.adapter, work=rival.work), GraphRunner(
-            graph, problem, expected, self.activity
+        graph = rival.load(self.device, problem, reference.expected, settings)
+        return replace(result, adapter=graph.adapter, work=rival.work), GraphRunner(graph, reference, self.activity)
+
+    def data_key(self, case: Case, settings: Settings) -> str:
+        """Changes when a case's inputs or expected outputs do, whatever file or function they come from."""
+        reference = self._reference(
+            Program(case.configuration, self.device.adapter, settings.rewrites).read(), settings
         )
+        origins = [reference.problem.origin(name) for name in reference.problem.inputs]
+        digests = [digest(array) for array in reference.expected.values()]
+        return text_key(repr([origins, digests]))
 
-    def expected(self, problem: Problem, settings: Settings) -> dict[str, Data]:
-        for name in problem.inputs:
-            if isinstance(problem.buffers[name].spec.init, str):
-                self.activity("making the inputs", False)
-                problem.input(name)
-        with self._user_python(settings):
-            for name in problem.inputs:
-                problem.input(name)
-            return problem.expected(graphs.run_reference)
+    def reaches(self, case: Case, name: str) -> bool:
+        self.activity("reading the WGSL", False)
+        return influence.reaches(case, self.device.adapter, name)
 
-    @contextmanager
-    def _user_python(self, settings: Settings) -> Iterator[None]:
-        """Just before the deadline the stack is logged, so that the engine can say where the user's code hung."""
-        self.activity(RUNNING_PYTHON, True)
-        faulthandler.dump_traceback_later(
-            min(max(settings.timeout_s - 0.3, settings.timeout_s / 2), 1e6), file=sys.__stderr__ or 2
-        )
-        try:
-            yield
-        finally:
-            faulthandler.cancel_dump_traceback_later()
-
-    def _describe(self, result: Result, runner: Runner, outputs: Mapping[str, Data] | None) -> Prepared:
-        problem = runner.problem
-        given = problem.configuration.inputs
-        random = [
-            problem.buffers[n].layout.dtype
-            for n in problem.inputs
-            if n not in given and problem.buffers[n].spec.init in RANDOM_INITS
-        ]
-        return Prepared(
-            result,
-            views=verdicts.views(runner, outputs, result.check) if outputs is not None else (),
-            input_hashes={name: digest(problem.input(name)) for name in given if name in problem.inputs},
-            takes_patterns=any(
-                field_of(np.empty(0, d), path).dtype.kind == "f" for d in random for path in field_paths(d)
-            ),
-        )
-
-    def pace(self, key: int, fixed: int | None, evictor: int | None, time_s: float) -> Pace | Check:
-        """Find the batch, by doubling: cases of about the same speed then get the same one."""
+    def pace(self, key: int, fixed: int | None, evictor: int | None, time_s: float, trusted: bool) -> Pace | Check:
+        """Find a batch that is long enough to time, and safe. gpuprof's own kernels are `trusted` to be."""
         self._dodger.dodge()
-        runner, batch = self._runners[key], fixed or 1
-        # A batch grows past this for neither a coarse timer nor a strategy's overlap.
-        longest_us = max(LONG_SAMPLE_US, min(time_s, 0.5) * 1e6)
+        runner = self._runners[key]
+        if runner.problem.configuration.variant.fresh and isinstance(runner, PlanRunner):
+            runner.unbatched = FRESH
         try:
-            while True:
-                timing, cost_s = self._settle(runner, batch, evictor)
-                growth = self.device.shortest_sample_us / timing.wall_us
-                # A timer that has not been seen to tick is coarser than the batch.
-                ticks = timing.gpu_us / timing.tick_us if timing.gpu_us and timing.tick_us else 1
-                wanted = max(MIN_SAMPLE_TICKS / ticks if timing.gpu else 0, runner.natural_batch / batch)
-                growth = max(growth, min(wanted, longest_us / 2 / timing.wall_us))
-                if fixed or growth <= 1 or batch >= MAX_BATCH:
-                    return Pace(batch, cost_s, runner.notes)
-                batch <<= max(1, min(3, int(math.log2(growth))))
+            batch, cost_s = self._grow(runner, 1 if runner.unbatched else fixed, evictor, time_s)
+            if isinstance(runner, PlanRunner) and not trusted and not runner.unbatched and batch > runner.safe_batch:
+                runner.unbatched, runner.safe_batch = batching.why_unbatched(runner, batch), batch
+                if runner.unbatched:
+                    batch, cost_s = self._grow(runner, 1, evictor, time_s)
         except Failed as failed:
             return Check(Status.FAIL, str(failed))
+        return Pace(batch, cost_s, runner.notes, runner.unbatched)
+
+    def _grow(self, runner: Runner, fixed: int | None, evictor: int | None, time_s: float) -> tuple[int, float]:
+        """The batch and a sample's cost. It doubles, so that cases of about the same speed get the same one."""
+        batch = fixed or 1
+        # A batch grows past this for neither a coarse timer nor a strategy's overlap.
+        longest_us = max(LONG_SAMPLE_US, min(time_s, 0.5) * 1e6)
+        while True:
+            timing, cost_s = self._settle(runner, batch, evictor)
+            growth = self.device.shortest_sample_us / timing.wall_us
+            # A timer that has not been seen to tick is coarser than the batch.
+            ticks = timing.gpu_us / timing.tick_us if timing.gpu_us and timing.tick_us else 1
+            wanted = max(MIN_SAMPLE_TICKS / ticks if timing.gpu else 0, runner.natural_batch / batch)
+            growth = max(growth, min(wanted, longest_us / 2 / timing.wall_us))
+            if fixed or growth <= 1 or batch >= MAX_BATCH:
+                return batch, cost_s
+            batch <<= max(1, min(3, int(math.log2(growth))))
 
     def _settle(self, runner: Runner, batch: int, evictor: int | None) -> tuple[Timing, float]:
         """The faster of two tries, as one may have been interrupted."""
@@ -264,12 +256,13 @@ def with_sources(prepared: Prepared, case: Case, wgsl: Mapping[str, str]) -> Pre
     return replace(prepared, result=result, texts={keys[path]: text for path, text in texts.items()})
 
 
-def _save_outputs(folder: Path, outputs: Mapping[str, Data]) -> None:
-    for name, array in outputs.items():
-        data = io.BytesIO()
-        np.save(data, array, allow_pickle=False)
-        write_atomically(folder / f"{safe_name(name)}.npy", data.getvalue())
-
-
-def safe_name(text: str) -> str:
-    return "".join(c if c.isalnum() or c in "-_=+" else "_" for c in text)[:150]
+def _describe(result: Result, runner: Runner, outputs: Mapping[str, Data] | None) -> Prepared:
+    problem = runner.problem
+    buffers, given = problem.buffers, problem.configuration.inputs
+    return Prepared(
+        replace(result, input_origins={name: problem.origin(name) for name in problem.inputs}),
+        views=views(runner, outputs, result.check) if outputs is not None else (),
+        patterns={name: reach(name, buffers, given, asked_for=False) for name in PATTERNS},
+        stated_inputs=tuple(stated_inputs(buffers, given)),
+        small_integer_inputs=small_integer_inputs(buffers, given),
+    )

@@ -46,7 +46,8 @@ def fixture(session: Session, choice: str, name: str) -> Slot:
         case = Case(Configuration(kernel, kernel.variants["default"], params), Strategy(), choice)
         slot = session.new_slot(case, settings=Settings())
         slot.result = session.prepare(slot, keep=True).result
-        slot.pace = session.call(slot, "pace", None, None, 0.0)
+        slot.trusted = True
+        slot.pace = session.pace(slot, None)
         worker.fixtures[name] = slot
     found: Slot = worker.fixtures[name]
     return found
@@ -67,16 +68,25 @@ def _path(adapter: Adapter) -> Path:
     return data_folder() / "rooflines" / f"{text_key(f'{ROOFLINE_FORMAT} {adapter.description} {adapter.driver}')}.json"
 
 
-def _recorded(adapter: Adapter) -> Roofline | None:
+def _recorded(session: Session, adapter: Adapter) -> Roofline | None:
+    path = _path(adapter)
     try:
-        return msgspec.json.decode(_path(adapter).read_bytes(), type=Roofline)
-    except (OSError, msgspec.DecodeError):
+        recorded = msgspec.json.decode(path.read_bytes(), type=Roofline)
+    except OSError:
         return None
+    except msgspec.DecodeError:
+        recorded = None
+    if recorded and recorded.usable:
+        return recorded
+    session.job.warn(f"the roofline file {path} does not hold three limits above zero, so they are measured again")
+    with contextlib.suppress(OSError):
+        path.unlink()
+    return None
 
 
 def recorded_canary_us(session: Session, choice: str, adapter: Adapter) -> float | None:
     """The canary's time at full speed, which the roofline's arithmetic rate came from."""
-    recorded, flops = _recorded(adapter), fixture(session, choice, CANARY).result.work.flops
+    recorded, flops = _recorded(session, adapter), fixture(session, choice, CANARY).result.work.flops
     return flops / recorded.gflop_per_s / 1e3 if recorded and flops else None
 
 
@@ -84,7 +94,7 @@ def roofline(session: Session, choice: str, adapter: Adapter, canary_us: Sequenc
     """Measured once for each adapter and driver, and again if the canary shows that the machine was busy then."""
     then_us = recorded_canary_us(session, choice, adapter)
     if then_us and not (canary_us and statistics.median(canary_us) * OUTDONE < then_us):
-        return _recorded(adapter)
+        return _recorded(session, adapter)
     session.job.advance("Measuring this adapter's limits", 0, 1)
     figures = []
     for name in (EVICTOR, CANARY, EMPTY):

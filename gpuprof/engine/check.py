@@ -1,237 +1,214 @@
-"""Poisoning outputs, and comparing them with what was expected. Work is done in pieces, to bound memory."""
+"""Compares an output with what was expected, element by element."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
+from gpuprof.engine.poison import FLOAT_POISON, bits, is_poison
+from gpuprof.engine.tolerance import PIECE, Tolerance, pieces, tolerance
 from gpuprof.kernel.binding import BoundBuffer
 from gpuprof.report.records import Element, OutputCheck
 from gpuprof.wgsl.layout import Data, field, field_paths
 
-PIECE = 2**16
 WORST_ELEMENTS = 5
-# By the size of a float: the default rtol, and the default atol as a share of the reference's root mean square.
-DEFAULT_FACTORS = {2: (1e-2, 1e-2), 4: (1e-4, 1e-5), 8: (1e-10, 1e-11)}
-# Signalling NaNs. Arithmetic quiets one, so a NaN that was computed never looks like one that was left alone.
-FLOAT_POISON = {2: 0x7D5A, 4: 0x7FA5A5A5, 8: 0x7FF5A5A5A5A5A5A5}
-INTEGER_POISON, OTHER_INTEGER_POISON = 0xA5, 0x3C
+# The places of more wrong elements than this are not kept.
+MAX_WRONG_PLACES = 64 * PIECE
 
-
-@dataclass(frozen=True)
-class Tolerance:
-    rtol: float
-    atol: float
-
-
-def tolerance(buffer: BoundBuffer, dtype: np.dtype[Any], want: Data, hard: bool = False) -> Tolerance:
-    spec = buffer.spec
-    if dtype.kind != "f":
-        # A normalised texel may round either way. A struct's tolerances are for its floats.
-        if buffer.layout.dtype.names:
-            return Tolerance(0.0, 0.0)
-        return Tolerance(
-            spec.rtol or 0.0, float(buffer.texture_format.endswith("norm")) if spec.atol is None else spec.atol
-        )
-    rtol, factor = DEFAULT_FACTORS[dtype.itemsize]
-    atol = factor * _root_mean_square(want, dtype) if spec.atol is None else spec.atol
-    # WGSL lets a GPU flush subnormal numbers to zero, and hard inputs provoke them.
-    return Tolerance(rtol if spec.rtol is None else spec.rtol, max(atol, float(np.finfo(dtype).tiny)) if hard else atol)
-
-
-def _pieces(*arrays: Data) -> Iterator[tuple[Any, ...]]:
-    flat = [array.reshape(-1) for array in arrays]
-    for start in range(0, flat[0].size, PIECE):
-        yield start, *(array[start : start + PIECE] for array in flat)
-
-
-def _root_mean_square(want: Data, dtype: np.dtype[Any]) -> float:
-    """Over the values that the output's type can hold."""
-    total, count, largest = 0.0, 0, min(float(np.finfo(dtype).max), 1e150)
-    for _, piece in _pieces(want):
-        held = piece if max(piece.max(), -piece.min()) <= largest else piece[np.abs(piece) <= largest]
-        total, count = total + float(np.square(held).sum()), count + held.size
-    return math.sqrt(total / count) if count else 0.0
-
-
-def bits(array: Data) -> Data:
-    return array.view(f"<u{array.dtype.itemsize}")
-
-
-def _repeated(byte: int, dtype: np.dtype[Any]) -> Any:
-    return np.frombuffer(bytes([byte]) * dtype.itemsize, dtype)[0]
-
-
-def poison(buffer: BoundBuffer, want: Data | None) -> Data:
-    """Values that cannot pass the check."""
-    dense = np.empty(buffer.layout.shape, buffer.layout.dtype)
-    for path in field_paths(dense.dtype):
-        part = field(dense, path)
-        if part.dtype.kind == "f":
-            bits(part)[...] = FLOAT_POISON[part.dtype.itemsize]
-            continue
-        part[...] = first = _repeated(INTEGER_POISON, part.dtype)
-        if want is not None:
-            limits = tolerance(buffer, part.dtype, want)
-            reach = limits.atol + 2 * limits.rtol * abs(float(first)) + 1
-            near = (field(want, path) >= float(first) - reach) & (field(want, path) <= float(first) + reach)
-            np.copyto(part, _repeated(OTHER_INTEGER_POISON, part.dtype), where=near)
-    return dense
-
-
-def _is_poison(got: Data) -> Data:
-    if got.dtype.kind == "f":
-        return np.asarray(bits(got) == FLOAT_POISON[got.dtype.itemsize])
-    return np.asarray(
-        (got == _repeated(INTEGER_POISON, got.dtype)) | (got == _repeated(OTHER_INTEGER_POISON, got.dtype))
-    )
-
-
-def count_poison(got: Data) -> tuple[int, int]:
-    """How many elements still hold poison, and how many there are."""
-    parts = [field(got, path) for path in field_paths(got.dtype)]
-    first = [_is_poison(p) if p.dtype.kind == "f" else p == _repeated(INTEGER_POISON, p.dtype) for p in parts]
-    return sum(int(np.count_nonzero(mask)) for mask in first), sum(part.size for part in parts)
-
-
-def differences(first: Data, second: Data) -> int:
-    """How many elements differ in any bit."""
-    paths = field_paths(first.dtype)
-    return sum(int(np.count_nonzero(bits(field(first, path)) != bits(field(second, path)))) for path in paths)
+FieldPath = tuple[str, ...]
 
 
 @dataclass(frozen=True)
 class Compared:
+    """An output, or one field of it."""
+
+    buffer: BoundBuffer
+    path: FieldPath
+    got: Data
+    want: Data
     check: OutputCheck
     # What was wrong, if anything.
     message: str
+    # Flat indices; None if there are too many.
+    wrong_places: Data | None
+    # Of the expected values: how many the output's type can hold, how many are NaN, and the largest that it can hold.
+    finite: int
+    nans: int
+    largest: float
 
 
-def compare(buffer: BoundBuffer, got: Data, want: Data, poisoned: bool, hard: bool) -> list[Compared]:
-    """One for each field of a struct, or else just one. With `hard`, only finite references count."""
+def compare(
+    buffer: BoundBuffer,
+    got: Data,
+    want: Data,
+    poisoned: bool,
+    hard: bool,
+    atol_scales: Mapping[FieldPath, float] | None = None,
+) -> list[Compared]:
+    """One for each field of a struct, or else just one. With `hard`, only values that the type can hold count."""
     found = []
     for path in field_paths(got.dtype):
         part, wanted = field(got, path), field(want, path)
-        tally = _Tally(
-            ".".join((buffer.spec.name, *path)), part, tolerance(buffer, part.dtype, wanted, hard), poisoned, hard
-        )
+        limits = tolerance(buffer, part.dtype, wanted, hard, (atol_scales or {}).get(path, 1.0))
+        tally = _Tally(".".join((buffer.spec.name, *path)), part, limits, poisoned, hard)
         with np.errstate(all="ignore"):
-            for start, got_piece, want_piece in _pieces(part, wanted):
-                tally.add(start, got_piece, want_piece)
-        found.append(tally.finish())
+            for start, got_piece, want_piece in pieces(part, wanted):
+                tally.add(_Piece(start, got_piece, want_piece, limits))
+        check = tally.finish()
+        places = np.concatenate(tally.wrong_places) if 0 < check.wrong <= MAX_WRONG_PLACES else None
+        message = tally.describe(check) if check.wrong else ""
+        found.append(
+            Compared(buffer, path, part, wanted, check, message, places, tally.finite, tally.nans, tally.largest)
+        )
     return found
+
+
+class _Piece:
+    """A stretch of an output, from the flat index `start`."""
+
+    def __init__(self, start: int, got: Data, want: Data, limits: Tolerance) -> None:
+        self.start, self.got, self.want = start, got, want
+        wanted = want.astype(np.float64, copy=False)
+        self.size = np.abs(wanted)
+        self.error = np.abs(got - wanted)
+        if got.dtype.kind != "f" and want.dtype.kind != "f":  # float64 cannot tell large 64-bit integers apart.
+            self.error = np.maximum(self.error, got != want)
+        self.allowed = limits.atol + limits.rtol * self.size
+        # Where the output's type can hold the expected value.
+        if got.dtype.kind == "f":
+            self.held = np.isfinite(wanted.astype(got.dtype))
+        else:
+            info = np.iinfo(got.dtype)
+            self.held = (wanted >= info.min) & (wanted <= info.max)
+
+    def wrong(self, hard: bool) -> Data:
+        wrong = ~(np.isfinite(self.error) & (self.error <= self.allowed))
+        if hard:
+            return np.asarray(wrong & self.held)
+        if self.got.dtype.kind == "f" and not self.held.all():
+            both_nan = np.isnan(self.got) & np.isnan(self.want) & ~is_poison(self.got)
+            wrong &= self.held | ~(both_nan | (self.got == self.want.astype(self.got.dtype)))
+        return np.asarray(wrong)
 
 
 class _Tally:
     def __init__(self, name: str, got: Data, limits: Tolerance, poisoned: bool, hard: bool) -> None:
         self.check = OutputCheck(name, 0, rtol=limits.rtol, atol=limits.atol)
-        self.shape, self.dtype, self.limits, self.poisoned, self.hard = got.shape, got.dtype, limits, poisoned, hard
+        self.shape, self.dtype = got.shape, got.dtype
+        self.poisoned, self.hard = poisoned, hard
+        self.finite = self.nans = 0
+        self.largest = self.largest_wrong_error = 0.0
         self.first: Element | None = None
+        # With their scores: 0 or more if wrong, and else less.
         self.worst: list[tuple[float, Element]] = []
+        self.wrong_places: list[Data] = []
         self.unwritten_span: list[int] = []
+        # Some element is poison that has been computed with.
         self.accumulated = False
 
-    def index(self, flat: int) -> tuple[int, ...]:
-        return tuple(int(axis) for axis in np.unravel_index(flat, self.shape))
-
-    def add(self, start: int, got: Data, want: Data) -> None:
-        is_float, check = self.dtype.kind == "f", self.check
-        wanted = want.astype(np.float64, copy=False)
-        error, size = np.abs(got - wanted), np.abs(wanted)
-        if not is_float and want.dtype.kind != "f":  # float64 cannot tell large 64-bit integers apart.
-            error = np.maximum(error, got != want)
-        allowed = self.limits.atol + self.limits.rtol * size
-        finite = np.isfinite(error)
-        wrong = ~(finite & (error <= allowed))
-        compared = got.size
-        if is_float and (self.hard or wrong.any()):
-            beyond = ~np.isfinite(wanted.astype(self.dtype))
-            alike = (got == wanted.astype(self.dtype)) | (np.isnan(got) & np.isnan(wanted) & ~_is_poison(got))
-            wrong &= ~beyond if self.hard else ~(beyond & alike)
-            finite &= ~beyond
-            compared -= int(np.count_nonzero(beyond)) * self.hard
-        elif self.hard:
-            wrong &= np.isfinite(wanted)
-        measured = error if finite.all() else np.where(finite, error, 0.0)
-        if finite.any():
-            relative = np.fmax.reduce(measured / np.where(size > 0, size, np.inf))
-            ulps = np.fmax.reduce(measured / np.spacing(size.astype(self.dtype))) if is_float else None
-            check = replace(
-                check,
-                max_abs_error=_larger(check.max_abs_error, measured.max()),
-                max_rel_error=_larger(check.max_rel_error, relative),
-                max_ulp_error=_larger(check.max_ulp_error, ulps),
-            )
-        self.check = replace(check, compared=check.compared + compared)
-        if wrong.any():
-            places = np.flatnonzero(wrong)
-            self._add_wrong(start, places, got, want, error)
-            scores = np.nan_to_num(error[places] / np.maximum(allowed[places], 1e-300), nan=np.inf, posinf=np.inf)
-            best = np.argsort(-scores, kind="stable")[:WORST_ELEMENTS]
-            found = [(float(scores[i]), self._element(start, places[i], got, want, error)) for i in best]
+    def add(self, piece: _Piece) -> None:
+        self._count(piece)
+        sized_error = self._measure(piece)
+        places = np.flatnonzero(piece.wrong(self.hard))
+        if places.size:
+            self._add_wrong(piece, places)
+            self.largest_wrong_error = float(sized_error[places].max(initial=self.largest_wrong_error))
+            found = self._worst_wrong(piece, places)
         else:
-            place = int(measured.argmax())
-            found = [(-1 / (1 + float(measured[place])), self._element(start, place, got, want, error))] * bool(
-                measured[place]
-            )
+            place = int(sized_error.argmax())
+            error = float(sized_error[place])
+            found = [(-1 / (1 + error), self._element(piece, place))] if error else []
         self.worst = sorted([*self.worst, *found], key=lambda item: -item[0])[:WORST_ELEMENTS]
 
-    def _add_wrong(self, start: int, places: Data, got: Data, want: Data, error: Data) -> None:
-        values = got[places]
-        unwritten = places[_is_poison(values)] if self.poisoned else places[:0]
+    def _count(self, piece: _Piece) -> None:
+        held = int(np.count_nonzero(piece.held))
+        self.finite += held
+        if held == piece.got.size:
+            self.largest = max(self.largest, float(piece.size.max()))
+        else:
+            self.largest = float(piece.size[piece.held].max(initial=self.largest))
+            self.nans += int(np.count_nonzero(np.isnan(piece.size)))
+        self.check = replace(self.check, compared=self.check.compared + (held if self.hard else piece.got.size))
+
+    def _measure(self, piece: _Piece) -> Data:
+        """Note the largest errors. Returns each element's, or 0 where it has no size."""
+        sized = np.isfinite(piece.error)
+        if self.hard or self.dtype.kind == "f":
+            sized &= piece.held
+        error = piece.error if sized.all() else np.where(sized, piece.error, 0.0)
+        if sized.any():
+            relative = np.fmax.reduce(error / np.where(piece.size > 0, piece.size, np.inf))
+            ulps = np.fmax.reduce(error / np.spacing(piece.size.astype(self.dtype))) if self.dtype.kind == "f" else None
+            self.check = replace(
+                self.check,
+                max_abs_error=_larger(self.check.max_abs_error, error.max()),
+                max_rel_error=_larger(self.check.max_rel_error, relative),
+                max_ulp_error=_larger(self.check.max_ulp_error, ulps),
+            )
+        return error
+
+    def _add_wrong(self, piece: _Piece, places: Data) -> None:
+        values = piece.got[places]
+        unwritten = places[is_poison(values)] if self.poisoned else places[:0]
         nans = int(np.count_nonzero(np.isnan(values))) - unwritten.size if self.dtype.kind == "f" else 0
         if nans and self.poisoned:
             quiet_bit = 1 << (np.finfo(self.dtype).nmant - 1)
             self.accumulated |= bool((bits(values) == FLOAT_POISON[self.dtype.itemsize] | quiet_bit).any())
         if unwritten.size:
-            self.unwritten_span = [
-                *(self.unwritten_span[:1] or [start + int(unwritten[0])]),
-                start + int(unwritten[-1]),
-            ]
-        self.first = self.first or self._element(start, places[0], got, want, error)
+            first = self.unwritten_span[0] if self.unwritten_span else piece.start + int(unwritten[0])
+            self.unwritten_span = [first, piece.start + int(unwritten[-1])]
+        self.first = self.first or self._element(piece, places[0])
         c = self.check
         self.check = replace(c, wrong=c.wrong + places.size, nan=c.nan + nans, unwritten=c.unwritten + unwritten.size)
+        if self.check.wrong <= MAX_WRONG_PLACES:
+            self.wrong_places.append(piece.start + places)
 
-    def _element(self, start: int, place: int, got: Data, want: Data, error: Data) -> Element:
-        shown = f"{float(got[place]):.9g}" if self.dtype.kind == "f" else str(got[place])
-        if self.poisoned and _is_poison(got[place : place + 1])[0] and got[place] != want[place]:
+    def _worst_wrong(self, piece: _Piece, places: Data) -> list[tuple[float, Element]]:
+        excess = piece.error[places] / np.maximum(piece.allowed[places], 1e-300)
+        scores = np.nan_to_num(excess, nan=np.inf, posinf=np.inf)
+        worst = np.argsort(-scores, kind="stable")[:WORST_ELEMENTS]
+        return [(float(scores[i]), self._element(piece, places[i])) for i in worst]
+
+    def _index(self, flat: int) -> tuple[int, ...]:
+        return tuple(int(axis) for axis in np.unravel_index(flat, self.shape))
+
+    def _element(self, piece: _Piece, place: int) -> Element:
+        got, want = piece.got[place], piece.want[place]
+        shown = f"{float(got):.9g}" if self.dtype.kind == "f" else str(got)
+        if self.poisoned and is_poison(piece.got[place : place + 1])[0] and got != want:
             shown = "never written"
-        wanted = f"{want[place]:.9g}" if want.dtype.kind == "f" and self.dtype.kind == "f" else str(want[place])
-        return Element(self.index(start + place), shown, wanted, _larger(None, error[place]))
+        wanted = f"{want:.9g}" if want.dtype.kind == "f" and self.dtype.kind == "f" else str(want)
+        return Element(self._index(piece.start + place), shown, wanted, _larger(None, piece.error[place]))
 
-    def finish(self) -> Compared:
+    def finish(self) -> OutputCheck:
         worst = [element for score, element in self.worst if score >= 0 or not self.first]
-        check = replace(self.check, first_index=self.first.index if self.first else None, worst=tuple(worst))
-        if not self.first:
-            return Compared(check, "")
+        return replace(self.check, first_index=self.first.index if self.first else None, worst=tuple(worst))
+
+    def describe(self, check: OutputCheck) -> str:
+        assert self.first
         parts = []
         if check.unwritten:
-            low, high = (format_index(self.index(flat)) for flat in self.unwritten_span)
-            solid = self.unwritten_span[1] - self.unwritten_span[0] + 1 == check.unwritten
-            where = (
-                f"at {low}"
-                if check.unwritten == 1
-                else f"elements {low} to {high}"
-                if solid
-                else f"between {low} and {high}"
-            )
-            parts.append(f"{check.unwritten:,} never written ({where})")
+            parts.append(f"{check.unwritten:,} never written ({self._where_unwritten(check.unwritten)})")
         if check.nan:
             hint = " (it reads this output, so give it an `init`)" if self.accumulated else ""
             parts.append(f"{check.nan:,} NaN{hint}")
         if check.wrong > check.unwritten:
-            parts.append(
-                f"first at index {format_index(self.first.index)}: got {self.first.got}, expected {self.first.want}"
-            )
-        if check.wrong > check.unwritten + check.nan and check.max_abs_error:
-            parts.append(f"largest error {check.max_abs_error:.3g}")
-        return Compared(
-            check, f"{check.name}: {check.wrong:,} of {check.compared:,} elements wrong: {', '.join(parts)}"
-        )
+            first = self.first
+            parts.append(f"first at index {format_index(first.index)}: got {first.got}, expected {first.want}")
+        if self.largest_wrong_error:
+            parts.append(f"largest error {self.largest_wrong_error:.3g}")
+        return f"{check.name}: {check.wrong:,} of {check.compared:,} elements wrong: {', '.join(parts)}"
+
+    def _where_unwritten(self, count: int) -> str:
+        first, last = self.unwritten_span
+        low, high = format_index(self._index(first)), format_index(self._index(last))
+        if count == 1:
+            return f"at {low}"
+        return f"elements {low} to {high}" if last - first + 1 == count else f"between {low} and {high}"
 
 
 def _larger(current: float | None, value: Any) -> float | None:

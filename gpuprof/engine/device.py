@@ -75,11 +75,16 @@ class NativeDevice:
         return LoadedPlan(self.gpu, self.resources, self.timer, plan, self._pipelines(plan, runtime_checks), contents)
 
     def load_graph(
-        self, model: bytes | str, feeds: Mapping[str, Data], outputs: Mapping[str, Data], settings: Settings
+        self,
+        model: bytes | str,
+        feeds: Mapping[str, Data],
+        outputs: Mapping[str, Data],
+        settings: Settings,
+        capture: bool,
     ) -> Graph:
         from gpuprof.engine.onnx_runtime import open_graph
 
-        return open_graph(model, feeds, outputs, self.adapter)
+        return open_graph(model, feeds, outputs, self.adapter, capture)
 
     def held_bytes(self) -> int:
         return self.resources.held_bytes()

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any
 
-from gpuprof.engine.verdicts import View
+from gpuprof.engine.views import View
 from gpuprof.report.records import Result, Sample
 
 
@@ -35,9 +35,10 @@ class Sampled:
 
 @dataclass(frozen=True)
 class Printed:
-    """By the user's Python."""
+    """By the user's Python, or as a warning of the engine's."""
 
     text: str
+    to_stderr: bool = False
 
 
 @dataclass(frozen=True)

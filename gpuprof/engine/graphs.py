@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from gpuprof.engine.check import poison
+from gpuprof.engine.poison import differences, poison
 from gpuprof.engine.protocol import Device, Graph, Timing
 from gpuprof.errors import Error, Location, Unsupported, did_you_mean
 from gpuprof.kernel.binding import BoundBuffer, buffer_shape, check_memory
@@ -125,7 +125,7 @@ class Rival:
                     spec, Layout.plain(shape, tensor.dtype if tensor else np.dtype(spec.dtype or "<f4"))
                 )
         check_memory(self.buffers)
-        moved, flops = (float(e.number(scope)) if e else None for e in (kernel.moved_bytes, kernel.flops))
+        moved, flops = kernel.amounts(scope)
         self.work = Work(1, 0, moved, flops, sum(buffer.layout.size_bytes for buffer in self.buffers.values()))
 
     def load(self, device: Device, problem: Problem, expected: Mapping[str, Data], settings: Settings) -> Graph:
@@ -135,9 +135,20 @@ class Rival:
             t.name: t.part(poisoned[t.buffer], self.model.at) for t in self.model.outputs if t.buffer in poisoned
         }
         try:
-            return _Gathered(device.load_graph(self.model.source, feeds, outputs, settings), self)
+            graph = device.load_graph(self.model.source, feeds, outputs, settings, capture=True)
+            if graph.captured and (skipped := _left_unwritten(graph, outputs)):
+                graph.release()
+                graph = device.load_graph(self.model.source, feeds, outputs, settings, capture=False)
+                graph.notes += (f"a captured graph would never write {skipped}, as after a final Reshape",)
+            return _Gathered(graph, self)
         except Error as error:
             raise type(error)(error.diagnostic.message, error.diagnostic.location or self.model.at) from None
+
+
+def _left_unwritten(graph: Graph, poisoned: Mapping[str, Data]) -> str:
+    """ONNX Runtime does not capture the copy that gives an output its new shape."""
+    graph.run(1)
+    return ", ".join(name for name, array in graph.outputs().items() if not differences(array, poisoned[name]))
 
 
 class _Gathered:
@@ -146,6 +157,7 @@ class _Gathered:
     def __init__(self, graph: Graph, rival: Rival) -> None:
         self.graph, self.rival = graph, rival
         self.adapter, self.notes = replace(graph.adapter, limits={}), graph.notes
+        self.captured = graph.captured
 
     def run(self, batch: int) -> Timing:
         return self.graph.run(batch)

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
+from gpuprof.engine.bench import Prepared
 from gpuprof.engine.session import Session, Slot
-from gpuprof.kernel.arrays import PATTERN_MEANINGS
+from gpuprof.kernel.generated import PATTERNS, RANDOM_INTEGERS
 from gpuprof.kernel.model import Buffer, DataFile, Literal
 from gpuprof.plan.case import Case
 from gpuprof.plan.command import case_command
-from gpuprof.report.records import Result, Status
+from gpuprof.report.records import Check, HardCheck, Result, Status
 
 # A prime, so that no vector width or tile divides it.
 ODD_SIZE = 37
@@ -18,29 +19,105 @@ ODD_SIZE = 37
 
 @dataclass(frozen=True)
 class _Probe:
-    meaning: str
+    name: str
     pattern: str | None = None
     params: Mapping[str, int] = field(default_factory=dict)
+    # Why it cannot be tried, if that is known beforehand.
+    why_not: str = ""
 
 
-def check_hard(session: Session, slot: Slot, takes_patterns: bool) -> None:
-    if not slot.result.check.passed or slot.case.configuration.is_onnx:
+def suggest_hard(session: Session, slot: Slot, prepared: Prepared) -> None:
+    """A pass on small integers says nothing of their upper bits."""
+    pattern = PATTERNS.get(session.settings.pattern or "")
+    if slot.result.check.passed and prepared.small_integer_inputs and not (pattern and pattern.kinds != "f"):
+        names = ", ".join(prepared.small_integer_inputs)
+        note = (
+            f"the integers of {names} were only 0 to {RANDOM_INTEGERS - 1}, so most of their bits were never set: "
+            'try --hard, init = "bits" or a `range`'
+        )
+        _note(session, slot, note)
+
+
+def check_hard(session: Session, slot: Slot, prepared: Prepared) -> None:
+    if not slot.result.check.runnable:
         return
-    passed = skipped = 0
-    for probe in _probes(slot.case, slot.result, takes_patterns):
-        case = slot.case.with_params(probe.params)
-        settings = replace(session.settings, pattern=probe.pattern)
-        check = session.prepare(session.new_slot(case, settings=settings), keep=False).result.check
-        if check.status is Status.FAIL or check.device_failed:
-            command = case_command(case, replace(settings, hard=False))
-            session.update(
-                slot, check=replace(check, message=f"{probe.meaning}: {check.message}. Reproduce with: {command}")
-            )
-            return
-        # The rest break a `require`, or are sizes for which the manifest or the reference makes no sense.
-        passed, skipped = passed + check.passed, skipped + (not check.passed)
-    note = f"{passed} hard checks passed" + f", {skipped} did not apply" * bool(skipped)
-    session.update(slot, notes=(*slot.result.notes, note if passed else "no hard check applies: the data is fixed"))
+    if why_not := _why_none_apply(slot):
+        _note(session, slot, f"no hard check applies, as {why_not}")
+        return
+    done: list[HardCheck] = []
+    for probe in [*_pattern_probes(prepared), *_size_probes(slot.case, slot.result)]:
+        done.append(_try(session, slot, probe, prepared))
+        if not slot.result.check.passed:
+            break
+    slot.result = replace(slot.result, hard_checks=tuple(done))
+    _note(session, slot, _summary(done, prepared.stated_inputs) if slot.result.check.passed else "")
+
+
+def _note(session: Session, slot: Slot, note: str) -> None:
+    slot.check_notes = (note,) if note else ()
+    session.update(slot, notes=(*slot.result.notes, *slot.check_notes))
+
+
+def _why_none_apply(slot: Slot) -> str:
+    configuration = slot.case.configuration
+    if configuration.is_onnx:
+        return "ONNX Runtime is only a rival"
+    if not slot.result.check.passed:
+        return "there is nothing to check against"
+    if stated := [buffer.name for buffer in configuration.variant.buffers.values() if buffer.expected]:
+        return f"`expected` fixes {', '.join(stated)} for these inputs alone"
+    return ""
+
+
+def _try(session: Session, slot: Slot, probe: _Probe, prepared: Prepared) -> HardCheck:
+    """A failure becomes the case's result."""
+    if probe.why_not:
+        return HardCheck(probe.name, Status.UNSUPPORTED, probe.why_not)
+    case = slot.case.with_params(probe.params)
+    settings = replace(session.settings, pattern=probe.pattern)
+    check = session.prepare(session.new_slot(case, settings=settings), keep=False).result.check
+    if check.status is Status.FAIL or check.device_failed:
+        command = case_command(case, replace(settings, hard=False))
+        message = f"{_describe_failure(probe, check, prepared)}. Reproduce with: {command}"
+        session.update(slot, check=replace(check, message=message))
+        return HardCheck(probe.name, Status.FAIL, check.message)
+    # The rest break a `require`, or are inputs for which the manifest or the reference makes no sense.
+    return HardCheck(probe.name, check.status, "" if check.passed else check.message)
+
+
+def _describe_failure(probe: _Probe, check: Check, prepared: Prepared) -> str:
+    if not probe.pattern:
+        return f"with {probe.name}: {check.message}"
+    inputs = ", ".join(prepared.patterns[probe.pattern].inputs)
+    return (
+        f"with inputs {PATTERNS[probe.pattern].meaning} ({probe.name}): {check.message}. "
+        f"If it need not handle them, narrow the `range` of {inputs}"
+    )
+
+
+def _summary(done: Sequence[HardCheck], stated_inputs: Sequence[str]) -> str:
+    passed = [check.name for check in done if check.status is Status.PASS]
+    parts = [f"{len(passed)} hard checks passed ({_listed(passed)})" if passed else "no hard check applies"]
+    skipped: dict[str, list[str]] = {}
+    for check in done:
+        if check.status is not Status.PASS:
+            skipped.setdefault(check.reason, []).append(check.name)
+    parts += [f"skipped {_listed(names)}: {reason}" for reason, names in skipped.items()]
+    if stated_inputs:
+        parts.append(f"patterns skip some inputs: {', '.join(stated_inputs)}")
+    return "; ".join(parts)
+
+
+def _listed(names: Sequence[str]) -> str:
+    """The sizes of one param stand together, as in n=1,37."""
+    values: dict[str, list[str]] = {}
+    for name, _, value in (name.partition("=") for name in names):
+        values.setdefault(name, []).append(value)
+    return ", ".join(f"{name}={','.join(items)}" if any(items) else name for name, items in values.items())
+
+
+def _pattern_probes(prepared: Prepared) -> list[_Probe]:
+    return [_Probe(name, name, why_not=reach.why_not) for name, reach in prepared.patterns.items()]
 
 
 def _is_fixed(buffer: Buffer) -> bool:
@@ -49,25 +126,23 @@ def _is_fixed(buffer: Buffer) -> bool:
     )
 
 
-def _probes(case: Case, result: Result, takes_patterns: bool) -> Iterator[_Probe]:
-    configuration = case.configuration
-    buffers = configuration.variant.buffers.values()
-    if any(buffer.expected for buffer in buffers):
-        return
-    if takes_patterns:
-        yield from (_Probe(f"with inputs {meaning} ({name})", name) for name, meaning in PATTERN_MEANINGS.items())
+def _shape_names(buffer: Buffer) -> set[str]:
+    return {name for axis in buffer.shape or () for name in axis.names}
 
-    def names(buffer: Buffer) -> set[str]:
-        return {name for axis in buffer.shape or () for name in axis.names}
 
-    pinned = {name for b in buffers if _is_fixed(b) or b.name in configuration.inputs for name in names(b)}
-    sizes = (
-        {name for buffer in buffers for name in names(buffer)}
-        - pinned
-        - {*configuration.variant.params, *configuration.variant.tune}
-    )
+def _size_probes(case: Case, result: Result) -> Iterator[_Probe]:
+    configuration, variant = case.configuration, case.configuration.variant
+    buffers = variant.buffers.values()
+    sizes = {name for buffer in buffers for name in _shape_names(buffer)} - {*variant.params, *variant.tune}
+    pins = {name: b.name for b in buffers if _is_fixed(b) or b.name in configuration.inputs for name in _shape_names(b)}
     widths = {stage.workgroup_size for stage in result.work.stages}
     values = sorted({1, ODD_SIZE, *(width + side for width in widths for side in (-1, 1))} - {0})
-    for name, current in configuration.params.items():
-        if name in sizes and type(current) is int:
-            yield from (_Probe(f"with {name}={value}", None, {name: value}) for value in values if value != current)
+    names = [name for name, value in configuration.params.items() if name in sizes and type(value) is int]
+    if not names:
+        yield _Probe("other sizes", why_not="no param sets a buffer's shape")
+    for name in names:
+        if name in pins:
+            yield _Probe(f"other values of {name}", why_not=f"the data of {pins[name]} fixes it")
+        else:
+            others = [value for value in values if value != configuration.params[name]]
+            yield from (_Probe(f"{name}={value}", None, {name: value}) for value in others)

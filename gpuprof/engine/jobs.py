@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
 import platform
 import time
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from datetime import UTC, datetime
 from functools import cache
 from importlib import metadata
@@ -12,14 +14,14 @@ from pathlib import Path
 from typing import Any
 
 from gpuprof.engine import measure
-from gpuprof.engine.bench import safe_name
 from gpuprof.engine.clocks import BURST_S, Clocks
 from gpuprof.engine.compiling import Compiled, failure
-from gpuprof.engine.hard import check_hard
+from gpuprof.engine.hard import check_hard, suggest_hard
+from gpuprof.engine.saving import Saving, plan_saving
 from gpuprof.engine.session import Session, Slot
 from gpuprof.engine.supervisor import START_DEADLINE_S, Stopped
 from gpuprof.engine.thread import Job
-from gpuprof.errors import Error
+from gpuprof.errors import DeviceError, Error
 from gpuprof.kernel.model import DataFile
 from gpuprof.plan.case import Case
 from gpuprof.report.records import Adapter, Result, Settings
@@ -29,6 +31,8 @@ from gpuprof.version import __version__
 # WebGPU cannot ask how much memory there is. Past this, the loaded cases are timed and make room for the next.
 GROUP_BYTES = 3 * 2**30
 GROUP_CASES = 64
+# A batch that is tried for a page is this many times the usual one, if that takes no longer than this.
+PAGE_BATCH_FACTOR, PAGE_SAMPLE_S = 16, 0.05
 
 
 def list_adapters(job: Job[Any]) -> list[Adapter]:
@@ -43,26 +47,31 @@ def compile_cases(job: Job[Any], cases: Sequence[Case], settings: Settings) -> l
             continue
         slot = session.new_slot(case)
         try:
-            compiled = slot.worker.call(job, settings.timeout_s, "compile", case, settings)
+            compiled = slot.worker.call(job, settings.timeout_s, "compile", case.alone(), settings)
         except Error as error:
             compiled = Compiled(*failure(error))
+        compiled = replace(compiled, diagnostics=(*case.configuration.kernel.warnings, *compiled.diagnostics))
         found.append((case.result(slot.result.adapter, compiled.check), compiled))
     return found
 
 
-def check_case(session: Session, case: Case, *, keep: bool, save: Path | None = None) -> Slot:
+def check_case(session: Session, case: Case, *, keep: bool, save: Saving | None = None) -> Slot:
     slot, prepared = session.check(case, keep=keep, save=save)
     if session.settings.hard:
-        check_hard(session, slot, prepared.takes_patterns)
+        check_hard(session, slot, prepared)
+    else:
+        suggest_hard(session, slot, prepared)
     return slot
 
 
 def run_cases(session: Session, cases: Sequence[Case], timed: bool, save: Path | None) -> Report:
+    savings = plan_saving(save, cases) if save else None
+
     def work() -> None:
         group: list[Slot] = []
         for index, case in enumerate(cases):
             session.job.advance("Checking", index, len(cases))
-            group.append(check_case(session, case, keep=timed, save=save and _save_folder(save, case, index, cases)))
+            group.append(check_case(session, case, keep=timed, save=savings[index] if savings else None))
             following = cases[index + 1] if index + 1 < len(cases) else None
             if timed and (following is None or is_full(session, group, following)):
                 measure.Measurement(session, group, session.settings.time_s).run()
@@ -72,18 +81,27 @@ def run_cases(session: Session, cases: Sequence[Case], timed: bool, save: Path |
     return reported(session, "run" if timed else "check", cases, work)
 
 
+def find_unbatched(job: Job[Any], cases: Sequence[Case], settings: Settings) -> list[str | None]:
+    """For an exported page: why each case cannot be batched, empty if it can, or None if it cannot be tried here."""
+    session = Session(job, replace(settings, hard=False))
+    found: list[str | None] = [None] * len(cases)
+    with contextlib.suppress(DeviceError):  # A page can be made on a machine with no adapter.
+        for index, case in enumerate(cases):
+            slot = session.new_slot(replace(case, adapter=""))
+            slot.result = session.prepare(slot, keep=True).result
+            if pace := session.pace(slot, None):
+                # A page's samples are longer than these.
+                longer = max(2, min(PAGE_BATCH_FACTOR * pace.batch, int(PAGE_SAMPLE_S / pace.sample_s * pace.batch)))
+                pace = session.pace(slot, settings.batch or longer)
+                found[index] = pace.unbatched if pace else None
+            session.release([slot], forget_data=index + 1 == len(cases))
+    return found
+
+
 def is_full(session: Session, group: Sequence[Slot], following: Case) -> bool:
     """Cases of one problem are what gets compared, so a group ends sooner between problems than within one."""
     share = 1.0 if following.problem == group[-1].case.problem else 0.5
     return session.held_bytes > share * GROUP_BYTES or len(group) >= share * GROUP_CASES
-
-
-def _save_folder(folder: Path, case: Case, index: int, cases: Sequence[Case]) -> Path:
-    if len(cases) == 1:
-        return folder
-    c = case.configuration
-    params = "+".join(f"{name}={value}" for name, value in sorted(c.params.items()))
-    return folder / safe_name(f"{index}-{c.kernel.name}-{c.variant.name}-{case.strategy}-{params}".rstrip("-"))
 
 
 def reported(session: Session, command: str, cases: Sequence[Case], work: Callable[[], None]) -> Report:
@@ -96,6 +114,7 @@ def reported(session: Session, command: str, cases: Sequence[Case], work: Callab
     finally:
         session.release(session.slots, forget_data=True)
     given = {name: source for case in cases for name, source in case.configuration.inputs.items()}
+    origins = {name: origin for slot in session.slots for name, origin in slot.result.input_origins.items()}
     return Report(
         format=FORMAT,
         command=command,
@@ -105,9 +124,9 @@ def reported(session: Session, command: str, cases: Sequence[Case], work: Callab
         versions=versions(),
         kernels={case.configuration.kernel.name: str(case.configuration.kernel.path) for case in cases},
         inputs={
-            name: f"{source.path if isinstance(source, DataFile) else 'array'} (sha256 {session.input_hashes[name]})"
+            name: f"{source.path if isinstance(source, DataFile) else 'array'} (sha256 {origins[name]})"
             for name, source in given.items()
-            if name in session.input_hashes
+            if name in origins
         },
         sources=session.texts,
         interrupted=interrupted,

@@ -6,6 +6,7 @@ import itertools
 import random
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 from gpuprof.engine import calibration
 from gpuprof.engine.clocks import BURST_S, Clocks
@@ -23,6 +24,8 @@ MIN_ROUNDS_IF_SLOW = 3
 SAMPLES_IN_A_ROUND = 3
 # The longest that one call should take, so that plots fill in and Stop is heard.
 CALL_S = 0.1
+# In a round, and only beside a case that cannot be batched.
+MAX_LONE_SAMPLES = 15
 # Clocks climb in a step or two.
 MAX_RESTARTS = 2
 # A case with more dispatches than this would be too long a pause in the warm-up's load.
@@ -38,13 +41,14 @@ class Measurement:
         self.choices = list(dict.fromkeys(slot.case.adapter for slot in self.slots))
         self.clocks = {choice: Clocks(session, choice) for choice in self.choices}
         self.restarts = 0
+        self._unbatched: list[Slot] = []
         self.group = next(session.groups)
         self.canary: dict[str, list[float]] = {choice: [] for choice in self.choices}
 
     def run(self) -> None:
         try:
             for slot in self.slots:
-                slot.samples, slot.pace = [], None
+                slot.samples, slot.lone_samples, slot.pace = [], [], None
                 self.session.ensure_loaded(slot)
             for choice in self.choices:
                 self._warm_up(choice)
@@ -56,7 +60,7 @@ class Measurement:
         except Stopped:
             for slot in self._alive():
                 if slot.samples:
-                    self._record(slot, notes=(*slot.result.notes, "stopped early"))
+                    self._record(slot, notes=(*_notes(slot), "stopped early"))
             raise
         self._conclude()
 
@@ -74,10 +78,8 @@ class Measurement:
         return evictor.key
 
     def _pace(self, slot: Slot) -> None:
-        one_at_a_time = self.settings.cold or slot.case.configuration.variant.fresh
-        slot.pace = self.session.call(
-            slot, "pace", 1 if one_at_a_time else self.settings.batch, self._evictor(slot), self.time_s
-        )
+        batch = 1 if self.settings.cold else self.settings.batch
+        slot.pace = self.session.pace(slot, batch, self._evictor(slot), self.time_s)
 
     def _warm_up(self, choice: str) -> None:
         mine = itertools.cycle([slot for slot in self.slots if slot.case.adapter == choice and not slot.samples])
@@ -102,11 +104,19 @@ class Measurement:
             slot.result = replace(slot.result, tick_us=readings[-1].tick_us)
             self.job.emit(Sampled(slot.index, samples, warm_up=round_ < 0))
 
+    def _sample_alone(self, slot: Slot, round_: int, count: int) -> None:
+        """A batch of one also pays for its pass and its submit, so it is compared only with other batches of one."""
+        rivals = (other for other in self._unbatched if other.case.problem == slot.case.problem)
+        if slot.pace and slot.pace.batch > 1 and any(rivals):
+            readings = self.session.call(slot, "sample", 1, min(max(count, SAMPLES_IN_A_ROUND), MAX_LONE_SAMPLES), None)
+            slot.lone_samples += [Sample(round_, 1, r.wall_us, r.gpu_us, r.encode_us) for r in readings or ()]
+
     def _rounds(self) -> None:
         """The number of rounds is fixed here, before any of their samples is seen."""
         costs = {slot: slot.pace.sample_s for slot in self._alive() if slot.pace}
         if not costs:
             return
+        self._unbatched = [slot for slot in costs if slot.pace and slot.pace.unbatched]
         affordable = self.time_s / max(costs.values())
         fewest = MIN_ROUNDS if affordable > MIN_ROUNDS / 10 else MIN_ROUNDS_IF_SLOW
         rounds = max(
@@ -137,37 +147,44 @@ class Measurement:
         choice = slot.case.adapter
         if not slot.loaded and self.session.ensure_loaded(slot):
             self._warm_up(choice)
-        kept = len(slot.samples)
+        kept, kept_lone = len(slot.samples), len(slot.lone_samples)
         for again in (False, True):
             if slot.pace:
                 self._sample(slot, round_, count)
+                self._sample_alone(slot, round_, count)
             moved = self.clocks[choice].moved()
             if moved > 0 and self.restarts < MAX_RESTARTS:
                 self.restarts += 1
                 self.canary = {each: [] for each in self.choices}
                 for other in self.slots:
-                    other.samples = []
+                    other.samples, other.lone_samples = [], []
                 return True
             if moved >= 0:
                 break
             self._warm_up(choice)
             if not again:
-                del slot.samples[kept:]
+                del slot.samples[kept:], slot.lone_samples[kept_lone:]
         return False
 
-    def _record(self, slot: Slot, **changes: object) -> None:
+    def _record(self, slot: Slot, **changes: Any) -> None:
         canary = tuple(self.canary[slot.case.adapter])
-        timed = replace(slot.result, samples=tuple(slot.samples), group=self.group, canary_us=canary, **changes)  # type: ignore[arg-type]
+        assert slot.pace
+        timed = replace(
+            slot.result,
+            samples=tuple(slot.samples),
+            lone_samples=tuple(slot.lone_samples),
+            unbatched=slot.pace.unbatched,
+            group=self.group,
+            canary_us=canary,
+            **changes,
+        )
         slot.result = summarise(timed, self.settings)
         self.session.update(slot)
 
     def _conclude(self) -> None:
         alive = self._alive()
         for slot in alive:
-            assert slot.pace
-            hard = [note for note in slot.result.notes if "hard check" in note]
-            untimed = not slot.case.configuration.is_onnx and not all(sample.gpu_us for sample in slot.samples)
-            self._record(slot, notes=(*slot.pace.notes, *hard, *[NO_TIMESTAMPS] * untimed))
+            self._record(slot, notes=_notes(slot))
         rooflines = {
             choice: calibration.roofline(self.session, choice, self.clocks[choice].adapter, self.canary[choice])
             for choice in self.choices
@@ -185,3 +202,15 @@ class Measurement:
                 self._record(slot, check=check, timeline=timeline, roofline=roofline)
         for choice in self.choices:
             calibration.drop_fixture(self.session, choice, calibration.EVICTOR)
+
+
+def _notes(slot: Slot) -> tuple[str, ...]:
+    assert slot.pace
+    notes = [*slot.pace.notes, *slot.check_notes]
+    if slot.pace.unbatched:
+        notes.append(f"timed in batches of one, each from a restored state, as {slot.pace.unbatched}")
+    if slot.lone_samples:
+        notes.append("also timed in batches of one, for its speedup against a case that allows no other")
+    if not slot.case.configuration.is_onnx and not all(sample.gpu_us for sample in slot.samples):
+        notes.append(NO_TIMESTAMPS)
+    return tuple(notes)

@@ -5,6 +5,8 @@ wgpu-py spends several microseconds of Python on each call, which would be most 
 
 from __future__ import annotations
 
+import logging
+import sys
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -27,6 +29,10 @@ QUERIES_IN_A_SET = 4096
 PROGRESS_INTERVAL_S = 0.2
 # A shorter chunk is finished sooner than it can be handed to another thread.
 PARALLEL_DISPATCHES = 256
+
+# What wgpu has to say is for the worker's log. Its `sys.stderr` reaches the user.
+wgpu.logger.addHandler(logging.StreamHandler(sys.__stderr__))
+wgpu.logger.propagate = False
 
 _finish, _release_encoder = lib.wgpuCommandEncoderFinish, lib.wgpuCommandEncoderRelease
 _submit, _release_commands = lib.wgpuQueueSubmitForIndex, lib.wgpuCommandBufferRelease

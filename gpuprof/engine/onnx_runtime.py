@@ -13,7 +13,7 @@ import numpy as np
 
 from gpuprof.engine.protocol import Graph, Timing
 from gpuprof.errors import Error, Location
-from gpuprof.report.records import Adapter
+from gpuprof.report.records import ONNX_CPU, Adapter
 from gpuprof.wgsl.layout import Data
 
 CPU = "CPUExecutionProvider"
@@ -50,9 +50,11 @@ def run_on_cpu(model: bytes | str, feeds: Mapping[str, Data], at: Location | Non
         raise Error(f"ONNX Runtime cannot run the model: {_first_line(error)}", at) from None
 
 
-def open_graph(model: bytes | str, feeds: Mapping[str, Data], outputs: Mapping[str, Data], beside: Adapter) -> Graph:
+def open_graph(
+    model: bytes | str, feeds: Mapping[str, Data], outputs: Mapping[str, Data], beside: Adapter, capture: bool
+) -> Graph:
     try:
-        return _WebGpuGraph(model, feeds, outputs, beside)
+        return _WebGpuGraph(model, feeds, outputs, beside, capture)
     except Exception as error:
         why = "its plugin is not installed" if isinstance(error, ImportError) else _first_line(error)
     try:
@@ -87,13 +89,18 @@ class _WebGpuGraph:
     """As a careful user would run it: tensors stay on the GPU, and the captured graph is replayed."""
 
     def __init__(
-        self, model: bytes | str, feeds: Mapping[str, Data], outputs: Mapping[str, Data], beside: Adapter
+        self,
+        model: bytes | str,
+        feeds: Mapping[str, Data],
+        outputs: Mapping[str, Data],
+        beside: Adapter,
+        may_capture: bool,
     ) -> None:
         runtime = _runtime()
         if (device := _webgpu_device()) is None:
             raise RuntimeError("it found no device")
         # Capture needs static shapes, and every node on the GPU.
-        for capture in (True, False):
+        for capture in (True, False) if may_capture else (False,):
             options = _options()
             options.enable_mem_pattern = False
             options.add_provider_for_devices([device], {"enableGraphCapture": str(int(capture))})
@@ -105,7 +112,7 @@ class _WebGpuGraph:
                     raise
         if device.ep_name not in self._session.get_providers():
             raise RuntimeError("it refused the adapter")
-        self._captured, self._poison = capture, outputs
+        self.captured, self._poison = capture, outputs
         self._binding = self._session.io_binding()
         self._inputs = {name: self._upload(array) for name, array in feeds.items()}
         self._outputs = {name: self._upload(array) for name, array in outputs.items()}
@@ -151,11 +158,13 @@ class _WebGpuGraph:
         return arrays
 
     def release(self) -> None:
-        if self._captured:
+        if self.captured:
             self._session.release_captured_graph()
 
 
 class _CpuGraph:
+    captured = False
+
     def __init__(self, model: bytes | str, feeds: Mapping[str, Data], outputs: Mapping[str, Data], note: str) -> None:
         runtime = _runtime()
         self._session = runtime.InferenceSession(model, _options(), providers=[CPU])
@@ -167,7 +176,7 @@ class _CpuGraph:
         for name, array in self._arrays.items():
             self._binding.bind_output(name, "cpu", 0, array.dtype, list(array.shape), array.ctypes.data)
         self.run(1)
-        self.adapter = Adapter("ONNX Runtime CPU", CPU, f"onnxruntime {runtime.__version__}")
+        self.adapter = Adapter(ONNX_CPU, CPU, f"onnxruntime {runtime.__version__}")
         self.notes: tuple[str, ...] = tuple(filter(None, (note, _describe(_placement(self._session)))))
 
     def run(self, batch: int) -> Timing:

@@ -74,6 +74,7 @@ class Graph(Protocol):
 
     adapter: Adapter
     notes: tuple[str, ...]
+    captured: bool
 
     def run(self, batch: int) -> Timing: ...
 
@@ -93,9 +94,14 @@ class Device(Protocol):
     def load(self, plan: Plan, contents: Mapping[str, Content], runtime_checks: bool) -> Loaded: ...
 
     def load_graph(
-        self, model: bytes | str, feeds: Mapping[str, Data], outputs: Mapping[str, Data], settings: Settings
+        self,
+        model: bytes | str,
+        feeds: Mapping[str, Data],
+        outputs: Mapping[str, Data],
+        settings: Settings,
+        capture: bool,
     ) -> Graph:
-        """`outputs` gives each output's shape, type and poison."""
+        """`outputs` gives each output's shape, type and poison. With `capture`, it is captured if it can be."""
 
     def held_bytes(self) -> int: ...
 

@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
-from gpuprof.engine.check import poison
 from gpuprof.engine.compiling import Activity, Compiler
+from gpuprof.engine.poison import poison
 from gpuprof.engine.protocol import Content, Graph, Loaded, Progress, Timing
+from gpuprof.engine.reference import Reference
+from gpuprof.errors import Unsupported
 from gpuprof.kernel.data import Problem
+from gpuprof.kernel.generated import scalar_types
 from gpuprof.plan import guards
 from gpuprof.plan.builder import Fit, Planned
 from gpuprof.plan.model import SUBMIT_BUDGET_US, Plan
@@ -41,10 +44,16 @@ class Runner(ABC):
     notes: tuple[str, ...] = ()
     # The batch that the strategy needs to show itself.
     natural_batch = 1
+    uses_f16 = False
+    # Why it can be timed only in batches of one, each from the state that the check began with.
+    unbatched = ""
+    # The largest batch that has been found safe.
+    safe_batch = 0
 
-    def __init__(self, problem: Problem, expected: Mapping[str, Data]) -> None:
-        self.problem, self.expected = problem, expected
-        self.poisoned = [name for name in problem.outputs if name not in problem.inputs]
+    def __init__(self, reference: Reference) -> None:
+        self.reference = reference
+        self.problem, self.expected = reference.problem, reference.expected
+        self.poisoned = [name for name in self.problem.outputs if name not in self.problem.inputs]
 
     @abstractmethod
     def run_once(self) -> dict[str, Data]:
@@ -61,7 +70,7 @@ class Runner(ABC):
         return None
 
     def read(self, name: str) -> Data | None:
-        """A scratch buffer, as the last run left it."""
+        """A buffer, as the last run left it."""
         return None
 
     def loops_were_cut(self) -> bool:
@@ -69,10 +78,10 @@ class Runner(ABC):
 
 
 class PlanRunner(Runner):
-    def __init__(
-        self, compiler: Compiler, planned: Planned, problem: Problem, expected: Mapping[str, Data], progress: Progress
-    ) -> None:
-        super().__init__(problem, expected)
+    def __init__(self, compiler: Compiler, planned: Planned, reference: Reference, progress: Progress) -> None:
+        super().__init__(reference)
+        self.uses_f16 = planned.work.uses_f16
+        self._loops_were_cut: bool | None = None
         self.compiler, self.progress = compiler, progress
         self.activity: Activity = compiler.activity
         self.planned, self.fit = planned, Fit()
@@ -129,11 +138,51 @@ class PlanRunner(Runner):
                 return
             steps *= 8
 
+    @cached_property
+    def restored(self) -> list[str]:
+        """The buffers that a reset puts back, and that one iteration of a batch hands to the next."""
+        return [r.name for r in self.plan.resources if r.reset != "none" and r.name in self.problem.buffers]
+
+    @cached_property
+    def read_outputs(self) -> list[str]:
+        """The poisoned outputs that the kernel also reads. No reset touches them."""
+        return [name for name in self.poisoned if self.compiler.program.reads(name)]
+
+    def starting_data(self, name: str) -> Data:
+        buffer = self.problem.buffers[name]
+        if name in self.problem.inputs:
+            return self.problem.input(name)
+        if name in self.poisoned:
+            return poison(buffer, self.expected.get(name))
+        return np.zeros(buffer.layout.shape, buffer.layout.dtype)
+
+    def _poison(self, names: Sequence[str]) -> None:
+        for name in names:
+            self.loaded.write(name, self.problem.buffers[name].layout.pack(self.starting_data(name)))
+
+    def restart(self, iterations: int) -> None:
+        """Go back to the state that the check began with, and run so many iterations from it."""
+        self.activity(WAITING, True)
+        self._poison(self.read_outputs)
+        self.loaded.reset()
+        self.advance(iterations)
+
+    def advance(self, iterations: int, stamped: bool = False) -> Timing:
+        """From the state that the last run left."""
+        self.activity(WAITING, True)
+        count = iterations * self.plan.dispatch_count
+        return self._dispatch(count, "submits" if stamped else "") if count else Timing(0.0)
+
     def _run(self, count: int, stamps: str, evictor: Runner | None = None) -> Timing:
-        plan = self.plan
+        if self.unbatched:
+            self._poison(self.read_outputs)
         self.loaded.reset()
         if evictor:
             evictor.time(1)
+        return self._dispatch(count, stamps)
+
+    def _dispatch(self, count: int, stamps: str) -> Timing:
+        plan = self.plan
         timing = self.loaded.run(count, plan.schedule_for(count, self.dispatch_us), stamps, self.progress)
         if plan.status and (code := int.from_bytes(bytes(self.loaded.read(plan.status))[:4], "little")):
             raise Failed(plan.failures[code])
@@ -141,19 +190,19 @@ class PlanRunner(Runner):
 
     def run_once(self) -> dict[str, Data]:
         self.activity("poisoning the outputs", False)
-        for name in self.poisoned:
-            buffer = self.problem.buffers[name]
-            self.loaded.write(name, buffer.layout.pack(poison(buffer, self.expected.get(name))))
+        self._poison(self.poisoned)
         self.activity(FIRST_DISPATCH, True)
         count = self.plan.dispatch_count
         wall_us = self._run(count, "").wall_us
         self.dispatch_us = self.dispatch_us or wall_us / count
         self.activity("reading the outputs", False)
-        return {name: self.problem.buffers[name].layout.unpack(self.loaded.read(name)) for name in self.problem.outputs}
+        return {name: self.unpacked(name) for name in self.problem.outputs}
+
+    def unpacked(self, name: str) -> Data:
+        return self.problem.buffers[name].layout.unpack(self.loaded.read(name))
 
     def read(self, name: str) -> Data | None:
-        buffer = self.problem.buffers[name]
-        return buffer.layout.unpack(self.loaded.read(name)) if buffer.on_device else None
+        return self.unpacked(name) if self.problem.buffers[name].on_device else None
 
     def time(self, batch: int, *, evictor: Runner | None = None, settling: bool = False) -> Timing:
         count = batch * self.plan.dispatch_count
@@ -192,7 +241,16 @@ class PlanRunner(Runner):
         )
         if not self.compiler.device.adapter.loop_cap or not loops or self.plan.status:
             return False
-        return self._trial(replace(self.fit, watch_loops=True))[1][0] == guards.LOOP_CUT
+        if self._loops_were_cut is None:
+            self._loops_were_cut = self._watch_loops()
+        return self._loops_were_cut
+
+    def _watch_loops(self) -> bool:
+        self._poison(self.read_outputs)
+        try:
+            return self._trial(replace(self.fit, watch_loops=True))[1][0] == guards.LOOP_CUT
+        except Unsupported:
+            return False  # The kernel leaves no binding free for the watch.
 
     def release(self) -> None:
         self.loaded.release()
@@ -212,8 +270,9 @@ def contents(problem: Problem, plan: Plan) -> dict[str, Content]:
 
 
 class GraphRunner(Runner):
-    def __init__(self, graph: Graph, problem: Problem, expected: Mapping[str, Data], activity: Activity) -> None:
-        super().__init__(problem, expected)
+    def __init__(self, graph: Graph, reference: Reference, activity: Activity) -> None:
+        super().__init__(reference)
+        self.uses_f16 = any(np.dtype("<f2") in scalar_types(b.layout.dtype) for b in self.problem.buffers.values())
         self.graph, self.activity, self.notes = graph, activity, graph.notes
 
     def run_once(self) -> dict[str, Data]:

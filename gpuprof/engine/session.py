@@ -6,12 +6,12 @@ import contextlib
 import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 from typing import Any
 
 from gpuprof.engine.bench import Pace, Prepared
 from gpuprof.engine.compiling import failure
 from gpuprof.engine.events import Updated
+from gpuprof.engine.saving import Saving
 from gpuprof.engine.supervisor import Stopped, Worker
 from gpuprof.engine.thread import Job
 from gpuprof.errors import Error
@@ -34,8 +34,13 @@ class Slot:
     key: int = field(default_factory=lambda: next(_keys))
     # The generation of the worker that has it loaded.
     generation: int = -1
+    # It is one of gpuprof's own kernels, whose batches are known to be safe.
+    trusted: bool = False
     pace: Pace | None = None
     samples: list[Sample] = field(default_factory=list)
+    lone_samples: list[Sample] = field(default_factory=list)
+    # The notes on its check, which timing it does not replace.
+    check_notes: tuple[str, ...] = ()
 
     @property
     def loaded(self) -> bool:
@@ -47,7 +52,7 @@ class _Unstoppable:
 
     stopped = False
 
-    def on_print(self, text: str) -> None:
+    def on_print(self, text: str, to_stderr: bool) -> None:
         """Nothing prints."""
 
     def on_progress(self, share: float) -> None:
@@ -59,7 +64,6 @@ class Session:
         self.job, self.settings, self.with_views = job, settings, with_views
         self.slots: list[Slot] = []
         self.texts: dict[str, str] = {}
-        self.input_hashes: dict[str, str] = {}
         self.held_bytes = 0
         self.groups = itertools.count()
 
@@ -69,23 +73,23 @@ class Session:
         result = case.result(worker.open(self.job), Check(Status.UNCHECKED))
         return Slot(index, case, worker, settings or self.settings, result)
 
-    def check(self, case: Case, *, keep: bool, save: Path | None = None) -> tuple[Slot, Prepared]:
+    def check(self, case: Case, *, keep: bool, save: Saving | None = None) -> tuple[Slot, Prepared]:
         slot = self.new_slot(case, len(self.slots), replace(self.settings, hard=False))
         prepared = self.prepare(slot, keep=keep, save=save, with_views=self.with_views)
-        slot.result = prepared.result
+        warnings = case.configuration.kernel.warnings
+        slot.result = replace(prepared.result, diagnostics=(*warnings, *prepared.result.diagnostics))
         self.slots.append(slot)
         self.texts |= prepared.texts
-        self.input_hashes |= prepared.input_hashes
         self.held_bytes = prepared.held_bytes
         self.job.emit(Updated(slot.index, slot.result, prepared.views))
         return slot, prepared
 
-    def prepare(self, slot: Slot, *, keep: bool, save: Path | None = None, with_views: bool = False) -> Prepared:
+    def prepare(self, slot: Slot, *, keep: bool, save: Saving | None = None, with_views: bool = False) -> Prepared:
         """A crash or a timeout becomes the case's result."""
         slot.worker.open(self.job)
         try:
             prepared: Prepared = self._call(
-                slot, "prepare", slot.key if keep else None, slot.case, slot.settings, save, with_views
+                slot, "prepare", slot.key if keep else None, slot.case.alone(), slot.settings, save, with_views
             )
         except Error as error:
             check, diagnostics = failure(error)
@@ -113,11 +117,19 @@ class Session:
     def ensure_loaded(self, slot: Slot) -> bool:
         """Another case may have brought the worker down."""
         if slot.result.check.runnable and not slot.loaded:
-            if not (check := self.prepare(slot, keep=True).result.check).runnable:
-                self.update(slot, check=check)
-            elif slot.pace:
-                slot.pace = self.call(slot, "pace", slot.pace.batch, None, 0.0)
+            again = self.prepare(slot, keep=True).result
+            if not again.check.runnable:
+                self.update(slot, check=again.check)
+                return False
+            slot.result = replace(slot.result, fingerprints=again.fingerprints)
+            if earlier := slot.pace:
+                pace = self.pace(slot, earlier.batch)
+                slot.pace = pace and replace(pace, unbatched=pace.unbatched or earlier.unbatched)
         return slot.result.check.runnable
+
+    def pace(self, slot: Slot, batch: int | None, evictor: int | None = None, time_s: float = 0.0) -> Pace | None:
+        pace: Pace | None = self.call(slot, "pace", batch, evictor, time_s, slot.trusted)
+        return pace
 
     def update(self, slot: Slot, **changes: Any) -> None:
         slot.result = replace(slot.result, **changes)
@@ -125,7 +137,7 @@ class Session:
             self.job.emit(Updated(slot.index, slot.result))
 
     def release(self, slots: Sequence[Slot], forget_data: bool = False) -> None:
-        for worker in {slot.worker for slot in slots}:
+        for worker in self.job.engine.workers.values():
             keys = [slot.key for slot in slots if slot.worker is worker and slot.loaded]
             if worker.process and (keys or forget_data):
                 with contextlib.suppress(Error, Stopped):  # A worker that has died holds nothing.

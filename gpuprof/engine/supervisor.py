@@ -38,7 +38,7 @@ class Caller(Protocol):
     @property
     def stopped(self) -> bool: ...
 
-    def on_print(self, text: str) -> None: ...
+    def on_print(self, text: str, to_stderr: bool) -> None: ...
 
     def on_progress(self, share: float) -> None: ...
 
@@ -60,10 +60,13 @@ class Worker:
         self._scratch: tempfile.TemporaryDirectory[str] | None = None
         self._messages: queue.SimpleQueue[tuple[Any, ...]] = queue.SimpleQueue()
         self._environment: dict[str, str] = {}
+        self._folder: tuple[int, int] | None = None
+        self._undertaker: subprocess.Popen[bytes] | None = None
 
     def refresh(self) -> None:
-        """Between jobs: replace a worker that has died, or whose environment no longer is the caller's."""
-        if self.process and (self.process.poll() is not None or self._environment != _environment()):
+        """Between jobs: replace a worker that has died, or whose environment or folder is no longer the caller's."""
+        moved = self._environment != _environment() or self._folder != _working_folder()
+        if self.process and (moved or self.process.poll() is not None):
             self.close()
 
     def open(self, caller: Caller) -> Adapter:
@@ -103,7 +106,7 @@ class Worker:
                 heard = now
                 caller.on_progress(content[0])
             elif kind == "print":
-                caller.on_print(content[0])
+                caller.on_print(*content)
             if now - heard > allowed:
                 raise self._failure(activity, allowed)
             if caller.stopped and now - (stopped_at := stopped_at or now) > STOP_GRACE_S:
@@ -114,7 +117,7 @@ class Worker:
         module = "browser.worker" if self.choice == BROWSER else "engine.worker"
         # -P keeps the user's folder, and any numpy.py in it, off the path.
         code = f"import sys; sys.path.append(sys.argv[1]); from gpuprof.{module} import main; main()"
-        self._environment = _environment()
+        self._environment, self._folder = _environment(), _working_folder()
         self._log = tempfile.TemporaryFile()  # noqa: SIM115  (it lives as long as the process)
         self._scratch = (
             tempfile.TemporaryDirectory(prefix="gpuprof-", ignore_cleanup_errors=True)
@@ -139,6 +142,7 @@ class Worker:
             creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0)
             | getattr(subprocess, "CREATE_NO_WINDOW", 0),
         )
+        self._undertaker = _start_undertaker(self.process)
         self._messages = queue.SimpleQueue()
         threading.Thread(target=_read, args=(self.process.stdout, self._messages), daemon=True).start()
         return self.process
@@ -171,6 +175,8 @@ class Worker:
         except subprocess.TimeoutExpired:
             _kill(process)
             threading.Thread(target=process.wait, daemon=True).start()
+        if self._undertaker:
+            self._undertaker.communicate(b"\n")
         if self._log:
             self._log.close()
         if self._scratch:
@@ -184,6 +190,24 @@ def _environment() -> dict[str, str]:
     defaults |= {"MALLOC_TRIM_THRESHOLD_": str(64 * 2**20), "MALLOC_MMAP_THRESHOLD_": str(16 * 2**20)}
     inherited = {name: value for name, value in os.environ.items() if name != "PYTEST_CURRENT_TEST"}
     return {**defaults, **inherited, "ORT_DISABLE_TELEMETRY": "1"}
+
+
+def _working_folder() -> tuple[int, int]:
+    """By its number, as a folder may be removed and made again under one name."""
+    status = Path().stat()
+    return status.st_dev, status.st_ino
+
+
+def _start_undertaker(worker: subprocess.Popen[bytes]) -> subprocess.Popen[bytes] | None:
+    """It kills the worker and all that it started, when told to or when this process dies, however it does.
+
+    The worker cannot be left to do it, as a user's code may hold its interpreter's lock.
+    """
+    if sys.platform == "win32":
+        return None
+    command = ["/bin/sh", "-c", 'read -r _; kill -s KILL -- "-$1"', "sh", str(worker.pid)]
+    hidden = subprocess.DEVNULL
+    return subprocess.Popen(command, stdin=subprocess.PIPE, stdout=hidden, stderr=hidden, start_new_session=True)
 
 
 def _read(stream: IO[bytes], messages: queue.SimpleQueue[tuple[Any, ...]]) -> None:

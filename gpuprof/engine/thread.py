@@ -12,7 +12,7 @@ from typing import Any, Generic, TypeVar
 
 from gpuprof.engine.events import Advanced, Event, Finished, Printed
 from gpuprof.engine.supervisor import Stopped, Worker
-from gpuprof.errors import Error
+from gpuprof.errors import Diagnostic, Error
 
 T = TypeVar("T")
 Listener = Callable[[int, Event], None]
@@ -56,8 +56,11 @@ class Job(Generic[T]):
     def on_progress(self, share: float) -> None:
         self.emit(Advanced(self._phase.text, min(1.0, self._phase.share + share * self._phase_step)))
 
-    def on_print(self, text: str) -> None:
-        self.emit(Printed(text))
+    def on_print(self, text: str, to_stderr: bool) -> None:
+        self.emit(Printed(text, to_stderr))
+
+    def warn(self, text: str) -> None:
+        self.on_print(f"{Diagnostic(text, None, 'warning')}\n", True)
 
     def run(self) -> None:
         try:

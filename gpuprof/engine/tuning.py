@@ -2,26 +2,23 @@
 
 from __future__ import annotations
 
-import contextlib
 import itertools
 import math
 import random
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
-import msgspec
-import numpy as np
-
-from gpuprof.engine.bench import text_key
 from gpuprof.engine.jobs import check_case, is_full, reported
+from gpuprof.engine.journal import Journal, identity
 from gpuprof.engine.measure import Measurement
 from gpuprof.engine.session import Session, Slot
+from gpuprof.engine.spaces import search_spaces
 from gpuprof.errors import Error
-from gpuprof.files import data_folder, resolve
-from gpuprof.kernel.data import digest
 from gpuprof.plan.case import Case
-from gpuprof.report.records import Result, Verdict, params_text
+from gpuprof.report import statistics
+from gpuprof.report.analysis import comparable_samples, do_the_same, problem_of
+from gpuprof.report.records import Result, Verdict
 from gpuprof.report.report import Report
 from gpuprof.wgsl.constants import Value
 
@@ -35,7 +32,6 @@ ASKED_AT_ONCE = 8
 FINALISTS = 5
 # Screening need only find the finalists.
 SCREENING_SHARE = 0.2
-JOURNAL_FORMAT = 1
 
 
 def tune_cases(session: Session, cases: Sequence[Case], fixed: Sequence[str], budget: int) -> Report:
@@ -43,49 +39,63 @@ def tune_cases(session: Session, cases: Sequence[Case], fixed: Sequence[str], bu
     if not any(case.configuration.variant.tune for case in cases):
         name = cases[0].configuration.kernel.name
         raise Error(f"{name} has nothing to tune; add, for example, tune = {{ WG = [64, 128, 256] }} to its manifest")
-    journal = _Journal(session, cases)
+    journal = Journal(session, cases)
     finalists: list[Slot] = []
 
     def work() -> None:
+        spaces = search_spaces(session, cases, fixed)
         for _, same in itertools.groupby(cases, lambda case: case.problem):
-            first, starts = len(session.slots), list(same)
-            for case in starts:
-                _Search(session, journal, case, fixed, budget).run()
-            finalists.extend(_final(session, session.slots[first:], starts))
+            starts = list(same)
+            for adapter in dict.fromkeys(case.adapter for case in starts):
+                first, own = len(session.slots), [case for case in starts if case.adapter == adapter]
+                for case in own:
+                    _Search(session, journal, case, spaces[case.configuration.variant.name], budget).run()
+                finalists.extend(_final(session, session.slots[first:], own))
         journal.remove()
 
     return _ranked(reported(session, "tune", cases, work), {slot.index for slot in finalists})
 
 
-def _score(result: Result, by_wall: bool = False) -> float:
-    return (result.wall_us.median if by_wall and result.wall_us else result.time_us) or math.inf
+def _scores(results: Sequence[Result]) -> list[float]:
+    """Times that can be set side by side: on one clock, and in batches of one if any case allows no other."""
+    timed = [result for result in results if result.wall_us]
+    stamped = all(result.gpu_us for result in timed) and len({result.strategy for result in timed}) == 1
+    alone = any(result.unbatched for result in timed)
+
+    def score(result: Result) -> float:
+        samples = comparable_samples(result, alone)
+        estimate = statistics.estimate(samples, "gpu" if stamped else "wall") or statistics.estimate(samples, "wall")
+        return estimate.median if estimate else math.inf
+
+    return [score(result) for result in results]
 
 
 def _final(session: Session, slots: Sequence[Slot], starts: Sequence[Case]) -> list[Slot]:
     """The fastest of a noisy search was partly lucky, so the leaders are timed afresh, with the manifest's values."""
-    by_wall = len({slot.result.strategy for slot in slots}) > 1
-    timed = sorted((slot for slot in slots if slot.result.wall_us), key=lambda slot: _score(slot.result, by_wall))
-    chosen = timed[:FINALISTS] + [slot for slot in timed[FINALISTS:] if _identity(slot.case) in map(_identity, starts)]
+    timed = [slot for slot in slots if slot.result.wall_us]
+    originals = [slot for slot in timed if identity(slot.case) in map(identity, starts)]
+    # With no reference, a configuration could win by doing less. Those from an older journal are judged once reloaded.
+    standard = next(iter([*originals, *timed]), None)
+    if standard:
+        session.ensure_loaded(standard)
+        timed = [s for s in timed if s.result.fingerprints is None or do_the_same(standard.result, s.result)]
+    scores = dict(zip(timed, _scores([slot.result for slot in timed]), strict=True))
+    chosen = list(dict.fromkeys([*sorted(timed, key=scores.__getitem__)[:FINALISTS], *originals]))
     Measurement(session, chosen, session.settings.time_s).run()
     session.release(chosen)
-    return chosen
+    return [slot for slot in chosen if standard and do_the_same(standard.result, slot.result)]
 
 
 def _ranked(report: Report, finalists: set[int]) -> Report:
-    """Fastest first within each problem, so that the winner is the baseline."""
-    by_wall = len({result.strategy for result in report.results}) > 1
-    problems = list(dict.fromkeys(params_text(result.kernel_params) for result in report.results))
-
-    def rank(index: int) -> tuple[Any, ...]:
-        result = report.results[index]
-        return (
-            problems.index(params_text(result.kernel_params)),
-            not result.wall_us,
-            index not in finalists,
-            _score(result, by_wall),
-        )
-
-    order = sorted(range(len(report.results)), key=rank)
+    """Fastest first within each problem and adapter, so that each one's winner is its baseline."""
+    contests: dict[Hashable, list[int]] = {}
+    for index, result in enumerate(report.results):
+        contests.setdefault(problem_of(result, with_adapter=True), []).append(index)
+    order: list[int] = []
+    for indices in contests.values():
+        for part in ([i for i in indices if i in finalists], [i for i in indices if i not in finalists]):
+            scores = _scores([report.results[index] for index in part])
+            order += [index for _, index in sorted(zip(scores, part, strict=True))]
     report = replace(report, results=tuple(report.results[index] for index in order)).analysed()
     winners = [
         position
@@ -95,15 +105,11 @@ def _ranked(report: Report, finalists: set[int]) -> Report:
     return replace(report, winners=tuple(winners))
 
 
-def _identity(case: Case) -> str:
-    c = case.configuration
-    return f"{c.variant.name} {case.strategy} {case.adapter} {params_text(dict(c.params))}"
-
-
 class _Search:
-    def __init__(self, session: Session, journal: _Journal, start: Case, fixed: Sequence[str], budget: int) -> None:
-        self.session, self.journal, self.start, self.budget = session, journal, start, budget
-        self.space = {name: values for name, values in start.configuration.variant.tune.items() if name not in fixed}
+    def __init__(
+        self, session: Session, journal: Journal, start: Case, space: Mapping[str, Sequence[Value]], budget: int
+    ) -> None:
+        self.session, self.journal, self.start, self.space, self.budget = session, journal, start, space, budget
         self.adapter = session.job.engine.worker(start.adapter).open(session.job)
         self.done = 0
 
@@ -142,7 +148,7 @@ class _Search:
         proposals = self._proposals(study, axes)
         while asked := list(itertools.islice(proposals, min(ASKED_AT_ONCE, self.budget - self.done))):
             for (trial, _), slot in zip(asked, self._try([case for _, case in asked]), strict=True):
-                study.tell(trial, _score(slot.result))
+                study.tell(trial, slot.result.time_us or math.inf)
         if not self.done:
             self._try([self.start])
 
@@ -154,12 +160,12 @@ class _Search:
 
         def case_at(point: dict[str, int]) -> Case | None:
             case = self.start.with_params({name: self.space[name][index] for name, index in point.items()})
-            return case if _identity(case) not in seen and self._allowed(case) else None
+            return case if identity(case) not in seen and self._allowed(case) else None
 
         while misses < TRIES_FOR_EACH * self.budget:
             trial = study.ask(axes)
             if case := case_at(trial.params):
-                seen.add(_identity(case))
+                seen.add(identity(case))
                 yield trial, case
                 continue
             study.tell(trial, state=optuna.trial.TrialState.FAIL)
@@ -184,74 +190,3 @@ class _Search:
                 self.journal.add(group)
                 group = []
         return slots
-
-
-@dataclass(frozen=True)
-class _Entry:
-    identity: str
-    result: Result
-    texts: dict[str, str]
-
-
-class _Journal:
-    """The finished rows of a search, a line each, so that an interrupted one resumes."""
-
-    def __init__(self, session: Session, cases: Sequence[Case]) -> None:
-        self.session, self.kernel = session, cases[0].configuration.kernel
-        adapters = [session.job.engine.worker(case.adapter).open(session.job) for case in cases]
-        inputs = {name: _describe_input(source) for name, source in cases[0].configuration.inputs.items()}
-        about = (
-            JOURNAL_FORMAT,
-            self.kernel.path,
-            self.kernel.manifest,
-            session.settings,
-            inputs,
-            adapters,
-            *map(_identity, cases),
-        )
-        self.path = data_folder() / "searches" / f"{text_key(repr(about))}.jsonl"
-        self.entries: dict[str, _Entry] = {}
-        with contextlib.suppress(OSError):
-            for line in self.path.read_bytes().splitlines():
-                # A kill may have cut the last line short, and a source may have been edited or removed since.
-                with contextlib.suppress(msgspec.DecodeError, Error):
-                    entry = msgspec.json.decode(line, type=_Entry)
-                    sources = entry.result.sources.items()
-                    if sources and all(
-                        text_key(self.kernel.files.read(resolve(self.path, p))) == key for p, key in sources
-                    ):
-                        self.entries[entry.identity] = entry
-
-    def params_of(self, start: Case) -> list[dict[str, Value]]:
-        return [e.result.params for e in self.entries.values() if e.result.variant == start.configuration.variant.name]
-
-    def recall(self, case: Case) -> Slot | None:
-        if not (entry := self.entries.get(_identity(case))):
-            return None
-        slot = self.session.new_slot(case, len(self.session.slots), replace(self.session.settings, hard=False))
-        self.session.slots.append(slot)
-        self.session.texts |= entry.texts
-        slot.result = entry.result
-        # A group of its own, as its rounds were not this process's.
-        self.session.update(
-            slot, group=next(self.session.groups), notes=(*entry.result.notes, "from an earlier search")
-        )
-        return slot
-
-    def add(self, slots: Sequence[Slot]) -> None:
-        texts = self.session.texts
-        entries = [
-            _Entry(_identity(s.case), s.result, {key: texts[key] for key in s.result.sources.values()}) for s in slots
-        ]
-        with contextlib.suppress(OSError):  # Without a journal the search still works, and only cannot resume.
-            self.path.parent.mkdir(parents=True, exist_ok=True)
-            with self.path.open("ab") as file:
-                file.write(b"".join(b"\n" + msgspec.json.encode(entry) for entry in entries))
-
-    def remove(self) -> None:
-        with contextlib.suppress(OSError):
-            self.path.unlink()
-
-
-def _describe_input(source: Any) -> str:
-    return digest(source) if isinstance(source, np.ndarray) else str(source.path) + source.key

@@ -2,107 +2,133 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 
-import numpy as np
-
-from gpuprof.engine import check
+from gpuprof.engine import check, rounding
+from gpuprof.engine.check import Compared, FieldPath
 from gpuprof.engine.compiling import Activity
+from gpuprof.engine.poison import count_poison, differences
 from gpuprof.engine.runners import Failed, Runner
+from gpuprof.engine.tolerance import typical_size
+from gpuprof.kernel.generated import TINY
 from gpuprof.plan.guards import loop_cap_message
 from gpuprof.report.records import Adapter, Check, Settings, Status
-from gpuprof.wgsl.layout import Data, field, field_paths
+from gpuprof.wgsl.layout import Data, field, field_paths, field_type
 
-# Enough to plot and scroll through, and small enough to send for every case.
-VIEW_ELEMENTS = 2**20
 WROTE_NOTHING = "the kernel wrote nothing"
-
-
-@dataclass(frozen=True)
-class View:
-    """A buffer, or one field of it, for the window. `values` is a stretch of the flattened whole, from `start`."""
-
-    name: str
-    role: str
-    shape: tuple[int, ...]
-    start: int
-    values: Data
-    expected: Data | None = None
-    # The flat index of the worst element.
-    worst: int | None = None
 
 
 def judge(runner: Runner, settings: Settings, adapter: Adapter, activity: Activity) -> tuple[Check, dict[str, Data]]:
     try:
         outputs = runner.run_once()
         activity("comparing", False)
-        verdict = _compare(runner, outputs, settings)
-        for number in range(2, settings.repeat + 1 if outputs else 0):
-            again = runner.run_once()
-            activity("comparing", False)
-            if counts := {name: n for name in outputs if (n := check.differences(outputs[name], again[name]))}:
-                changed = ", ".join(f"{count:,} element{'s' * (count > 1)} of {name}" for name, count in counts.items())
-                message = f"a race: {changed} differ{'s' * (sum(counts.values()) == 1)} between run 1 and run {number}"
-                return replace(
-                    verdict, status=Status.FAIL, message="; ".join(filter(None, (message, verdict.message)))
-                ), outputs
+        verdict = _verdict(runner, outputs, hard=settings.hard or runner.problem.pattern is not None)
+        if race := _find_race(runner, outputs, settings.repeat, activity):
+            return replace(verdict, status=Status.FAIL, message=_joined(race, verdict.message)), outputs
     except Failed as failed:
         return Check(Status.FAIL, str(failed)), {}
-    # With no reference, a loop cut short would still be timed as if it had run.
-    if not verdict.passed and outputs and runner.loops_were_cut():
-        message = "; ".join(filter(None, (loop_cap_message(adapter), verdict.message)))
-        return replace(verdict, status=Status.FAIL, message=message), outputs
+    # A loop that is cut short may leave the right values, and would be timed as if it had run.
+    if outputs and not (verdict.passed and settings.hard) and runner.loops_were_cut():
+        status = Status.UNSUPPORTED if verdict.passed else Status.FAIL
+        return replace(verdict, status=status, message=_joined(loop_cap_message(adapter), verdict.message)), outputs
     return verdict, outputs
 
 
-def _compare(runner: Runner, outputs: Mapping[str, Data], settings: Settings) -> Check:
-    buffers, hard = runner.problem.buffers, settings.hard or settings.pattern is not None
-    compared = [
-        item
-        for name, want in runner.expected.items()
-        for item in check.compare(buffers[name], outputs[name], want, name in runner.poisoned, hard)
-    ]
+def _joined(*parts: str) -> str:
+    return "; ".join(filter(None, parts))
+
+
+def _find_race(runner: Runner, outputs: Mapping[str, Data], repeat: int, activity: Activity) -> str:
+    for number in range(2, repeat + 1 if outputs else 0):
+        again = runner.run_once()
+        activity("comparing", False)
+        if counts := {name: n for name in outputs if (n := differences(outputs[name], again[name]))}:
+            changed = ", ".join(f"{n:,} {'element' if n == 1 else 'elements'} of {name}" for name, n in counts.items())
+            verb = "differs" if sum(counts.values()) == 1 else "differ"
+            return f"a race: {changed} {verb} between run 1 and run {number}"
+    return ""
+
+
+def _verdict(runner: Runner, outputs: Mapping[str, Data], hard: bool) -> Check:
+    compared: list[Compared] = []
+    for name, want in runner.expected.items():
+        buffer, poisoned = runner.problem.buffers[name], name in runner.poisoned
+        compared += check.compare(buffer, outputs[name], want, poisoned, hard, _atol_scales(runner, name))
+    if not compared:
+        return Check(Status.UNCHECKED, _describe_unchecked(runner, outputs))
+    if failed := [item for item in compared if item.check.wrong]:
+        if not (excused := rounding.excuse_cancellation(runner.reference, failed)):
+            messages = [_joined(item.message, _advice(runner, item)) for item in failed]
+            return Check(Status.FAIL, _joined(*messages), tuple(item.check for item in compared))
+        compared = [excused.pop(0) if item.check.wrong else item for item in compared]
     checks = tuple(item.check for item in compared)
-    if messages := [item.message for item in compared if item.message]:
-        return Check(Status.FAIL, "; ".join(messages), checks)
-    unknown = [name for name in outputs if name not in runner.expected]
-    if any(output.compared for output in checks):
-        return Check(Status.PASS, f"nothing is expected of {', '.join(unknown)}" * bool(unknown), checks)
-    if checks:
-        return Check(Status.UNCHECKED, "the reference has no finite value", checks)
-    return Check(Status.UNCHECKED, _describe_unchecked(runner, outputs))
+    if not any(item.finite for item in compared):
+        integers = all(item.got.dtype.kind != "f" for item in compared)
+        what = "no value that the output's type can hold" if integers else "no finite value"
+        return Check(Status.UNCHECKED, f"the reference has {what}", checks)
+    if not hard and (blank := [item.check.name for item in compared if item.nans == item.got.size]):
+        return Check(Status.UNCHECKED, f"the reference has no finite value for {', '.join(blank)}", checks)
+    remarks = [*(item.message for item in compared), *([] if hard else _weaknesses(compared))]
+    if unknown := [name for name in outputs if name not in runner.expected]:
+        remarks.append(f"nothing is expected of {', '.join(unknown)}")
+    return Check(Status.PASS, _joined(*remarks), checks)
+
+
+def _atol_scales(runner: Runner, name: str) -> dict[FieldPath, float]:
+    """A user's atol is meant for the usual inputs, so under a pattern it follows the size of the outputs."""
+    pattern, buffer = runner.problem.pattern, runner.problem.buffers[name]
+    if not pattern or not buffer.spec.atol or buffer.spec.fixed_atol:
+        return {}
+    scales, usual = {}, runner.reference.without_pattern()[name]
+    for path in field_paths(buffer.layout.dtype):
+        dtype = field_type(buffer.layout.dtype, path)
+        if dtype.kind != "f":
+            continue
+        now, before = (typical_size(field(want, path), dtype) for want in (runner.expected[name], usual))
+        # Outputs that shrink under another pattern may do so by cancelling, which makes their errors no smaller.
+        if now and before and (now > before or pattern == TINY):
+            scales[path] = now / before
+    return scales
+
+
+def _advice(runner: Runner, item: Compared) -> str:
+    spec, check = item.buffer.spec, item.check
+    if not runner.problem.pattern:
+        return rounding.f16_advice(item) if runner.uses_f16 else ""
+    if (
+        spec.atol
+        and check.atol < spec.atol
+        and (check.max_abs_error or 0) <= spec.atol
+        and not (check.nan or check.unwritten)
+    ):
+        return (
+            f"atol shrank with the outputs, from {spec.atol:.2g} to {check.atol:.2g}; "
+            f"if the kernel's error is absolute, as in fixed point, give the buffer {spec.name}: fixed_atol = true"
+        )
+    return ""
+
+
+def _weaknesses(compared: Sequence[Compared]) -> Iterator[str]:
+    """What makes a pass worth less than it seems."""
+    for item in compared:
+        name = item.check.name
+        if item.nans:
+            yield f"{item.nans:,} of {item.got.size:,} expected values of {name} are NaN, which proves little"
+        if item.buffer.spec.atol and 0 < item.largest <= item.check.atol:
+            yield f"atol is larger than every expected value of {name}, so zeros would pass too"
 
 
 def _describe_unchecked(runner: Runner, outputs: Mapping[str, Data]) -> str:
     remarks, wrote = [], False
     for name, got in outputs.items():
         if name in runner.poisoned:
-            left, size = check.count_poison(got)
-            remarks += [f"{left:,} of {size:,} elements of {name} were never written"] * (left > 0)
+            left, size = count_poison(got)
+            if left:
+                remarks.append(f"{left:,} of {size:,} elements of {name} were never written")
             wrote |= left < size
         else:
-            wrote |= check.differences(got, runner.problem.input(name)) > 0
+            wrote |= differences(got, runner.problem.input(name)) > 0
     if not wrote and (outputs or runner.problem.configuration.kernel.guessed):
         return WROTE_NOTHING
-    return "; ".join(remarks)
-
-
-def views(runner: Runner, outputs: Mapping[str, Data], verdict: Check) -> tuple[View, ...]:
-    problem, found = runner.problem, []
-    worst = {output.name: output.worst[0].index for output in verdict.outputs if output.worst}
-    for name in sorted(problem.buffers, key=lambda name: name not in outputs):
-        role = "output" if name in outputs else "input" if name in problem.inputs else "scratch"
-        dense = (
-            outputs[name] if name in outputs else problem.input(name) if name in problem.inputs else runner.read(name)
-        )
-        for path in field_paths(dense.dtype) if dense is not None else ():
-            assert dense is not None
-            label, part = ".".join((name, *path)), field(dense, path)
-            place = int(np.ravel_multi_index(worst[label], part.shape)) if worst.get(label) else None
-            row = part.shape[-1] if part.ndim > 1 and part.shape[-1] <= VIEW_ELEMENTS else 1
-            length = VIEW_ELEMENTS // row * row
-            start = max(0, min(((place or 0) - length // 2) // row * row, part.size - length))
-            want = field(runner.expected[name], path).flat[start : start + length] if name in runner.expected else None
-            found.append(View(label, role, part.shape, start, part.flat[start : start + length], want, place))
-    return tuple(found)
+    return _joined(*remarks)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import codecs
 import contextlib
 import gc
 import io
@@ -14,7 +15,7 @@ import threading
 import time
 import traceback
 from collections.abc import Callable
-from typing import IO, Any, NoReturn
+from typing import IO, Any, NoReturn, TextIO
 
 from gpuprof.engine.bench import Bench
 from gpuprof.engine.protocol import Device
@@ -28,8 +29,8 @@ RECURSION_LIMIT = 20_000
 RENEW_S = 0.05
 
 
-class _Channel(io.TextIOBase):
-    """Messages to the engine. It also stands in for stdout, so that a reference's `print` reaches the user."""
+class _Channel:
+    """Messages to the engine."""
 
     def __init__(self, stream: IO[bytes]) -> None:
         self._stream, self._lock = stream, threading.Lock()
@@ -41,10 +42,6 @@ class _Channel(io.TextIOBase):
             self._stream.write(data)
             self._stream.flush()
 
-    def write(self, text: str) -> int:
-        self.send("print", text)
-        return len(text)
-
     def activity(self, text: str, timed: bool) -> None:
         if text != self._activity or time.monotonic() - self._sent > RENEW_S:
             self._activity, self._sent = text, time.monotonic()
@@ -53,6 +50,30 @@ class _Channel(io.TextIOBase):
     def reply(self, *message: Any) -> None:
         self._activity = ""
         self.send(*message)
+
+
+class _Printer(io.RawIOBase):
+    """Lies under stdout or stderr, so that what a reference writes there reaches the user at once."""
+
+    def __init__(self, channel: _Channel, descriptor: int) -> None:
+        self._channel, self._descriptor, self._process = channel, descriptor, os.getpid()
+        self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
+
+    def writable(self) -> bool:
+        return True
+
+    def fileno(self) -> int:
+        return self._descriptor
+
+    def write(self, data: Any) -> int:
+        if os.getpid() != self._process:  # A forked child's messages could land inside the worker's own.
+            return os.write(self._descriptor, data)
+        if text := self._decoder.decode(bytes(data)):
+            self._channel.send("print", text, self._descriptor == 2)
+        return memoryview(data).nbytes
+
+    def as_text(self) -> TextIO:
+        return io.TextIOWrapper(self, "utf-8", "backslashreplace", newline="\n", write_through=True)  # type: ignore[type-var]
 
 
 def _answer(bench: Bench, channel: _Channel, calls: queue.SimpleQueue[tuple[str, tuple[Any, ...]]]) -> None:
@@ -86,24 +107,12 @@ def _leave(bench: Bench) -> NoReturn:
     os._exit(0)
 
 
-def _die_with_parent() -> None:
-    """The closed pipe tells of the parent's death too, but not while a user's code holds the interpreter's lock."""
-    if sys.platform == "linux":
-        import ctypes
-
-        ctypes.CDLL(None).prctl(1, signal.SIGKILL)  # PR_SET_PDEATHSIG
-
-
-def serve(
-    open_device: Callable[[str], Device], bench_type: type[Bench] = Bench, *, has_children: bool = False
-) -> NoReturn:
+def serve(open_device: Callable[[str], Device], bench_type: type[Bench] = Bench) -> NoReturn:
     # Drivers print to stdout and users' code may read stdin, so the pipes move out of their way.
     incoming, channel = os.fdopen(os.dup(0), "rb"), _Channel(os.fdopen(os.dup(1), "wb"))
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
-    sys.stdout = channel
-    if not has_children:
-        _die_with_parent()
+    sys.stdout, sys.stderr = _Printer(channel, 1).as_text(), _Printer(channel, 2).as_text()
     bench = bench_type(open_device, channel.activity, lambda share: channel.send("progress", share))
     calls: queue.SimpleQueue[tuple[str, tuple[Any, ...]]] = queue.SimpleQueue()
     sys.setrecursionlimit(RECURSION_LIMIT)

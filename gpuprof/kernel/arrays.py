@@ -1,87 +1,15 @@
-"""Dense arrays for buffers: generated, converted from what users give, or made hard on purpose."""
+"""Dense arrays for buffers, converted from what users give."""
 
 from __future__ import annotations
 
 import math
-import zlib
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 from gpuprof.errors import did_you_mean
-from gpuprof.wgsl.layout import Data, Layout, field, field_paths
-
-# Random integers are small, as they are often indices or counts.
-RANDOM_INTEGERS = 100
-
-# Each takes random values and the type's limits. The shifts put exp() far past overflow and underflow.
-PATTERNS: dict[str, Callable[[Data, Any], Data]] = {
-    "shifted-down": lambda x, info: x - (1000 if info.bits > 16 else 30),
-    "shifted-up": lambda x, info: x + (1000 if info.bits > 16 else 30),
-    "huge": lambda x, info: x * (1e30 if info.bits > 16 else 1e3),
-    "tiny": lambda x, info: x * (1e-30 if info.bits > 16 else 1e-3),
-    "constant": lambda x, info: np.full_like(x, 0.75),
-}
-PATTERN_MEANINGS = {
-    "shifted-down": "all far below zero",
-    "shifted-up": "all far above zero",
-    "huge": "of huge magnitude",
-    "tiny": "of tiny magnitude",
-    "constant": "all equal",
-}
-
-
-def random_generator(seed: int, name: str) -> np.random.Generator:
-    """A stream for each buffer, so that adding one buffer leaves the others as they were."""
-    return np.random.default_rng([seed, zlib.crc32(name.encode())])
-
-
-def generate(
-    kind: str, layout: Layout, rng: np.random.Generator, limits: tuple[float, float] | None, pattern: str | None
-) -> Data:
-    dense = np.zeros(layout.shape, layout.dtype)
-    for path in field_paths(layout.dtype):
-        part = field(dense, path)
-        if kind == "ones":
-            part[...] = 1
-        elif kind == "arange":
-            part[...] = np.arange(part.size).reshape(part.shape)
-        elif kind != "zeros":
-            part[...] = (
-                _floats(kind, part, rng, limits, pattern) if part.dtype.kind == "f" else _integers(part, rng, limits)
-            )
-    return dense
-
-
-def _integers(part: Data, rng: np.random.Generator, limits: tuple[float, float] | None) -> Data:
-    info = np.iinfo(part.dtype)
-    low, high = limits or ((info.min, info.max) if info.bits == 8 else (0, RANDOM_INTEGERS - 1))
-    low, high = (int(min(max(bound, info.min), info.max)) for bound in (low, high))
-    return rng.integers(low, high, part.shape, part.dtype, endpoint=True)
-
-
-def _floats(
-    kind: str, part: Data, rng: np.random.Generator, limits: tuple[float, float] | None, pattern: str | None
-) -> Data:
-    draw = rng.standard_normal if kind == "normal" else rng.random
-    values: Data = np.asarray(draw(part.shape, np.float32))
-    info = np.finfo(part.dtype)
-    if pattern:
-        values = PATTERNS[pattern](values, info)
-    if not limits:
-        return values
-    low, high = max(limits[0], float(info.min)), min(limits[1], float(info.max))
-    least, most = float(values.min()), float(values.max())
-    if low <= least and most <= high:
-        return values
-    # Move and shrink into the range. Clipping would make most of the values equal.
-    scale = min(1.0, (high - low) / (most - least)) if most > least else 1.0
-    start = min(max(least * scale, low), high - (most - least) * scale)
-    moved = ((values.astype(np.float64) - least) * scale + start).astype(part.dtype)
-    # Rounding to the type may have stepped just outside.
-    moved = np.where(moved.astype(np.float64) < low, np.nextafter(moved, info.max), moved)
-    return np.where(moved.astype(np.float64) > high, np.nextafter(moved, info.min), moved)
+from gpuprof.wgsl.layout import Data, Layout
 
 
 def widened(dtype: np.dtype[Any]) -> np.dtype[Any]:

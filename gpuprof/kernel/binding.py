@@ -64,11 +64,7 @@ def bind(
     declared = [*used, *unused]
     files = ", ".join(dict.fromkeys(stage.source.name for stage in variant.stages))
     for name, arg in variant.args.items():
-        # Top-level args need suit only some of the variants.
-        shared = len(configuration.kernel.variants) > 1 and all(
-            name in v.args for v in configuration.kernel.variants.values()
-        )
-        if name not in declared and (not shared or "did you" in did_you_mean(name, set(used) - set(variant.args))):
+        if name not in declared and (not arg.shared or "did you" in did_you_mean(name, set(used) - set(variant.args))):
             raise Error(f'no uniform "{name}" in {files}{did_you_mean(name, declared)}', arg.at)
     unlisted = [name for name in used if name not in variant.buffers and name not in variant.args]
     lacking = [name for name in unlisted if used[name][0].space == "storage" or isinstance(used[name][0].type, Texture)]

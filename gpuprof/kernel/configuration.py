@@ -5,12 +5,12 @@ from __future__ import annotations
 import itertools
 import math
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from gpuprof.errors import Error, did_you_mean
 from gpuprof.kernel.expressions import Expression
-from gpuprof.kernel.model import DataFile, Kernel, Variant
+from gpuprof.kernel.model import Buffer, DataFile, Kernel, Variant
 from gpuprof.kernel.sweeps import check_size
 from gpuprof.report.records import ONNX_VARIANT, Adapter
 from gpuprof.wgsl.constants import Value
@@ -52,10 +52,18 @@ class Configuration:
     @property
     def own_params(self) -> tuple[str, ...]:
         """Those that change how the problem is solved, and not the problem."""
-        shapes = {name for b in self.kernel.buffers.values() for axis in b.shape or () for name in axis.names}
+        shapes = _shape_names(self.kernel.buffers.values())
         own = {*self.variant.params, *self.variant.tune, *adapter_facts(Adapter(""))}
         # A name that the manifest lacks is one of the WGSL's constants, which cannot resize the problem.
         return tuple(n for n in self.params if (n in own or n not in self.kernel.params) and n not in shapes)
+
+    @property
+    def size_params(self) -> tuple[str, ...]:
+        names = _shape_names(self.variant.buffers.values()) | self.variant.steps.names
+        for name, expression in reversed(list(self.variant.derive.items())):
+            if name in names:
+                names |= expression.names
+        return tuple(name for name in self.params if name in names and name not in self.own_params)
 
     def scope(self, adapter: Adapter) -> dict[str, Value]:
         """Every name that expressions and WGSL can use."""
@@ -72,6 +80,12 @@ class Configuration:
 
     def with_params(self, changes: Scope) -> Configuration:
         return replace(self, params={**self.params, **changes})
+
+
+def _shape_names(buffers: Iterable[Buffer]) -> set[str]:
+    """Those in the shapes of inputs and outputs. Scratch space is part of the solution, and not of the problem."""
+    seen = [buffer for buffer in buffers if buffer.output or buffer.init not in (None, "zeros")]
+    return {name for buffer in seen for axis in buffer.shape or () for name in axis.names}
 
 
 def onnx_variant(kernel: Kernel) -> Variant:

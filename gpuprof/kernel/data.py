@@ -4,16 +4,18 @@ from __future__ import annotations
 
 import hashlib
 from collections.abc import Callable, Hashable, Mapping
+from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
 
 from gpuprof.errors import Error, Location, did_you_mean
-from gpuprof.kernel import arrays
+from gpuprof.kernel import arrays, generated
 from gpuprof.kernel.binding import BoundBuffer
 from gpuprof.kernel.configuration import Configuration, Scope
 from gpuprof.kernel.datafiles import read_data
-from gpuprof.kernel.model import RANDOM_INITS, Copy, DataFile, Function, Init, Literal
+from gpuprof.kernel.model import Copy, DataFile, Function, Init, Literal
+from gpuprof.kernel.reach import reach
 from gpuprof.kernel.user_python import UserFunction
 from gpuprof.wgsl.layout import Data, Layout
 
@@ -23,6 +25,8 @@ CACHE_BYTES = 2**30
 T = TypeVar("T")
 # Runs an ONNX file on these inputs.
 OnnxReference = Callable[[DataFile, Mapping[str, Data]], Mapping[str, Data]]
+# Changes the copy of an input that a reference is about to get.
+Alteration = Callable[[Data], None]
 
 
 def digest(array: Data) -> str:
@@ -62,15 +66,39 @@ class Problem:
         cache: Cache,
     ) -> None:
         self.configuration, self.scope, self.buffers = configuration, scope, buffers
-        self.seed, self.pattern, self.cache = seed, pattern, cache
+        self.seed, self.cache = seed, cache
+        self.patterned = reach(pattern, buffers, configuration.inputs, asked_for=True).inputs if pattern else ()
+        # None also if it changes no input.
+        self.pattern = pattern if self.patterned else None
+        self._functions: dict[Function, UserFunction] = {}
         self.outputs = [name for name, buffer in buffers.items() if buffer.spec.output]
         self.inputs = [name for name in buffers if self._init(name) is not None]
         cache.trim(keep=len(buffers) + 3)
 
+    def without_pattern(self) -> Problem:
+        return Problem(self.configuration, self.scope, self.buffers, self.seed, None, self.cache)
+
     def function(self, function: Function) -> UserFunction:
         files = self.configuration.kernel.files
         key = (function.path, function.name, files.read(function.path, function.at))
-        return self.cache.get(key, lambda: UserFunction(function, files))
+        self._functions[function] = self.cache.get(key, lambda: UserFunction(function, files))
+        return self._functions[function]
+
+    def opened_files(self) -> set[Path]:
+        """What the user's functions have read."""
+        return {path for function in self._functions.values() for path in function.opened}
+
+    def origin(self, name: str) -> str:
+        """An input in a few words: how it is generated, or else a hash of its data."""
+        init, limits = self._init(name), self.buffers[name].spec.range
+        if isinstance(init, Copy):
+            return self.origin(init.buffer)
+        if isinstance(init, str):
+            return f"{init} in {list(limits)}" if limits else init
+        return self.cache.get((self.key(name), "digest"), lambda: digest(self.input(name)))
+
+    def _pattern_of(self, name: str) -> str | None:
+        return self.pattern if name in self.patterned else None
 
     def _init(self, name: str) -> Init | Data | None:
         return self.configuration.inputs.get(name, self.buffers[name].spec.init)
@@ -85,11 +113,16 @@ class Problem:
             origin = self.key(init.buffer)
         elif isinstance(init, Function):
             function = self.function(init)
-            origin = (function.text, init.name, self._values(function.wanted({**self.scope, "shape": 0, "rng": 0})))
+            origin = (
+                init.path,
+                function.text,
+                init.name,
+                self._values(function.wanted({**self.scope, "shape": 0, "rng": 0})),
+            )
         elif isinstance(init, DataFile):
             origin = (init.path, init.key)
         else:
-            origin = (repr(init), buffer.spec.range, self.pattern if init in RANDOM_INITS else None)
+            origin = (repr(init), buffer.spec.range, self._pattern_of(name))
         owner = self.cache.identity, self.configuration.kernel.path
         return owner, name, buffer.layout.shape, buffer.layout.dtype, self.seed, origin
 
@@ -101,11 +134,11 @@ class Problem:
 
     def _make(self, name: str) -> Data:
         init, buffer = self._init(name), self.buffers[name]
-        layout, rng = buffer.layout, arrays.random_generator(self.seed, name)
+        layout, rng = buffer.layout, generated.random_generator(self.seed, name)
         at: Location | None = buffer.spec.at
         value: Any = init
         if isinstance(init, str):
-            return arrays.generate(init, layout, rng, buffer.spec.range, self.pattern if init in RANDOM_INITS else None)
+            return generated.generate(init, layout, rng, buffer.spec.range, self._pattern_of(name))
         if isinstance(init, Copy):
             value = self.input(init.buffer)
             if value.dtype == layout.dtype and value.shape == layout.shape:
@@ -121,7 +154,7 @@ class Problem:
         except ValueError as error:
             raise Error(f'buffer "{name}": {origin} not suit it: {error}', at) from None
 
-    def expected(self, run_onnx: OnnxReference) -> dict[str, Data]:
+    def expected(self, run_onnx: OnnxReference, alter: Alteration | None = None) -> dict[str, Data]:
         """The outputs that something is known about."""
         found: dict[str, Data] = {}
         for name in self.outputs:
@@ -140,23 +173,34 @@ class Problem:
             function = self.function(reference)
             names = function.wanted({**self.scope, **dict.fromkeys(self.inputs)})
             identity = reference.name + function.text
+        if alter:
+            return found | self._refer(reference, names, wanted, run_onnx, alter)
         layouts = [(name, self.buffers[name].layout.shape, self.buffers[name].layout.dtype) for name in wanted]
         keys = tuple(self.key(name) for name in names if name in self.inputs)
         key = (reference.path, identity, keys, self._values(names), tuple(layouts))
         return found | self.cache.get(key, lambda: self._refer(reference, names, wanted, run_onnx))
 
     def _refer(
-        self, reference: Function | DataFile, names: list[str], wanted: list[str], run_onnx: OnnxReference
+        self,
+        reference: Function | DataFile,
+        names: list[str],
+        wanted: list[str],
+        run_onnx: OnnxReference,
+        alter: Alteration | None = None,
     ) -> dict[str, Data]:
+        # Copies, so that a reference may work in place.
+        inputs = {n: self.input(n).astype(arrays.widened(self.input(n).dtype)) for n in names if n in self.inputs}
+        if alter:
+            for array in inputs.values():
+                alter(array)
         if isinstance(reference, DataFile):
             who, at = reference.path.name, reference.at
-            returned: Any = run_onnx(reference, {name: self.input(name) for name in names})
+            returned: Any = run_onnx(reference, inputs)
         else:
             function = self.function(reference)
             who, at = function.name, function.at
-            # Copies, so that a reference may work in place.
-            inputs = {n: self.input(n).astype(arrays.widened(self.input(n).dtype)) for n in names if n in self.inputs}
-            with np.errstate(all="ignore"):
+            # Patterns provoke overflow on purpose, so numpy's warnings would say nothing.
+            with np.errstate(all="ignore" if self.pattern else None):
                 returned = function({name: inputs.get(name, self.scope.get(name)) for name in names})
         fields = self.buffers[wanted[0]].layout.dtype.names or ()
         if not isinstance(returned, Mapping) or (len(wanted) == 1 and returned and set(returned) <= set(fields)):

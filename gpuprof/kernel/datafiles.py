@@ -6,6 +6,7 @@ import math
 import tokenize
 import zipfile
 import zlib
+from typing import IO
 
 import numpy as np
 
@@ -26,7 +27,8 @@ def read_data(file: DataFile, name: str, layout: Layout) -> Data:
         with file.path.open("rb") as stream:
             if stream.read(6) != b"\x93NUMPY":
                 raise ValueError("it is not a .npy file")
-        # Mapped, so that a header that lies about its size costs no memory.
+            stream.seek(0)
+            _require_whole(stream, file.path.stat().st_size)
         return np.asarray(np.load(file.path, mmap_mode="r", allow_pickle=False))
     except (OSError, ValueError, EOFError, SyntaxError, tokenize.TokenError, zipfile.BadZipFile, zlib.error) as error:
         pickled = "Python objects" in str(error) or "allow_pickle" in str(error)
@@ -52,7 +54,22 @@ def _read_member(file: DataFile, name: str, layout: Layout) -> Data:
         if members[key].file_size > 16 * layout.size_bytes + 2**20:
             raise ValueError(f'its array "{key}" is far larger than "{name}"')
         with archive.open(members[key]) as stream:
-            try:
-                return np.lib.format.read_array(stream, allow_pickle=False)
-            except MemoryError:
-                raise ValueError(f'the header of "{key}" is damaged') from None
+            _require_whole(stream, members[key].file_size)
+            stream.seek(0)
+            return np.lib.format.read_array(stream, allow_pickle=False)
+
+
+def _require_whole(stream: IO[bytes], size_bytes: int) -> None:
+    """Of a .npy file. numpy would speak of its own workings."""
+    npy = np.lib.format
+    try:
+        read_header = npy.read_array_header_1_0 if npy.read_magic(stream) == (1, 0) else npy.read_array_header_2_0
+        shape, _, dtype = read_header(stream)
+    except ValueError:
+        raise ValueError("its header is truncated or damaged; save or copy it again") from None
+    needed = stream.tell() + math.prod(shape) * dtype.itemsize
+    if size_bytes < needed and not dtype.hasobject:
+        raise ValueError(
+            f"it is truncated: it has {size_bytes:,} of the {needed:,} bytes that {list(shape)} of {dtype} needs; "
+            "save or copy it again"
+        )

@@ -51,6 +51,7 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "ceil": math.ceil,
     "sqrt": math.sqrt,
     "log2": math.log2,
+    "xor": operator.xor,
 }
 
 
@@ -67,6 +68,14 @@ class Expression:
     @property
     def names(self) -> frozenset[str]:
         return self._compiled()[1]
+
+    @property
+    def formula(self) -> str:
+        return str(self.text).partition("#")[0].strip()
+
+    @property
+    def comment(self) -> str:
+        return str(self.text).partition("#")[2].strip()
 
     def _compiled(self) -> tuple[_Evaluator, frozenset[str]]:
         if not isinstance(self.text, str):
@@ -92,12 +101,21 @@ class Expression:
             raise Error(f'"{self.text}" is "{value}", and a number is needed', self.at)
         return value
 
+    def amount(self, scope: Mapping[str, Value], what: str) -> float:
+        """A finite number of 0 or more."""
+        value = self.number(scope)
+        if not 0 <= value < math.inf:
+            raise Error(f"{what} must be a finite number of 0 or more, but {self._shown(value)}", self.at)
+        return float(value)
+
+    def _shown(self, value: float) -> str:
+        return f'"{self.text}" is {value}' if isinstance(self.text, str) else f"it is {value}"
+
     def count(self, scope: Mapping[str, Value], what: str) -> int:
         """A whole number of at least 1."""
         value = self.number(scope)
         if not (1 <= value < math.inf and value == int(value)):
-            shown = f'"{self.text}" is {value}' if isinstance(self.text, str) else f"it is {value}"
-            raise Error(f"{what} must be a whole number of at least 1, but {shown}", self.at)
+            raise Error(f"{what} must be a whole number of at least 1, but {self._shown(value)}", self.at)
         return int(value)
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import os
 import re
 from collections.abc import Mapping, Sequence
@@ -12,7 +11,9 @@ from gpuprof.errors import Error, Location
 from gpuprof.files import Files
 from gpuprof.kernel.configuration import adapter_facts
 from gpuprof.kernel.textures import FORMATS
+from gpuprof.kernel.toml_text import toml_key, toml_pair, toml_value
 from gpuprof.report.records import Adapter
+from gpuprof.wgsl.accesses import accesses
 from gpuprof.wgsl.constants import Value
 from gpuprof.wgsl.directives import Context
 from gpuprof.wgsl.layout import Layout, unwrapped
@@ -30,20 +31,6 @@ _ZERO = re.compile(r"offset|start|begin|base|first|flag|mode|index|(^|_)(off|min
 _LENGTH = re.compile(r"^(n|ne|num|total)$|len|count|size|num|elem|total|particles|^n_", re.IGNORECASE)
 _SIDE = re.compile(r"^[mnkwh]$|width|height|row|col|dim|stride|^ld|^n[xy]$|res|^ne0?[01]$|shape", re.IGNORECASE)
 _OUTPUT = re.compile(r"out|dst|dest|res|^[yc]$|next", re.IGNORECASE)
-_ASSIGNMENT = re.compile(r"(?:[-+*/%&|^]|<<)?=|\+\+|--")
-
-
-def toml(value: object) -> str:
-    """TOML's strings, numbers and lists are written as JSON's are."""
-    if isinstance(value, dict):
-        return "{ " + ", ".join(f"{key(name)} = {toml(item)}" for name, item in value.items()) + " }"
-    if isinstance(value, list):
-        return "[" + ", ".join(map(toml, value)) + "]"
-    return json.dumps(value, ensure_ascii=False)
-
-
-def key(name: str) -> str:
-    return name if re.fullmatch(r"[A-Za-z0-9_-]+", name) else toml(name)
 
 
 def guess_manifest(
@@ -66,14 +53,14 @@ def guess_manifest(
     guesser = _Guesser(shader, dict(params))
     body = [line for entry in entries for line in guesser.variant(entry, alone=len(entries) == 1)]
     head = [f"# Guessed from {path.name}. Check every value against the host code that runs it.", "format = 1"]
-    head += [f"source = {toml(path.name)}"]
+    head += [f"source = {toml_value(path.name)}"]
     if folders:
-        head.append(f"include = {toml([_relative(folder, path.parent) for folder in folders])}")
+        head.append(f"include = {toml_value([_relative(folder, path.parent) for folder in folders])}")
     if reference:
         head += ["# Fill in the reference, then remove the # below. Until then, results are unchecked."]
-        head += [f"# reference = {toml(reference)}", '# bytes = "8 * n"  # moved in an iteration, for GB/s']
+        head += [f"# reference = {toml_value(reference)}", '# bytes = "8 * n"  # moved in an iteration, for GB/s']
     stages, tables = (body[:1], body[1:]) if len(entries) == 1 else ([], body)
-    values = [f"{key(name)} = {toml(value)}" for name, value in guesser.params.items()]
+    values = [toml_pair(name, value) for name, value in guesser.params.items()]
     return "\n".join([*head, *stages, "", "[params]", *values, *tables, ""])
 
 
@@ -89,16 +76,12 @@ class _Guesser:
         self.shader, self.params = shader, params
         self.length = "n"
         self.dimensions = 1
-        self.words: list[str] = []
 
     def param(self, name: str, value: Value) -> str:
         self.params.setdefault(name, value)
         return name
 
     def variant(self, entry: EntryPoint, alone: bool) -> list[str]:
-        module = self.shader.module
-        reachable = module.reachable(entry.name) if entry.name in module.named else []
-        self.words = [word for d in reachable for word in module.tokens.texts[d.span.start : d.span.stop]]
         self.dimensions = 3 if entry.workgroup_size[2] > 1 else 2 if entry.workgroup_size[1] > 1 else 1
         if self.dimensions == 1 and any(isinstance(v.type, Texture) and v.writable for v in entry.variables):
             self.dimensions = 2
@@ -109,16 +92,16 @@ class _Guesser:
                 self.param("side", SIDE) if self.dimensions == 2 else self.param("edge", CUBE_SIDE)
             ] * self.dimensions
         self.length = " * ".join(counts)
-        prefix = "" if alone else f"variants.{key(entry.name)}."
-        keys = [f"stages = [{toml({'entry': entry.name, 'invocations': counts})}]"]
+        prefix = "" if alone else f"variants.{toml_key(entry.name)}."
+        keys = [f"stages = [{toml_value({'entry': entry.name, 'invocations': counts})}]"]
         tables: list[str] = []
         for variable in (v for v in entry.variables if not isinstance(v.type, Sampler)):
             table, values = self._variable(variable, entry)
             if isinstance(values, dict):
-                tables += ["", f"[{prefix}{table}.{key(variable.name)}]  # {variable.type}"]
-                tables += [f"{key(name)} = {toml(value)}" for name, value in values.items()]
+                tables += ["", f"[{prefix}{table}.{toml_key(variable.name)}]  # {variable.type}"]
+                tables += [toml_pair(name, value) for name, value in values.items()]
             else:
-                keys.append(f"args.{key(variable.name)} = {toml(values)}  # {variable.type}")
+                keys.append(f"args.{toml_key(variable.name)} = {toml_value(values)}  # {variable.type}")
         return ["\n".join(keys if alone else ["", f"[{prefix[:-1]}]", *keys]), *tables]
 
     def _variable(self, variable: Variable, entry: EntryPoint) -> tuple[str, object]:
@@ -143,33 +126,14 @@ class _Guesser:
 
     def _role(self, variable: Variable, entry: EntryPoint, random: bool) -> dict[str, object]:
         init = ("uniform" if isinstance(variable.type, Texture) else "normal") if random else "zeros"
-        reads, writes = self._accesses(variable.name) if variable.writable else (True, False)
+        module = self.shader.module
+        reads, writes = accesses(module, entry.name, variable.name) if variable.writable else (True, False)
         if isinstance(variable.type, Texture) and variable.writable:
             reads, writes = "read" in variable.type.access, True
         if not writes and variable.writable:
-            others = [v.name for v in entry.variables if v.writable and self._accesses(v.name)[1]]
+            others = [v.name for v in entry.variables if v.writable and accesses(module, entry.name, v.name).writes]
             writes = not others and bool(_OUTPUT.search(variable.name))
         return ({"init": init} if reads else {}) | ({"output": True} if writes else {})
-
-    def _accesses(self, name: str) -> tuple[bool, bool]:
-        """Whether the code reads a buffer, and whether it writes it. `read_write` alone says neither."""
-        words = [*self.words, "", ""]
-        reads = writes = False
-        for index, word in enumerate(self.words):
-            if word != name or words[index - 1] in (".", ">") or words[index + 1] == ":":
-                continue
-            if words[index - 1] == "&":
-                function = words[index - 3]
-                reads |= function != "arrayLength"
-                writes |= function not in ("arrayLength", "atomicLoad")
-                continue
-            end, depth = index + 1, 0
-            while words[end] and (depth or words[end] in ("[", ".") or words[end - 1] == "."):
-                depth += (words[end] == "[") - (words[end] == "]")
-                end += 1
-            writes |= bool(_ASSIGNMENT.fullmatch(words[end])) or words[end : end + 3] == [">", ">", "="]
-            reads |= words[end] != "=" or "." in words[index:end]
-        return reads, writes
 
     def _value(self, name: str, type_: Type, siblings: Sequence[str] = ()) -> object:
         if isinstance(type_, Struct):

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from gpuprof.errors import Error, Location, did_you_mean
+from gpuprof.errors import Diagnostic, Error, Location, did_you_mean
 from gpuprof.files import Files, resolve
 from gpuprof.kernel.expressions import Expression
 from gpuprof.kernel.model import (
@@ -48,13 +48,26 @@ _SHARED_KEYS = (
     "steps", "workgroup_size", "buffers", "args", "fresh",
 )  # fmt: skip
 _KERNEL_KEYS = ("format", "reference", "onnx", "include", "bytes", "flops", "presets", "samplers", "variants")
-_BUFFER_KEYS = ("shape", "init", "output", "expected", "rtol", "atol", "range", "dtype", "format", "fresh")
+_BUFFER_KEYS = (
+    "shape",
+    "init",
+    "output",
+    "expected",
+    "rtol",
+    "atol",
+    "fixed_atol",
+    "range",
+    "dtype",
+    "format",
+    "fresh",
+)
+_KEYS_WITHOUT_EXPRESSIONS = ("description", "source", "reference", "onnx", "include", "init", "expected", "tune")
 _STAGE_KEYS = ("entry", "each", "workgroups", "invocations", "over", "source", "bind", "fold", "coresident", "when")
 
 
 def read_manifest(name: str, path: Path, text: str, files: Files, label: str = "") -> Kernel:
     """`label` stands for the file in messages, where the text is not what is on disk."""
-    top = Table.parse(label or str(path), text)
+    top = Table.parse(label or str(path), text, path.parent, files)
     if (number := top.get("format", int, default=FORMAT)) != FORMAT:
         raise top.error("format", f"this gpuprof reads manifests of format {FORMAT}, not {number}")
     top.only([*_KERNEL_KEYS, *_SHARED_KEYS])
@@ -72,7 +85,7 @@ def read_manifest(name: str, path: Path, text: str, files: Files, label: str = "
         description=top.get("description", str, default=""),
         params=_params(top.table("params")),
         presets={key: _params(presets.table(key)) for key in presets},
-        variants=variants or {"default": reader.variant("default", None)},
+        variants=_with_shared_args(variants) or {"default": reader.variant("default", None)},
         buffers=reader.buffers(top, {}),
         samplers={key: _sampler(top.table("samplers").table(key)) for key in top.table("samplers")},
         reference=reference,
@@ -82,12 +95,34 @@ def read_manifest(name: str, path: Path, text: str, files: Files, label: str = "
         flops=_expression(top, "flops"),
         manifest=text,
         files=files,
+        warnings=tuple(dict.fromkeys(_caret_warnings(top, top.values, ()))),
     )
     known = [*kernel.params, *(name for variant in kernel.variants.values() for name in variant.params)]
     for key, values in kernel.presets.items():
         if unknown := next((name for name in values if name not in known), None):
             raise presets.table(key).error(unknown, f'no param "{unknown}"{did_you_mean(unknown, known)}')
     return kernel
+
+
+def _with_shared_args(variants: dict[str, Variant]) -> dict[str, Variant]:
+    if len(variants) < 2:
+        return variants
+    shared = set.intersection(*(set(variant.args) for variant in variants.values()))
+    return {
+        name: replace(variant, args={key: replace(arg, shared=key in shared) for key, arg in variant.args.items()})
+        for name, variant in variants.items()
+    }
+
+
+def _caret_warnings(top: Table, value: Any, keys: tuple[str | int, ...]) -> Iterator[Diagnostic]:
+    """In `--set`, 2^20 is a power, so people write it here too."""
+    if isinstance(value, dict | list):
+        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+            if key not in _KEYS_WITHOUT_EXPRESSIONS:
+                yield from _caret_warnings(top, item, (*keys, key))
+    elif isinstance(value, str) and "^" in value:
+        text = f'in a manifest ^ is XOR, so "{value}" is no power; write ** for a power, or xor(a, b) if XOR is meant'
+        yield Diagnostic(text, top.at(*keys), "warning")
 
 
 def _params(table: Table) -> dict[str, Value]:
@@ -180,6 +215,7 @@ class _Reader:
             params=_params(own.table("params")) if own is not None else {},
             derive={key: Expression(table.get(key, *_SCALARS), table.at(key)) for key, table in merged("derive")},
             tune={key: _tune_values(table, key) for key, table in merged("tune")},
+            tune_at={key: table.at(key) for key, table in merged("tune")},
             require=tuple(condition for table in layers for condition in _expressions(table, "require")),
             steps=_expression(last("steps"), "steps") or Expression(1),
             workgroup_size=_expression(last("workgroup_size"), "workgroup_size") or Expression(DEFAULT_WORKGROUP_SIZE),
@@ -244,6 +280,7 @@ class _Reader:
             "expected": self._data(table, "expected", ()),
             "rtol": table.get("rtol", int, float),
             "atol": table.get("atol", int, float),
+            "fixed_atol": table.get("fixed_atol", bool),
             "range": tuple(float(bound) for bound in table.items("range", int, float)),
             "dtype": DTYPES.get(table.choice("dtype", list(DTYPES))),
             "format": table.choice("format", list(FORMATS)),

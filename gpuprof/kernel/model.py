@@ -7,12 +7,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from gpuprof.errors import Location
+from gpuprof.errors import Diagnostic, Location
 from gpuprof.files import Files
 from gpuprof.kernel.expressions import Expression
 from gpuprof.wgsl.constants import Value
 
-RANDOM_INITS = ("normal", "uniform")
+RANDOM_INITS = ("normal", "uniform", "bits")
 GENERATED_INITS = (*RANDOM_INITS, "zeros", "ones", "arange")
 
 
@@ -61,6 +61,8 @@ class Buffer:
     range: tuple[float, float] | None = None
     dtype: str | None = None
     format: str | None = None
+    # `atol` stays as it is when a pattern changes the size of the outputs.
+    fixed_atol: bool = False
 
 
 @dataclass(frozen=True)
@@ -77,6 +79,8 @@ ArgValue = Expression | tuple["ArgValue", ...] | dict[str, "ArgValue"]
 class Arg:
     value: ArgValue
     at: Location
+    # Several variants have it, so it need suit only some of them.
+    shared: bool = False
 
 
 @dataclass(frozen=True)
@@ -115,6 +119,7 @@ class Variant:
     buffers: Mapping[str, Buffer]
     args: Mapping[str, Arg]
     fresh: bool
+    tune_at: Mapping[str, Location] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -141,6 +146,7 @@ class Kernel:
     builtin: bool = False
     # The folders in `include` that the user added, and the manifest does not name.
     extra_include: tuple[Path, ...] = ()
+    warnings: tuple[Diagnostic, ...] = ()
 
     def __repr__(self) -> str:
         return f"<Kernel {self.name}: {', '.join(self.variants)}>"
@@ -150,6 +156,18 @@ class Kernel:
         """The user's Python that a check or a run may execute."""
         inits = [buffer.init for variant in self.variants.values() for buffer in variant.buffers.values()]
         return list(dict.fromkeys(f.path for f in (self.reference, self.onnx, *inits) if isinstance(f, Function)))
+
+    @property
+    def data_files(self) -> list[Path]:
+        buffers = [buffer for variant in self.variants.values() for buffer in variant.buffers.values()]
+        named = [self.reference, self.onnx, *(b.init for b in buffers), *(b.expected for b in buffers)]
+        return list(dict.fromkeys(file.path for file in named if isinstance(file, DataFile)))
+
+    def amounts(self, scope: Mapping[str, Value]) -> tuple[float | None, float | None]:
+        """The bytes and the flops of one iteration."""
+        moved_bytes = self.moved_bytes.amount(scope, "`bytes`") if self.moved_bytes else None
+        flops = self.flops.amount(scope, "`flops`") if self.flops else None
+        return moved_bytes, flops
 
     @property
     def sources(self) -> list[Path]:

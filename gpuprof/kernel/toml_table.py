@@ -5,15 +5,18 @@ from __future__ import annotations
 import re
 import tomllib
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import Any
 
 from gpuprof.errors import Error, Location, did_you_mean
+from gpuprof.files import Files, resolve
 from gpuprof.wgsl.source import File
 
 KeyPath = tuple[str | int, ...]
 
 _STRING = r'"""(?:\\.|[^\\])*?"{3,5}|' + r"'''.*?'{3,5}|" + r'"(?:\\.|[^"\\\n])*"|' + r"'[^'\n]*'"
 _TOKEN = re.compile(rf"#[^\n]*|{_STRING}|[\w+:-]+|[^ \t]", re.DOTALL)
+_FILE_NAME = re.compile(r'"([^"]*\\[^"]*\.(?:wgsl|wesl|np[yz]|bin|onnx|py))(?::\w+)?"')
 _TYPE_NAMES = {str: "text", bool: "true or false", int: "a number", float: "a number", list: "a list", dict: "a table"}
 
 
@@ -22,11 +25,11 @@ class Table:
         self.values, self.path, self._file, self._offsets = values, path, file, offsets
 
     @staticmethod
-    def parse(name: str, text: str) -> Table:
+    def parse(name: str, text: str, folder: Path = Path(), files: Files | None = None) -> Table:
+        """Paths in the text are relative to `folder`."""
         # Pasted from a web page, and never meant.
         text = re.sub(rf"{_STRING}|\u00a0", lambda m: " " if m[0] == "\u00a0" else m[0], text, flags=re.DOTALL)
-        # TOML would read the "\t" of "shaders\tree.wgsl" as a tab.
-        text = re.sub(r'"[^"\n]*\\[^"\n]*\.(wgsl|wesl|np[yz]|bin|onnx|py)(:\w+)?"', _forward_slashes, text)
+        text = _TOKEN.sub(lambda token: _mend_path(token[0], folder, files or Files()), text)
         file = File(name, text)
         try:
             return Table(tomllib.loads(text), (), file, _key_offsets(text))
@@ -94,8 +97,17 @@ class Table:
         return [Table(item, (*self.path, key, index), self._file, self._offsets) for index, item in items]
 
 
-def _forward_slashes(match: re.Match[str]) -> str:
-    return match[0].replace("\\", "/")
+def _mend_path(token: str, folder: Path, files: Files) -> str:
+    """A file's name with backslashes means what TOML says, unless it makes sense only as a Windows path."""
+    if not (written := _FILE_NAME.fullmatch(token)):
+        return token
+    windows = token.replace("\\", "/")
+    try:
+        escaped = tomllib.loads(f'name = "{written[1]}"')["name"]
+    except tomllib.TOMLDecodeError:
+        return windows
+    only_windows = files.exists(resolve(folder, written[1])) and not files.exists(resolve(folder, escaped))
+    return windows if only_windows else token
 
 
 def _key_offsets(text: str) -> dict[KeyPath, int]:

@@ -14,6 +14,7 @@ from typing import Any
 from gpuprof.errors import Error, Location, did_you_mean
 from gpuprof.files import Files
 from gpuprof.kernel.model import Function
+from gpuprof.kernel.surroundings import Surroundings
 
 
 class UserFunction:
@@ -24,6 +25,7 @@ class UserFunction:
         module.__file__ = str(self.path)
         sys.modules[module.__name__] = module  # Dataclasses look their module up.
         self.at = function.at
+        self._surroundings = Surroundings(self.path.parent)
         with self._running():
             exec(compile(self.text, str(self.path), "exec", dont_inherit=True), module.__dict__)
         found = getattr(module, self.name, None)
@@ -33,6 +35,10 @@ class UserFunction:
         self._function: Callable[..., Any] = found
         code = getattr(found, "__code__", None)
         self.at = self._line(code.co_firstlineno) if code and code.co_filename == str(self.path) else function.at
+
+    @property
+    def opened(self) -> set[Path]:
+        return self._surroundings.opened
 
     def wanted(self, available: Mapping[str, Any]) -> list[str]:
         """The names, among those available, that the function asks for."""
@@ -59,26 +65,12 @@ class UserFunction:
 
     @contextmanager
     def _running(self) -> Iterator[None]:
-        """Lets the file import its neighbours, afresh each time, as they too may have been edited."""
-        folder, loaded = str(self.path.parent), set(sys.modules)
-        sys.path.append(folder)
-        sys.path_importer_cache.pop(folder, None)
-        writes_bytecode, sys.dont_write_bytecode = sys.dont_write_bytecode, True
         try:
-            yield
+            with self._surroundings.entered():
+                yield
         except (Exception, SystemExit) as error:
             if isinstance(error, SyntaxError) and error.filename == str(self.path):
                 raise Error(f"SyntaxError: {error.msg}", self._line(error.lineno or 1, error.offset or 0)) from None
             lines = [f.lineno for f in traceback.extract_tb(error.__traceback__) if f.filename == str(self.path)]
             at = self._line(lines[-1] or 1) if lines else self.at
             raise Error(f"{self.name} raised {type(error).__name__}: {error}".removesuffix(": "), at) from None
-        finally:
-            sys.dont_write_bytecode = writes_bytecode
-            if folder in sys.path:
-                sys.path.remove(folder)
-            for name in set(sys.modules) - loaded:
-                file = getattr(sys.modules[name], "__dict__", {}).get("__file__") or ""
-                if Path(file).is_relative_to(Path(folder, name.partition(".")[0])) or file == str(
-                    Path(folder, name + ".py")
-                ):
-                    del sys.modules[name]

@@ -180,14 +180,16 @@ class Builder:
         )
         for excess in limits.excesses(plan, self._entries, self.adapter.limits):
             raise Unsupported(f"{excess.what}, over this adapter's limit of {excess.limit:,}{excess.hint}", excess.at)
-        kernel, scope = self.program.configuration.kernel, self.program.scope
+        moved_bytes, flops = self.program.configuration.kernel.amounts(self.program.scope)
         work = Work(
             steps=self.steps,
             dispatches=plan.dispatch_count,
-            moved_bytes=float(kernel.moved_bytes.number(scope)) if kernel.moved_bytes else None,
-            flops=float(kernel.flops.number(scope)) if kernel.flops else None,
+            moved_bytes=moved_bytes,
+            flops=flops,
             working_set_bytes=sum(buffer.layout.size_bytes for buffer in self.buffers.values()),
             stages=tuple(self._shapes),
+            uses_f16=self.program.uses_f16,
+            fusable=all(stage.stage.each for stage in self.program.stages),
         )
         return Planned(
             plan, sources, tuple(self._entries), work, tuple(dict.fromkeys(self.notes)), tuple(self.unprobed)

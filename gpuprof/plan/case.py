@@ -50,11 +50,34 @@ class Case:
     def with_params(self, changes: Mapping[str, Any]) -> Case:
         return replace(self, configuration=self.configuration.with_params(changes))
 
+    def alone(self) -> Case:
+        """Without its kernel's other variants, which would make each of many cases slow to send."""
+        c = self.configuration
+        return replace(self, configuration=replace(c, kernel=replace(c.kernel, variants={c.variant.name: c.variant})))
+
     def result(self, adapter: Adapter, check: Check) -> Result:
         c = self.configuration
         problem = c.variant.name if c.kernel.guessed else ""
         variant = self.label or c.variant.name
-        return Result(c.kernel.name, variant, str(self.strategy), dict(c.params), adapter, check, c.own_params, problem)
+        return Result(
+            c.kernel.name,
+            variant,
+            str(self.strategy),
+            dict(c.params),
+            adapter,
+            check,
+            c.own_params,
+            problem,
+            size_params=c.size_params,
+        )
+
+
+def named_files(cases: Sequence[Case]) -> set[Path]:
+    """All that the cases' manifests and options name, for any variant."""
+    kernels = {case.configuration.kernel.path: case.configuration.kernel for case in cases}.values()
+    given = (source for case in cases for source in case.configuration.inputs.values())
+    found = {source.path for source in given if isinstance(source, DataFile)}
+    return found.union(*([k.path, *k.sources, *k.python_files, *k.data_files] for k in kernels))
 
 
 @dataclass(frozen=True)

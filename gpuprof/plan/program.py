@@ -12,6 +12,7 @@ from gpuprof.kernel.configuration import Configuration
 from gpuprof.kernel.model import Stage
 from gpuprof.report.records import Adapter
 from gpuprof.wgsl import rewrites
+from gpuprof.wgsl.accesses import accesses
 from gpuprof.wgsl.directives import Context
 from gpuprof.wgsl.reflection import EntryPoint, Variable
 from gpuprof.wgsl.shader import Shader, load_shader
@@ -19,6 +20,8 @@ from gpuprof.wgsl.shader import Shader, load_shader
 MAX_STEPS = 2**24
 # Generated entry points count items in a u32, with room to step past the end.
 MAX_ITEMS = 2**31
+
+_F16_WORDS = frozenset(("f16", "quantizeToF16", "pack2x16float", "unpack2x16float"))
 
 
 @dataclass(frozen=True)
@@ -47,7 +50,8 @@ class Program:
         self.context.params = self.scope
         if condition := self.configuration.unmet(self.adapter):
             values = ", ".join(f"{name} = {self.scope[name]}" for name in sorted(condition.names & self.scope.keys()))
-            raise Unsupported(f"it requires {condition.text}, but {values or 'that is false'}")
+            why = f" ({condition.comment})" if condition.comment else ""
+            raise Unsupported(f"it requires {condition.formula}{why}, but {values or 'that is false'}")
         for stage in self.configuration.variant.stages:
             if stage.source not in self.originals:
                 shader = self.originals[stage.source] = load_shader(stage.source, self.context, stage.source_at)
@@ -90,6 +94,18 @@ class Program:
                 if (buffer := stage.stage.bind.get(name, name)) not in used:
                     unused[buffer] = reflection.variable(name) if buffer in self.configuration.variant.buffers else None
         return bind(self.configuration, self.scope, used, unused)
+
+    @cached_property
+    def uses_f16(self) -> bool:
+        return any(_F16_WORDS.intersection(shader.module.tokens.texts) for shader in self.originals.values())
+
+    def reads(self, buffer: str) -> bool:
+        return any(
+            accesses(self.originals[stage.stage.source].module, stage.stage.function, variable.name).reads
+            for stage in self.stages
+            for variable in stage.entry.variables
+            if stage.buffer_name(variable) == buffer
+        )
 
     def _stage(self, stage: Stage) -> ProgramStage:
         shader = self.shaders[stage.source]

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import replace
 
 from gpuprof.report import statistics
 from gpuprof.report.findings import find
-from gpuprof.report.records import Bound, Result, Sample, Settings, Speedup, Verdict, params_text
+from gpuprof.report.limits import bound, impossible
+from gpuprof.report.records import Finding, Result, Sample, Settings, Speedup, Status, Verdict, params_text
 from gpuprof.report.statistics import Ratio
 from gpuprof.report.text import case_labels
 
@@ -17,19 +18,19 @@ GPU_ALLOWANCE = 0.005
 HOST_ALLOWANCE = 0.08
 
 
-def analyse(results: Sequence[Result], settings: Settings) -> tuple[Result, ...]:
+def analyse(results: Sequence[Result], settings: Settings, within_adapters: bool = False) -> tuple[Result, ...]:
     summarised = [summarise(result, settings) for result in results]
-    labels = case_labels(summarised)
-    baselines: dict[tuple[str, ...], list[int]] = {}
+    labels = case_labels(summarised, mark_cpu=False)
+    problems: dict[Hashable, list[int]] = {}
     for index, result in enumerate(summarised):
         if result.wall_us:
-            baselines.setdefault(_problem(result), []).append(index)
-    for indices in baselines.values():
+            problems.setdefault(problem_of(result, within_adapters), []).append(index)
+    for indices in problems.values():
         name = settings.baseline
         named = [i for i in indices if name is None or is_named(summarised[i], name)]
         for index in indices:
             if (chosen := _nearest(summarised, index, named, name)) is not None:
-                summarised[index] = replace(summarised[index], speedup=_speedup(summarised, index, chosen, labels))
+                summarised[index] = _against(summarised[index], summarised[chosen], labels[chosen], index == chosen)
     return tuple(summarised)
 
 
@@ -37,8 +38,9 @@ def is_named(result: Result, name: str) -> bool:
     return name in (result.variant, result.strategy, result.strategy_name)
 
 
-def _problem(result: Result) -> tuple[str, ...]:
-    return result.kernel, result.problem, params_text(result.kernel_params)
+def problem_of(result: Result, with_adapter: bool) -> tuple[str, ...]:
+    adapter = result.adapter.description if with_adapter else ""
+    return result.kernel, result.problem, params_text(result.kernel_params), adapter
 
 
 def _nearest(results: Sequence[Result], index: int, candidates: list[int], name: str | None) -> int | None:
@@ -55,25 +57,71 @@ def _nearest(results: Sequence[Result], index: int, candidates: list[int], name:
     return max(candidates, key=likeness)
 
 
-def _speedup(results: Sequence[Result], index: int, chosen: int, labels: Sequence[str]) -> Speedup:
-    case, base = results[index], results[chosen]
+def _against(case: Result, base: Result, label: str, is_base: bool) -> Result:
+    """With its speedup, or with a finding that says why it has none."""
     clock = shared_clock(base, case)
-    if index == chosen:
-        return Speedup(1.0, None, None, Verdict.BASELINE, clock, labels[chosen])
+    if is_base:
+        return replace(case, speedup=Speedup(1.0, None, None, Verdict.BASELINE, clock, label, base.adapter.title))
+    if not do_the_same(base, case):
+        how = "are not known to agree with" if None in (base.fingerprints, case.fingerprints) else "differ from"
+        finding = Finding(
+            "different-outputs",
+            f"Its outputs {how} those of {label}, so it may do other work, and has no speedup.",
+            "List a param that changes the answer under [params]."
+            if case.check.passed and base.check.passed
+            else "Give the manifest a `reference` that both must pass.",
+        )
+        return replace(case, findings=(finding, *case.findings))
+    if not batched_alike(base, case):
+        finding = Finding(
+            "different-batches",
+            f"Of this case and {label}, only one could be timed in batches, so it has no speedup.",
+            "Time both with --batch 1.",
+        )
+        return replace(case, findings=(finding, *case.findings))
     ratio = speedup_ratio(base, case, clock, paired=base.group == case.group)
-    return Speedup(*ratio, statistics.verdict(ratio), clock, labels[chosen])
+    return replace(case, speedup=Speedup(*ratio, statistics.verdict(ratio), clock, label, base.adapter.title))
+
+
+def outputs_differ(first: Result, second: Result) -> bool:
+    """As far as both runs recorded them."""
+    theirs = {fingerprint.name: fingerprint for fingerprint in second.fingerprints or ()}
+    return any(not mine.matches(theirs[mine.name]) for mine in first.fingerprints or () if mine.name in theirs)
+
+
+def do_the_same(first: Result, second: Result) -> bool:
+    """A reference vouches for cases that pass. Others must run the same code, or write the same outputs."""
+    if first.check.status is second.check.status is Status.PASS:
+        # Two variants may lay one answer out differently. Within one, a param has changed what the reference gives.
+        return first.variant != second.variant or not outputs_differ(first, second)
+    if (first.variant, first.source_hash, first.params) == (second.variant, second.source_hash, second.params):
+        return True
+    return None not in (first.fingerprints, second.fingerprints) and not outputs_differ(first, second)
+
+
+def comparable_samples(result: Result, alone: bool) -> Sequence[Sample]:
+    """With `alone`, its batches of one if it has any."""
+    return result.lone_samples if alone and result.lone_samples else result.samples
+
+
+def batched_alike(first: Result, second: Result) -> bool:
+    alone = bool(first.unbatched or second.unbatched)
+    return not alone or all(comparable_samples(result, alone)[0].batch == 1 for result in (first, second))
 
 
 def shared_clock(base: Result, case: Result) -> str:
-    return "gpu" if base.gpu_us and case.gpu_us and base.strategy == case.strategy else "wall"
+    lone = (*base.lone_samples, *case.lone_samples)
+    stamped = base.gpu_us and case.gpu_us and all(sample.gpu_us for sample in lone)
+    return "gpu" if stamped and base.strategy == case.strategy else "wall"
 
 
 def speedup_ratio(base: Result, case: Result, clock: str, *, paired: bool) -> Ratio:
     medians = []
     for result in (base, case):
-        values = statistics.clock_values(result.samples, clock)
+        samples = comparable_samples(result, alone=bool(base.unbatched or case.unbatched))
+        values = statistics.clock_values(samples, clock)
         assert values is not None
-        medians.append(statistics.round_medians(result.samples, values))
+        medians.append(statistics.round_medians(samples, values))
     if paired and (ratio := statistics.paired_ratio(*medians)):
         return ratio
     software = base.adapter.software or case.adapter.software
@@ -84,7 +132,8 @@ def speedup_ratio(base: Result, case: Result, clock: str, *, paired: bool) -> Ra
 def summarise(result: Result, settings: Settings) -> Result:
     """Everything that one result says on its own. A wrong kernel has no speed."""
     if not result.check.runnable or not result.samples:
-        return replace(result, samples=(), wall_us=None, gpu_us=None, encode_us=None, speedup=None, timeline=None)
+        untimed = replace(result, samples=(), lone_samples=(), wall_us=None, gpu_us=None, encode_us=None, timeline=None)
+        return replace(untimed, speedup=None, bound=None, findings=())
     samples = result.samples
     wall, gpu, encode = (statistics.estimate(samples, clock) for clock in ("wall", "gpu", "encode"))
     if (values := statistics.clock_values(samples, "gpu" if gpu else "wall")) is not None:
@@ -92,20 +141,5 @@ def summarise(result: Result, settings: Settings) -> Result:
         samples = tuple(Sample(s.round, s.batch, s.wall_us, s.gpu_us, s.encode_us, flag) for s, flag in flags)
     drift = statistics.drift(result.canary_us)
     result = replace(result, samples=samples, wall_us=wall, gpu_us=gpu, encode_us=encode, drift=drift, speedup=None)
-    result = replace(result, bound=bound(result))
+    result = replace(result, bound=bound(result), impossible=impossible(result, settings))
     return replace(result, findings=find(result, settings))
-
-
-def bound(result: Result) -> Bound | None:
-    roofline, work = result.roofline, result.work
-    if not roofline or not result.gpu_us:
-        return None
-    least_us = {
-        "memory": (work.moved_bytes or 0) / roofline.gb_per_s / 1e3,
-        "arithmetic": (work.flops or 0) / roofline.gflop_per_s / 1e3,
-        "launches": work.dispatches * roofline.dispatch_us,
-    }
-    limit = max(least_us, key=least_us.__getitem__)
-    share = least_us[limit] / result.gpu_us.median
-    # With no `bytes` or `flops`, launches are all that is known, and are rarely what binds.
-    return Bound(limit, share) if work.moved_bytes or work.flops or share > 0.5 else None

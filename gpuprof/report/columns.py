@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from gpuprof.report import limits
 from gpuprof.report.records import Estimate, OutputCheck, Result
 from gpuprof.report.text import format_error, format_estimate, format_number, format_speedup, format_time
 
@@ -40,6 +41,15 @@ def _each_step(result: Result) -> str:
     return f"{encode} encode of {wall}" if result.work.steps > 1 and encode else ""
 
 
+def _limit(result: Result) -> str:
+    if result.impossible:
+        return "impossible"
+    reached = limits.shares(result)
+    if exceeded := [name for name, share in reached.items() if share > limits.HIGHEST_SHARE]:
+        return limits.LAUNCHES if exceeded == [limits.LAUNCHES] else f"above {exceeded[0]}"
+    return f"{result.bound.share:.0%} {result.bound.limit}" if result.bound else ""
+
+
 RESULT_COLUMNS = (
     Column("check", "The outputs against the reference", lambda result: result.check.status),
     _number("max error", "The largest absolute error", lambda result: result.check.max_abs_error, format_error),
@@ -66,7 +76,7 @@ RESULT_COLUMNS = (
     Column(
         "limit",
         "The share reached of this adapter's nearest limit",
-        lambda result: f"{result.bound.share:.0%} {result.bound.limit}" if result.bound else "",
+        _limit,
         lambda result: result.bound.share if result.bound else None,
     ),
 )

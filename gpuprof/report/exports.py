@@ -22,7 +22,7 @@ RESULT_COLUMNS = (
     "wall_us_min", "wall_us_p95", "wall_spread", "gpu_us_min", "gpu_us_p95", "gpu_spread",
     "steps", "dispatches", "wall_us_per_step", "encode_us_per_step",
     "bound", "bound_share", "drift", "findings",
-    "source_hash", "backend", "driver", "cache", "runtime_checks", "rewrites", "seed",
+    "source_hash", "backend", "driver", "cache", "runtime_checks", "rewrites", "seed", "baseline_adapter",
 )  # fmt: skip
 
 
@@ -54,6 +54,7 @@ def _result_row(result: Result, settings: Settings) -> dict[str, Cell]:
     if s := result.speedup:
         row |= {"speedup": s.value, "speedup_low": s.low, "speedup_high": s.high}
         row |= {"verdict": s.verdict, "speedup_clock": s.clock, "baseline": s.baseline}
+        row["baseline_adapter"] = s.baseline_adapter
     if result.samples:
         row |= {"samples": len(result.samples), "batch": result.samples[0].batch}
         row["cache"] = "cold" if settings.cold else "warm"

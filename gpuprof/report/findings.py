@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from gpuprof.report.records import Finding, Result, Settings
+from gpuprof.report import limits
+from gpuprof.report.limits import ARITHMETIC, LAUNCHES, MEMORY
+from gpuprof.report.records import ONNX_VARIANT, Finding, Result, Settings
 from gpuprof.report.text import format_bytes, format_time
 
 # Above this share of a limit, that limit is what to work on.
@@ -19,25 +21,88 @@ DRIFT = 0.02
 MIN_TICKS = 100
 NOISY_SPREAD = 0.1
 
+FUSED_STRATEGIES = ("megakernel", "persistent")
+# Each costs the host more for a dispatch than single-pass does.
+WASTEFUL_STRATEGIES = ("sync-each", "submit-each", "pass-each", "indirect")
+CACHED_REMEDY = "Time it with --cold, or at a larger size."
+
 
 def find(result: Result, settings: Settings) -> tuple[Finding, ...]:
-    return (*_limits(result), *_shape(result), *_trust(result, settings))
+    return (
+        *_excesses(result, settings),
+        *_host(result, settings),
+        *_limits(result),
+        *_shape(result),
+        *_trust(result, settings),
+    )
+
+
+def _either(*remedies: str) -> str:
+    """Those that are not empty."""
+    *first, last = filter(None, remedies)
+    return f"{', '.join(first)}, or {last}" if first else last
+
+
+def _fusing(result: Result) -> list[str]:
+    """The ways to make fewer dispatches that this case has not yet taken."""
+    work, ways = result.work, []
+    if result.strategy_name in FUSED_STRATEGIES:
+        return ["raise `chunk`"] if work.dispatches > 1 else []
+    if len(work.stages) > 1:
+        ways.append("fuse stages")
+    if work.fusable and work.dispatches > 1:
+        ways.append("try the megakernel and persistent strategies")
+    elif work.steps > 1:
+        ways.append("do several steps in a dispatch")
+    return ways
+
+
+def _host(result: Result, settings: Settings) -> Iterator[Finding]:
+    wall, gpu, encode, strategy = result.wall_us, result.gpu_us, result.encode_us, result.strategy_name
+    # With one dispatch in a sample, every strategy does the same.
+    several = result.work.dispatches * result.samples[0].batch > 1
+    # Then, if the batch could be no longer, the wait is gpuprof's doing.
+    if not wall or result.variant == ONNX_VARIANT or (not several and (result.unbatched or settings.cold)):
+        return
+    if encode and encode.median > HOST_SHARE * wall.median:
+        evidence = f"Recording takes {format_time(encode.median)} of {format_time(wall.median)} of wall time."
+    elif gpu and gpu.median < (1 - HOST_SHARE) * wall.median:
+        evidence = f"The GPU works for {format_time(gpu.median)} of {format_time(wall.median)} of wall time."
+    else:
+        return
+    remedy = _either(
+        "share one pass (single-pass)" if several and strategy in WASTEFUL_STRATEGIES else "",
+        "overlap recording with multi-dispatch"
+        if several and strategy in (*WASTEFUL_STRATEGIES, "single-pass")
+        else "",
+        *_fusing(result),
+        "leave out --batch" if settings.batch == 1 and not result.unbatched and not settings.cold else "",
+        "give each dispatch more work",
+    )
+    yield Finding("host-bound", evidence, f"{remedy[0].upper()}{remedy[1:]}.")
+
+
+def _excesses(result: Result, settings: Settings) -> Iterator[Finding]:
+    reached = limits.shares(result)
+    for limit, key, what in ((MEMORY, "bytes", "memory can move"), (ARITHMETIC, "flops", "adapter can compute")):
+        if reached.get(limit, 0) <= limits.HIGHEST_SHARE:
+            continue
+        evidence = f"By the manifest's `{key}`, this does more than the {what}"
+        remedy = f"Check `{key}`, and that the kernel does all its work: a compiler drops what no output needs."
+        if limit in result.impossible:
+            yield Finding("impossible-rate", f"{evidence}, which is impossible, so no rate or share is given.", remedy)
+        elif limit == MEMORY and limits.may_be_cached(result, settings):
+            yield Finding("above-limit", f"{evidence}, as a cache allows, so no share is given.", CACHED_REMEDY)
+        else:
+            yield Finding("above-limit", f"{evidence} in gpuprof's own test, so no share is given.", remedy)
 
 
 def _limits(result: Result) -> Iterator[Finding]:
-    wall, gpu, encode, bound, roof = result.wall_us, result.gpu_us, result.encode_us, result.bound, result.roofline
-    if wall and encode and encode.median > HOST_SHARE * wall.median:
-        yield Finding(
-            "host-bound",
-            f"Recording takes {format_time(encode.median)} of {format_time(wall.median)} of wall time.",
-            "Record less: put dispatches in one pass, overlap them with multi-dispatch, or fuse stages.",
-        )
-    elif wall and gpu and gpu.median < (1 - HOST_SHARE) * wall.median:
-        yield Finding(
-            "host-bound",
-            f"The GPU works for {format_time(gpu.median)} of {format_time(wall.median)} of wall time.",
-            "Submit and wait less often: try single-pass or multi-dispatch.",
-        )
+    bound, roof, reached = result.bound, result.roofline, limits.shares(result)
+    launch_remedy = f"Do more in each dispatch: {_either(*_fusing(result), 'time a larger size')}."
+    if roof and reached and max(reached.values()) == reached[LAUNCHES] > limits.HIGHEST_SHARE:
+        evidence = f"Its dispatches take no longer than empty ones, at {format_time(roof.dispatch_us)} each."
+        yield Finding("launch-bound", evidence, launch_remedy)
     if not bound or not roof:
         return
     if bound.share < BINDING_SHARE:
@@ -46,24 +111,25 @@ def _limits(result: Result) -> Iterator[Finding]:
             f"The nearest limit is {bound.limit}, and this reaches {bound.share:.0%} of it.",
             "Look for latency: scattered or narrow loads, barriers, contended atomics, too little work in flight.",
         )
-    elif bound.limit == "memory":
+    elif bound.limit == MEMORY:
+        ways = _either("fuse with neighbouring kernels", "" if result.work.uses_f16 else "store f16")
         yield Finding(
             "memory-bound",
             f"{result.gb_per_s:,.1f} GB/s is {bound.share:.0%} of a copy's {roof.gb_per_s:,.1f} GB/s.",
-            "Move fewer bytes: fuse with neighbouring kernels, or store f16.",
+            f"Move fewer bytes: {ways}.",
         )
-    elif bound.limit == "arithmetic":
+    elif bound.limit == ARITHMETIC:
         yield Finding(
             "arithmetic-bound",
             f"{result.gflop_per_s:,.1f} GFLOP/s is {bound.share:.0%} of this adapter's {roof.gflop_per_s:,.1f}.",
-            "Do less arithmetic: hoist repeated work, or use f16.",
+            f"Do less arithmetic: {_either('hoist repeated work', '' if result.work.uses_f16 else 'use f16')}.",
         )
     else:
         yield Finding(
             "launch-bound",
             f"An empty dispatch takes {format_time(roof.dispatch_us)}, and {result.work.dispatches:,} of them "
             f"come to {bound.share:.0%} of the GPU time.",
-            "Do more in each dispatch: fuse stages, or try the megakernel and persistent strategies.",
+            launch_remedy,
         )
 
 
@@ -73,13 +139,18 @@ def _shape(result: Result) -> Iterator[Finding]:
         return
     widest = max(stages, key=lambda stage: stage.workgroups * stage.workgroup_size)
     invocations = widest.workgroups * widest.workgroup_size
-    launch_bound = result.bound and result.bound.limit == "launches" and result.bound.share >= BINDING_SHARE
+    launch_bound = limits.shares(result).get(LAUNCHES, 0) >= BINDING_SHARE
     if invocations < FILLING_INVOCATIONS and not launch_bound:
+        split = (
+            "Try the persistent strategy"
+            if result.strategy_name == "megakernel"
+            else "Split the work among more workgroups"
+        )
         yield Finding(
             "few-workgroups",
             f"The widest stage, {widest.name}, has {widest.workgroups:,} × {widest.workgroup_size} invocations; "
             "a desktop GPU holds tens of thousands.",
-            "Split the work among more workgroups, or time a larger size.",
+            f"{split}, or time a larger size.",
         )
     if idle := -widest.workgroup_size % SUBGROUP_LANES:
         yield Finding(
@@ -92,11 +163,11 @@ def _shape(result: Result) -> Iterator[Finding]:
 
 def _trust(result: Result, settings: Settings) -> Iterator[Finding]:
     size = result.work.working_set_bytes
-    if result.work.moved_bytes and 0 < size < CACHE_BYTES and not settings.cold:
+    if result.gb_per_s and 0 < size < CACHE_BYTES and not settings.cold:
         yield Finding(
             "cached",
             f"The buffers hold {format_bytes(size)}, which can stay in cache: GB/s may be the cache's, not memory's.",
-            "Time it with --cold, or at a larger size.",
+            CACHED_REMEDY,
         )
     if result.drift is not None and abs(result.drift) > DRIFT:
         yield Finding(
@@ -108,10 +179,11 @@ def _trust(result: Result, settings: Settings) -> Iterator[Finding]:
     if result.gpu_us and result.tick_us:
         ticks = result.gpu_us.median * result.samples[0].batch / result.tick_us
         if ticks < MIN_TICKS:
+            chosen = settings.batch and not result.unbatched and not settings.cold
             yield Finding(
                 "coarse-timer",
                 f"A sample spans {ticks:.0f} timer ticks of {format_time(result.tick_us)}.",
-                "Raise --batch, or leave it out.",
+                "Raise --batch, or leave it out." if chosen else "Time a larger size.",
             )
     if estimate and estimate.spread > NOISY_SPREAD:
         yield Finding(

@@ -5,17 +5,22 @@ from __future__ import annotations
 import difflib
 import math
 import re
-from collections.abc import Callable, Hashable
+from collections.abc import Iterator
 from dataclasses import dataclass
 
-from gpuprof.errors import Error
+import numpy as np
+
+from gpuprof.errors import Error, printable
 from gpuprof.report import statistics
-from gpuprof.report.analysis import shared_clock, speedup_ratio
-from gpuprof.report.records import Result, Speedup, Status, params_text
+from gpuprof.report.analysis import batched_alike, outputs_differ, shared_clock, speedup_ratio
+from gpuprof.report.matching import Pair, match
+from gpuprof.report.records import Result, Speedup, Status
 from gpuprof.report.report import Report
 from gpuprof.report.text import case_labels, format_estimate, format_speedup
 
 COLUMNS = ("case", "clock", "old", "new", "speedup", "outcome")
+# The ratio of the canary's times in two runs that is more than their usual wandering.
+CANARY_CHANGE, CANARY_CHANGE_ON_SOFTWARE = 1.03, 1.2
 
 
 @dataclass(frozen=True)
@@ -38,21 +43,25 @@ class Change:
 class Comparison:
     changes: tuple[Change, ...]
     warnings: tuple[str, ...]
+    # What fails the comparison as a whole, whatever its cases do.
+    failures: tuple[str, ...] = ()
 
     @property
     def passed(self) -> bool:
-        return not any(change.failed for change in self.changes)
+        return not self.failures and not any(change.failed for change in self.changes)
 
     def to_markdown(self) -> str:
         def row(cells: tuple[str, ...]) -> str:
             return "| " + " | ".join(_escape(cell) for cell in cells) + " |"
 
         lines = [row(COLUMNS), "|" + "---|" * len(COLUMNS), *(row(change.cells) for change in self.changes)]
-        return "\n".join([*lines, *(f"\nWarning: {_escape(warning)}" for warning in self.warnings)])
+        lines += [f"\nFailed: {_escape(failure)}" for failure in self.failures]
+        lines += [f"\nWarning: {_escape(warning)}" for warning in self.warnings]
+        return "\n".join(lines)
 
 
 def _escape(text: str) -> str:
-    return re.sub(r"([\\|*_`\[\]<>&~@#!])", r"\\\1", " ".join(text.split()))
+    return re.sub(r"([\\|*_`\[\]<>&~@#!])", r"\\\1", printable(" ".join(text.split())))
 
 
 def source_diff(old: Report, new: Report) -> str:
@@ -68,62 +77,91 @@ def source_diff(old: Report, new: Report) -> str:
     return "\n".join(lines)
 
 
-def compare_reports(old: Report, new: Report, threshold: float) -> Comparison:
-    if not 0 <= threshold < math.inf:
-        raise Error(f"the threshold is a percentage of 0 or more, not {threshold}")
-    pairs = _match(old, new)
-    if not any(before and after for before, after in pairs) and not any(r.check.exit_code for r in new.results):
-        raise Error("the two reports have no case in common: kernel, variant, strategy and sizes must agree")
-    labels = case_labels([case for before, after in pairs if (case := after or before)])
-    changes = tuple(_change(label, *pair, threshold) for label, pair in zip(labels, pairs, strict=True))
-    warnings = {
-        f"the adapters differ: {before.adapter.description}, {before.adapter.driver}, "
-        f"against {after.adapter.description}, {after.adapter.driver}": None
-        for before, after in pairs
-        if before and after
-        if (before.adapter.description, before.adapter.driver) != (after.adapter.description, after.adapter.driver)
-    }
-    for name in ("cold", "runtime_checks", "rewrites", "batch"):
-        if getattr(old.settings, name) != getattr(new.settings, name):
-            warnings[f"the runs differ in their setting of {name.replace('_', ' ')}"] = None
+def compare_reports(old: Report, new: Report, threshold: float, strict: bool = False) -> Comparison:
+    if not isinstance(threshold, int | float | np.number) or not 0 <= threshold < math.inf:
+        raise Error(f"the threshold is a percentage of 0 or more, not {threshold!r}")
+    pairs = match(old.results, new.results)
+    labels = case_labels([case for pair in pairs if (case := pair.new or pair.old)])
+    changes = tuple(_change(label, pair, threshold, strict) for label, pair in zip(labels, pairs, strict=True))
+    failures = []
     if new.interrupted:
-        warnings["the new run was interrupted"] = None
-    return Comparison(changes, tuple(warnings))
+        failures.append("the new run was interrupted")
+    if not any(change.speedup for change in changes):
+        failures.append("the two runs have no timed case in common; make both with `gpuprof run`, at the same sizes")
+    warnings = list(_run_warnings(old, new))
+    for change in changes:
+        if change.old and change.new:
+            warnings += _case_warnings(change.label, change.old, change.new)
+    return Comparison(changes, tuple(dict.fromkeys(warnings)), tuple(failures))
 
 
-def _match(old: Report, new: Report) -> list[tuple[Result | None, Result | None]]:
-    """Pair the cases that agree most closely first. Sources, and last of all a variant's own params, may differ."""
-    keys: list[Callable[[Result], Hashable]] = [
-        lambda r: (r.title, r.adapter.description),
-        lambda r: r.title,
-        lambda r: (r.kernel, r.variant, r.strategy, params_text(r.kernel_params)),
-    ]
-    unmatched = dict(enumerate(old.results))
-    partners: dict[int, Result] = {}
-    for key in keys:
-        waiting: dict[Hashable, list[int]] = {}
-        for index, result in unmatched.items():
-            waiting.setdefault(key(result), []).append(index)
-        for index, result in enumerate(new.results):
-            if index not in partners and waiting.get(key(result)):
-                partners[index] = unmatched.pop(waiting[key(result)].pop(0))
-    pairs: list[tuple[Result | None, Result | None]] = [(partners.get(i), r) for i, r in enumerate(new.results)]
-    return pairs + [(result, None) for result in unmatched.values()]
+def _run_warnings(old: Report, new: Report) -> Iterator[str]:
+    for name in ("cold", "runtime_checks", "rewrites", "batch", "seed", "pattern"):
+        before, after = getattr(old.settings, name), getattr(new.settings, name)
+        if before != after:
+            yield f"the runs differ in their setting of {name.replace('_', ' ')}: {before} against {after}"
+    for name in {**old.inputs, **new.inputs}:
+        # A file may have moved; its hash says whether it is the same.
+        if len({report.inputs.get(name, "").rpartition(" (")[2] for report in (old, new)}) > 1:
+            yield _inputs_differ(name)
+    if old.interrupted:
+        yield "the old run was interrupted"
 
 
-def _change(label: str, old: Result | None, new: Result | None, threshold: float) -> Change:
+def _inputs_differ(name: str) -> str:
+    return f"the runs' inputs differ: {name} has other data"
+
+
+def _case_warnings(label: str, old: Result, new: Result) -> Iterator[str]:
+    adapters = [f"{result.adapter.description}, {result.adapter.driver}" for result in (old, new)]
+    if adapters[0] != adapters[1]:
+        yield f"the adapters differ: {adapters[0]}, against {adapters[1]}"
+    elif old.canary_us and new.canary_us:
+        slowdown = float(np.median(new.canary_us) / np.median(old.canary_us))
+        beyond = CANARY_CHANGE_ON_SOFTWARE if new.adapter.software else CANARY_CHANGE
+        if not 1 / beyond <= slowdown <= beyond:
+            how = f"{slowdown - 1:.0%} slower" if slowdown > 1 else f"{1 / slowdown - 1:.0%} faster"
+            yield f"the GPU itself ran {how} in the new run, by the canary kernel's time, so every time has moved"
+    for name, origin in old.input_origins.items():
+        if new.input_origins.get(name, origin) != origin:
+            yield _inputs_differ(name)
+    if old.wall_us and new.wall_us and not batched_alike(old, new):
+        yield f"{label} could be timed in batches in only one run; time both with --batch 1"
+    if not (old.check.passed and new.check.passed) and outputs_differ(old, new):
+        yield f"{label} is unchecked, and its outputs differ between the runs"
+
+
+def _change(label: str, pair: Pair, threshold: float, strict: bool) -> Change:
+    old, new = pair.old, pair.new
+    speedup = _speedup(old, new) if old and new and old.wall_us and new.wall_us else None
     if new and new.check.status in (Status.FAIL, Status.ERROR):
-        return Change(label, old, new, None, f"{new.check.status}: {new.check.message}", failed=True)
-    if not old or not new:
-        return Change(label, old, new, None, "only in the new run" if new else "only in the old run")
-    if not old.wall_us or not new.wall_us:
-        return Change(label, old, new, None, f"not timed in both runs ({old.check.status}, then {new.check.status})")
+        outcome, failed = f"{new.check.status}: {new.check.message}", True
+    elif not old or not new:
+        outcome = "only in the new run" if new else "only in the old run"
+        outcome += ", and no one case of the other at its size can stand for it" if pair.ambiguous else ""
+        failed = strict or pair.ambiguous
+    elif (old.check.passed and not new.check.passed) or (old.wall_us and not new.check.runnable):
+        outcome = f"was {old.check.status}, now {new.check.status}: {new.check.message}".removesuffix(": ")
+        failed = True
+    elif not speedup:
+        outcome, failed = f"not timed in both runs ({old.check.status}, then {new.check.status})", False
+    else:
+        outcome, failed = _judge_time(speedup, threshold)
+    if pair.differences:
+        label += f" ({pair.differences})"
+    return Change(label, old, new, speedup, outcome, failed)
+
+
+def _speedup(old: Result, new: Result) -> Speedup:
     clock = shared_clock(old, new)
     ratio = speedup_ratio(old, new, clock, paired=False)
-    speedup = Speedup(*ratio, statistics.verdict(ratio), clock, "old")
-    slowdown = 1 / ratio.value - 1
+    return Speedup(*ratio, statistics.verdict(ratio), clock, "old", old.adapter.title)
+
+
+def _judge_time(speedup: Speedup, threshold: float) -> tuple[str, bool]:
+    slowdown = 1 / speedup.value - 1
     if slowdown * 100 <= threshold:
-        return Change(label, old, new, speedup, "ok")
-    if ratio.high is not None and ratio.high >= 1:
-        return Change(label, old, new, speedup, f"{slowdown:.1%} slower, but within the variation between runs")
-    return Change(label, old, new, speedup, f"regression: {slowdown:.1%} slower", failed=True)
+        return "ok", False
+    if speedup.high is not None and speedup.high >= 1:
+        return f"{slowdown:.1%} slower, but within the variation between runs", False
+    return f"regression: {slowdown:.1%} slower", True

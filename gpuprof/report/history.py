@@ -26,6 +26,7 @@ class _Row:
     check: Check
     wall_us: Estimate | None = None
     gpu_us: Estimate | None = None
+    variant: str = ""
 
 
 @dataclass(frozen=True)

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, field
 from enum import StrEnum
 
 import msgspec
 
-from gpuprof.errors import Diagnostic
+from gpuprof.errors import Diagnostic, printable
 from gpuprof.wgsl.constants import Value, spell
 
 ONNX_VARIANT = "onnx"
+ONNX_CPU = "ONNX Runtime CPU"
 
 
 class Status(StrEnum):
@@ -114,6 +116,33 @@ class Check:
         return 3 if self.device_failed else {Status.FAIL: 1, Status.ERROR: 2}.get(self.status, 0)
 
 
+@dataclass(frozen=True)
+class HardCheck:
+    """A pattern or a size that `--hard` considered. Unless it passed or failed, it was skipped, for `reason`."""
+
+    name: str
+    status: Status
+    reason: str = ""
+
+
+@dataclass(frozen=True)
+class Fingerprint:
+    """Enough of one output to tell whether another case wrote much the same."""
+
+    name: str
+    # A hash of what must agree exactly: integers, and where floats are not finite.
+    exact: str
+    # Sums of the floats, which agree within `tolerance` if they differ only by rounding.
+    sums: tuple[float, ...] = ()
+    tolerance: float = 0.0
+
+    def matches(self, other: Fingerprint) -> bool:
+        reach = max(self.tolerance, other.tolerance)
+        return self.exact == other.exact and all(
+            abs(a - b) <= reach for a, b in zip(self.sums, other.sums, strict=False)
+        )
+
+
 # Not a dataclass: there can be millions, and the garbage collector would stall on them.
 class Sample(msgspec.Struct, frozen=True, gc=False):
     """One timed batch, in microseconds per iteration."""
@@ -146,6 +175,7 @@ class Speedup:
     verdict: Verdict
     clock: str
     baseline: str
+    baseline_adapter: str = ""
 
 
 @dataclass(frozen=True)
@@ -165,6 +195,9 @@ class Work:
     flops: float | None = None
     working_set_bytes: int = 0
     stages: tuple[StageShape, ...] = ()
+    uses_f16: bool = False
+    # The megakernel and persistent strategies could run it.
+    fusable: bool = False
 
 
 @dataclass(frozen=True)
@@ -201,6 +234,10 @@ class Roofline:
     gb_per_s: float
     gflop_per_s: float
     dispatch_us: float
+
+    @property
+    def usable(self) -> bool:
+        return all(0 < figure < math.inf for figure in (self.gb_per_s, self.gflop_per_s, self.dispatch_us))
 
 
 @dataclass(frozen=True)
@@ -253,10 +290,24 @@ class Result:
     drift: float | None = None
     bound: Bound | None = None
     findings: tuple[Finding, ...] = ()
+    # The limits (memory, arithmetic) that the manifest's amounts would put far out of this adapter's reach.
+    impossible: tuple[str, ...] = ()
+    # The rest is recorded, and not derived. None means that the release that wrote this did not record it.
+    hard_checks: tuple[HardCheck, ...] = ()
+    fingerprints: tuple[Fingerprint, ...] | None = None
+    # The params that shape the inputs and outputs, or count the steps.
+    size_params: tuple[str, ...] | None = None
+    # How each input was generated, or a hash of its data.
+    input_origins: dict[str, str] = field(default_factory=dict)
+    # Why it could be timed only in batches of one.
+    unbatched: str = ""
+    # Batches of one from the same rounds, to compare with a case that is `unbatched`.
+    lone_samples: tuple[Sample, ...] = ()
 
     def __repr__(self) -> str:
         time = f", {self.time_us:.4g} us" if self.time_us else ""
-        return f"<Result {self.title}: {self.check.status}{time}>"
+        where = " on the CPU" if self.adapter.name == ONNX_CPU else ""
+        return printable(f"<Result {self.title}{where}: {self.check.status}{time}>")
 
     @property
     def params_text(self) -> str:
@@ -291,11 +342,14 @@ class Result:
 
     @property
     def gb_per_s(self) -> float | None:
-        return self.work.moved_bytes / self.time_us / 1e3 if self.work.moved_bytes and self.time_us else None
+        return self._rate(self.work.moved_bytes, "memory")
 
     @property
     def gflop_per_s(self) -> float | None:
-        return self.work.flops / self.time_us / 1e3 if self.work.flops and self.time_us else None
+        return self._rate(self.work.flops, "arithmetic")
+
+    def _rate(self, amount: float | None, limit: str) -> float | None:
+        return amount / self.time_us / 1e3 if amount and self.time_us and limit not in self.impossible else None
 
     def per_step_us(self, clock: str) -> float | None:
         estimate = self.estimate(clock)

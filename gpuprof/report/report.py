@@ -10,9 +10,9 @@ from pathlib import Path
 import msgspec
 
 from gpuprof.errors import Error
-from gpuprof.files import decode, reason, write_atomically
+from gpuprof.files import decode, reason, refuse_inputs, write_atomically
 from gpuprof.report import exports
-from gpuprof.report.analysis import analyse
+from gpuprof.report.analysis import analyse, problem_of
 from gpuprof.report.records import Result, Settings, Status
 
 FORMAT = 1
@@ -47,34 +47,41 @@ class Report:
     @property
     def exit_code(self) -> int:
         checks = [result.check for result in self.results]
+        # As when an output could not be saved, which leaves the check as it was.
+        has_errors = any(d.severity == "error" for result in self.results for d in result.diagnostics)
         if self.command == "tune" and any(check.runnable for check in checks):
             return 0
         if all(check.status is Status.UNSUPPORTED for check in checks):
             return 2
-        return max(check.exit_code for check in checks)
+        return max(Error.exit_code if has_errors else 0, *(check.exit_code for check in checks))
 
     def texts(self, *results: Result) -> dict[str, str]:
         """The files that these results were made from, by path."""
         return {path: self.sources[key] for r in results for path, key in r.sources.items() if key in self.sources}
 
     def analysed(self) -> Report:
-        return replace(self, results=analyse(self.results, self.settings))
+        return replace(self, results=analyse(self.results, self.settings, within_adapters=self.command == "tune"))
 
     def to_csv(self, path: StrPath) -> None:
         """Write a row for each case."""
-        write_atomically(Path(path), exports.results_csv(self.results, self.settings))
+        self._write(path, exports.results_csv(self.results, self.settings))
 
     def to_samples_csv(self, path: StrPath) -> None:
         """Write a row for each sample."""
-        write_atomically(Path(path), exports.samples_csv(self.results))
+        self._write(path, exports.samples_csv(self.results))
 
     def to_trace(self, path: StrPath) -> None:
         """Write the timelines as a Chrome trace, which Perfetto opens."""
-        write_atomically(Path(path), exports.chrome_trace(self.results))
+        self._write(path, exports.chrome_trace(self.results))
 
     def to_json(self, path: StrPath) -> None:
         """Write the whole report."""
-        write_atomically(Path(path), b"".join(_encoded(self)))
+        self._write(path, b"".join(_encoded(self)))
+
+    def _write(self, path: StrPath, data: bytes) -> None:
+        given = {about.rpartition(" (")[0] for about in self.inputs.values()}
+        refuse_inputs(Path(path), map(Path, given.union(*(result.sources for result in self.results))))
+        write_atomically(Path(path), data)
 
     @staticmethod
     def from_json(path: StrPath) -> Report:
@@ -86,12 +93,22 @@ class Report:
             report = msgspec.json.decode(text, type=Report)
         except OSError as error:
             raise Error(f"cannot read {path}: {reason(error)}") from None
-        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+        except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
             raise Error(f"{path} is not a gpuprof report: {error}") from None
-        if any(not sample.wall_us > 0 for result in report.results for sample in result.samples):
+        if any(
+            not sample.wall_us > 0 for result in report.results for sample in (*result.samples, *result.lone_samples)
+        ):
             raise Error(f"{path} is not a gpuprof report: a sample has no wall time")
         # A page saves samples alone, and leaves the statistics to this code.
         return report.analysed() if any(bool(r.samples) != bool(r.wall_us) for r in report.results) else report
+
+
+def winners_by_contest(report: Report) -> list[list[int]]:
+    """For each problem and adapter of a search: the index of its best result, and those of its ties."""
+    contests: dict[tuple[str, ...], list[int]] = {}
+    for index in report.winners:
+        contests.setdefault(problem_of(report.results[index], with_adapter=True), []).append(index)
+    return list(contests.values())
 
 
 def _encoded(report: Report) -> Iterator[bytes]:

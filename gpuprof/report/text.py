@@ -10,7 +10,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Protocol
 
-from gpuprof.report.records import ONNX_VARIANT, Adapter, Estimate, Speedup, Verdict
+from gpuprof.errors import printable
+from gpuprof.report.records import ONNX_CPU, ONNX_VARIANT, Adapter, Estimate, Result, Speedup, Verdict
 from gpuprof.wgsl.constants import Value, spell
 
 
@@ -66,7 +67,8 @@ def format_ratio(value: float) -> str:
 def format_speedup(speedup: Speedup | None) -> str:
     if not speedup or speedup.verdict is Verdict.BASELINE:
         return "baseline" if speedup else ""
-    return f"{format_ratio(speedup.value)}×{_interval(speedup.low, speedup.high)} {speedup.verdict}"
+    rival = f" against {ONNX_CPU}:" if speedup.baseline_adapter == ONNX_CPU else ""
+    return f"{format_ratio(speedup.value)}×{_interval(speedup.low, speedup.high)}{rival} {speedup.verdict}"
 
 
 def describe_speedup(speedup: Speedup) -> str:
@@ -91,6 +93,13 @@ def describe_adapter(adapter: Adapter) -> str:
     return "\n   ".join([adapter.description, f"{adapter.kind}, driver {adapter.driver}", *features, *limits])
 
 
+def format_size(result: Result) -> str:
+    """The params that size its problem, or else the bytes of its buffers."""
+    names = result.kernel_params if result.size_params is None else result.size_params
+    sizes = " ".join(f"{name}={spell(result.params[name])}" for name in names if name in result.params)
+    return sizes or (format_bytes(result.work.working_set_bytes) if result.work.working_set_bytes else "")
+
+
 def varying_params(cases: Sequence[Named]) -> list[str]:
     """The params that take several values within one variant."""
     seen: dict[tuple[str, str, str], set[str]] = {}
@@ -100,7 +109,7 @@ def varying_params(cases: Sequence[Named]) -> list[str]:
     return list(dict.fromkeys(name for (_, _, name), values in seen.items() if len(values) > 1))
 
 
-def case_labels(cases: Sequence[Named], without: Sequence[str] = ()) -> list[str]:
+def case_labels(cases: Sequence[Named], without: Sequence[str] = (), mark_cpu: bool = True) -> list[str]:
     """For each case, just what sets it apart from the others."""
     names = [name for name in varying_params(cases) if name not in without]
     wgsl = [case for case in cases if case.variant != ONNX_VARIANT]
@@ -109,13 +118,15 @@ def case_labels(cases: Sequence[Named], without: Sequence[str] = ()) -> list[str
     mixed = len(native) > 1 or len({case.adapter.browser for case in cases}) > 1
     labels = []
     for case in cases:
-        words = (
-            [case.kernel] * kernels + [case.variant] + [case.strategy] * (strategies and case.variant != ONNX_VARIANT)
-        )
+        words = [case.kernel, case.variant] if kernels else [case.variant]
+        if mark_cpu and case.adapter.name == ONNX_CPU:
+            words.append("(CPU)")
+        if strategies and case.variant != ONNX_VARIANT:
+            words.append(case.strategy)
         words += [f"{name}={spell(case.params[name])}" for name in names if name in case.params]
         if mixed:
             words.append(f"[{case.adapter.browser or ('native' if len(native) < 2 else case.adapter.description)}]")
-        labels.append(" ".join(words))
+        labels.append(printable(" ".join(words), one_line=True))
     return labels
 
 

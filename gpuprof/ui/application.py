@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import signal
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from PySide6.QtWidgets import QApplication
 
@@ -24,9 +23,15 @@ def create_window(
     return window
 
 
-def run_application(target: str | None, include: Sequence[str], params: Mapping[str, str]) -> int:
+def run_application(
+    target: str | None,
+    include: Sequence[str],
+    params: Mapping[str, str],
+    on_signal: Callable[[Callable[[], object]], None],
+) -> int:
+    """`on_signal` is told how to close the window, which keeps unsaved text."""
     application = QApplication(sys.argv[:1])
     application.setApplicationName("gpuprof")
     window = create_window(target, include, params)
-    signal.signal(signal.SIGINT, lambda *_: window.close())
+    on_signal(window.close)
     return application.exec()

@@ -112,10 +112,11 @@ class Compiling(QObject):
 
     def _take_compiled(self, variant: str, compiled: Compiled, first: bool) -> None:
         state = self.state
-        if not compiled.check.runnable and not compiled.diagnostics:
+        if not compiled.check.runnable and not any(d.severity == "error" for d in compiled.diagnostics):
             failed = compiled.check.status is Status.ERROR
             text = f"{variant}{'' if failed else ' cannot run'}: {compiled.check.message}"
-            compiled = replace(compiled, diagnostics=(Diagnostic(text, None, "error" if failed else "warning"),))
+            reason = Diagnostic(text, None, "error" if failed else "warning")
+            compiled = replace(compiled, diagnostics=(*compiled.diagnostics, reason))
         state.compiled[variant], state.load_problems = compiled, ()
         self._show_files()
         state.compiled_changed.emit()

@@ -15,7 +15,7 @@ from gpuprof.engine.bench import text_key
 from gpuprof.errors import Error
 from gpuprof.files import Files, TextFile, data_folder, read_text_file, write_atomically
 
-RECOVERY_FORMAT = 1
+RECOVERY_FORMAT = 2
 RECOVERY_DELAY_MS = 150
 # Polling also sees editors that save by renaming, which lose a file watcher.
 POLL_MS = 400
@@ -26,6 +26,8 @@ class _Recovery:
     format: int
     path: str
     text: str
+    # From format 2: the document's `base`.
+    base: str | None = None
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,13 @@ class Document:
     # What is on disk; None if nothing is.
     saved: TextFile | None
     stamp: tuple[int, int] | None
+    # The key of the text on disk that the edits were made to, or that the user has agreed to replace.
+    base: str
+
+    @property
+    def conflicts(self) -> bool:
+        """Saving it would replace text that the user has not seen."""
+        return self.modified and self.saved is not None and _key_of(self.saved) != self.base
 
     @property
     def modified(self) -> bool:
@@ -43,6 +52,10 @@ class Document:
     @cached_property
     def key(self) -> str:
         return text_key(self.text)
+
+
+def _key_of(saved: TextFile | None) -> str:
+    return text_key(saved.text) if saved else ""
 
 
 def _stamp(path: Path) -> tuple[int, int] | None:
@@ -59,6 +72,7 @@ class Documents(QObject):
     recovered = Signal(Path)
     # It has changed on disk while it has unsaved edits.
     conflicted = Signal(Path)
+    save_refused = Signal(Path)
 
     def __init__(self) -> None:
         super().__init__()
@@ -78,25 +92,45 @@ class Documents(QObject):
     def open(self, path: Path) -> Document | None:
         """None if there is nothing to show: no readable file, and no recovered text."""
         if path not in self.items:
-            stamp, saved, text = _stamp(path), None, None
+            stamp, saved = _stamp(path), None
             with contextlib.suppress(Error):
                 saved = read_text_file(path)
-            with contextlib.suppress(OSError, msgspec.DecodeError):
-                text = msgspec.json.decode(self._recovery_path(path).read_bytes(), type=_Recovery).text
-            if text is None and saved is None:
+            if recovery := self._recover(path, saved, stamp):
+                document = Document(path, recovery.text, saved, stamp, recovery.base or "")
+            elif saved:
+                document = Document(path, saved.text, saved, stamp, _key_of(saved))
+            else:
                 return None
-            self.items[path] = Document(path, saved.text if text is None and saved else text or "", saved, stamp)
-            if self.items[path].modified:
+            self.items[path] = document if document.modified else replace(document, base=_key_of(saved))
+            if document.conflicts:
+                self.conflicted.emit(path)
+            elif document.modified:
                 self.recovered.emit(path)
         return self.items[path]
 
+    def _recover(self, path: Path, saved: TextFile | None, stamp: tuple[int, int] | None) -> _Recovery | None:
+        try:
+            record = self._recovery_path(path)
+            recovery = msgspec.json.decode(record.read_bytes(), type=_Recovery)
+            # In format 1, only the times tell whether the file has changed since.
+            if recovery.base is None and stamp and stamp[0] <= record.stat().st_mtime_ns:
+                return replace(recovery, base=_key_of(saved))
+        except (OSError, msgspec.DecodeError):
+            return None
+        return recovery
+
     def set_text(self, path: Path, text: str) -> None:
-        document = self.open(path) or Document(path, "", None, None)
+        document = self.open(path) or Document(path, "", None, None, "")
         if text != document.text or path not in self.items:
             self._put(replace(document, text=text))
 
-    def save(self, path: Path) -> None:
+    def save(self, path: Path) -> bool:
+        """False if the file has changed on disk, and the user has been asked about it instead."""
+        self._reread(path)
         document = self.items[path]
+        if document.conflicts:
+            self.save_refused.emit(path)
+            return False
         file = replace(document.saved or TextFile(""), text=document.text)
         try:
             data = file.encode()
@@ -104,6 +138,12 @@ class Documents(QObject):
             data = (file := replace(file, encoding="utf-8", mark=b"")).encode()
         write_atomically(path, data)
         self._put(replace(document, saved=file, stamp=_stamp(path)))
+        return True
+
+    def keep_mine(self, path: Path) -> None:
+        """The user agrees to replace what is now on disk."""
+        document = self.items[path]
+        self._put(replace(document, base=_key_of(document.saved)))
 
     def revert(self, path: Path) -> None:
         saved = self.items[path].saved
@@ -116,7 +156,7 @@ class Documents(QObject):
         self._writer.shutdown()
 
     def _put(self, document: Document) -> None:
-        self.items[document.path] = document
+        self.items[document.path] = document if document.modified else replace(document, base=_key_of(document.saved))
         self._unrecorded.add(document.path)
         # Not restarted by further typing, or a long burst of it would never be recorded.
         if not self._recorder.isActive():
@@ -131,7 +171,7 @@ class Documents(QObject):
             document = self.items[self._unrecorded.pop()]
             target = self._recovery_path(document.path)
             if document.modified:
-                record = _Recovery(RECOVERY_FORMAT, str(document.path), document.text)
+                record = _Recovery(RECOVERY_FORMAT, str(document.path), document.text, document.base)
                 self._writer.submit(write_atomically, target, msgspec.json.encode(record))
             else:
                 self._writer.submit(target.unlink, missing_ok=True)
@@ -139,12 +179,16 @@ class Documents(QObject):
     def _poll(self) -> None:
         for path, document in list(self.items.items()):
             # A file that is missing for a moment is being replaced.
-            if (stamp := _stamp(path)) in (None, document.stamp):
-                continue
-            try:
-                saved = read_text_file(path)
-            except Error:
-                continue
-            self._put(Document(path, document.text if document.modified else saved.text, saved, stamp))
-            if self.items[path].modified and saved != document.saved:
+            if _stamp(path) not in (None, document.stamp) and self._reread(path) and self.items[path].conflicts:
                 self.conflicted.emit(path)
+
+    def _reread(self, path: Path) -> bool:
+        """Whether the text on disk has changed. Unsaved edits stay."""
+        document, stamp = self.items[path], _stamp(path)
+        try:
+            saved = read_text_file(path)
+        except Error:
+            return False
+        text = document.text if document.modified else saved.text
+        self._put(replace(document, text=text, saved=saved, stamp=stamp))
+        return saved != document.saved

@@ -11,8 +11,8 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QDialog, QTableWidget, QTableWidgetItem, QWidget
 
-from gpuprof.errors import Error
 from gpuprof.report import gate, history
+from gpuprof.report.records import ONNX_VARIANT
 from gpuprof.report.report import Report
 from gpuprof.report.text import format_time
 from gpuprof.ui import widgets
@@ -42,17 +42,14 @@ class ComparisonDialog(QDialog):
         old, new = reports
         self.table, self.diff = QTableWidget(), CodeView("Changes to the source", "diff", state.theme)
         widgets.style_table(self.table, "Cases")
-        try:
-            comparison = gate.compare_reports(old, new, THRESHOLD)
-            fill_table(self.table, gate.COLUMNS, [change.cells for change in comparison.changes])
-            outcome = (
-                f"No failure, and no certain slowdown of over {THRESHOLD:g}%."
-                if comparison.passed
-                else "A case has failed or slowed."
-            )
-            remarks = [outcome, *(f"Warning: {warning}." for warning in comparison.warnings)]
-        except Error as error:
-            remarks = [f"The times cannot be compared: {error}."]
+        comparison = gate.compare_reports(old, new, THRESHOLD)
+        fill_table(self.table, gate.COLUMNS, [change.cells for change in comparison.changes])
+        remarks = [f"Failed: {failure}." for failure in comparison.failures]
+        if any(change.failed for change in comparison.changes):
+            remarks.append("A case has failed, slowed or lost its match.")
+        if comparison.passed:
+            remarks.append(f"No failure, and no certain slowdown of over {THRESHOLD:g}%.")
+        remarks += [f"Warning: {warning}." for warning in comparison.warnings]
         self.diff.setReadOnly(True)
         self.diff.setPlainText(gate.source_diff(old, new) or "The sources are the same.")
         splitter = widgets.splitter(
@@ -81,7 +78,8 @@ def _local(created: str) -> str:
 
 
 def _describe(entry: history.Entry) -> list[str]:
-    times = [estimate.median for row in entry.results if (estimate := row.gpu_us or row.wall_us)]
+    own = [row for row in entry.results if row.variant != ONNX_VARIANT]
+    times = [estimate.median for row in own if (estimate := row.gpu_us or row.wall_us)]
     statuses = [row.check.status for row in entry.results]
     checks = ", ".join(f"{statuses.count(status)} {status}" for status in dict.fromkeys(statuses))
     kernels = ", ".join(dict.fromkeys(row.kernel for row in entry.results))

@@ -18,12 +18,14 @@ from PySide6.QtGui import QColor, QKeyEvent, QPainter, QPaintEvent
 from PySide6.QtWidgets import QTableView
 
 from gpuprof.report.columns import RESULT_COLUMNS, SPREAD_COLUMNS, Column
+from gpuprof.report.text import format_size
 from gpuprof.ui import widgets
 from gpuprof.ui.rows import Row
 from gpuprof.ui.state import State
 
 COLUMNS = (
     Column("case", "What sets this case apart from the others", lambda result: result.title),
+    Column("size", "The params that size this case's problem, as it was run", format_size),
     *RESULT_COLUMNS,
     *(column for column in SPREAD_COLUMNS if column.title in ("minimum", "p95", "spread")),
     Column("message", "Why a case failed or could not run, and notes on how it ran", lambda result: result.message),
@@ -125,7 +127,7 @@ class ResultsTable(QTableView):
         self._timer.timeout.connect(self.results.refresh)
         self.results.modelReset.connect(self._restore)
         self.selectionModel().selectionChanged.connect(self._on_selection)
-        for signal in (state.results_changed, state.documents.changed, state.theme_changed):
+        for signal in (state.results_changed, state.setup_changed, state.documents.changed, state.theme_changed):
             signal.connect(self._refresh_soon)
 
     def _refresh_soon(self) -> None:
@@ -150,7 +152,7 @@ class ResultsTable(QTableView):
         header, last = self.horizontalHeader(), len(COLUMNS) - 1
         header.moveSection(
             header.visualIndex(last),
-            2
+            3
             if any(r.result.check.exit_code for r in model.rows) and not any(r.result.wall_us for r in model.rows)
             else last,
         )

@@ -7,8 +7,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from gpuprof.engine.verdicts import View
+from gpuprof.engine.views import View
 from gpuprof.report.records import Result, Sample
+from gpuprof.ui.setup import Setup
 from gpuprof.wgsl.layout import Data
 
 CLOCKS = ("gpu", "wall", "encode")
@@ -53,3 +54,5 @@ class Row:
     samples: Series = field(default_factory=Series)
     warm_up: Series = field(default_factory=Series)
     views: tuple[View, ...] = ()
+    # The choices as they were when it was run, or opened.
+    setup: Setup | None = None

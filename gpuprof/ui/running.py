@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from copy import deepcopy
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -20,7 +21,7 @@ from gpuprof.errors import Error
 from gpuprof.files import write_atomically
 from gpuprof.kernel.catalog import BUILTIN_FOLDER
 from gpuprof.kernel.model import Kernel
-from gpuprof.report.report import Report
+from gpuprof.report.report import Report, winners_by_contest
 from gpuprof.report.text import case_labels
 from gpuprof.ui.mailbox import Mailbox, describe_error
 from gpuprof.ui.rows import Row, Series, to_array
@@ -56,6 +57,7 @@ class Running(QObject):
         self._job: Job[Any] | None = None
         self._again: Callable[[], object] = self.stop
         self._is_live = self._has_rows = False
+        self._setup = deepcopy(state.setup)
         state.documents.changed.connect(self._on_edit)
 
     def start(self, command: str, save_outputs: Path | None = None) -> None:
@@ -98,6 +100,7 @@ class Running(QObject):
 
         self.stop()
         self._again, self._is_live, self._has_rows, state.running, state.printed = again, is_live, False, True, ""
+        self._setup = deepcopy(state.setup)
         self._job = self.engine.submit(guarded, self._hear)
         state.dismiss()
         state.set_activity("Starting")
@@ -194,7 +197,7 @@ class Running(QObject):
         if not self._has_rows:  # Until now the last results have stayed in view.
             self._has_rows, state.rows, state.selected, state.report = True, [], [], None
         if event.index == len(state.rows):
-            state.rows.append(Row(event.result, event.index, views=event.views))
+            state.rows.append(Row(event.result, event.index, views=event.views, setup=self._setup))
             held = 0
             for row in reversed(state.rows):
                 held += sum(view.values.nbytes + getattr(view.expected, "nbytes", 0) for view in row.views)
@@ -214,8 +217,9 @@ class Running(QObject):
         # A search reorders its rows, which keep their colours and buffers.
         known = {(row.result.title, row.result.adapter.description): row for row in state.rows} if self._job else {}
         state.rows, state.report = [], report
+        setup = self._setup if self._job else deepcopy(state.setup)
         for index, (result, samples) in enumerate(zip(report.results, arrays, strict=True)):
-            row = known.pop((result.title, result.adapter.description), None) or Row(result, index)
+            row = known.pop((result.title, result.adapter.description), None) or Row(result, index, setup=setup)
             row.result, row.samples, row.batch = (
                 result,
                 Series(samples),
@@ -242,10 +246,13 @@ class Running(QObject):
             if failed := next((row for row in state.rows if row.result.check.device_failed), None):
                 state.tell(f"{failed.label}: {failed.result.check.message}")
             if report.winners:
-                best, *ties = (state.rows[index] for index in report.winners)
-                tied = f", tied with {len(ties)} more" * bool(ties)
-                state.tell(f"Best: {best.label}{tied}. For the manifest:\n{authoring.winning_params(best.result)}")
+                state.tell("\n".join(self._describe_winner(indices) for indices in winners_by_contest(report)))
         self._job = None
+
+    def _describe_winner(self, indices: list[int]) -> str:
+        best, *ties = (self.state.rows[index] for index in indices)
+        tied = f", tied with {len(ties)} more" if ties else ""
+        return f"Best: {best.label}{tied}. For the manifest:\n{authoring.winning_params(best.result)}"
 
     def _ask_trust(self, folders: list[str]) -> None:
         again = self._again

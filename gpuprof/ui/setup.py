@@ -10,9 +10,10 @@ from gpuprof.api.options import Request
 from gpuprof.engine.tuning import DEFAULT_BUDGET
 from gpuprof.errors import Error
 from gpuprof.files import Files
+from gpuprof.kernel.model import Kernel
 from gpuprof.kernel.sweeps import parse_value, parse_values
 from gpuprof.plan.strategies import DEFAULT_STRATEGY
-from gpuprof.report.records import ONNX_VARIANT, Settings
+from gpuprof.report.records import ONNX_VARIANT, Result, Settings
 from gpuprof.report.report import Report
 from gpuprof.wgsl.constants import spell
 
@@ -35,6 +36,8 @@ FIELDS = {
     "include": ("Includes", f"Folders in which imports are found, with {os.pathsep} between them", "none"),
     "onnx_web": ("ONNX web", "The folder of onnxruntime-web, for ONNX in a browser", "none"),
 }
+# Those that change a verdict, or what a time means.
+_DECIDING_OPTIONS = (*SWITCHES, "batch", "repeat", "seed", "pattern", "include")
 _NUMBERS = ("time", "batch", "repeat", "seed", "timeout", "budget")
 
 
@@ -64,6 +67,30 @@ class Setup:
         options |= {"inputs": _filled(self.inputs), "onnx": self.onnx and command != "tune"}
         options["params"] = {name: parse_values(text) for name, text in _filled(self.params).items()}
         return replace(Request.of(command, target, options), files=files)
+
+    def outdates(self, result: Result, then: Setup, kernel: Kernel) -> bool:
+        """Whether these choices would no longer give a result that `then` gave."""
+        options = [{name: _filled(setup.options).get(name) for name in _DECIDING_OPTIONS} for setup in (self, then)]
+        if options[0] != options[1] or _filled(self.inputs) != _filled(then.inputs):
+            return True
+        now, before = self._param_texts(kernel), then._param_texts(kernel)
+        variant = kernel.variants.get(result.variant)
+        defaults = {**kernel.params, **(variant.params if variant else {})}
+        others = {name for other in kernel.variants.values() for name in (*other.params, *other.derive)}
+        others -= {*defaults, *(variant.derive if variant else ())}
+        for name in (name for name in {*now, *before} - others if now.get(name) != before.get(name)):
+            try:
+                wanted = parse_values(now[name]) if name in now else [defaults.get(name)]
+            except Error:
+                return True
+            if result.params.get(name) not in wanted:
+                return True
+        return False
+
+    def _param_texts(self, kernel: Kernel) -> dict[str, str]:
+        return {name: spell(value) for name, value in kernel.presets.get(self.preset, {}).items()} | _filled(
+            self.params
+        )
 
     def restored(self, report: Report, variants: list[str]) -> Setup:
         """The choices that repeat a run. `variants` are those that its kernel has."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -29,7 +29,8 @@ class Notice:
     """A line above the editor, perhaps with a question. It never takes the keyboard, as someone may be typing."""
 
     text: str
-    choices: dict[str, Callable[[], object] | None] = field(default_factory=lambda: {"OK": None})
+    choices: Mapping[str, Callable[[], object] | None] = field(default_factory=lambda: {"OK": None})
+    about: Path | None = None
 
 
 class State(QObject):
@@ -121,12 +122,14 @@ class State(QObject):
         return next(iter(self.selected), None) or best or next(failed, None) or next(reversed(self.rows), None)
 
     def is_stale(self, row: Row) -> bool:
-        """Whether the result is for text that has since changed. A pinned baseline is meant to be."""
+        """Whether the result is for text or choices that have since changed. A pinned baseline's text is meant to."""
         documents = self.documents.items
         changed = (
             documents[Path(path)].key != key for path, key in row.result.sources.items() if Path(path) in documents
         )
-        return not live.is_pinned(row.result) and any(changed)
+        if not live.is_pinned(row.result) and any(changed):
+            return True
+        return bool(row.setup and self.kernel and self.setup.outdates(row.result, row.setup, self.kernel))
 
     def request(self, command: str, variants: list[str] | None = None) -> Request:
         chosen = self.ticked_variants if variants is None else variants
@@ -135,10 +138,13 @@ class State(QObject):
         chosen = chosen or [ONNX_VARIANT] * (variants is None and self.setup.onnx)
         return self.setup.request(command, str(self.target), chosen, self.adapter_choices, self.documents.files())
 
-    def tell(self, text: str, choices: dict[str, Callable[[], object] | None] | None = None) -> None:
-        """A new remark replaces older ones. A question stays until it is answered."""
-        notice = Notice(text, choices) if choices else Notice(text)
-        self.notices = [old for old in self.notices if old.text != text and len(old.choices) > 1] + [notice]
+    def tell(
+        self, text: str, choices: Mapping[str, Callable[[], object] | None] | None = None, about: Path | None = None
+    ) -> None:
+        """A new remark replaces older ones. A question stays until it is answered, or another is `about` its file."""
+        notice = Notice(text, choices, about) if choices else Notice(text)
+        questions = [old for old in self.notices if len(old.choices) > 1 and old.text != text]
+        self.notices = [old for old in questions if not about or old.about != about] + [notice]
         self.notices_changed.emit()
 
     def dismiss(self, notice: Notice | None = None) -> None:

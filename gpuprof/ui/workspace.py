@@ -38,6 +38,7 @@ class Workspace(QObject):
         self.compiling.settled.connect(self.running.on_compiled)
         state.documents.recovered.connect(self._on_recovered)
         state.documents.conflicted.connect(self._on_conflict)
+        state.documents.save_refused.connect(self._on_save_refused)
         state.setup.options = {name: str(state.settings.value(f"options/{name}", "")) for name in LASTING_OPTIONS}
 
     def open_first(self, target: str | None, include: Sequence[str], params: Mapping[str, str]) -> None:
@@ -123,11 +124,17 @@ class Workspace(QObject):
 
     def save(self) -> None:
         """Raises Error. A built-in's files are never written: `save_copy` is for them."""
+        troubles, all_saved = [], True
         for path in self.unsaved:
-            if path.is_relative_to(BUILTIN_FOLDER):
-                raise Error(f"{path.name} is part of gpuprof, and is not saved")
-            self.state.documents.save(path)
-        self.state.set_activity("Saved")
+            try:
+                if path.is_relative_to(BUILTIN_FOLDER):
+                    raise Error(f"{path.name} is part of gpuprof, and is not saved")
+                all_saved &= self.state.documents.save(path)
+            except Error as error:
+                troubles.append(str(error))
+        self.state.set_activity("Saved" if all_saved and not troubles else "Not all was saved")
+        if troubles:
+            raise Error("; ".join(troubles))
 
     def save_copy(self, folder: Path) -> None:
         """Of the open built-in, with its edits, which then leave the built-in."""
@@ -165,12 +172,29 @@ class Workspace(QObject):
         self.state.tell(
             f"Unsaved edits to {path.name} were recovered.",
             {"Keep": None, "Discard": partial(self.state.documents.revert, path)},
+            about=path,
         )
         self.compiling.soon()
 
     def _on_conflict(self, path: Path) -> None:
-        question = f"{path.name} has changed on disk, and has unsaved edits here."
-        self.state.tell(question, {"Reload": partial(self.state.documents.revert, path), "Keep mine": None})
+        documents = self.state.documents
+        choices = {"Reload": partial(documents.revert, path), "Keep mine": partial(documents.keep_mine, path)}
+        self.state.tell(f"{path.name} has changed on disk, and has unsaved edits here.", choices, about=path)
+        self.compiling.soon()
+
+    def _on_save_refused(self, path: Path) -> None:
+        documents = self.state.documents
+
+        def overwrite() -> None:
+            documents.keep_mine(path)
+            try:
+                self.save()
+            except Error as error:
+                self.state.tell(str(error))
+
+        question = f"{path.name} was not saved, as it has changed on disk since these edits began."
+        reload = partial(documents.revert, path)
+        self.state.tell(question, {"Reload": reload, "Overwrite": overwrite, "Not now": None}, about=path)
 
     def close(self) -> None:
         for name in LASTING_OPTIONS:

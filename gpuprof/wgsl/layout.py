@@ -106,6 +106,10 @@ def field(dense: Data, path: tuple[str, ...]) -> Data:
     return dense
 
 
+def field_type(dtype: np.dtype[Any], path: tuple[str, ...]) -> np.dtype[Any]:
+    return field(np.empty(0, dtype), path).dtype
+
+
 def field_paths(dtype: np.dtype[Any]) -> list[tuple[str, ...]]:
     """The path to each field of plain numbers; an unstructured array has one, the empty path."""
     if dtype.base.names is None:

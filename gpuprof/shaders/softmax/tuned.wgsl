@@ -15,10 +15,11 @@ const UNITS = u32(cols / VEC);
 const BURST = 16u / VEC;
 const TURNS = (ITEMS + BURST - 1u) / BURST;
 
-// Past the row's end lies a value whose exponential is zero. Loading regardless keeps the loads free of branches.
-fn load(base: u32, i: u32) -> Unit {
-    return select(Unit(LOWEST), x[base + min(i, UNITS - 1u)], i < UNITS);
-}
+// Past the row's end its last unit comes again, which changes no maximum, and keeps the loads free of branches.
+fn load(base: u32, i: u32) -> Unit { return x[base + min(i, UNITS - 1u)]; }
+
+// Those places must add nothing to the sum. No low value could stand for them, as a row may hold the lowest.
+fn weight(value: Unit, top: f32, i: u32) -> Unit { return select(Unit(0.0), exp(value - top), i < UNITS); }
 
 @compute @workgroup_size(WG)
 fn main(workgroup: Workgroup, who: Invocation) {
@@ -42,7 +43,7 @@ fn main(workgroup: Workgroup, who: Invocation) {
     var totals = Unit(0.0);
     #pragma unroll
     for (var k = 0u; k < ITEMS; k++) {
-        held[k] = exp(held[k] - top);
+        held[k] = weight(held[k], top, lane + k * LANES);
         totals += held[k];
     }
     let scale = 1.0 / team_sum(unit_sum(totals), who, 1u);
@@ -57,16 +58,17 @@ fn main(workgroup: Workgroup, who: Invocation) {
     var own_top = LOWEST;
     var own_total = 0.0;
     for (var turn = 0u; turn < TURNS; turn++) {
+        let first = lane + turn * BURST * LANES;
         var tops = Unit(own_top);
         #pragma unroll
         for (var k = 0u; k < BURST; k++) {
-            held[k] = load(base, lane + (turn * BURST + k) * LANES);
+            held[k] = load(base, first + k * LANES);
             tops = max(tops, held[k]);
         }
         let new_top = unit_max(tops);
         var totals = Unit(0.0);
         #pragma unroll
-        for (var k = 0u; k < BURST; k++) { totals += exp(held[k] - new_top); }
+        for (var k = 0u; k < BURST; k++) { totals += weight(held[k], new_top, first + k * LANES); }
         own_total = own_total * exp(own_top - new_top) + unit_sum(totals);
         own_top = new_top;
     }

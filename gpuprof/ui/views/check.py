@@ -9,7 +9,7 @@ import pyqtgraph as pg
 from PySide6.QtCore import QAbstractTableModel, QModelIndex, QPersistentModelIndex, Qt
 from PySide6.QtWidgets import QHeaderView, QTableView, QWidget
 
-from gpuprof.engine.verdicts import View as Buffer
+from gpuprof.engine.views import View as Buffer
 from gpuprof.report.columns import describe_output
 from gpuprof.ui import widgets
 from gpuprof.ui.views.base import View, swatch

@@ -1,0 +1,33 @@
+"""Printing, and waiting for the engine. Users' text is printed through here, so that a terminal never obeys it."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Iterable
+from typing import TypeVar
+
+from gpuprof.cli import signals
+from gpuprof.engine.supervisor import Stopped
+from gpuprof.engine.thread import Job
+from gpuprof.errors import Diagnostic, printable
+from gpuprof.report.text import shorten_paths
+
+T = TypeVar("T")
+
+
+def say(*lines: str) -> None:
+    print(printable("\n".join(lines)))
+
+
+def print_diagnostics(diagnostics: Iterable[Diagnostic]) -> None:
+    for diagnostic in dict.fromkeys(diagnostics):
+        print(shorten_paths(str(diagnostic)), file=sys.stderr)
+
+
+def wait_for(job: Job[T]) -> T:
+    """From here on, a signal stops the job, and what it had finished is still printed and written."""
+    signals.stop_with(job.stop)
+    try:
+        return job.wait()
+    except Stopped:
+        sys.exit(signals.INTERRUPTED)

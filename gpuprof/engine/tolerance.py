@@ -1,0 +1,110 @@
+"""How far an output may be from what is expected. Work is done in pieces, to bound memory."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from gpuprof.kernel.binding import BoundBuffer
+from gpuprof.wgsl.layout import Data
+
+PIECE = 2**16
+# By the size of a float: the default rtol, and the default atol as a share of the output's typical size.
+DEFAULT_FACTORS = {2: (1e-2, 1e-2), 4: (1e-4, 1e-5), 8: (1e-10, 1e-11)}
+
+# Sizes are counted in octaves: the exponent field of a float64, which holds 1.0 in this one.
+_OCTAVE_OF_ONE, _OCTAVES = 1023, 2048
+# This far below 1, and below the largest value, lies what float64's rounding makes of a zero.
+_RESIDUE_OCTAVES = 40
+# Masks and sentinels are at least 16, and stand at least this far above the real values.
+_LOWEST_MASK_OCTAVE, _MASK_GAP_OCTAVES = _OCTAVE_OF_ONE + 4, 5
+# By chance, k values lie below a gap of g octaves once in 2^(g k) outputs.
+_CHANCE_EXPONENT = 12
+# No value counts for more than 8 times the size that nine in ten stay under.
+_BULK_SHARE, _HEADROOM_OCTAVES = 0.9, 3
+
+
+@dataclass(frozen=True)
+class Tolerance:
+    rtol: float
+    atol: float
+
+
+def pieces(*arrays: Data) -> Iterator[tuple[Any, ...]]:
+    """Each piece's flat start, and then its stretch of each array."""
+    flat = [array.reshape(-1) for array in arrays]
+    for start in range(0, flat[0].size, PIECE):
+        yield start, *(array[start : start + PIECE] for array in flat)
+
+
+def tolerance(
+    buffer: BoundBuffer, dtype: np.dtype[Any], want: Data, hard: bool = False, atol_scale: float = 1.0
+) -> Tolerance:
+    """`atol_scale` applies to an atol that the user has set."""
+    spec = buffer.spec
+    if dtype.kind != "f":
+        if buffer.layout.dtype.names:
+            return Tolerance(0.0, 0.0)  # A struct's tolerances are for its floats.
+        # A normalised texel may round either way.
+        default_atol = 1.0 if buffer.texture_format.endswith("norm") else 0.0
+        return Tolerance(spec.rtol or 0.0, default_atol if spec.atol is None else spec.atol)
+    rtol, factor = DEFAULT_FACTORS[dtype.itemsize]
+    # WGSL lets a GPU flush subnormal numbers to zero. Those of f16 are large enough to be a whole output.
+    subnormal = float(np.finfo(dtype).tiny)
+    if spec.atol is not None:
+        atol = spec.atol * atol_scale
+    else:
+        atol = max(factor * typical_size(want, dtype), subnormal if dtype.itemsize > 2 else 0.0)
+    return Tolerance(rtol if spec.rtol is None else spec.rtol, max(atol, subnormal) if hard else atol)
+
+
+def typical_size(values: Data, dtype: np.dtype[Any]) -> float:
+    """The root mean square, but with masks left out and a few huge values reined in. 0 if nothing has a size."""
+    counts = _count_octaves(values, dtype)
+    occupied = np.flatnonzero(counts[1:]) + 1
+    if not occupied.size:
+        return 0.0
+    real = occupied[occupied > min(occupied[-1], _OCTAVE_OF_ONE) - _RESIDUE_OCTAVES]
+    real = real[: _first_mask(real, counts)]
+    has_zeros = counts[: real[0]].any()
+    if has_zeros and real[0] >= _LOWEST_MASK_OCTAVE and real[-1] - real[0] < 2:
+        return 1.0  # A mask among zeros, so the values give no scale.
+    running = np.cumsum(counts[real])
+    bulk = real[np.searchsorted(running, _BULK_SHARE * running[-1])]
+    return _root_mean_square(values, below=_top_of(real[-1]), at_most=_top_of(bulk + _HEADROOM_OCTAVES))
+
+
+def _top_of(octave: int) -> float:
+    return math.ldexp(1.0, int(octave) + 1 - _OCTAVE_OF_ONE)
+
+
+def _count_octaves(values: Data, dtype: np.dtype[Any]) -> Data:
+    """Of the values that the type can hold, and that can be squared."""
+    counts = np.zeros(_OCTAVES, np.int64)
+    for _, piece in pieces(values):
+        octaves = (np.ascontiguousarray(piece, np.float64).view(np.int64) >> 52) & (_OCTAVES - 1)
+        counts += np.bincount(octaves, minlength=_OCTAVES)
+    counts[_OCTAVE_OF_ONE + min(np.finfo(dtype).maxexp, 480) :] = 0
+    return counts
+
+
+def _first_mask(octaves: Data, counts: Data) -> int:
+    """The position among the occupied octaves at which masks begin; past the end if there are none."""
+    gaps, below = np.diff(octaves) - 1, np.cumsum(counts[octaves])[:-1]
+    parted = (octaves[1:] >= _LOWEST_MASK_OCTAVE) & (gaps >= _MASK_GAP_OCTAVES) & (gaps * below >= _CHANCE_EXPONENT)
+    return int(parted.argmax()) + 1 if parted.any() else octaves.size
+
+
+def _root_mean_square(values: Data, below: float, at_most: float) -> float:
+    total, count = 0.0, 0
+    for _, piece in pieces(values):
+        sizes = np.abs(piece, dtype=np.float64)
+        if not sizes.max() < below:
+            sizes = sizes[sizes < below]
+        total += float(np.square(np.minimum(sizes, at_most, out=sizes), out=sizes).sum())
+        count += sizes.size
+    return math.sqrt(total / count)

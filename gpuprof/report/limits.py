@@ -1,0 +1,54 @@
+"""How near a case comes to its adapter's measured limits, and when that is too good to be true."""
+
+from __future__ import annotations
+
+from gpuprof.report.records import Bound, Result, Settings
+
+MEMORY, ARITHMETIC, LAUNCHES = "memory", "arithmetic", "launches"
+
+# The limits are measured too, and a kernel that only reads can beat a copy by a little.
+HIGHEST_SHARE = 1.1
+# Packed f16 and 8-bit arithmetic do up to four operations in the time of one.
+PACKED_ARITHMETIC = 4.4
+# A GPU's nearest cache is about ten times as fast as its memory, and its largest holds up to 128 MiB.
+CACHE_SPEEDUP, LARGEST_CACHE_BYTES = 12, 128 * 2**20
+# Some GPUs compress regular data, and a software adapter's copy is far from its memory's best.
+UNCACHED_SPEEDUP = 3
+
+
+def shares(result: Result) -> dict[str, float]:
+    """Of each limit; empty if they are not known."""
+    roofline, work = result.roofline, result.work
+    if not roofline or not roofline.usable or not result.gpu_us:
+        return {}
+    least_us = {
+        MEMORY: (work.moved_bytes or 0) / roofline.gb_per_s / 1e3,
+        ARITHMETIC: (work.flops or 0) / roofline.gflop_per_s / 1e3,
+        LAUNCHES: work.dispatches * roofline.dispatch_us,
+    }
+    return {limit: time_us / result.gpu_us.median for limit, time_us in least_us.items()}
+
+
+def bound(result: Result) -> Bound | None:
+    """None also if a limit is exceeded, which a finding then explains."""
+    reached = shares(result)
+    if not reached:
+        return None
+    limit = max(reached, key=reached.__getitem__)
+    # With no `bytes` or `flops`, launches are all that is known, and are rarely what binds.
+    known = result.work.moved_bytes or result.work.flops or reached[limit] > 0.5
+    return Bound(limit, reached[limit]) if known and reached[limit] <= HIGHEST_SHARE else None
+
+
+def may_be_cached(result: Result, settings: Settings) -> bool:
+    return not settings.cold and result.work.working_set_bytes <= LARGEST_CACHE_BYTES
+
+
+def impossible(result: Result, settings: Settings) -> tuple[str, ...]:
+    """The limits that are exceeded by more than a cache or packed arithmetic can explain."""
+    most = {
+        MEMORY: CACHE_SPEEDUP if may_be_cached(result, settings) else UNCACHED_SPEEDUP,
+        ARITHMETIC: PACKED_ARITHMETIC,
+    }
+    reached = shares(result)
+    return tuple(limit for limit, share in most.items() if reached.get(limit, 0) > share)

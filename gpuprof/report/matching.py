@@ -1,0 +1,128 @@
+"""Pairs the cases of two runs."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass
+
+from gpuprof.report.records import Result, params_text
+from gpuprof.wgsl.constants import spell
+
+# A param that cannot be one, for the parts of a case's name that are not params.
+_KERNEL, _VARIANT, _STRATEGY = " kernel", " variant", " strategy"
+
+
+@dataclass(frozen=True)
+class Pair:
+    old: Result | None
+    new: Result | None
+    # Of a case with no partner: its kernel has one without a partner in the other run too.
+    ambiguous: bool = False
+
+    @property
+    def differences(self) -> str:
+        if not self.old or not self.new:
+            return ""
+        before, after = _traits(self.old), _traits(self.new)
+        changed = [name for name in {**before, **after} if before.get(name) != after.get(name)]
+        return ", ".join(
+            f"{name.strip()} {before.get(name, 'unset')} to {after.get(name, 'unset')}" for name in changed
+        )
+
+
+def _traits(result: Result) -> dict[str, str]:
+    params = {name: spell(value) for name, value in result.params.items()}
+    return {_KERNEL: result.kernel, _VARIANT: result.variant, _STRATEGY: result.strategy, **params}
+
+
+def match(old: Sequence[Result], new: Sequence[Result]) -> list[Pair]:
+    """The new cases in order, and then the old ones that are left. Those that agree most closely pair first."""
+    matcher = _Matcher(old, new)
+    matcher.pair_in_order(lambda r: (r.title, r.adapter.description))
+    matcher.pair_in_order(lambda r: r.title)
+    ambiguous: set[int] = set()
+    for olds, news in matcher.leftovers_by_kernel():
+        matcher.pair_changed(olds, news)
+        olds, news = [i for i in olds if i in matcher.olds], [i for i in news if i in matcher.news]
+        if olds and news:
+            ambiguous |= {id(old[i]) for i in olds} | {id(new[i]) for i in news}
+    pairs = [Pair(matcher.partners.get(i), result, id(result) in ambiguous) for i, result in enumerate(new)]
+    return pairs + [Pair(result, None, id(result) in ambiguous) for result in matcher.olds.values()]
+
+
+def same_size(old: Result, new: Result) -> bool:
+    """Times on problems of two sizes say nothing of a regression."""
+    if old.work.dispatches and new.work.dispatches and old.size_params is None and new.size_params is None:
+        return old.work.working_set_bytes == new.work.working_set_bytes
+    names = {*(old.size_params or ()), *(new.size_params or ())} & old.params.keys() & new.params.keys()
+    renamed = old.params.keys() != new.params.keys() and not names and bool(old.size_params or new.size_params)
+    if renamed and old.work.working_set_bytes != new.work.working_set_bytes:
+        return False
+    return all(old.params[name] == new.params[name] for name in names)
+
+
+class _Matcher:
+    def __init__(self, old: Sequence[Result], new: Sequence[Result]) -> None:
+        # Those without a partner yet, by index.
+        self.olds, self.news = dict(enumerate(old)), dict(enumerate(new))
+        # By the new case's index.
+        self.partners: dict[int, Result] = {}
+        self._gone = {result.kernel for result in old} - {result.kernel for result in new}
+        self._come = {result.kernel for result in new} - {result.kernel for result in old}
+
+    def _pair(self, old: int, new: int) -> None:
+        self.partners[new] = self.olds.pop(old)
+        del self.news[new]
+
+    def pair_in_order(self, key: Callable[[Result], Hashable]) -> None:
+        waiting = _grouped(self.olds, list(self.olds), key)
+        for index, result in list(self.news.items()):
+            if waiting.get(key(result)):
+                self._pair(waiting[key(result)].pop(0), index)
+
+    def leftovers_by_kernel(self) -> list[tuple[list[int], list[int]]]:
+        """A kernel that has gone and one that has come count as one renamed, if they look alike."""
+        olds, news = (_grouped(side, list(side), lambda r: r.kernel) for side in (self.olds, self.news))
+        groups = [(olds[kernel], news[kernel]) for kernel in olds if kernel in news]
+        looks = {kernel: {mark for i in olds[kernel] for mark in _looks(self.olds[i])} for kernel in self._gone}
+        for kernel in sorted(self._come):
+            marks = {mark for i in news[kernel] for mark in _looks(self.news[i])}
+            alike = [gone for gone in sorted(looks) if looks[gone] & marks]
+            same_code = [gone for gone in alike if any(isinstance(mark, str) for mark in looks[gone] & marks)]
+            if alike:
+                groups.append(([i for gone in same_code or alike for i in olds[gone]], news[kernel]))
+        return groups
+
+    def pair_changed(self, olds: list[int], news: list[int]) -> None:
+        """Pair cases that differ in their own params; then those that differ only in what has changed throughout."""
+        self._pair_unique(olds, news, lambda r: (r.kernel, r.variant, r.strategy, params_text(r.kernel_params)))
+        before = [_traits(self.olds[i]) for i in olds if i in self.olds]
+        after = [_traits(self.news[i]) for i in news if i in self.news]
+        names = sorted({name for traits in (*before, *after) for name in traits})
+        kept = [n for n in names if {traits.get(n) for traits in before} & {traits.get(n) for traits in after}]
+        self._pair_unique(olds, news, lambda r: (*map(_traits(r).get, kept), r.adapter.description))
+        self._pair_unique(olds, news, lambda r: tuple(map(_traits(r).get, kept)))
+
+    def _pair_unique(self, olds: list[int], news: list[int], key: Callable[[Result], Hashable]) -> None:
+        before, after = _grouped(self.olds, olds, key), _grouped(self.news, news, key)
+        for value in before.keys() & after.keys():
+            if len(before[value]) == len(after[value]) == 1:
+                old, new = before[value][0], after[value][0]
+                if same_size(self.olds[old], self.news[new]):
+                    self._pair(old, new)
+
+
+def _looks(result: Result) -> list[Hashable]:
+    """Its code's hash, and its outline."""
+    outline = (result.variant, *sorted(result.params), result.work.working_set_bytes)
+    return [result.source_hash, outline] if result.source_hash else [outline]
+
+
+def _grouped(
+    results: dict[int, Result], indices: list[int], key: Callable[[Result], Hashable]
+) -> dict[Hashable, list[int]]:
+    groups: dict[Hashable, list[int]] = {}
+    for index in indices:
+        if index in results:
+            groups.setdefault(key(results[index]), []).append(index)
+    return groups
