@@ -3,8 +3,10 @@ import os
 import pytest
 from hypothesis import HealthCheck, settings
 
-from gpuprof.api import service
-from tests.helpers import Project
+pytest.register_assert_rewrite("tests.helpers")
+
+from gpuprof.api import service  # noqa: E402
+from tests.helpers import Project  # noqa: E402
 
 os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
 settings.register_profile(

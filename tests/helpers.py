@@ -1,17 +1,24 @@
 import csv
+import shutil
+import signal
 import subprocess
 import sys
 import textwrap
 import time
 from pathlib import Path
 
+import numpy as np
+
 import gpuprof
 from gpuprof.report.records import Adapter, Check, Result, Sample, Status
+from gpuprof.report.report import Report
 from gpuprof.wgsl.directives import Context
 from gpuprof.wgsl.shader import load_shader
 
 KERNELS = Path(__file__).parent / "kernels"
 ROOT = Path(__file__).parents[1]
+RELEASED = Path(__file__).parent / "fixtures" / "release_0_1"
+STEADY = np.array([100, 100.1, 99.9, 100, 100.05, 99.95])
 QUICK = {"time": 0.02}
 
 Y_U32 = "@group(0) @binding(0) var<storage, read_write> y: array<u32>;\n"
@@ -57,6 +64,19 @@ class Project:
         output = f"buffers.y = {{ shape = [{len(expected)}], output = true, expected = {expected} }}\n"
         return self.kernel(wgsl, stage + output + textwrap.dedent(more))
 
+    def elementwise(self, body, reference, x='init = "normal"', y="", types=("f32", "f32"), n=256, head=""):
+        """`body` sets y[i] from x[i]. `reference` is an expression in x and np; `x` and `y` are the buffers' keys."""
+        wgsl = f"""{head}
+            @group(0) @binding(0) var<storage, read> x: array<{types[0]}>;
+            @group(0) @binding(1) var<storage, read_write> y: array<{types[1]}>;
+            @compute @workgroup_size(64) fn main(@builtin(global_invocation_id) id: vec3u) {{
+                let i = id.x;
+                if i < arrayLength(&y) {{ {body} }}
+            }}"""
+        manifest = DOUBLE_MANIFEST.replace("n = 100", f"n = {n}").replace('init = "normal"', x)
+        manifest = manifest.replace("output = true", f"output = true, {y}".rstrip(", "))
+        return self.kernel(wgsl, manifest, f"import numpy as np\ndef double(x):\n    return {reference}\n")
+
     def shader(self, text, folders=(), **params):
         return load_shader(self.write("k.wgsl", text), Context(params, folders))
 
@@ -69,6 +89,12 @@ class Project:
         assert "Traceback" not in done.stderr, done.stderr
         return done
 
+    def start(self, *arguments):
+        """The command, left running. It hears Ctrl+C even if this process does not."""
+        command = [sys.executable, "-m", "gpuprof", *map(str, arguments)]
+        hear = lambda: signal.signal(signal.SIGINT, signal.default_int_handler)  # noqa: E731
+        return subprocess.Popen(command, cwd=self.folder, stderr=subprocess.PIPE, text=True, preexec_fn=hear)
+
 
 def checked(kernel, **options):
     (result,) = gpuprof.check(kernel, **options).results
@@ -80,6 +106,30 @@ def assert_passes(kernel, **options):
     assert results
     assert [(r.title, r.message) for r in results if not r.check.passed] == []
     return results
+
+
+def released_home(project, monkeypatch):
+    """Release 0.1's project in this folder, and the data folder that it left."""
+    shutil.copytree(RELEASED / "project", project.folder, dirs_exist_ok=True)
+    for path in filter(Path.is_file, (RELEASED / "home").rglob("*")):
+        text = path.read_text(encoding="utf-8").replace("@PROJECT@", project.folder.as_posix())
+        project.write(path.relative_to(RELEASED), text.encode())
+    monkeypatch.setenv("GPUPROF_HOME", str(project.folder / "home"))
+    return project.folder / "home"
+
+
+def contains(new, old):
+    """Whether JSON holds all that older JSON did."""
+    if isinstance(old, dict):
+        return all(key in new and contains(new[key], value) for key, value in old.items())
+    return len(new) == len(old) and all(map(contains, new, old)) if isinstance(old, list) else new == old
+
+
+def has_ended(pid):
+    try:
+        return "zombie" in Path("/proc", str(pid), "status").read_text()
+    except OSError:
+        return True
 
 
 def read_csv(path):
@@ -106,3 +156,7 @@ def made_up(variant, times, per_round=1, wall_extra=1.0, **fields):
         "check": Check(Status.PASS),
     }
     return Result(**{**defaults, "variant": variant, "samples": samples, **fields})
+
+
+def report_of(*results, **fields):
+    return Report(1, "run", "2026-01-01T00:00:00+00:00", results, **fields).analysed()

@@ -13,7 +13,9 @@ from tests.helpers import assert_passes
 
 @pytest.mark.parametrize("name", builtin_names())
 def test_passes_hard_checks(name):
-    for result in assert_passes(name, hard=True):
+    # Each size in turn grows to a workgroup's, so the others start small.
+    params = {"heads": 2, "dim": 8, "cache": 40} if name == "attention" else {}
+    for result in assert_passes(name, hard=True, params=params):
         assert "hard checks passed" in result.message
         assert not any("non-uniform" in diagnostic.message for diagnostic in result.diagnostics)
 
@@ -40,6 +42,29 @@ def test_softmax_takes_any_width():
 def test_softmax_takes_masked_rows():
     x = np.where(np.tri(40, dtype=bool), 1.0, -np.inf)
     assert_passes("softmax", params={"rows": 40, "cols": 40}, inputs={"x": x})
+
+
+@pytest.mark.parametrize("cols", [1, 37, 333, 1024, 50257])
+def test_softmax_takes_the_whole_of_f32(cols):
+    top, dice = float(np.finfo(np.float32).max), np.random.default_rng(0)
+    rows = [
+        np.full(cols, -top),
+        np.full(cols, top),
+        dice.choice([-top, top], cols),
+        np.r_[np.full(cols - 1, -np.inf), -top],
+    ]
+    assert_passes("softmax", params={"rows": 4, "cols": cols}, inputs={"x": np.stack(rows)})
+
+
+def test_softmax_is_tried_on_masks():
+    for result in assert_passes("softmax", params={"rows": 4, "cols": 37}, hard=True):
+        assert [check.status for check in result.hard_checks if check.name == "masked"] == ["pass"]
+
+
+def test_the_wave_passes_for_as_long_as_f32_allows_and_then_says_so():
+    long, longer = gpuprof.check("wave", strategy="megakernel", params={"n": 37, "nsteps": [15000, 20000]}).results
+    assert (long.check.status, longer.check.status) == ("pass", "unsupported")
+    assert "f32 rounding" in longer.message
 
 
 def test_attention_splits_a_long_cache():

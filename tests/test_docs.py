@@ -8,6 +8,7 @@ from pathlib import Path
 from gpuprof.api.options import Options
 from gpuprof.cli import flags
 from gpuprof.kernel import manifest
+from gpuprof.kernel.generated import PATTERNS
 from gpuprof.report import exports
 from tests.helpers import ROOT, read_csv
 
@@ -37,21 +38,33 @@ def test_the_tutorials_commands_run_as_written(tmp_path):
     ]
 
 
-def test_every_key_flag_option_and_column_is_documented():
-    keys = (*manifest._KERNEL_KEYS, *manifest._SHARED_KEYS, *manifest._BUFFER_KEYS, *manifest._STAGE_KEYS)
-    switches = re.findall(r'"(-[-\w]+)"', Path(flags.__file__).read_text(encoding="utf-8"))
-    wanted = {
-        "manifest": keys,
-        "command-line": switches,
-        "python": Options.__annotations__,
-        "reports": (*exports.RESULT_COLUMNS, *exports.SAMPLE_COLUMNS),
-    }
-    assert [
-        (name, word)
-        for name, words in wanted.items()
-        for word in words
-        if not re.search(rf"[`\[ ]{word}\b", page(name))
-    ] == []
+def listed(name, heading, column=0):
+    """The words in code, in one column of the tables under a heading."""
+    section = page(name).partition(f"# {heading}\n")[2].partition("\n## ")[0]
+    cells = [line.split("|")[1 + column] for line in section.splitlines() if line.startswith("|")]
+    return {word for cell in cells for code in re.findall("`(.*?)`", cell) for word in re.findall(r"[-\w]+", code)}
+
+
+def test_every_key_flag_option_column_and_pattern_has_its_row():
+    switches = set(re.findall(r'"(-[-\w]+)"', Path(flags.__file__).read_text(encoding="utf-8")))
+    of_one_command = {"--budget", "--generated", "--html"}
+    wanted = [
+        (manifest._KERNEL_KEYS, listed("manifest", "Top level")),
+        (manifest._SHARED_KEYS, listed("manifest", "Variants")),
+        (manifest._STAGE_KEYS, listed("manifest", "Stages")),
+        (manifest._BUFFER_KEYS, listed("manifest", "Buffers")),
+        (
+            switches - of_one_command,
+            set().union(
+                *(listed("command-line", heading) for heading in ("Choosing cases", "Checking and timing", "Output"))
+            ),
+        ),
+        (of_one_command, listed("command-line", "Command line") | listed("command-line", "Command line", 1)),
+        (Options.__annotations__, listed("python", "Python API")),
+        ((*exports.RESULT_COLUMNS, *exports.SAMPLE_COLUMNS), listed("reports", "CSV")),
+        (PATTERNS, listed("checking", "Hard checks")),
+    ]
+    assert [word for words, rows in wanted for word in words if word not in rows] == []
 
 
 def test_links_between_pages_lead_somewhere():

@@ -5,5 +5,6 @@
 fn main(@builtin(global_invocation_id) id: vec3u) {
     var state = id.x;
     for (var turn = 0u; turn < TURNS; turn++) { state = (state ^ (state >> 7u)) * 2654435761u + turn; }
-    y[id.x] = state;
+    // The same for any TURNS, which the compiler cannot know.
+    y[id.x] = u32(state == 0x12345678u);
 }

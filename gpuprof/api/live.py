@@ -62,7 +62,7 @@ def verdict(report: Report) -> str:
         return f"{'Check failed' if edited.check.status is Status.FAIL else 'Cannot run'}: {edited.check.message}"
     outcome = "check passed" if edited.check.passed else "unchecked"
     if baseline.wall_us and not do_the_same(baseline, edited):
-        return f"{outcome.capitalize()}, and its outputs differ from the baseline's, so their times are not compared"
+        return f"{outcome.capitalize()}, and its outputs do not match the baseline's, so their times are not compared"
     if not baseline.wall_us or not edited.speedup:
         return f"{outcome.capitalize()}, but the baseline has no time: {baseline.check.message}"
     return f"{describe_speedup(edited.speedup)}, {outcome}"

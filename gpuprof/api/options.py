@@ -30,6 +30,8 @@ KernelLike = Kernel | StrPath
 MAX_SECONDS = 86_400
 MAX_REPEAT = 100_000
 
+_SWITCHES = ("browser", "onnx", "cold", "hard", "runtime_checks", "rewrites")
+
 
 class Options(TypedDict, total=False):
     variants: str | Sequence[str]
@@ -131,8 +133,10 @@ def _check_kinds(given: Mapping[str, Any]) -> None:
             raise Error(f"{name} must be a dict")
         if name in ("preset", "pattern", "baseline") and not isinstance(value, str):
             raise Error(f"{name} must be one name, not {value!r}")
-        if name in ("save_outputs", "onnx_web") and not isinstance(value, str | os.PathLike):
+        if name in ("save_outputs", "onnx_web") and (not isinstance(value, str | os.PathLike) or "\0" in str(value)):
             raise Error(f"{name} must be one path, not {value!r}")
+        if name in _SWITCHES and isinstance(value, str):
+            raise Error(f"{name} must be True or False, not {value!r}")
         if name in ("variant", "variants", "strategy", "strategies", "include"):
             kinds = (str, os.PathLike) if name == "include" else str
             if not all(isinstance(item, kinds) for item in _several(value)):

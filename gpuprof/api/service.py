@@ -7,6 +7,7 @@ import os
 import threading
 from collections.abc import Sequence
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 from gpuprof.api.options import Request
@@ -16,6 +17,7 @@ from gpuprof.engine.session import Session
 from gpuprof.engine.supervisor import BROWSER, Stopped
 from gpuprof.engine.thread import Engine, Job, Listener
 from gpuprof.errors import Error
+from gpuprof.files import refuse_inputs, write_atomically
 from gpuprof.plan.case import Case
 from gpuprof.report import history, statistics
 from gpuprof.report.records import Adapter, Result
@@ -59,18 +61,21 @@ def start_compile(engine: Engine, request: Request) -> Job[list[tuple[Result, Co
     return engine.submit(lambda job: jobs.compile_cases(job, request.cases(), request.settings))
 
 
-def start_export(engine: Engine, request: Request) -> Job[bytes]:
-    return engine.submit(lambda job: export_page(job, request))
+def start_export(engine: Engine, request: Request, path: Path) -> Job[int]:
+    return engine.submit(lambda job: export_page(job, request, path))
 
 
-def export_page(job: Job[Any], request: Request) -> bytes:
+def export_page(job: Job[Any], request: Request, path: Path) -> int:
+    """Returns the size of the page, in bytes."""
     cases = [case for case in request.cases() if not case.configuration.is_onnx]
     blank = jobs.reported(Session(job, request.settings), "run", cases, lambda: None)
     worker, timeout_s = job.engine.worker(BROWSER), request.settings.timeout_s
     worker.call(job, timeout_s, "measure_page", cases, request.settings)
     unbatched = jobs.find_unbatched(job, cases, request.settings)
-    page: bytes = worker.call(job, timeout_s, "export", cases, blank, unbatched)
-    return page
+    page, inputs = worker.call(job, timeout_s, "export", cases, blank, unbatched)
+    refuse_inputs(path, inputs)
+    write_atomically(path, page)
+    return len(page)
 
 
 def start_adapters(engine: Engine, listener: Listener | None = None) -> Job[list[Adapter]]:

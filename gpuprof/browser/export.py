@@ -18,10 +18,10 @@ import numpy as np
 
 from gpuprof.browser.server import script, to_json
 from gpuprof.engine.bench import FRESH, Bench, Prepared, with_sources
+from gpuprof.engine.cancellation import Elements, cancellation_allowances
 from gpuprof.engine.compiling import failure
 from gpuprof.engine.poison import poison
 from gpuprof.engine.reference import Reference
-from gpuprof.engine.rounding import Elements, cancellation_allowances
 from gpuprof.engine.runners import contents
 from gpuprof.engine.tolerance import tolerance
 from gpuprof.errors import Error, Unsupported
@@ -62,8 +62,11 @@ class ExportBench(Bench):
             with contextlib.suppress(Unsupported):
                 _count(sizes, Program(case.configuration, _ADAPTERS[0], settings.rewrites).read())
 
-    def export(self, cases: Sequence[Case], blank: Report, unbatched: Sequence[str | None]) -> bytes:
-        """No browser is started, but references run here, under the worker's deadline."""
+    def export(self, cases: Sequence[Case], blank: Report, unbatched: Sequence[str | None]) -> tuple[bytes, set[Path]]:
+        """No browser is started, but references run here, under the worker's deadline.
+
+        Returns the page, and the files that it was made from.
+        """
         page = _Page(self, blank.settings)
         entries = [page.case(case) for case in cases]
         results = _with_batching(cases, entries, unbatched)
@@ -81,7 +84,7 @@ class ExportBench(Bench):
             )
         )
         data = to_json({"report": report, "cases": labelled}, page.refer)
-        return _html(f'{{"blobs":{to_json(page.blobs, page.refer)},{data[1:]}').encode()
+        return _html(f'{{"blobs":{to_json(page.blobs, page.refer)},{data[1:]}').encode(), page.files
 
 
 def _with_batching(
@@ -109,6 +112,7 @@ class _Page:
         self.bench, self.settings, self.cache = bench, settings, Cache()
         self.texts: dict[str, str] = {}
         self.blobs: dict[str, str] = {}
+        self.files: set[Path] = set()
         self._counted: dict[Any, int] = {}
 
     def refer(self, blob: memoryview) -> Any:
@@ -130,6 +134,7 @@ class _Page:
             if planned.plan.modules not in plans:
                 found = with_sources(Prepared(result), case, program.context.texts)
                 self.texts |= found.texts
+                self.files.update(map(Path, found.result.sources))
                 sources = {_relative(path, case): key for path, key in found.result.sources.items()}
                 result = replace(found.result, check=Check(Status.UNCHECKED), sources=sources)
                 details = msgspec.to_builtins(
@@ -152,6 +157,7 @@ class _Page:
         )
         _count(self._counted, program)
         reference = Reference(problem, self.settings.timeout_s, self.bench.activity)
+        self.files |= problem.opened_files()
         features = set()
         for module in (shader.module for shader in program.shaders.values()):
             features |= {

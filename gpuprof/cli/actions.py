@@ -16,7 +16,7 @@ from gpuprof.cli import signals, tables
 from gpuprof.cli.progress import progress_bar
 from gpuprof.cli.terminal import print_diagnostics, say, wait_for
 from gpuprof.errors import Diagnostic, Error, did_you_mean
-from gpuprof.files import check_writable, refuse_inputs, write_atomically
+from gpuprof.files import check_writable, refuse_inputs
 from gpuprof.kernel.catalog import builtin_names, locate
 from gpuprof.kernel.sweeps import parse_values
 from gpuprof.plan.case import named_files
@@ -92,22 +92,34 @@ def _write_files(report: Report, files: Mapping[str, Path]) -> list[Diagnostic]:
     return errors
 
 
+def _spared(report: Report, files: Mapping[str, Path]) -> list[str]:
+    """A run that was stopped before it had anything to show must not replace the files of one that had."""
+    if not report.interrupted or any(result.wall_us for result in report.results):
+        return []
+    if not report.results:
+        return list(files)
+    return [name for name, path in files.items() if report.command != "check" and path.is_file()]
+
+
 def perform(command: str, kernels: Sequence[str], options: Mapping[str, Any]) -> int:
+    if empty := next((name for name in (*_WRITERS, "save_outputs") if options.get(name) == ""), None):
+        raise Error(f"--{empty.replace('_', '-')} needs a name, and was given an empty one")
     files = {name: Path(options[name]) for name in _WRITERS if options.get(name)}
     request = _loaded(_request(command, kernels, options))
     if files:
         _check_outputs(list(files.values()), request)
     with progress_bar() as listener:
         report = wait_for(service.start(service.shared_engine(), request, listener))
-    # A run that was stopped before it had anything to show must not replace the files of one that had.
-    worth_keeping = not report.interrupted or any(
-        result.wall_us or not result.check.runnable or command == "check" for result in report.results
-    )
-    errors = _write_files(report, files) if worth_keeping else []
+    spared = _spared(report, files)
+    errors = _write_files(report, {name: path for name, path in files.items() if name not in spared})
     _print_troubles(report.results)
     tables.print_report(report, options["details"])
-    if files and not worth_keeping:
-        print("Interrupted before there was a result, so no file was written.", file=sys.stderr)
+    if spared:
+        what = "timed" if report.results else "checked"
+        names = ", ".join(str(files[name]) for name in spared)
+        print_diagnostics(
+            [Diagnostic(f"interrupted before any case was {what}, so {names} was not written", None, "warning")]
+        )
     print_diagnostics(errors)
     if report.interrupted or signals.heard():
         return signals.INTERRUPTED
@@ -161,9 +173,8 @@ def compare(old: str, new: str, threshold: float, markdown: bool, strict: bool) 
 def export(kernel: str, html: str, options: Mapping[str, Any]) -> None:
     request = _loaded(_request("export", [kernel], options))
     _check_outputs([Path(html)], request)
-    page = wait_for(service.start_export(service.shared_engine(), request))
-    write_atomically(Path(html), page)
-    say(f"Wrote {html} ({format_bytes(len(page))}). Open it in a browser that has WebGPU, and press Run.")
+    size_bytes = wait_for(service.start_export(service.shared_engine(), request, Path(html)))
+    say(f"Wrote {html} ({format_bytes(size_bytes)}). Open it in a browser that has WebGPU, and press Run.")
 
 
 def open_window(target: str | None, options: Mapping[str, Any], commands: Sequence[str]) -> int:

@@ -185,7 +185,9 @@ def _print_winners(report: Report, labels: Sequence[str]) -> None:
     for best, *ties in winners_by_contest(report):
         where = f" on {report.results[best].adapter.description}" if several_adapters else ""
         tied = f", tied with {', '.join(labels[i] for i in ties)}" if ties else ""
-        say("", f"Best{where}: {labels[best]}{tied}", "", winning_params(report.results[best]))
+        say("", f"Best{where}: {labels[best]}{tied}")
+        if report.results[best].own_params:
+            say("", winning_params(report.results[best]))
 
 
 def print_comparison(comparison: gate.Comparison) -> None:

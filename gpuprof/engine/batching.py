@@ -34,6 +34,12 @@ def why_unbatched(runner: PlanRunner, batch: int) -> str:
     return _changes_pace(runner, batch, carried)
 
 
+def _later(batch: int) -> list[int]:
+    """The second, third and last iterations, counted from 0. They also catch work that comes round in a short cycle."""
+    last = max(1, batch - 1)
+    return sorted({1, min(2, last), last})
+
+
 def _left_in(names: Sequence[str]) -> str:
     return f"given what is left in {', '.join(names)}"
 
@@ -45,10 +51,10 @@ def _skips_writes(runner: PlanRunner, batch: int) -> str:
             continue
         start = runner.starting_data(name)
         size = sum(field(start, path).size for path in field_paths(start.dtype))
-        later = _written(runner, name, start, after=batch - 1)
+        later, after = min((_written(runner, name, start, after), after) for after in _later(batch))
         if later < WRITTEN_SHARE * size and later < WRITTEN_SHARE * (first := _written(runner, name, start, after=0)):
             left = _left_in([other for other in runner.restored if other != name])
-            return f"iteration {batch:,} writes {later:,} values of {name} where the first writes {first:,}, {left}"
+            return f"iteration {after + 1:,} writes {later:,} values of {name} where the first writes {first:,}, {left}"
     return ""
 
 
@@ -84,9 +90,9 @@ def _count_not_finite(array: Data) -> int:
 
 
 def _changes_pace(runner: PlanRunner, batch: int, carried: Sequence[str]) -> str:
-    """Time the first iteration against the second and the last."""
+    """Time the first iteration against later ones."""
     threshold = DIFFERENT_ON_SOFTWARE if runner.compiler.device.adapter.software else DIFFERENT
-    for after in _suspects(runner, sorted({0, 1, max(1, batch - 1)}), threshold):
+    for after in reversed(_suspects(runner, [0, *_later(batch)], threshold)):
         runner.restart(after)
         later = {name: runner.loaded.read(name) for name in carried}
         first = {name: runner.problem.buffers[name].layout.pack(runner.starting_data(name)) for name in carried}

@@ -9,7 +9,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from gpuprof.engine import batching, graphs, verdicts
-from gpuprof.engine.cautions import cautions, pattern_remark
+from gpuprof.engine.cautions import cautions, changed_inputs, pattern_remark
 from gpuprof.engine.compiling import Activity, Compiled, Compiler, failure
 from gpuprof.engine.fingerprints import fingerprints
 from gpuprof.engine.interrupts import InterruptDodger
@@ -18,7 +18,8 @@ from gpuprof.engine.reference import Reference, user_python
 from gpuprof.engine.runners import Failed, GraphRunner, PlanRunner, Runner
 from gpuprof.engine.saving import Saving
 from gpuprof.engine.views import View, views
-from gpuprof.errors import Error
+from gpuprof.errors import Diagnostic, Error
+from gpuprof.kernel.catalog import is_calibration
 from gpuprof.kernel.data import Cache, Problem, digest
 from gpuprof.kernel.generated import PATTERNS
 from gpuprof.kernel.reach import Reach, reach, small_integer_inputs, stated_inputs
@@ -46,6 +47,8 @@ class Prepared:
     # Why each input that no pattern changes is left alone.
     stated_inputs: tuple[str, ...] = ()
     small_integer_inputs: tuple[str, ...] = ()
+    # The warnings, among the result's, that the kernel wrote to an input.
+    changed_inputs: tuple[Diagnostic, ...] = ()
     held_bytes: int = 0
 
 
@@ -113,15 +116,16 @@ class Bench:
                 self._graph(result, case, settings) if case.configuration.is_onnx else self._plan(result, compiler)
             )
             check, outputs = verdicts.judge(runner, settings, self.device.adapter, self.activity)
-            diagnostics = [*result.diagnostics, *cautions(runner, check, settings.pattern)]
+            changed = tuple(changed_inputs(runner))
+            diagnostics = [*result.diagnostics, *cautions(runner, check, settings.pattern), *changed]
             if settings.pattern and (remark := pattern_remark(runner, settings.pattern)) and not settings.hard:
                 check = replace(check, message="; ".join(filter(None, (check.message, remark))))
             if save:
                 diagnostics += save.write(outputs, runner.problem.opened_files())
             result = replace(result, check=check, notes=runner.notes, diagnostics=tuple(diagnostics))
-            if key is not None and check.runnable:
-                result = replace(result, fingerprints=fingerprints(outputs, runner.expected))
-            prepared = _describe(result, runner, outputs if with_views else None)
+            if key is not None and check.runnable and not is_calibration(case.configuration.kernel):
+                result = replace(result, fingerprints=fingerprints(outputs or runner.state(), runner.expected))
+            prepared = replace(_describe(result, runner, outputs if with_views else None), changed_inputs=changed)
         except Error as error:
             check, errors = failure(error)
             prepared = Prepared(replace(result, check=check, diagnostics=(*result.diagnostics, *errors)))
@@ -168,12 +172,13 @@ class Bench:
         self.activity("reading the WGSL", False)
         return influence.reaches(case, self.device.adapter, name)
 
-    def pace(self, key: int, fixed: int | None, evictor: int | None, time_s: float, trusted: bool) -> Pace | Check:
-        """Find a batch that is long enough to time, and safe. gpuprof's own kernels are `trusted` to be."""
+    def pace(self, key: int, fixed: int | None, evictor: int | None, time_s: float) -> Pace | Check:
+        """Find a batch that is long enough to time, and safe."""
         self._dodger.dodge()
         runner = self._runners[key]
         if runner.problem.configuration.variant.fresh and isinstance(runner, PlanRunner):
             runner.unbatched = FRESH
+        trusted = is_calibration(runner.problem.configuration.kernel)
         try:
             batch, cost_s = self._grow(runner, 1 if runner.unbatched else fixed, evictor, time_s)
             if isinstance(runner, PlanRunner) and not trusted and not runner.unbatched and batch > runner.safe_batch:
@@ -259,8 +264,9 @@ def with_sources(prepared: Prepared, case: Case, wgsl: Mapping[str, str]) -> Pre
 def _describe(result: Result, runner: Runner, outputs: Mapping[str, Data] | None) -> Prepared:
     problem = runner.problem
     buffers, given = problem.buffers, problem.configuration.inputs
+    origins = {name: problem.origin(name) for name in problem.inputs}
     return Prepared(
-        replace(result, input_origins={name: problem.origin(name) for name in problem.inputs}),
+        replace(result, input_origins=origins, other_files=tuple(sorted(map(str, problem.opened_files())))),
         views=views(runner, outputs, result.check) if outputs is not None else (),
         patterns={name: reach(name, buffers, given, asked_for=False) for name in PATTERNS},
         stated_inputs=tuple(stated_inputs(buffers, given)),

@@ -14,7 +14,7 @@ from gpuprof.engine.bench import text_key
 from gpuprof.engine.session import Session, Slot
 from gpuprof.errors import Error
 from gpuprof.files import data_folder, write_atomically
-from gpuprof.kernel.catalog import BUILTIN_FOLDER, load_kernel
+from gpuprof.kernel.catalog import CALIBRATION, load_kernel
 from gpuprof.kernel.configuration import Configuration
 from gpuprof.kernel.model import Kernel
 from gpuprof.plan.case import Case
@@ -31,7 +31,7 @@ ROOFLINE_FORMAT = 1
 
 @cache
 def _kernel(name: str) -> Kernel:
-    return load_kernel(BUILTIN_FOLDER / "_calibration" / f"{name}.toml")
+    return load_kernel(CALIBRATION / f"{name}.toml")
 
 
 def fixture(session: Session, choice: str, name: str) -> Slot:
@@ -46,7 +46,6 @@ def fixture(session: Session, choice: str, name: str) -> Slot:
         case = Case(Configuration(kernel, kernel.variants["default"], params), Strategy(), choice)
         slot = session.new_slot(case, settings=Settings())
         slot.result = session.prepare(slot, keep=True).result
-        slot.trusted = True
         slot.pace = session.pace(slot, None)
         worker.fixtures[name] = slot
     found: Slot = worker.fixtures[name]

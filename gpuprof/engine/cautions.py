@@ -14,7 +14,6 @@ from gpuprof.report.records import Check
 
 
 def cautions(runner: Runner, check: Check, pattern: str | None) -> Iterator[Diagnostic]:
-    """Just after the check, while the buffers are as it left them."""
     problem = runner.problem
     manifest = Location(str(problem.configuration.kernel.path))
     if check.message == WROTE_NOTHING:
@@ -23,7 +22,6 @@ def cautions(runner: Runner, check: Check, pattern: str | None) -> Iterator[Diag
         )
     if pattern and not problem.pattern:
         yield Diagnostic(pattern_remark(runner, pattern), manifest, "warning")
-    yield from _changed_inputs(runner)
 
 
 def pattern_remark(runner: Runner, pattern: str) -> str:
@@ -35,7 +33,8 @@ def pattern_remark(runner: Runner, pattern: str) -> str:
     return f"the pattern {pattern} skipped some inputs: {stated}" if stated else ""
 
 
-def _changed_inputs(runner: Runner) -> Iterator[Diagnostic]:
+def changed_inputs(runner: Runner) -> Iterator[Diagnostic]:
+    """Just after the check, while the buffers are as it left them."""
     problem = runner.problem
     if problem.configuration.variant.fresh:
         return  # The manifest knows that it cannot run on what it leaves.

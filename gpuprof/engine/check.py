@@ -39,6 +39,8 @@ class Compared:
     finite: int
     nans: int
     largest: float
+    # How many elements are off by over half of an expected value that is not zero.
+    unlike: int
 
 
 def compare(
@@ -62,7 +64,19 @@ def compare(
         places = np.concatenate(tally.wrong_places) if 0 < check.wrong <= MAX_WRONG_PLACES else None
         message = tally.describe(check) if check.wrong else ""
         found.append(
-            Compared(buffer, path, part, wanted, check, message, places, tally.finite, tally.nans, tally.largest)
+            Compared(
+                buffer,
+                path,
+                part,
+                wanted,
+                check,
+                message,
+                places,
+                tally.finite,
+                tally.nans,
+                tally.largest,
+                tally.unlike,
+            )
         )
     return found
 
@@ -100,7 +114,7 @@ class _Tally:
         self.check = OutputCheck(name, 0, rtol=limits.rtol, atol=limits.atol)
         self.shape, self.dtype = got.shape, got.dtype
         self.poisoned, self.hard = poisoned, hard
-        self.finite = self.nans = 0
+        self.finite = self.nans = self.unlike = 0
         self.largest = self.largest_wrong_error = 0.0
         self.first: Element | None = None
         # With their scores: 0 or more if wrong, and else less.
@@ -141,7 +155,9 @@ class _Tally:
             sized &= piece.held
         error = piece.error if sized.all() else np.where(sized, piece.error, 0.0)
         if sized.any():
-            relative = np.fmax.reduce(error / np.where(piece.size > 0, piece.size, np.inf))
+            shares = error / np.where(piece.size > 0, piece.size, np.inf)
+            relative = np.fmax.reduce(shares)
+            self.unlike += int(np.count_nonzero(shares > 0.5)) if relative > 0.5 else 0
             ulps = np.fmax.reduce(error / np.spacing(piece.size.astype(self.dtype))) if self.dtype.kind == "f" else None
             self.check = replace(
                 self.check,

@@ -5,14 +5,18 @@ from __future__ import annotations
 import math
 import zlib
 from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 
+from gpuprof.engine.poison import count_poison
 from gpuprof.engine.tolerance import typical_size
 from gpuprof.report.records import Fingerprint
 from gpuprof.wgsl.layout import Data, field, field_paths, field_type
 
 SAMPLED_FLOATS = 2**16
+# With fewer values than this that are not zero, a sample may miss them.
+SPARSE_SHARE = 0.01
 SUMS = 8
 # By the size of a float: well above what another order of summing changes, as a share of the typical value.
 TOLERANCES = {2: 2e-2, 4: 3e-4, 8: 1e-8}
@@ -25,7 +29,9 @@ def fingerprints(outputs: Mapping[str, Data], expected: Mapping[str, Data]) -> t
         for path in field_paths(array.dtype):
             with np.errstate(all="ignore"):
                 values = field(expected.get(name, array), path).astype(field_type(array.dtype, path), copy=False)
-                found.append(_fingerprint(".".join((name, *path)), values.reshape(-1)))
+                if np.isfinite(values).any():  # Any two kernels can agree on NaN.
+                    fingerprint = _fingerprint(".".join((name, *path)), values.reshape(-1))
+                    found.append(replace(fingerprint, unwritten=0 if name in expected else count_poison(values)[0]))
     return tuple(found)
 
 
@@ -39,7 +45,8 @@ def _fingerprint(name: str, values: Data) -> Fingerprint:
     finite, rng = np.isfinite(values), np.random.default_rng(0)
     places = rng.integers(0, values.size, SAMPLED_FLOATS) if values.size > SAMPLED_FLOATS else np.arange(values.size)
     sample = np.where(finite[places], values[places], 0).astype(np.float64)
-    size = typical_size(sample, values.dtype) or 1.0
+    is_sparse = np.count_nonzero(sample) < SPARSE_SHARE * sample.size
+    size = typical_size(values if is_sparse else sample, values.dtype) or 1.0
     # Large values count by their logarithm, or masks would hide the rest. Random signs keep changes from cancelling.
     terms = np.arcsinh(np.clip(sample, -1e100 * size, 1e100 * size) / size) * rng.choice([-1.0, 1.0], sample.size)
     sums = [float(terms[first::SUMS].sum()) / math.sqrt(math.ceil(terms.size / SUMS)) for first in range(SUMS)]

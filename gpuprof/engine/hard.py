@@ -50,7 +50,7 @@ def check_hard(session: Session, slot: Slot, prepared: Prepared) -> None:
         if not slot.result.check.passed:
             break
     slot.result = replace(slot.result, hard_checks=tuple(done))
-    _note(session, slot, _summary(done, prepared.stated_inputs) if slot.result.check.passed else "")
+    _note(session, slot, _summary(done, slot.case, prepared) if slot.result.check.passed else "")
 
 
 def _note(session: Session, slot: Slot, note: str) -> None:
@@ -75,14 +75,18 @@ def _try(session: Session, slot: Slot, probe: _Probe, prepared: Prepared) -> Har
         return HardCheck(probe.name, Status.UNSUPPORTED, probe.why_not)
     case = slot.case.with_params(probe.params)
     settings = replace(session.settings, pattern=probe.pattern)
-    check = session.prepare(session.new_slot(case, settings=settings), keep=False).result.check
+    probed = session.prepare(session.new_slot(case, settings=settings), keep=False)
+    check, warned = probed.result.check, {diagnostic.location for diagnostic in slot.result.diagnostics}
+    if changed := [warning for warning in probed.changed_inputs if warning.location not in warned]:
+        warnings = [replace(warning, message=f"with {probe.name}, {warning.message}") for warning in changed]
+        slot.result = replace(slot.result, diagnostics=(*slot.result.diagnostics, *warnings))
     if check.status is Status.FAIL or check.device_failed:
         command = case_command(case, replace(settings, hard=False))
         message = f"{_describe_failure(probe, check, prepared)}. Reproduce with: {command}"
         session.update(slot, check=replace(check, message=message))
         return HardCheck(probe.name, Status.FAIL, check.message)
     # The rest break a `require`, or are inputs for which the manifest or the reference makes no sense.
-    return HardCheck(probe.name, check.status, "" if check.passed else check.message)
+    return HardCheck(probe.name, check.status, check.message)
 
 
 def _describe_failure(probe: _Probe, check: Check, prepared: Prepared) -> str:
@@ -95,7 +99,7 @@ def _describe_failure(probe: _Probe, check: Check, prepared: Prepared) -> str:
     )
 
 
-def _summary(done: Sequence[HardCheck], stated_inputs: Sequence[str]) -> str:
+def _summary(done: Sequence[HardCheck], case: Case, prepared: Prepared) -> str:
     passed = [check.name for check in done if check.status is Status.PASS]
     parts = [f"{len(passed)} hard checks passed ({_listed(passed)})" if passed else "no hard check applies"]
     skipped: dict[str, list[str]] = {}
@@ -103,8 +107,14 @@ def _summary(done: Sequence[HardCheck], stated_inputs: Sequence[str]) -> str:
         if check.status is not Status.PASS:
             skipped.setdefault(check.reason, []).append(check.name)
     parts += [f"skipped {_listed(names)}: {reason}" for reason, names in skipped.items()]
-    if stated_inputs:
-        parts.append(f"patterns skip some inputs: {', '.join(stated_inputs)}")
+    parts += [f"with {check.name}, {check.reason}" for check in done if check.status is Status.PASS and check.reason]
+    changed = {name for pattern, reach in prepared.patterns.items() if pattern in passed for name in reach.inputs}
+    if ranged := [
+        name for name, buffer in case.configuration.variant.buffers.items() if buffer.range and name in changed
+    ]:
+        parts.append(f"patterns kept to the `range` of {', '.join(ranged)}")
+    if prepared.stated_inputs:
+        parts.append(f"patterns skip some inputs: {', '.join(prepared.stated_inputs)}")
     return "; ".join(parts)
 
 

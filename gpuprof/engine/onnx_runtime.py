@@ -13,7 +13,7 @@ import numpy as np
 
 from gpuprof.engine.protocol import Graph, Timing
 from gpuprof.errors import Error, Location
-from gpuprof.report.records import ONNX_CPU, Adapter
+from gpuprof.report.records import ONNX_CPU, ONNX_PARTLY_CPU, Adapter
 from gpuprof.wgsl.layout import Data
 
 CPU = "CPUExecutionProvider"
@@ -112,6 +112,9 @@ class _WebGpuGraph:
                     raise
         if device.ep_name not in self._session.get_providers():
             raise RuntimeError("it refused the adapter")
+        nodes = _placement(self._session)
+        if set(nodes) == {CPU}:
+            raise RuntimeError("it takes none of the graph's nodes")
         self.captured, self._poison = capture, outputs
         self._binding = self._session.io_binding()
         self._inputs = {name: self._upload(array) for name, array in feeds.items()}
@@ -125,9 +128,10 @@ class _WebGpuGraph:
         self._fence = [self._upload(self._word)], [runtime.OrtValue.ortvalue_from_numpy(self._word)]
         self.run(1)
         # It chooses its own GPU, and does not say which.
-        self.adapter = Adapter("ONNX Runtime WebGPU", device.ep_name, f"onnxruntime {runtime.__version__}", beside.kind)
+        name = ONNX_PARTLY_CPU if CPU in nodes else "ONNX Runtime WebGPU"
+        self.adapter = Adapter(name, device.ep_name, f"onnxruntime {runtime.__version__}", beside.kind)
         self.notes: tuple[str, ...] = (
-            _describe(_placement(self._session)),
+            _describe(nodes),
             "graph captured" if capture else "graph not captured",
         )
 

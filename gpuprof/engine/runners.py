@@ -73,6 +73,11 @@ class Runner(ABC):
         """A buffer, as the last run left it."""
         return None
 
+    def state(self) -> dict[str, Data]:
+        """Every buffer that it can write, as the last run left it."""
+        writable = (name for name, buffer in self.problem.buffers.items() if buffer.writable)
+        return {name: array for name in writable if (array := self.read(name)) is not None}
+
     def loops_were_cut(self) -> bool:
         return False
 

@@ -34,8 +34,6 @@ class Slot:
     key: int = field(default_factory=lambda: next(_keys))
     # The generation of the worker that has it loaded.
     generation: int = -1
-    # It is one of gpuprof's own kernels, whose batches are known to be safe.
-    trusted: bool = False
     pace: Pace | None = None
     samples: list[Sample] = field(default_factory=list)
     lone_samples: list[Sample] = field(default_factory=list)
@@ -128,7 +126,7 @@ class Session:
         return slot.result.check.runnable
 
     def pace(self, slot: Slot, batch: int | None, evictor: int | None = None, time_s: float = 0.0) -> Pace | None:
-        pace: Pace | None = self.call(slot, "pace", batch, evictor, time_s, slot.trusted)
+        pace: Pace | None = self.call(slot, "pace", batch, evictor, time_s)
         return pace
 
     def update(self, slot: Slot, **changes: Any) -> None:

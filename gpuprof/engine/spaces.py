@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from gpuprof.engine.session import Session
@@ -27,12 +27,25 @@ def search_spaces(session: Session, cases: Sequence[Case], fixed: Sequence[str])
             else:
                 idle[name] = case
     for name, case in idle.items():
-        if not any(name in space for space in spaces.values()) and not _reaches_another_variant(session, case, name):
+        if any(name in space for space in spaces.values()):
+            continue
+        if not any(_reaches(session, other, name) for other in _other_uses(case, name)):
             raise Error(
                 f'the tune name "{name}" reaches nothing: it changes neither the WGSL nor what is dispatched. '
                 "Name a module-level const, an override, a placeholder, a uniform's field or a param of the stages",
                 case.configuration.variant.tune_at[name],
             )
+        session.job.warn(f'the tune name "{name}" changes nothing in these cases, so it is not searched')
+    sizes = {
+        name
+        for case in cases
+        for name in spaces[case.configuration.variant.name]
+        if name in case.configuration.size_params
+    }
+    for name in sorted(sizes):
+        session.job.warn(
+            f'the tune name "{name}" sizes an input or an output, so each of its values is a problem apart'
+        )
     return spaces
 
 
@@ -42,9 +55,11 @@ def _reaches(session: Session, case: Case, name: str) -> bool:
     return bool(worker.call(session.job, session.settings.timeout_s, "reaches", case.alone(), name))
 
 
-def _reaches_another_variant(session: Session, case: Case, name: str) -> bool:
-    """A name at the top of the manifest may be meant for a variant that is not being tuned."""
+def _other_uses(case: Case, name: str) -> Iterator[Case]:
+    """A name may be meant for another variant, another size, or another kind of adapter."""
     kernel = case.configuration.kernel
-    others = [v for v in kernel.variants.values() if name in v.tune and v.name != case.configuration.variant.name]
-    configurations = sweep_configurations(kernel, others, None, {})
-    return any(_reaches(session, replace(case, configuration=c), name) for c in configurations)
+    variants = [variant for variant in kernel.variants.values() if name in variant.tune]
+    for preset in (None, *kernel.presets):
+        for configuration in sweep_configurations(kernel, variants, preset, {}):
+            for has in (True, False):
+                yield replace(case, configuration=configuration.with_params({"HAS_SUBGROUPS": has, "HAS_F16": has}))

@@ -20,12 +20,14 @@ DEFAULT_FACTORS = {2: (1e-2, 1e-2), 4: (1e-4, 1e-5), 8: (1e-10, 1e-11)}
 _OCTAVE_OF_ONE, _OCTAVES = 1023, 2048
 # This far below 1, and below the largest value, lies what float64's rounding makes of a zero.
 _RESIDUE_OCTAVES = 40
-# Masks and sentinels are at least 16, and stand at least this far above the real values.
-_LOWEST_MASK_OCTAVE, _MASK_GAP_OCTAVES = _OCTAVE_OF_ONE + 4, 5
-# By chance, k values lie below a gap of g octaves once in 2^(g k) outputs.
-_CHANCE_EXPONENT = 12
+# A mask is at least 4, and stands above a gap. By chance, k values lie below a gap of g octaves once in 2^(g k).
+_LOWEST_MASK_OCTAVE, _CHANCE_EXPONENT = _OCTAVE_OF_ONE + 2, 12
+# Any gap will do for so many values of much the same size. Others need a wide one.
+_MANY_ALIKE, _WIDE_GAP_OCTAVES = 8, 5
 # No value counts for more than 8 times the size that nine in ten stay under.
-_BULK_SHARE, _HEADROOM_OCTAVES = 0.9, 3
+_BULK = 0.9, 3
+# Nor, if it is over 1, for more than 32 times the size that a quarter stay under.
+_LOW_QUARTER = 0.25, 5
 
 
 @dataclass(frozen=True)
@@ -58,7 +60,8 @@ def tolerance(
     if spec.atol is not None:
         atol = spec.atol * atol_scale
     else:
-        atol = max(factor * typical_size(want, dtype), subnormal if dtype.itemsize > 2 else 0.0)
+        least = subnormal if dtype.itemsize > 2 else float(np.finfo(dtype).smallest_subnormal)
+        atol = max(factor * typical_size(want, dtype), least)
     return Tolerance(rtol if spec.rtol is None else spec.rtol, max(atol, subnormal) if hard else atol)
 
 
@@ -74,8 +77,16 @@ def typical_size(values: Data, dtype: np.dtype[Any]) -> float:
     if has_zeros and real[0] >= _LOWEST_MASK_OCTAVE and real[-1] - real[0] < 2:
         return 1.0  # A mask among zeros, so the values give no scale.
     running = np.cumsum(counts[real])
-    bulk = real[np.searchsorted(running, _BULK_SHARE * running[-1])]
-    return _root_mean_square(values, below=_top_of(real[-1]), at_most=_top_of(bulk + _HEADROOM_OCTAVES))
+    over_bulk, over_quarter = (
+        _top_of(real[np.searchsorted(running, share * running[-1])] + headroom)
+        for share, headroom in (_BULK, _LOW_QUARTER)
+    )
+    return _root_mean_square(values, below=_top_of(real[-1]), at_most=min(over_bulk, max(1.0, over_quarter)))
+
+
+def plain_size(values: Data, dtype: np.dtype[Any]) -> float:
+    """The root mean square of all that the type can hold."""
+    return _root_mean_square(values, below=min(float(np.finfo(dtype).max), 1e140), at_most=math.inf)
 
 
 def _top_of(octave: int) -> float:
@@ -95,7 +106,9 @@ def _count_octaves(values: Data, dtype: np.dtype[Any]) -> Data:
 def _first_mask(octaves: Data, counts: Data) -> int:
     """The position among the occupied octaves at which masks begin; past the end if there are none."""
     gaps, below = np.diff(octaves) - 1, np.cumsum(counts[octaves])[:-1]
-    parted = (octaves[1:] >= _LOWEST_MASK_OCTAVE) & (gaps >= _MASK_GAP_OCTAVES) & (gaps * below >= _CHANCE_EXPONENT)
+    alike = (octaves[-1] - octaves[1:] < 2) & (counts[octaves].sum() - below >= _MANY_ALIKE)
+    parted = (octaves[1:] >= _LOWEST_MASK_OCTAVE) & (gaps * below >= _CHANCE_EXPONENT)
+    parted &= alike | (gaps >= _WIDE_GAP_OCTAVES)
     return int(parted.argmax()) + 1 if parted.any() else octaves.size
 
 
@@ -107,4 +120,4 @@ def _root_mean_square(values: Data, below: float, at_most: float) -> float:
             sizes = sizes[sizes < below]
         total += float(np.square(np.minimum(sizes, at_most, out=sizes), out=sizes).sum())
         count += sizes.size
-    return math.sqrt(total / count)
+    return math.sqrt(total / count) if count else 0.0

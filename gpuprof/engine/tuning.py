@@ -70,14 +70,21 @@ def _scores(results: Sequence[Result]) -> list[float]:
     return [score(result) for result in results]
 
 
+def _unwritten(slot: Slot) -> float:
+    """How much of its outputs it left. With no fingerprint at all, it wrote nothing finite."""
+    fingerprints = slot.result.fingerprints
+    return math.inf if fingerprints == () else sum(fingerprint.unwritten for fingerprint in fingerprints or ())
+
+
 def _final(session: Session, slots: Sequence[Slot], starts: Sequence[Case]) -> list[Slot]:
     """The fastest of a noisy search was partly lucky, so the leaders are timed afresh, with the manifest's values."""
     timed = [slot for slot in slots if slot.result.wall_us]
     originals = [slot for slot in timed if identity(slot.case) in map(identity, starts)]
     # With no reference, a configuration could win by doing less. Those from an older journal are judged once reloaded.
-    standard = next(iter([*originals, *timed]), None)
+    standard = min([*originals, *timed], key=_unwritten, default=None)
     if standard:
-        session.ensure_loaded(standard)
+        if standard.result.fingerprints is None:
+            session.ensure_loaded(standard)
         timed = [s for s in timed if s.result.fingerprints is None or do_the_same(standard.result, s.result)]
     scores = dict(zip(timed, _scores([slot.result for slot in timed]), strict=True))
     chosen = list(dict.fromkeys([*sorted(timed, key=scores.__getitem__)[:FINALISTS], *originals]))

@@ -5,18 +5,22 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from gpuprof.engine import check, rounding
+from gpuprof.engine import check
+from gpuprof.engine.cancellation import excuse_cancellation
 from gpuprof.engine.check import Compared, FieldPath
 from gpuprof.engine.compiling import Activity
+from gpuprof.engine.f16_advice import f16_advice
 from gpuprof.engine.poison import count_poison, differences
 from gpuprof.engine.runners import Failed, Runner
-from gpuprof.engine.tolerance import typical_size
-from gpuprof.kernel.generated import TINY
+from gpuprof.engine.tolerance import DEFAULT_FACTORS, typical_size
+from gpuprof.kernel.generated import HUGE, TINY
 from gpuprof.plan.guards import loop_cap_message
 from gpuprof.report.records import Adapter, Check, Settings, Status
 from gpuprof.wgsl.layout import Data, field, field_paths, field_type
 
 WROTE_NOTHING = "the kernel wrote nothing"
+# More elements than this that owe their pass to atol alone are no longer the few that happen to lie near zero.
+UNLIKE_SHARE = 0.1
 
 
 def judge(runner: Runner, settings: Settings, adapter: Adapter, activity: Activity) -> tuple[Check, dict[str, Data]]:
@@ -58,7 +62,7 @@ def _verdict(runner: Runner, outputs: Mapping[str, Data], hard: bool) -> Check:
     if not compared:
         return Check(Status.UNCHECKED, _describe_unchecked(runner, outputs))
     if failed := [item for item in compared if item.check.wrong]:
-        if not (excused := rounding.excuse_cancellation(runner.reference, failed)):
+        if not (excused := excuse_cancellation(runner.reference, failed)):
             messages = [_joined(item.message, _advice(runner, item)) for item in failed]
             return Check(Status.FAIL, _joined(*messages), tuple(item.check for item in compared))
         compared = [excused.pop(0) if item.check.wrong else item for item in compared]
@@ -70,7 +74,7 @@ def _verdict(runner: Runner, outputs: Mapping[str, Data], hard: bool) -> Check:
     if not hard and (blank := [item.check.name for item in compared if item.nans == item.got.size]):
         return Check(Status.UNCHECKED, f"the reference has no finite value for {', '.join(blank)}", checks)
     remarks = [*(item.message for item in compared), *([] if hard else _weaknesses(compared))]
-    if unknown := [name for name in outputs if name not in runner.expected]:
+    if not hard and (unknown := [name for name in outputs if name not in runner.expected]):
         remarks.append(f"nothing is expected of {', '.join(unknown)}")
     return Check(Status.PASS, _joined(*remarks), checks)
 
@@ -86,16 +90,21 @@ def _atol_scales(runner: Runner, name: str) -> dict[FieldPath, float]:
         if dtype.kind != "f":
             continue
         now, before = (typical_size(field(want, path), dtype) for want in (runner.expected[name], usual))
-        # Outputs that shrink under another pattern may do so by cancelling, which makes their errors no smaller.
-        if now and before and (now > before or pattern == TINY):
+        if not now or not before:
+            continue
+        if pattern in (HUGE, TINY) and (now > before) == (pattern == HUGE):
             scales[path] = now / before
+        else:
+            # Other patterns do not scale the errors, so it grows no further than the default rtol would allow.
+            by_default = DEFAULT_FACTORS[dtype.itemsize][0] * now / buffer.spec.atol
+            scales[path] = max(1.0, min(now / before, by_default))
     return scales
 
 
 def _advice(runner: Runner, item: Compared) -> str:
     spec, check = item.buffer.spec, item.check
     if not runner.problem.pattern:
-        return rounding.f16_advice(item) if runner.uses_f16 else ""
+        return f16_advice(item) if runner.uses_f16 else ""
     if (
         spec.atol
         and check.atol < spec.atol
@@ -115,8 +124,13 @@ def _weaknesses(compared: Sequence[Compared]) -> Iterator[str]:
         name = item.check.name
         if item.nans:
             yield f"{item.nans:,} of {item.got.size:,} expected values of {name} are NaN, which proves little"
-        if item.buffer.spec.atol and 0 < item.largest <= item.check.atol:
+        if 0 < item.largest <= item.check.atol:
             yield f"atol is larger than every expected value of {name}, so zeros would pass too"
+        elif item.unlike > UNLIKE_SHARE * item.got.size:
+            yield (
+                f"{item.unlike:,} of {item.got.size:,} elements of {name} are nothing like their expected values, "
+                f"and pass only because those are below atol, which is {item.check.atol:.2g}"
+            )
 
 
 def _describe_unchecked(runner: Runner, outputs: Mapping[str, Data]) -> str:

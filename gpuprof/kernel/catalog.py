@@ -15,12 +15,18 @@ from gpuprof.kernel.model import Kernel
 from gpuprof.wgsl.constants import Value
 
 BUILTIN_FOLDER = Path(__file__).parent.parent / "shaders"
+CALIBRATION = BUILTIN_FOLDER / "_calibration"
 MANIFEST_NAME = "kernel.toml"
 WGSL_SUFFIXES = (".wgsl", ".wesl")
 
 
 def builtin_names() -> list[str]:
     return sorted(p.parent.name for p in BUILTIN_FOLDER.glob(f"*/{MANIFEST_NAME}") if p.parent.name[0] != "_")
+
+
+def is_calibration(kernel: Kernel) -> bool:
+    """Such a kernel is known to be safe to batch, and is compared with nothing."""
+    return kernel.path.parent == CALIBRATION
 
 
 def example_name() -> str:

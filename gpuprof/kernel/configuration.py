@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from gpuprof.errors import Error, did_you_mean
-from gpuprof.kernel.expressions import Expression
+from gpuprof.kernel.expressions import Expression, power_hint
 from gpuprof.kernel.model import Buffer, DataFile, Kernel, Variant
 from gpuprof.kernel.sweeps import check_size
 from gpuprof.report.records import ONNX_VARIANT, Adapter
@@ -154,7 +154,7 @@ def sweep_configurations(
     for name, values in sweep.items():
         default = next((p[name] for p in (kernel.params, *(v.params for v in variants)) if name in p), "")
         if not isinstance(default, str) and (text := next((v for v in values if isinstance(v, str)), None)):
-            raise Error(f'param "{name}" takes a number, not "{text}"')
+            raise Error(f'param "{name}" takes a number, not "{text}"{power_hint(text)}')
     own = {name for variant in kernel.variants.values() for name in (*variant.params, *variant.derive)}
     shared = {name: values for name, values in chosen.items() if name in kernel.params or name not in own}
     for common in _combinations(shared):

@@ -85,8 +85,10 @@ class Problem:
         return self._functions[function]
 
     def opened_files(self) -> set[Path]:
-        """What the user's functions have read."""
-        return {path for function in self._functions.values() for path in function.opened}
+        """The data files, and what the user's functions have read."""
+        given = {file.path for file in self.configuration.inputs.values() if isinstance(file, DataFile)}
+        opened = {path for function in self._functions.values() for path in function.opened}
+        return {*self.configuration.kernel.data_files, *given, *opened}
 
     def origin(self, name: str) -> str:
         """An input in a few words: how it is generated, or else a hash of its data."""

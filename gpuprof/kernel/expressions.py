@@ -98,7 +98,7 @@ class Expression:
     def number(self, scope: Mapping[str, Value]) -> float:
         value = self.value(scope)
         if isinstance(value, str):
-            raise Error(f'"{self.text}" is "{value}", and a number is needed', self.at)
+            raise Error(f'"{self.text}" is "{value}", and a number is needed{power_hint(value)}', self.at)
         return value
 
     def amount(self, scope: Mapping[str, Value], what: str) -> float:
@@ -117,6 +117,11 @@ class Expression:
         if not (1 <= value < math.inf and value == int(value)):
             raise Error(f"{what} must be a whole number of at least 1, but {self._shown(value)}", self.at)
         return int(value)
+
+
+def power_hint(text: str) -> str:
+    """The end of a message about text that should have been a number."""
+    return "; only --set reads ^ as a power, so write the number out" if "^" in text else ""
 
 
 @lru_cache(maxsize=4096)

@@ -16,7 +16,7 @@ from gpuprof.wgsl.layout import Data, Layout, field, field_paths, field_type
 RANDOM_INTEGERS = 100
 MASKED_SHARE = 0.25
 
-TINY, MASKED, BITS, EXTREMES = "tiny", "masked", "bits", "extremes"
+HUGE, TINY, MASKED, BITS, EXTREMES = "huge", "tiny", "masked", "bits", "extremes"
 
 Range = tuple[float, float] | None
 
@@ -35,7 +35,7 @@ class Pattern:
 PATTERNS = {
     "shifted-down": Pattern("all far below zero", "f", lambda x, info: x - (1000 if info.bits > 16 else 30)),
     "shifted-up": Pattern("all far above zero", "f", lambda x, info: x + (1000 if info.bits > 16 else 30)),
-    "huge": Pattern("of huge magnitude", "f", lambda x, info: x * (1e30 if info.bits > 16 else 1e3)),
+    HUGE: Pattern("of huge magnitude", "f", lambda x, info: x * (1e30 if info.bits > 16 else 1e3)),
     TINY: Pattern("of tiny magnitude", "f", lambda x, info: x * (1e-30 if info.bits > 16 else 1e-3)),
     "constant": Pattern("all equal", "f", lambda x, _: np.full_like(x, 0.75)),
     MASKED: Pattern("masked by -inf, in places and in whole rows"),

@@ -47,6 +47,7 @@ class Surroundings:
                 sys.dont_write_bytecode = writes_bytecode
                 self._working_folder = Path.cwd()
                 self._modules = {name: sys.modules.pop(name) for name in _editable(set(sys.modules) - outer_modules)}
+                self.opened |= {Path(file) for module in self._modules.values() if (file := _file_of(module))}
                 self._import_path, sys.path = sys.path, outer_path
 
 
@@ -57,15 +58,15 @@ def _editable(names: Iterable[str]) -> list[str]:
         packages.setdefault(name.partition(".")[0], []).append(name)
     found = []
     for package, members in packages.items():
-        files = [file for name in members if (file := _file_of(name))]
+        files = [file for name in members if (file := _file_of(sys.modules[name]))]
         fixed = any(file.startswith(_installed_folders()) or file.endswith(tuple(EXTENSION_SUFFIXES)) for file in files)
         if files and not fixed and package != "gpuprof":
             found += members
     return found
 
 
-def _file_of(name: str) -> str:
-    return str(getattr(sys.modules[name], "__dict__", {}).get("__file__") or "")
+def _file_of(module: ModuleType) -> str:
+    return str(getattr(module, "__dict__", {}).get("__file__") or "")
 
 
 @cache
@@ -78,8 +79,12 @@ def _installed_folders() -> tuple[str, ...]:
 
 @cache
 def _watch_opens() -> None:
+    _installed_folders()  # Finding them may open files, which must not happen inside the hook.
+
     def hear(event: str, arguments: tuple[Any, ...]) -> None:
         if _watching and event == "open" and not isinstance(arguments[0], int) and not arguments[2] & os.O_WRONLY:
-            _watching[-1].add(Path(os.fsdecode(arguments[0])).absolute())
+            path = Path(os.fsdecode(arguments[0])).absolute()
+            if not str(path).startswith(_installed_folders()) and path.suffix != ".pyc" and os.path.isfile(path):  # noqa: PTH113
+                _watching[-1].add(path)
 
     sys.addaudithook(hear)

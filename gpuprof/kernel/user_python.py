@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib.util
 import inspect
 import sys
 import traceback
@@ -17,16 +18,23 @@ from gpuprof.kernel.model import Function
 from gpuprof.kernel.surroundings import Surroundings
 
 
+def _module_name(path: Path) -> str:
+    """The name that imports it, if one does, so that a process which it spawns can find its functions."""
+    name = path.stem
+    spec = importlib.util.find_spec(name) if name.isidentifier() and name not in sys.modules else None
+    return name if spec and spec.origin == str(path) else f"gpuprof_user_{path.stem.replace('.', '_')}"
+
+
 class UserFunction:
     def __init__(self, function: Function, files: Files) -> None:
         self.name, self.path = function.name, function.path
         self.text = files.read(function.path, function.at)
-        module = types.ModuleType("gpuprof_user_" + self.path.stem)
-        module.__file__ = str(self.path)
-        sys.modules[module.__name__] = module  # Dataclasses look their module up.
         self.at = function.at
         self._surroundings = Surroundings(self.path.parent)
         with self._running():
+            module = types.ModuleType(_module_name(self.path))
+            module.__file__ = str(self.path)
+            sys.modules[module.__name__] = module  # Dataclasses and pickle look their module up.
             exec(compile(self.text, str(self.path), "exec", dont_inherit=True), module.__dict__)
         found = getattr(module, self.name, None)
         if not callable(found):

@@ -63,7 +63,7 @@ def _against(case: Result, base: Result, label: str, is_base: bool) -> Result:
     if is_base:
         return replace(case, speedup=Speedup(1.0, None, None, Verdict.BASELINE, clock, label, base.adapter.title))
     if not do_the_same(base, case):
-        how = "are not known to agree with" if None in (base.fingerprints, case.fingerprints) else "differ from"
+        how = "differ from" if outputs_differ(base, case) else "are not known to agree with"
         finding = Finding(
             "different-outputs",
             f"Its outputs {how} those of {label}, so it may do other work, and has no speedup.",
@@ -96,7 +96,8 @@ def do_the_same(first: Result, second: Result) -> bool:
         return first.variant != second.variant or not outputs_differ(first, second)
     if (first.variant, first.source_hash, first.params) == (second.variant, second.source_hash, second.params):
         return True
-    return None not in (first.fingerprints, second.fingerprints) and not outputs_differ(first, second)
+    names = [{fingerprint.name for fingerprint in result.fingerprints or ()} for result in (first, second)]
+    return bool(names[0] & names[1]) and not outputs_differ(first, second)
 
 
 def comparable_samples(result: Result, alone: bool) -> Sequence[Sample]:

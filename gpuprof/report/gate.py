@@ -89,6 +89,12 @@ def compare_reports(old: Report, new: Report, threshold: float, strict: bool = F
     if not any(change.speedup for change in changes):
         failures.append("the two runs have no timed case in common; make both with `gpuprof run`, at the same sizes")
     warnings = list(_run_warnings(old, new))
+    gone = sorted({c.old.kernel for c in changes if c.old} - {c.old.kernel for c in changes if c.old and c.new})
+    come = sorted({c.new.kernel for c in changes if c.new} - {c.new.kernel for c in changes if c.old and c.new})
+    if gone and come and gone != come:
+        warnings.append(
+            f"{', '.join(gone)} has gone and {', '.join(come)} has come; if that is a rename, it was not compared"
+        )
     for change in changes:
         if change.old and change.new:
             warnings += _case_warnings(change.label, change.old, change.new)
@@ -138,7 +144,10 @@ def _change(label: str, pair: Pair, threshold: float, strict: bool) -> Change:
         outcome, failed = f"{new.check.status}: {new.check.message}", True
     elif not old or not new:
         outcome = "only in the new run" if new else "only in the old run"
-        outcome += ", and no one case of the other at its size can stand for it" if pair.ambiguous else ""
+        if pair.ambiguous:
+            outcome = f"unmatched: {outcome}, and no one case of the other at its size can stand for it"
+        elif strict:
+            outcome = f"unmatched: {outcome}"
         failed = strict or pair.ambiguous
     elif (old.check.passed and not new.check.passed) or (old.wall_us and not new.check.runnable):
         outcome = f"was {old.check.status}, now {new.check.status}: {new.check.message}".removesuffix(": ")

@@ -10,6 +10,8 @@ from gpuprof.wgsl.constants import spell
 
 # A param that cannot be one, for the parts of a case's name that are not params.
 _KERNEL, _VARIANT, _STRATEGY = " kernel", " variant", " strategy"
+# Scratch buffers, such as a sum for each workgroup, come and go with the solution.
+SCRATCH_ALLOWANCE = 1.05
 
 
 @dataclass(frozen=True)
@@ -52,13 +54,12 @@ def match(old: Sequence[Result], new: Sequence[Result]) -> list[Pair]:
 
 def same_size(old: Result, new: Result) -> bool:
     """Times on problems of two sizes say nothing of a regression."""
-    if old.work.dispatches and new.work.dispatches and old.size_params is None and new.size_params is None:
-        return old.work.working_set_bytes == new.work.working_set_bytes
-    names = {*(old.size_params or ()), *(new.size_params or ())} & old.params.keys() & new.params.keys()
-    renamed = old.params.keys() != new.params.keys() and not names and bool(old.size_params or new.size_params)
-    if renamed and old.work.working_set_bytes != new.work.working_set_bytes:
-        return False
-    return all(old.params[name] == new.params[name] for name in names)
+    names = {*(old.size_params or ()), *(new.size_params or ())}
+    if names and names <= old.params.keys() & new.params.keys():
+        return all(old.params[name] == new.params[name] for name in names)
+    # Otherwise their buffers must tell. A case that could not run has none, and has no time to mislead with.
+    sizes = old.work.working_set_bytes, new.work.working_set_bytes
+    return not all(sizes) or max(sizes) <= SCRATCH_ALLOWANCE * min(sizes)
 
 
 class _Matcher:
@@ -81,16 +82,20 @@ class _Matcher:
                 self._pair(waiting[key(result)].pop(0), index)
 
     def leftovers_by_kernel(self) -> list[tuple[list[int], list[int]]]:
-        """A kernel that has gone and one that has come count as one renamed, if they look alike."""
+        """Kernels that have gone and kernels that have come count as one, renamed, if they are alike."""
         olds, news = (_grouped(side, list(side), lambda r: r.kernel) for side in (self.olds, self.news))
         groups = [(olds[kernel], news[kernel]) for kernel in olds if kernel in news]
-        looks = {kernel: {mark for i in olds[kernel] for mark in _looks(self.olds[i])} for kernel in self._gone}
-        for kernel in sorted(self._come):
-            marks = {mark for i in news[kernel] for mark in _looks(self.news[i])}
-            alike = [gone for gone in sorted(looks) if looks[gone] & marks]
-            same_code = [gone for gone in alike if any(isinstance(mark, str) for mark in looks[gone] & marks)]
-            if alike:
-                groups.append(([i for gone in same_code or alike for i in olds[gone]], news[kernel]))
+        gone, come = [k for k in olds if k in self._gone], [k for k in news if k in self._come]
+        for alike in (_same_code, _same_answer):
+            links = [
+                (before, after)
+                for before in gone
+                for after in come
+                if any(alike(self.olds[i], self.news[j]) for i in olds[before] for j in news[after])
+            ]
+            for befores, afters in _clusters(links):
+                groups.append(([i for k in befores for i in olds[k]], [i for k in afters for i in news[k]]))
+                gone, come = [k for k in gone if k not in befores], [k for k in come if k not in afters]
         return groups
 
     def pair_changed(self, olds: list[int], news: list[int]) -> None:
@@ -112,10 +117,28 @@ class _Matcher:
                     self._pair(old, new)
 
 
-def _looks(result: Result) -> list[Hashable]:
-    """Its code's hash, and its outline."""
-    outline = (result.variant, *sorted(result.params), result.work.working_set_bytes)
-    return [result.source_hash, outline] if result.source_hash else [outline]
+def _same_code(old: Result, new: Result) -> bool:
+    return bool(old.source_hash) and old.source_hash == new.source_hash
+
+
+def _same_answer(old: Result, new: Result) -> bool:
+    if old.fingerprints and new.fingerprints:
+        return any(mine.matches(theirs) for mine in old.fingerprints for theirs in new.fingerprints)
+    # Where a run did not record its outputs, a shared reference says as much.
+    references = [{key for path, key in r.sources.items() if path.endswith(".py")} for r in (old, new)]
+    return bool(references[0] & references[1]) and old.work.working_set_bytes == new.work.working_set_bytes
+
+
+def _clusters(links: Sequence[tuple[Hashable, Hashable]]) -> list[tuple[set[Hashable], set[Hashable]]]:
+    """The old and the new kernels that are linked, at any remove."""
+    clusters: list[tuple[set[Hashable], set[Hashable]]] = []
+    for before, after in links:
+        befores, afters = {before}, {after}
+        for touched in [cluster for cluster in clusters if before in cluster[0] or after in cluster[1]]:
+            clusters.remove(touched)
+            befores, afters = befores | touched[0], afters | touched[1]
+        clusters.append((befores, afters))
+    return clusters
 
 
 def _grouped(

@@ -12,7 +12,9 @@ from gpuprof.errors import Diagnostic, printable
 from gpuprof.wgsl.constants import Value, spell
 
 ONNX_VARIANT = "onnx"
-ONNX_CPU = "ONNX Runtime CPU"
+ONNX_CPU, ONNX_PARTLY_CPU = "ONNX Runtime CPU", "ONNX Runtime WebGPU and CPU"
+# By an adapter's name, the words that go with its times.
+CPU_MARKS = {ONNX_CPU: "CPU", ONNX_PARTLY_CPU: "partly CPU"}
 
 
 class Status(StrEnum):
@@ -118,7 +120,7 @@ class Check:
 
 @dataclass(frozen=True)
 class HardCheck:
-    """A pattern or a size that `--hard` considered. Unless it passed or failed, it was skipped, for `reason`."""
+    """A pattern or a size that `--hard` considered. Unless it passed or failed, it was skipped. `reason` says why."""
 
     name: str
     status: Status
@@ -135,6 +137,8 @@ class Fingerprint:
     # Sums of the floats, which agree within `tolerance` if they differ only by rounding.
     sums: tuple[float, ...] = ()
     tolerance: float = 0.0
+    # The elements that still held poison.
+    unwritten: int = 0
 
     def matches(self, other: Fingerprint) -> bool:
         reach = max(self.tolerance, other.tolerance)
@@ -299,6 +303,8 @@ class Result:
     size_params: tuple[str, ...] | None = None
     # How each input was generated, or a hash of its data.
     input_origins: dict[str, str] = field(default_factory=dict)
+    # Data files, and what the user's Python imported or opened.
+    other_files: tuple[str, ...] = ()
     # Why it could be timed only in batches of one.
     unbatched: str = ""
     # Batches of one from the same rounds, to compare with a case that is `unbatched`.
@@ -306,7 +312,7 @@ class Result:
 
     def __repr__(self) -> str:
         time = f", {self.time_us:.4g} us" if self.time_us else ""
-        where = " on the CPU" if self.adapter.name == ONNX_CPU else ""
+        where = f" ({CPU_MARKS[self.adapter.name]})" if self.adapter.name in CPU_MARKS else ""
         return printable(f"<Result {self.title}{where}: {self.check.status}{time}>")
 
     @property

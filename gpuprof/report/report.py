@@ -79,8 +79,8 @@ class Report:
         self._write(path, b"".join(_encoded(self)))
 
     def _write(self, path: StrPath, data: bytes) -> None:
-        given = {about.rpartition(" (")[0] for about in self.inputs.values()}
-        refuse_inputs(Path(path), map(Path, given.union(*(result.sources for result in self.results))))
+        inputs = {file for result in self.results for file in (*result.sources, *result.other_files)}
+        refuse_inputs(Path(path), map(Path, inputs))
         write_atomically(Path(path), data)
 
     @staticmethod

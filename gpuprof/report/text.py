@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Protocol
 
 from gpuprof.errors import printable
-from gpuprof.report.records import ONNX_CPU, ONNX_VARIANT, Adapter, Estimate, Result, Speedup, Verdict
+from gpuprof.report.records import CPU_MARKS, ONNX_VARIANT, Adapter, Estimate, Result, Speedup, Verdict
 from gpuprof.wgsl.constants import Value, spell
 
 
@@ -67,7 +67,7 @@ def format_ratio(value: float) -> str:
 def format_speedup(speedup: Speedup | None) -> str:
     if not speedup or speedup.verdict is Verdict.BASELINE:
         return "baseline" if speedup else ""
-    rival = f" against {ONNX_CPU}:" if speedup.baseline_adapter == ONNX_CPU else ""
+    rival = f" against {speedup.baseline_adapter}:" if speedup.baseline_adapter in CPU_MARKS else ""
     return f"{format_ratio(speedup.value)}×{_interval(speedup.low, speedup.high)}{rival} {speedup.verdict}"
 
 
@@ -119,8 +119,8 @@ def case_labels(cases: Sequence[Named], without: Sequence[str] = (), mark_cpu: b
     labels = []
     for case in cases:
         words = [case.kernel, case.variant] if kernels else [case.variant]
-        if mark_cpu and case.adapter.name == ONNX_CPU:
-            words.append("(CPU)")
+        if mark_cpu and case.adapter.name in CPU_MARKS:
+            words.append(f"({CPU_MARKS[case.adapter.name]})")
         if strategies and case.variant != ONNX_VARIANT:
             words.append(case.strategy)
         words += [f"{name}={spell(case.params[name])}" for name in names if name in case.params]

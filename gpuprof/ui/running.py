@@ -18,7 +18,6 @@ from gpuprof.engine.events import Advanced, Event, Finished, Printed, Sampled, U
 from gpuprof.engine.supervisor import Stopped
 from gpuprof.engine.thread import Engine, Job
 from gpuprof.errors import Error
-from gpuprof.files import write_atomically
 from gpuprof.kernel.catalog import BUILTIN_FOLDER
 from gpuprof.kernel.model import Kernel
 from gpuprof.report.report import Report, winners_by_contest
@@ -72,7 +71,7 @@ class Running(QObject):
 
     def export_page(self, path: Path) -> None:
         def work(request: Request, job: Job[Any]) -> str:
-            write_atomically(path, service.export_page(job, request))
+            service.export_page(job, request, path)
             return f"Wrote {path}"
 
         self.submit("export", work, partial(self.export_page, path))

@@ -58,6 +58,7 @@ class Setup:
             raise Error("tick at least one strategy")
         options: dict[str, Any] = {n: parse_value(t) if n in _NUMBERS else t for n, t in _filled(self.options).items()}
         options |= {name: not options.pop(f"no_{name}", "") for name in ("rewrites", "runtime_checks")}
+        options |= {name: name in options for name in ("hard", "cold")}
         options["include"] = list(filter(None, options.get("include", "").split(os.pathsep)))
         strategies = [
             f"{name}:{','.join(f'{key}=' + text.replace(',', '/') for key, text in _filled(given).items())}".rstrip(":")

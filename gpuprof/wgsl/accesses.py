@@ -29,9 +29,12 @@ def accesses(module: Module, function: str, name: str) -> Access:
             writes |= callee not in ("arrayLength", "atomicLoad")
             continue
         end, depth = index + 1, 0
+        # Writing one member leaves the others as they were, which counts as reading them.
+        is_member = False
         while words[end] and (depth or words[end] in ("[", ".") or words[end - 1] == "."):
+            is_member |= words[end] == "." and not depth
             depth += (words[end] == "[") - (words[end] == "]")
             end += 1
         writes |= bool(_ASSIGNMENT.fullmatch(words[end])) or words[end : end + 3] == [">", ">", "="]
-        reads |= words[end] != "=" or "." in words[index:end]
+        reads |= words[end] != "=" or is_member
     return Access(reads, writes)

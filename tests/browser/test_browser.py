@@ -16,6 +16,8 @@ from gpuprof.browser import chrome
 from gpuprof.browser.server import Server
 from gpuprof.engine.events import Sampled
 from gpuprof.kernel.catalog import builtin_names
+from tests.engine.test_batching import with_a_queue
+from tests.engine.test_tolerance import summing
 from tests.helpers import DOUBLE, DOUBLE_MANIFEST, KERNELS, QUICK, assert_passes, checked, wait_until
 from tests.kernel.test_data import TEXTURES, TEXTURES_MANIFEST, TEXTURES_REFERENCE
 
@@ -226,6 +228,41 @@ def test_the_exported_page_checks_times_and_gives_a_report(project):
     assert (good.speedup.verdict, slower.speedup.clock, bad.wall_us) == ("baseline", "wall", None)
     assert (bad.check.outputs[0].unwritten, bad.check.outputs[0].first_index) == (3, (97,))
     assert len(gpuprof.compare(report, gpuprof.run(kernel, **QUICK)).warnings) == 1
+
+
+def played(project, kernel):
+    assert project.cli("export", kernel, "--html", "page.html", "--time", "0.02").returncode == 0
+    with Tab(project.folder / "page.html", project.folder) as tab:
+        tab.press("run")
+        tab.press("download")
+        wait_until((project.folder / "k.json").exists)
+    return gpuprof.Report.from_json(project.folder / "k.json").results
+
+
+@posix
+def test_a_work_queue_is_never_batched_in_a_browser_or_on_a_page(project):
+    kernel = with_a_queue(project)
+    for plain, queue in (gpuprof.run(kernel, browser=True, **QUICK).results, played(project, kernel)):
+        assert {sample.batch for sample in (*queue.samples, *(plain.lone_samples or plain.samples))} == {1}
+        assert ("left in next" in queue.message, queue.speedup.baseline) == (True, "plain")
+
+
+@posix
+def test_the_page_passes_a_sum_near_zero(project):
+    kernel = summing(project)
+    project.write(
+        "ref.py",
+        "def total(x):\n    return x.sum()\ndef make(shape, rng):\n    x = rng.normal(size=shape)\n    return x - x.mean()",
+    )
+    (result,) = played(project, project.write("k.toml", kernel.read_text().replace("normal", "ref.py:make")))
+    assert result.check.passed
+    assert result.check.max_abs_error > result.check.outputs[0].atol
+
+
+@posix
+def test_the_page_does_not_pass_on_a_reference_of_nans(project):
+    kernel = project.elementwise("y[i] = x[i] * bitcast<f32>(0x7fc00000u + i);", "x * np.nan")
+    assert played(project, kernel)[0].check.status == "unchecked"
 
 
 @posix

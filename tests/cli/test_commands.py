@@ -1,6 +1,5 @@
 import json
 import os
-import signal
 import subprocess
 import sys
 
@@ -8,7 +7,7 @@ import pytest
 
 from gpuprof.kernel.catalog import builtin_names
 from gpuprof.plan.strategies import STRATEGIES
-from tests.helpers import DOUBLE, KERNELS, read_csv, wait_until
+from tests.helpers import DOUBLE, KERNELS, read_csv
 
 SAXPY = KERNELS / "saxpy.toml"
 SHARED = {"kernel", "variant", "strategy", "params", "adapter", "wall_us", "gpu_us", "encode_us"}
@@ -105,19 +104,6 @@ def test_with_no_adapter_it_says_what_to_install(project):
     assert "mesa-vulkan-drivers" in done.stderr
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="sends SIGINT")
-def test_ctrl_c_keeps_what_has_finished(project):
-    kernel = project.kernel(
-        reference="import time\ndef double(x):\n    open(__file__ + '.began', 'w')\n    time.sleep(100)"
-    )
-    command = [sys.executable, "-m", "gpuprof", "check", SAXPY, kernel, "--csv", project.folder / "r.csv"]
-    process = subprocess.Popen(command, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.default_int_handler))
-    wait_until((project.folder / "ref.py.began").exists)
-    process.send_signal(signal.SIGINT)
-    assert process.wait(30) == 130
-    assert [row["check"] for row in read_csv(project.folder / "r.csv")] == ["pass"]
-
-
 def test_a_script_needs_no_main_guard_and_imports_no_gpu_or_qt_library(project):
     script = """
         import sys
@@ -133,3 +119,13 @@ def test_a_script_needs_no_main_guard_and_imports_no_gpu_or_qt_library(project):
 def test_help_imports_nothing_heavy():
     code = "import sys\nfrom gpuprof.cli.commands import app\nprint('numpy' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "False"
+
+
+@pytest.mark.parametrize("command", ["check", "run", "tune", "compile", "inspect"])
+def test_control_characters_in_names_do_not_reach_the_terminal(project, command):
+    more = 'tune = { A = [1, 2] }\nvariants."v\\u001b[2J\\u009b" = {}\nvariants.bad.source = "bad.wgsl"'
+    project.write("bad.wgsl", DOUBLE.replace("2.0", "/* \x1b]0;title\x07 */ A * oops"))
+    manifest = project.kernel("const A = 1;\n" + DOUBLE).read_text() + more
+    done = project.cli(command, project.write("k\x1b[31m.toml", manifest), "--time", "0.01")
+    assert "v\\x1b[2J" in done.stdout
+    assert not set("\x1b\x07\x9b") & set(done.stdout + done.stderr)

@@ -137,3 +137,20 @@ def test_a_fault_that_shows_only_after_timing_leaves_no_speed(bench, project):
     bench.release([9], forget_data=True)
     (result,) = gpuprof.run(KERNELS / "dropped_tail.toml", **QUICK).results
     assert (result.wall_us, result.gpu_us, result.speedup, result.samples) == (None, None, None, ())
+
+
+def test_a_changed_input_is_a_warning_and_working_space_is_not(project):
+    wgsl = DOUBLE.replace("read>", "read_write>").replace("x[id.x];", "x[id.x]; x[id.x] = 7.0;")
+    (warning,) = assert_passes(project.kernel(wgsl))[0].diagnostics
+    assert (warning.severity, warning.location.line) == ("warning", 5)
+    assert 'changed its input "x", in 100 of its values' in warning.message
+    assert assert_passes(project.kernel(wgsl, DOUBLE_MANIFEST.replace('"normal"', '"zeros"')))[0].diagnostics == ()
+    assert assert_passes(project.kernel(DOUBLE.replace("read>", "read_write>")))[0].diagnostics == ()
+
+
+def test_a_loop_that_is_cut_short_has_no_time_even_if_its_outputs_are_right(project, adapter):
+    main = "@compute @workgroup_size(1) fn main() { var v = y[0]; for (var k = 0u; k < 100000u; k++) { v /= 2u; } y[0] = v; }"
+    (result,) = gpuprof.run(project.expecting(Y_U32 + main, [0]), **QUICK).results
+    cut = bool(adapter.loop_cap)
+    assert (result.check.status, result.wall_us is None) == ("unsupported" if cut else "pass", cut)
+    assert ("65,535 iterations" in result.message) == cut

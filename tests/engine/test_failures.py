@@ -1,10 +1,7 @@
 """The worker may crash, hang or be killed. The engine says why, and goes on."""
 
-import os
 import signal
-import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
@@ -15,7 +12,7 @@ from gpuprof.api.options import Request
 from gpuprof.engine import native, runners
 from gpuprof.engine.events import Advanced, Sampled
 from gpuprof.plan import model
-from tests.helpers import KERNELS, QUICK, Y_U32, assert_passes, checked, wait_until
+from tests.helpers import KERNELS, QUICK, Y_U32, assert_passes, checked, has_ended, wait_until
 
 SAXPY = KERNELS / "saxpy.toml"
 SLEEPER = (
@@ -23,12 +20,15 @@ SLEEPER = (
 )
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="the fault is in wgpu's compiler for Vulkan")
 def test_a_compiler_abort_is_blamed_on_the_compiler_and_the_other_cases_go_on():
+    """When wgpu mends this fault, the test needs another kernel that aborts it."""
     report = gpuprof.run([SAXPY, KERNELS / "pointer_argument.toml", KERNELS / "vec3_stride.toml"], **QUICK)
     before, aborted, after = report.results
     assert before.wall_us
     assert after.wall_us
-    assert aborted.check.passed or ("compiler crashed" in aborted.message and report.exit_code == 3)
+    assert (aborted.check.status, report.exit_code) == ("error", 3)
+    assert "the shader compiler crashed (SIGABRT" in aborted.message
 
 
 def slow_kernel(project, adapter):
@@ -59,7 +59,7 @@ def test_a_worker_killed_in_mid_run_costs_one_case():
     report = service.start(service.shared_engine(), request, listen).wait()
     failed = [result for result in report.results if not result.wall_us]
     assert len(failed) == 1
-    assert "killed" in failed[0].message or "crashed" in failed[0].message
+    assert "was killed (SIGKILL)" in failed[0].message
     assert report.exit_code == 3
 
 
@@ -101,17 +101,17 @@ def test_a_run_reports_its_phases():
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
-def test_the_worker_dies_with_its_parent(project):
-    parent = subprocess.Popen([sys.executable, "-m", "gpuprof", "check", project.kernel(reference=SLEEPER)])
-    marker = project.folder / "ref.py.pid"
-    status = Path("/proc", wait_until(lambda: marker.exists() and marker.read_text()), "status")
-    os.kill(parent.pid, signal.SIGKILL)
-    parent.wait()
-
-    def gone():
-        try:
-            return "zombie" in status.read_text()
-        except OSError:
-            return True
-
-    assert wait_until(gone, 10)
+@pytest.mark.parametrize("name", ["SIGINT", "SIGTERM", "SIGKILL"])
+def test_the_worker_and_its_children_die_with_their_parent(project, name):
+    reference = """
+        import os, subprocess
+        def double(x):
+            child = subprocess.Popen(["sleep", "100"])
+            open(__file__ + ".pids", "w").write(f"{os.getpid()} {child.pid}.")
+            sum(range(10**11))  # It holds the interpreter's lock."""
+    parent = project.start("check", project.kernel(reference=reference))
+    marker = project.folder / "ref.py.pids"
+    wait_until(lambda: marker.exists() and marker.read_text().endswith("."))
+    parent.send_signal(getattr(signal, name))
+    parent.communicate()
+    assert wait_until(lambda: all(map(has_ended, marker.read_text()[:-1].split())), 20)

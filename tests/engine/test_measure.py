@@ -203,3 +203,13 @@ def test_the_roofline_is_measured_again_only_if_the_canary_outdoes_it():
 
     first, kept, again = service.shared_engine().submit(work).wait()
     assert first == kept != again
+
+
+@pytest.mark.parametrize("text", ['{"gb_per_s": 0, "gflop_per_s": 0, "dispatch_us": 1}', '{"gb_per_s"'])
+def test_a_damaged_roofline_file_is_named_and_measured_again(adapter, capsys, text):
+    path = calibration._path(adapter)
+    path.parent.mkdir(exist_ok=True)
+    path.write_text(text)
+    (result,) = gpuprof.run(SAXPY, **QUICK).results
+    assert result.roofline.usable
+    assert capsys.readouterr().err.count(f"warning: the roofline file {path}") == 1

@@ -2,7 +2,9 @@ import pytest
 from onnx import parser, save
 
 import gpuprof
-from tests.helpers import DOUBLE_MANIFEST, KERNELS, QUICK, assert_passes, checked
+from gpuprof.report.records import Adapter, Settings
+from gpuprof.report.text import case_labels, format_speedup
+from tests.helpers import DOUBLE_MANIFEST, KERNELS, QUICK, STEADY, assert_passes, checked, made_up, read_csv, report_of
 
 
 def with_graph(project, key, factor):
@@ -54,3 +56,39 @@ def test_each_graph_is_captured_on_the_webgpu_provider(kernel):
     assert result.check.passed, result.message
     assert "graph captured" in result.notes
     assert "CPU" not in result.message
+
+
+def test_the_cpu_provider_is_named_wherever_its_time_or_speedup_appears(project):
+    cpu = Adapter("ONNX Runtime CPU", "CPUExecutionProvider")
+    rival = made_up("onnx", STEADY, strategy="graph", adapter=cpu)
+    report = report_of(made_up("a", STEADY / 2), rival, settings=Settings(baseline="onnx"))
+    report.to_json(project.folder / "r.json")
+    report.to_csv(project.folder / "r.csv")
+    assert case_labels(report.results) == ["a", "onnx (CPU)"]
+    assert "against ONNX Runtime CPU" in format_speedup(report.results[0].speedup)
+    assert "(CPU)" in repr(report.results[1])
+    assert [row["baseline_adapter"] for row in read_csv(project.folder / "r.csv")] == [cpu.name] * 2
+    assert "onnx (CPU)" in project.cli("compare", "r.json", "r.json").stdout
+
+
+@pytest.mark.new_driver
+@pytest.mark.parametrize(("last", "shape"), [("Reshape (m, square)", "10, 10"), ("Unsqueeze (m, first)", "1, 100")])
+def test_a_graph_that_ends_in_a_change_of_shape_passes(project, last, shape):
+    kernel = with_graph(project, "onnx", 2.0)
+    text = f"""<ir_version: 10, opset_import: ["" : 21]> g (float[100] x) => (float[{shape}] y)
+        <float k = {{2.0}}, int64[2] square = {{10, 10}}, int64[1] first = {{0}}> {{ m = Mul (x, k) y = {last} }}"""
+    save(parser.parse_model(text), project.folder / "m.onnx")
+    (result,) = gpuprof.run(kernel, variants="onnx", **QUICK).results
+    assert (result.check.status, result.adapter.name) == ("pass", "ONNX Runtime WebGPU")
+    assert "graph not captured" in result.notes
+
+
+@pytest.mark.new_driver
+@pytest.mark.parametrize(
+    ("nodes", "label"), [("y = Softsign (x)", "onnx (CPU)"), ("a = Abs (x) y = Softsign (a)", "onnx (partly CPU)")]
+)
+def test_nodes_that_fall_back_to_the_cpu_are_in_the_label(project, nodes, label):
+    kernel = with_graph(project, "onnx", 2.0)
+    text = f'<ir_version: 10, opset_import: ["" : 21]> g (float[100] x) => (float[100] y) {{ {nodes} }}'
+    save(parser.parse_model(text), project.folder / "m.onnx")
+    assert case_labels(gpuprof.check(kernel, variants="onnx").results) == [label]

@@ -1,3 +1,5 @@
+import os
+
 import numpy as np
 import pytest
 
@@ -29,6 +31,8 @@ def test_inputs_come_from_arrays_and_every_kind_of_file(project):
         ("a.npy", lambda path: np.save(path, X[:99]), r"shape \[99\], and \[100\] is needed"),
         ("a.npy", lambda path: np.save(path, X * 1e300), "does not fit in float32"),
         ("a.npy", lambda path: path.write_text("1,2,3"), "not a .npy file"),
+        ("a.npy", lambda path: (np.save(path, X), os.truncate(path, 500)), "truncated: it has 500 of the 928 bytes"),
+        ("a.npy", lambda path: (np.save(path, X), os.truncate(path, 20)), "header is truncated"),
         ("a.npz", lambda path: np.savez(path, a=X, b=X), 'no array "x"'),
         ("a.npz", lambda path: path.write_text("PK"), "not a zip file"),
         ("a.bin", lambda path: X.tofile(path), "800 bytes"),

@@ -1,12 +1,18 @@
+import pickle
+import tomllib
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 import gpuprof
+from gpuprof.api import authoring
+from gpuprof.api.options import Request
 from gpuprof.kernel.expressions import Expression
 from gpuprof.kernel.sweeps import parse_values
 from gpuprof.kernel.toml_table import Table
-from tests.helpers import DOUBLE_MANIFEST, KERNELS, assert_passes
+from gpuprof.kernel.toml_text import toml_pair
+from tests.helpers import DOUBLE, DOUBLE_MANIFEST, KERNELS, assert_passes
 
 
 @pytest.mark.parametrize(
@@ -29,6 +35,8 @@ from tests.helpers import DOUBLE_MANIFEST, KERNELS, assert_passes
         ("ref.py:double", "ref.py:duble", 2, 'did you mean "double"'),
         ("source =", "format = 2\nsource =", 1, "format 1, not 2"),
         ("params =", "presets.big.m = 1\nparams =", 4, 'no param "m"'),
+        ("params =", 'bytes = "-8 * n"\nparams =', 4, "`bytes` must be a finite number of 0 or more"),
+        ("params =", "flops = inf\nparams =", 4, "`flops` must be a finite number of 0 or more"),
         ("params =", "args.dims = 1\nparams =", 4, 'no uniform "dims"'),
     ],
 )
@@ -80,6 +88,11 @@ def test_a_sweep_covers_kernel_params_and_each_variants_own():
         ({"strategies": ["single-pas"]}, 'did you mean "single-pass"'),
         ({"strategies": ["multi-dispatch:chunk=0"]}, "whole number"),
         ({"preset": "large"}, 'no preset "large"'),
+        ({"preset": ["large"]}, "preset must be one name"),
+        ({"pattern": ["huge"]}, "pattern must be one name"),
+        ({"hard": "no"}, "hard must be True or False"),
+        ({"params": {"n": "2^10"}}, "only --set reads"),
+        ({"strategy": [1]}, "strategy must be a name or a list of names"),
         ({"inputs": {"z": [1]}}, 'no buffer "z"'),
         ({"baseline": "nobody"}, "no variant or strategy"),
         ({"tme": 1}, 'did you mean "time"'),
@@ -90,6 +103,50 @@ def test_a_sweep_covers_kernel_params_and_each_variants_own():
 def test_a_bad_option_is_refused(options, message):
     with pytest.raises(gpuprof.Error, match=message):
         gpuprof.check(KERNELS / "saxpy.toml", **options)
+
+
+@pytest.mark.parametrize(
+    ("written", "file"),
+    [(r"caf\u00e9.wgsl", "café.wgsl"), (r"src\tree.wgsl", "src/tree.wgsl"), (r"src\util.wgsl", "src/util.wgsl"),
+     (r"src\\a.wgsl", "src/a.wgsl"), (r"src\ubeef.wgsl", "src/ubeef.wgsl"), (r"src\\caf\u00e9.wgsl", "src/café.wgsl")],
+)  # fmt: skip
+def test_a_backslash_is_an_escape_unless_only_a_windows_path_makes_sense(project, written, file):
+    project.write(file, DOUBLE)
+    manifest = DOUBLE_MANIFEST.replace("k.wgsl", written)
+    kernel = gpuprof.load(project.write("k.toml", manifest))
+    assert kernel.sources == [project.folder / file]
+    text, _ = authoring.duplicate_variant(kernel, "default", "b")
+    assert text.startswith(manifest)
+    assert gpuprof.load(project.write("k.toml", text)).variants["b"].stages[0].source.name == "b.wgsl"
+
+
+@given(
+    st.text(),
+    st.recursive(
+        st.text() | st.booleans() | st.floats(allow_nan=False),
+        lambda inner: st.lists(inner) | st.dictionaries(st.text(), inner),
+        max_leaves=5,
+    ),
+)
+def test_what_is_written_as_toml_reads_back(name, value):
+    assert tomllib.loads(toml_pair(name, value)) == {name: value}
+
+
+def test_a_caret_in_a_manifest_is_xor_and_gets_a_warning(project):
+    kernel = project.kernel(manifest=DOUBLE_MANIFEST.replace('["n"]', '["2^20"]'))
+    (result,) = assert_passes(kernel)
+    assert (result.check.outputs[0].compared, [d.location.line for d in result.diagnostics]) == (22, [3, 5, 6])
+    assert "k.toml:3:29: warning: in a manifest ^ is XOR" in project.cli("compile", kernel).stderr
+    assert assert_passes(project.write("k.toml", kernel.read_text().replace("2^20", "xor(2, 20)")))[0].diagnostics == ()
+
+
+def test_what_is_sent_for_a_case_does_not_hold_the_other_variants(project):
+    def sent_bytes(count):
+        manifest = DOUBLE_MANIFEST + "".join(f"variants.v{i} = {{}}\n" for i in range(count))
+        case = Request.of("check", project.kernel(manifest=manifest), {}).cases()[0]
+        return len(pickle.dumps(case.alone())) - len(manifest)
+
+    assert sent_bytes(400) < 1.1 * sent_bytes(4)
 
 
 def test_values_and_ranges():

@@ -1,24 +1,18 @@
+import codecs
 import json
 import os
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
 
-import numpy as np
 import pytest
 
 import gpuprof
 from gpuprof.files import decode, write_atomically
 from gpuprof.report import history
-from gpuprof.report.records import Adapter, Check, Status
+from gpuprof.report.records import Check, Status
 from gpuprof.report.report import Report
-from tests.helpers import KERNELS, QUICK, ROOT, made_up, read_csv
+from tests.helpers import KERNELS, QUICK, ROOT, STEADY, contains, made_up, read_csv, report_of
 
 FORMAT_1 = ROOT / "tests" / "fixtures" / "report_format_1.json"
-STEADY = np.array([100, 100.1, 99.9, 100, 100.05, 99.95])
-
-
-def report_of(*results):
-    return Report(1, "run", "2026-01-01T00:00:00+00:00", results).analysed()
 
 
 def test_a_report_opens_again_whole(tmp_path):
@@ -31,11 +25,6 @@ def test_a_report_opens_again_whole(tmp_path):
 
 
 def test_a_report_of_format_1_opens_whole(tmp_path):
-    def contains(new, old):
-        if isinstance(old, dict):
-            return all(key in new and contains(new[key], value) for key, value in old.items())
-        return len(new) == len(old) and all(map(contains, new, old)) if isinstance(old, list) else new == old
-
     report = Report.from_json(FORMAT_1)
     report.to_json(tmp_path / "again.json")
     assert contains(json.loads((tmp_path / "again.json").read_bytes()), json.loads(FORMAT_1.read_bytes()))
@@ -73,28 +62,6 @@ def test_the_trace_has_a_lane_for_the_host_and_for_the_gpu(tmp_path):
     assert durations == [span.duration_us for span in report.results[0].timeline.gpu]
 
 
-@pytest.mark.parametrize(
-    ("factor", "threshold", "kind", "passed"),
-    [(1.0, 0, "discrete", True), (1.04, 5, "discrete", True), (1.07, 5, "discrete", False), (1.04, 2, "discrete", False),
-     (1.008, 0, "discrete", True), (0.5, 5, "discrete", True), (1.1, 5, "software", True), (1.5, 5, "software", False)],
-)  # fmt: skip
-def test_the_gate_fails_on_a_slowdown_beyond_threshold_and_noise(factor, threshold, kind, passed):
-    old, new = (report_of(made_up("a", STEADY * f, adapter=Adapter("x", kind=kind))) for f in (1, factor))
-    assert gpuprof.compare(old, new, threshold=threshold).passed == passed
-
-
-def test_the_gate_matches_across_edits_and_warns_of_another_adapter():
-    old = made_up("a|b", STEADY, params={"n": 1, "WG": 64}, own_params=("WG",), source_hash="x")
-    new = replace(old, params={"n": 1, "WG": 128}, source_hash="y", adapter=Adapter("other"))
-    comparison = gpuprof.compare(report_of(old, made_up("gone", STEADY)), report_of(new))
-    assert [change.outcome for change in comparison.changes] == ["ok", "only in the old run"]
-    assert "adapters differ" in comparison.warnings[0]
-    assert "| a\\|b" in comparison.to_markdown()
-    assert not gpuprof.compare(report_of(old), report_of(replace(new, check=Check(Status.FAIL)))).passed
-    with pytest.raises(gpuprof.Error, match="no case in common"):
-        gpuprof.compare(report_of(old), report_of(replace(new, params={"n": 2})))
-
-
 def test_history_is_capped_and_survives_kills_and_rivals(tmp_path, monkeypatch):
     monkeypatch.setattr(history, "folder", lambda: tmp_path)
     monkeypatch.setattr(history, "MAX_RUNS", 5)
@@ -117,7 +84,22 @@ def test_a_failed_write_leaves_the_old_file(tmp_path, monkeypatch):
     assert [path.read_bytes() for path in tmp_path.iterdir()] == [b"old"]
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
-def test_text_is_saved_as_it_was_found(encoding):
-    data = "é\r\nb\r\n".encode(encoding)
-    assert (decode(data).text, decode(data).encode()) == ("é\nb\n", data)
+TEXTS = ["é\r\nb = 1;\r\n", "const a = " + "1+" * 500 + "1; // é\r\n", "const é = 1;\0", "F = 2222"]
+MARKS = {"utf-8": codecs.BOM_UTF8, "utf-16-le": codecs.BOM_UTF16_LE, "utf-16-be": codecs.BOM_UTF16_BE,
+         "utf-32-le": codecs.BOM_UTF32_LE, "utf-32-be": codecs.BOM_UTF32_BE}  # fmt: skip
+
+
+@pytest.mark.parametrize("text", TEXTS, ids=["short", "dense", "nul", "even"])
+@pytest.mark.parametrize(
+    ("encoding", "mark"), [*MARKS.items(), *((name, b"") for name in ("utf-8", "cp1252", "utf-16-le", "utf-16-be"))]
+)
+def test_text_is_read_and_saved_as_it_was_found(text, encoding, mark):
+    data = mark + text.encode(encoding)
+    assert (decode(data).text, decode(data).encode()) == (text.replace("\r", ""), data)
+
+
+def test_a_report_is_never_written_over_its_own_sources(project):
+    report = gpuprof.check(project.kernel())
+    with pytest.raises(gpuprof.Error, match="an input of this run"):
+        report.to_csv(project.folder / "k.wgsl")
+    assert "@compute" in (project.folder / "k.wgsl").read_text()

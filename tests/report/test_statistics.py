@@ -1,9 +1,13 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
+from gpuprof.plan.strategies import STRATEGIES
 from gpuprof.report import statistics
 from gpuprof.report.analysis import analyse
-from gpuprof.report.records import Adapter, Check, Roofline, Settings, StageShape, Status, Work
+from gpuprof.report.columns import RESULT_COLUMNS
+from gpuprof.report.records import Adapter, Check, Roofline, Sample, Settings, StageShape, Status, Work
 from gpuprof.report.statistics import Ratio
 from tests.helpers import made_up
 
@@ -125,3 +129,46 @@ def test_each_finding_is_provoked_alone(code, fields):
 def test_the_bound_is_the_nearest_limit():
     (result,) = analyse([made_up("a", [100] * 5, work=work(moved_bytes=5e7, flops=1e8), roofline=ROOF)], Settings())
     assert (result.bound.limit, result.bound.share, result.gb_per_s, result.gflop_per_s) == ("memory", 0.5, 500, 1000)
+
+
+@pytest.mark.parametrize(
+    ("amounts", "code", "limit", "has_rate"),
+    [
+        ({"flops": 1.5e11}, "impossible-rate", "impossible", False),
+        ({"moved_bytes": 5e8}, "impossible-rate", "impossible", False),
+        ({"moved_bytes": 5e8, "working_set_bytes": 2**26}, "above-limit", "above memory", True),
+        ({"flops": 2e9}, "above-limit", "above arithmetic", True),
+        ({"dispatches": 100}, "launch-bound", "launches", False),
+    ],
+)
+def test_a_share_beyond_a_limit_is_flagged_and_never_shown(amounts, code, limit, has_rate):
+    (result,) = analyse([made_up("a", [100] * 5, work=work(**amounts), roofline=ROOF)], Settings())
+    assert (result.bound, [finding.code for finding in result.findings]) == (None, [code])
+    assert bool(result.gb_per_s or result.gflop_per_s) == has_rate
+    assert next(column for column in RESULT_COLUMNS if column.title == "limit").text(result) == limit
+
+
+@pytest.mark.parametrize("strategy", STRATEGIES)
+def test_no_finding_advises_what_the_run_already_does(strategy):
+    def remedies(settings, **fields):
+        timed = made_up("a", [100] * 5, strategy=strategy, wall_extra=400, roofline=ROOF, tick_us=65.0, **fields)
+        return " ".join(finding.remedy for finding in analyse([timed], settings)[0].findings)
+
+    advice = remedies(Settings(), work=work(dispatches=45, steps=45, fusable=True))
+    assert [word for word in (strategy, "--batch", "fuse stages") if word in advice] == []
+    assert "megakernel" not in remedies(Settings(), work=work(dispatches=45, steps=45))
+    advice = remedies(Settings(cold=True), work=work(moved_bytes=9e7, uses_f16=True, working_set_bytes=10**6))
+    assert ("fewer bytes" in advice, "f16" in advice, "--cold" in advice) == (True, False, False)
+
+
+def test_beside_a_case_that_cannot_be_batched_only_batches_of_one_are_compared():
+    def samples(batch, time_us):
+        return tuple(Sample(round_, batch, time_us + 1, time_us) for round_ in range(5))
+
+    alone = made_up("queue", [20.0] * 5, unbatched="it keeps state")
+    batched = made_up("plain", [], samples=samples(64, 5.0))
+    assert analyse([replace(batched, lone_samples=samples(1, 15.0)), alone], Settings())[
+        1
+    ].speedup.value == pytest.approx(0.75)
+    _, refused = analyse([batched, alone], Settings())
+    assert (refused.speedup, refused.findings[0].code) == (None, "different-batches")

@@ -326,12 +326,12 @@ def assert_recovers(user, project, text):
     assert user.column("check") == ["pass"]
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="the fault is in wgpu's compiler for Vulkan")
 def test_the_window_outlives_a_compiler_abort(user, project):
     user.start(KERNELS / "pointer_argument.toml")
     user.run()
-    assert user.column("check") == ["pass"] or (
-        "compiler crashed" in user.problems()[0] and "compiler crashed" in user.notices()
-    )
+    assert "compiler crashed" in user.problems()[0]
+    assert "compiler crashed" in user.notices()
     assert_recovers(user, project, (KERNELS / "pointer_argument.wgsl").read_text())
 
 

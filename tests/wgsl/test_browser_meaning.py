@@ -1,6 +1,8 @@
 import pytest
 
 import gpuprof
+from gpuprof.api.options import Request
+from gpuprof.report.records import Settings
 from gpuprof.wgsl import rewrites
 from gpuprof.wgsl.uniformity import divergent_barriers
 from tests.helpers import KERNELS, Y_U32, assert_passes, checked
@@ -54,13 +56,17 @@ def test_the_warning_is_on_the_barriers_line():
 @pytest.mark.parametrize(
     ("name", "rewrite"), [("workgroup_zero", "zero-workgroup-memory"), ("loop_var_zero", "zero-loop-variables")]
 )
-def test_memory_starts_at_zero_as_in_a_browser(name, rewrite):
+def test_memory_starts_at_zero_as_in_a_browser(name, rewrite, adapter):
     (result,) = assert_passes(KERNELS / f"{name}.toml")
     assert result.rewrites == (rewrite,)
-    assert checked(KERNELS / f"{name}.toml", rewrites=False).rewrites == ()
+    without = checked(KERNELS / f"{name}.toml", rewrites=False)
+    assert without.rewrites == ()
+    # A GPU's driver may zero workgroup memory itself.
+    if adapter.software or rewrite != "zero-workgroup-memory":
+        assert without.check.status == "fail"
 
 
-def test_workgroup_memory_of_every_kind_is_zeroed(project):
+def test_workgroup_memory_of_every_kind_is_zeroed(project, adapter):
     wgsl = f"""{Y_U32}
         override N = 3u;
         struct S {{ a: array<atomic<u32>, 2>, b: vec2u }}
@@ -75,7 +81,10 @@ def test_workgroup_memory_of_every_kind_is_zeroed(project):
             }}
         }}"""
     kernel = project.expecting(wgsl, [0] * 64)
-    assert_passes(project.write("k.toml", kernel.read_text().replace("workgroups = [1]", "workgroups = [64]")))
+    project.write("k.toml", kernel.read_text().replace("workgroups = [1]", "workgroups = [64]"))
+    assert_passes(kernel)
+    if adapter.software:
+        assert checked(kernel, rewrites=False).check.status == "fail"
 
 
 def test_memory_that_is_plainly_written_first_is_left_alone(project):
@@ -89,6 +98,33 @@ def test_subgroups_are_written_as_for_a_browser(project):
     main = "@compute @workgroup_size(4) fn main() { let n = subgroupAdd(u32(subgroupElect())); y[0] = n; }"
     (result,) = assert_passes(project.expecting(f"enable subgroups;\n{Y_U32}{main}", [1]))
     assert result.diagnostics == ()
+
+
+@pytest.mark.parametrize(
+    ("head", "value", "refused"), [("enable subgroups;", "true", "subgroups"), ("", "subgroupElect()", "subgroupElect")]
+)
+def test_wgpu_refuses_them_without_their_rewrites(project, head, value, refused):
+    main = f"@compute @workgroup_size(4) fn main() {{ y[0] = subgroupMax(u32({value})); }}"
+    kernel = project.expecting(f"{head}\n{Y_U32}{main}", [1])
+    assert_passes(kernel)
+    with pytest.raises(gpuprof.Error, match=refused):
+        gpuprof.check(kernel, rewrites=False)
+
+
+def test_a_nested_struct_is_misplaced_without_its_rewrite(project, bench, monkeypatch):
+    wgsl = """
+        struct Inner { @align(16) a: u32 }
+        struct Outer { first: u32, inner: Inner }
+        @group(0) @binding(0) var<storage, read_write> y: Outer;
+        @compute @workgroup_size(1) fn main() { y.first = 1u; y.inner.a = 2u; }"""
+    manifest = """
+        source = "k.wgsl"
+        stages = [{ entry = "main", workgroups = [1] }]
+        buffers.y = { output = true, expected = { first = 1, inner = { a = 2 } } }"""
+    (case,) = Request.of("check", project.kernel(wgsl, manifest), {}).cases()
+    assert bench.prepare(None, case, Settings(), None, False).result.check.status == "pass"
+    monkeypatch.setattr(rewrites, "align_members", rewrites.for_wgpu)
+    assert bench.prepare(None, case, Settings(), None, False).result.check.status == "fail"
 
 
 def test_what_a_browser_may_refuse_is_a_warning(project):

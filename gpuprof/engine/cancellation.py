@@ -1,4 +1,4 @@
-"""Whether rounding explains a failed comparison: that of terms which cancel, or that of f16 inside the kernel."""
+"""A second look at elements that fail only because they are small beside the terms that make them."""
 
 from __future__ import annotations
 
@@ -11,7 +11,8 @@ import numpy as np
 
 from gpuprof.engine.check import Compared
 from gpuprof.engine.reference import Reference
-from gpuprof.engine.tolerance import DEFAULT_FACTORS, pieces, typical_size
+from gpuprof.engine.tolerance import DEFAULT_FACTORS, plain_size
+from gpuprof.kernel.generated import scalar_types
 from gpuprof.wgsl.layout import Data, field, field_paths
 
 # One random change of the inputs may happen to move an element little, so there are several.
@@ -22,14 +23,8 @@ SMALL_STEP = 2.0**-14
 CANCELLED = 4
 # Errors this far beyond what one draw allows will not be allowed by the next.
 HOPELESS = 100
-
-# Summing a few thousand terms in f16 loses up to this share.
-LARGEST_F16_ERROR = 2.0**-5
-# Rounding goes both ways, and touches most elements. A wrong constant or a wrong element does not.
-LARGEST_F16_BIAS = 2.0**-9
-LARGEST_F16_PEAK = 20
-# So that the advice holds for other seeds too.
-F16_MARGIN = 2
+# Beyond the rounding of the terms themselves, no element earns more than this share of its output's size.
+CEILING = 2e-3
 
 
 @dataclass(frozen=True)
@@ -62,24 +57,39 @@ def _response(reference: Reference, chosen: Sequence[Elements], draw: int, step:
     return [np.nan_to_num(move, nan=0.0, posinf=0.0) for move in moves]
 
 
-def _allowed(elements: Elements, reference: Reference, term_size: Data) -> Data:
-    """The default atol of an output of the terms' size, for each element that is far smaller."""
-    cancelled = term_size > CANCELLED * np.abs(elements.of(reference.expected))
-    return np.where(cancelled, DEFAULT_FACTORS[elements.dtype.itemsize][1] * term_size, 0.0)
+class _Rule:
+    """The atol that some elements earn, from how they respond to a small and a large change of the inputs."""
+
+    def __init__(self, reference: Reference, elements: Elements) -> None:
+        problem, want = reference.problem, field(reference.expected[elements.name], elements.path)
+        layouts = [problem.buffers[name].layout for name in problem.inputs]
+        floats = [dtype for layout in layouts for dtype in scalar_types(layout.dtype) if dtype.kind == "f"]
+        # An f16 output of f32 inputs is taken to be worked out in f32.
+        working = max([elements.dtype, *floats], key=lambda dtype: dtype.itemsize)
+        terms_each = max(1.0, sum(layout.size_bytes for layout in layouts) / working.itemsize / want.size)
+        self.factor = DEFAULT_FACTORS[working.itemsize][1]
+        # The errors of a sum add up as a random walk.
+        self.rounding = min(self.factor, float(np.finfo(working).eps) * math.sqrt(terms_each))
+        self.ceiling = CEILING * plain_size(want, elements.dtype)
+        self.sizes = np.abs(elements.of(reference.expected))
+        self.patterned = problem.pattern is not None
+
+    def atols(self, small: Data, large: Data) -> Data:
+        # A small step alone would be misled by a jump or a steep function, and a large one by a square.
+        terms = np.minimum(small, large)
+        # But a pattern makes a function steep on purpose, and no kernel can mend that.
+        steepness = small if self.patterned else terms
+        earned = np.maximum(self.rounding * terms, np.minimum(self.factor * steepness, self.ceiling))
+        return np.where(steepness > CANCELLED * self.sizes, earned, 0.0)
 
 
 def cancellation_allowances(reference: Reference, chosen: Sequence[Elements]) -> Iterator[list[Data]]:
-    """After each draw, the atol that each element has earned so far.
-
-    The size of an element's terms is the lesser of two responses. A small step alone would be misled by a jump or a
-    steep function, and a large one by a square.
-    """
+    """After each draw, the atol that each element has earned so far."""
+    rules = [_Rule(reference, elements) for elements in chosen]
     earned = [np.zeros(elements.places.size) for elements in chosen]
     for draw in range(DRAWS):
         small, large = (_response(reference, chosen, draw, step) for step in (SMALL_STEP, 1.0))
-        for index, elements in enumerate(chosen):
-            allowed = _allowed(elements, reference, np.minimum(small[index], large[index]))
-            earned[index] = np.maximum(earned[index], allowed)
+        earned = [np.maximum(earned[i], rule.atols(small[i], large[i])) for i, rule in enumerate(rules)]
         yield earned
 
 
@@ -107,41 +117,5 @@ def excuse_cancellation(reference: Reference, failed: Sequence[Compared]) -> lis
 def _excused(item: Compared, atol: float) -> Compared:
     count, name = item.check.wrong, item.check.name
     subject = f"1 element of {name} is" if count == 1 else f"{count:,} elements of {name} are"
-    message = f"{subject} near zero only because larger terms cancel, so atol follows those terms, up to {atol:.2g}"
+    message = f"{subject} small only because larger terms cancel, so atol follows those terms, up to {atol:.2g}"
     return replace(item, check=replace(item.check, wrong=0, first_index=None, atol=atol), message=message)
-
-
-def f16_advice(item: Compared) -> str:
-    """The tolerance to paste, if the errors look like those of rounding to f16."""
-    check = item.check
-    if item.got.dtype.kind != "f" or check.nan or check.unwritten:
-        return ""
-    size = typical_size(item.want, item.got.dtype)
-    peak = squares = lean = 0.0
-    count = 0
-    for _, got, want in pieces(item.got, item.want):
-        counted = np.isfinite(want) & (got != want)
-        with np.errstate(all="ignore"):
-            shares = (got[counted] - want[counted]) / (np.abs(want[counted]) + size)
-        if not np.isfinite(shares).all() or np.isfinite(got[~np.isfinite(want)]).any():
-            return ""
-        peak = float(np.abs(shares).max(initial=peak))
-        squares += float(np.square(shares).sum())
-        lean += float((shares * np.sign(want[counted])).sum())
-        count += shares.size
-    spread = math.sqrt(squares / max(count, 1))
-    # A few elements may all lean one way by chance.
-    biased = abs(lean) > count * max(LARGEST_F16_BIAS, 3 * spread / math.sqrt(max(count, 1)))
-    if not 0 < peak <= min(LARGEST_F16_ERROR, LARGEST_F16_PEAK * spread) or biased:
-        return ""
-    rtol = _rounded_up(F16_MARGIN * peak)
-    return (
-        f"errors of this size are what rounding to f16 inside the kernel explains; if that is precise enough, "
-        f"give the buffer {item.buffer.spec.name}: rtol = {rtol:g}, atol = {_rounded_up(rtol * size):g}"
-    )
-
-
-def _rounded_up(value: float) -> float:
-    """To one significant figure."""
-    unit = 10.0 ** math.floor(math.log10(value)) if value else 1.0
-    return math.ceil(value / unit) * unit
