@@ -1,6 +1,6 @@
 """Time and memory at the usual size and at ten times that, each in a new process. Memory is read on Linux.
 
-python -m benchmarks.scale [parsing | help | steps | samples | cases | buffer | gibibyte ...]
+python -m benchmarks.scale [parsing | help | steps | samples | cases | variants | buffer | gibibyte ...]
 """
 
 import json
@@ -19,11 +19,20 @@ from gpuprof.wgsl.directives import Context
 from gpuprof.wgsl.shader import load_shader
 from gpuprof.wgsl.uniformity import divergent_barriers
 
+
+def check_variants(count):
+    manifest = (KERNELS / "tiny.toml").read_text().replace("tiny.wgsl", (KERNELS / "tiny.wgsl").as_posix())
+    with tempfile.TemporaryDirectory() as folder:
+        (path := Path(folder, "k.toml")).write_text(manifest + "".join(f"variants.v{i} = {{}}\n" for i in range(count)))
+        return gpuprof.check(path)
+
+
 # Each gives its report, and how much of the thing it did.
 JOBS = {
     "steps": lambda k: (gpuprof.check("wave", strategy="multi-dispatch", params={"nsteps": 200 * k}), 200 * k),
     "samples": lambda k: (r := gpuprof.run(KERNELS / "tiny.toml", batch=1, time=k), len(r.results[0].samples)),
     "cases": lambda k: (gpuprof.run("log_abs", params={"n": range(1, 20 * k + 1)}, time=0.02), 20 * k),
+    "variants": lambda k: (check_variants(40 * k), 40 * k),
     "buffer": lambda k: (gpuprof.check("copy", params={"n": 3 * 2**20 * k}), 12 * 2**20 * k),
     "gibibyte": lambda _: (gpuprof.check("copy", params={"n": 2**28}), 2**30),
 }

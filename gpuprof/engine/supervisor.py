@@ -137,6 +137,7 @@ class Worker:
             stdout=subprocess.PIPE,
             stderr=self._log,
             env=self._environment,
+            cwd=None if self._folder else tempfile.gettempdir(),
             # In a group of its own, it does not hear the terminal's Ctrl+C, and can be killed with its children.
             start_new_session=True,
             creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0)
@@ -192,9 +193,12 @@ def _environment() -> dict[str, str]:
     return {**defaults, **inherited, "ORT_DISABLE_TELEMETRY": "1"}
 
 
-def _working_folder() -> tuple[int, int]:
-    """By its number, as a folder may be removed and made again under one name."""
-    status = Path().stat()
+def _working_folder() -> tuple[int, int] | None:
+    """By its number, as a folder may be removed and made again under one name. None if it cannot be entered."""
+    try:
+        status = Path.cwd().stat()
+    except OSError:
+        return None
     return status.st_dev, status.st_ino
 
 

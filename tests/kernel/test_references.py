@@ -67,3 +67,10 @@ def test_a_reference_may_spawn_processes(project):
             with multiprocessing.get_context("spawn").Pool(1) as pool:
                 return pool.map(twice, x.tolist())"""
     assert_passes(project.kernel(reference=reference))
+
+
+def test_a_check_outlives_the_callers_folder(project, monkeypatch):
+    (folder := project.folder / "gone").mkdir()
+    monkeypatch.chdir(folder)
+    folder.rmdir()
+    assert_passes(project.kernel())
