@@ -18,7 +18,7 @@ import numpy as np
 
 from gpuprof.browser.server import script, to_json
 from gpuprof.engine.bench import FRESH, Bench, Prepared, with_sources
-from gpuprof.engine.cancellation import Elements, cancellation_allowances
+from gpuprof.engine.cancellation import Elements, cancellation_allowances, noise_floor
 from gpuprof.engine.compiling import failure
 from gpuprof.engine.poison import poison
 from gpuprof.engine.reference import Reference
@@ -216,7 +216,9 @@ def _output(reference: Reference, name: str) -> dict[str, Any]:
     for leaf in buffer.layout.views() if want is not None else ():
         wanted, dtype = field(reference.expected[name], leaf.path), np.dtype(leaf.dtype)
         limits_, atols = tolerance(buffer, dtype, wanted), None
-        if dtype.kind == "f" and buffer.spec.atol is None and wanted.size <= MAX_OWN_ATOLS:
+        by_default = dtype.kind == "f" and buffer.spec.atol is None
+        floor = noise_floor(reference, wanted, dtype) if by_default else 0.0
+        if by_default and wanted.size <= MAX_OWN_ATOLS:
             elements = Elements(name, leaf.path, dtype, np.arange(wanted.size))
             *_, (atols,) = cancellation_allowances(reference, [elements])
         fields.append(
@@ -226,7 +228,7 @@ def _output(reference: Reference, name: str) -> dict[str, Any]:
                 "shape": wanted.shape,
                 "want": np.ascontiguousarray(wanted, "<f8").reshape(-1),
                 "rtol": limits_.rtol,
-                "atol": limits_.atol,
+                "atol": max(limits_.atol, floor),
                 "atols": atols,
             }
         )

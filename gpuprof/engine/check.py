@@ -39,8 +39,9 @@ class Compared:
     finite: int
     nans: int
     largest: float
-    # How many elements are off by over half of an expected value that is not zero.
+    # How many elements are off by over half of an expected value that is more than noise beside atol.
     unlike: int
+    largest_wrong_error: float
 
 
 def compare(
@@ -76,6 +77,7 @@ def compare(
                 tally.nans,
                 tally.largest,
                 tally.unlike,
+                tally.largest_wrong_error,
             )
         )
     return found
@@ -157,7 +159,8 @@ class _Tally:
         if sized.any():
             shares = error / np.where(piece.size > 0, piece.size, np.inf)
             relative = np.fmax.reduce(shares)
-            self.unlike += int(np.count_nonzero(shares > 0.5)) if relative > 0.5 else 0
+            if relative > 0.5:
+                self.unlike += int(np.count_nonzero((shares > 0.5) & (piece.size > self.check.atol / 20)))
             ulps = np.fmax.reduce(error / np.spacing(piece.size.astype(self.dtype))) if self.dtype.kind == "f" else None
             self.check = replace(
                 self.check,

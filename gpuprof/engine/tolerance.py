@@ -18,8 +18,8 @@ DEFAULT_FACTORS = {2: (1e-2, 1e-2), 4: (1e-4, 1e-5), 8: (1e-10, 1e-11)}
 
 # Sizes are counted in octaves: the exponent field of a float64, which holds 1.0 in this one.
 _OCTAVE_OF_ONE, _OCTAVES = 1023, 2048
-# This far below 1, and below the largest value, lies what float64's rounding makes of a zero.
-_RESIDUE_OCTAVES = 40
+# Below 1e-8, and this far below the largest value, lies what float64's rounding makes of a zero.
+_HIGHEST_RESIDUE_OCTAVE, _RESIDUE_OCTAVES = _OCTAVE_OF_ONE - 27, 40
 # A mask is at least 4, and stands above a gap. By chance, k values lie below a gap of g octaves once in 2^(g k).
 _LOWEST_MASK_OCTAVE, _CHANCE_EXPONENT = _OCTAVE_OF_ONE + 2, 12
 # Any gap will do for so many values of much the same size. Others need a wide one.
@@ -71,7 +71,7 @@ def typical_size(values: Data, dtype: np.dtype[Any]) -> float:
     occupied = np.flatnonzero(counts[1:]) + 1
     if not occupied.size:
         return 0.0
-    real = occupied[occupied > min(occupied[-1], _OCTAVE_OF_ONE) - _RESIDUE_OCTAVES]
+    real = occupied[occupied > min(occupied[-1] - _RESIDUE_OCTAVES, _HIGHEST_RESIDUE_OCTAVE)]
     real = real[: _first_mask(real, counts)]
     has_zeros = counts[: real[0]].any()
     if has_zeros and real[0] >= _LOWEST_MASK_OCTAVE and real[-1] - real[0] < 2:

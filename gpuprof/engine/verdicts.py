@@ -12,7 +12,7 @@ from gpuprof.engine.compiling import Activity
 from gpuprof.engine.f16_advice import f16_advice
 from gpuprof.engine.poison import count_poison, differences
 from gpuprof.engine.runners import Failed, Runner
-from gpuprof.engine.tolerance import DEFAULT_FACTORS, typical_size
+from gpuprof.engine.tolerance import DEFAULT_FACTORS, plain_size, typical_size
 from gpuprof.kernel.generated import HUGE, TINY
 from gpuprof.plan.guards import loop_cap_message
 from gpuprof.report.records import Adapter, Check, Settings, Status
@@ -21,6 +21,7 @@ from gpuprof.wgsl.layout import Data, field, field_paths, field_type
 WROTE_NOTHING = "the kernel wrote nothing"
 # More elements than this that owe their pass to atol alone are no longer the few that happen to lie near zero.
 UNLIKE_SHARE = 0.1
+SLIGHT_ERROR = 1e-3
 
 
 def judge(runner: Runner, settings: Settings, adapter: Adapter, activity: Activity) -> tuple[Check, dict[str, Data]]:
@@ -104,7 +105,7 @@ def _atol_scales(runner: Runner, name: str) -> dict[FieldPath, float]:
 def _advice(runner: Runner, item: Compared) -> str:
     spec, check = item.buffer.spec, item.check
     if not runner.problem.pattern:
-        return f16_advice(item) if runner.uses_f16 else ""
+        return (f16_advice(item) if runner.uses_f16 else "") or _atol_advice(item)
     if (
         spec.atol
         and check.atol < spec.atol
@@ -118,6 +119,19 @@ def _advice(runner: Runner, item: Compared) -> str:
     return ""
 
 
+def _atol_advice(item: Compared) -> str:
+    """For errors that are slight, and that the largest values would explain if they were no masks."""
+    dtype, error, check = item.got.dtype, item.largest_wrong_error, item.check
+    if dtype.kind != "f" or dtype.itemsize == 2 or item.buffer.spec.atol is not None or check.nan or check.unwritten:
+        return ""
+    if not 0 < error <= min(SLIGHT_ERROR, DEFAULT_FACTORS[dtype.itemsize][1] * plain_size(item.want, dtype)):
+        return ""
+    return (
+        "these errors are slight beside the largest values, which the default atol leaves out; "
+        f"if both come from the same sums, give the buffer {item.buffer.spec.name}: atol = {4 * error:.0e}"
+    )
+
+
 def _weaknesses(compared: Sequence[Compared]) -> Iterator[str]:
     """What makes a pass worth less than it seems."""
     for item in compared:
@@ -126,7 +140,7 @@ def _weaknesses(compared: Sequence[Compared]) -> Iterator[str]:
             yield f"{item.nans:,} of {item.got.size:,} expected values of {name} are NaN, which proves little"
         if 0 < item.largest <= item.check.atol:
             yield f"atol is larger than every expected value of {name}, so zeros would pass too"
-        elif item.unlike > UNLIKE_SHARE * item.got.size:
+        elif item.unlike > max(2, UNLIKE_SHARE * item.got.size):
             yield (
                 f"{item.unlike:,} of {item.got.size:,} elements of {name} are nothing like their expected values, "
                 f"and pass only because those are below atol, which is {item.check.atol:.2g}"

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import Any
 
-import tomlkit
-
 
 def toml_key(name: str) -> str:
+    import tomlkit  # Few commands write TOML.
+
     return tomlkit.key(name).as_string()
 
 
@@ -21,6 +21,8 @@ def toml_pair(name: str, value: object) -> str:
 
 
 def _inline(value: Any) -> Any:
+    import tomlkit
+
     if isinstance(value, dict):
         table = tomlkit.inline_table()
         table.update({name: _inline(item) for name, item in value.items()})

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import contextlib
+import uuid
+from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -19,6 +21,10 @@ RECOVERY_FORMAT = 2
 RECOVERY_DELAY_MS = 150
 # Polling also sees editors that save by renaming, which lose a file watcher.
 POLL_MS = 400
+# A reference may open a whole data set.
+MAX_WATCHED = 200
+
+Stamp = tuple[int, int] | None
 
 
 @dataclass(frozen=True)
@@ -36,7 +42,7 @@ class Document:
     text: str
     # What is on disk; None if nothing is.
     saved: TextFile | None
-    stamp: tuple[int, int] | None
+    stamp: Stamp
     # The key of the text on disk that the edits were made to, or that the user has agreed to replace.
     base: str
 
@@ -58,7 +64,7 @@ def _key_of(saved: TextFile | None) -> str:
     return text_key(saved.text) if saved else ""
 
 
-def _stamp(path: Path) -> tuple[int, int] | None:
+def _stamp(path: Path) -> Stamp:
     try:
         status = path.stat()
     except OSError:
@@ -73,11 +79,18 @@ class Documents(QObject):
     # It has changed on disk while it has unsaved edits.
     conflicted = Signal(Path)
     save_refused = Signal(Path)
+    saved = Signal(Path)
+    watched_changed = Signal()
 
     def __init__(self) -> None:
         super().__init__()
         self.items: dict[Path, Document] = {}
         self._folder = data_folder() / "recovery"
+        self._window = uuid.uuid4().hex[:8]
+        # The files for which another window has left other text.
+        self.waiting: set[Path] = set()
+        # Files that results rest on, and that are not edited here, as they were last seen.
+        self.stamps: dict[str, Stamp] = {}
         self._unrecorded: set[Path] = set()
         self._writer = ThreadPoolExecutor(1)
         self._recorder = QTimer(self, singleShot=True, interval=RECOVERY_DELAY_MS)
@@ -108,16 +121,28 @@ class Documents(QObject):
                 self.recovered.emit(path)
         return self.items[path]
 
-    def _recover(self, path: Path, saved: TextFile | None, stamp: tuple[int, int] | None) -> _Recovery | None:
-        try:
-            record = self._recovery_path(path)
-            recovery = msgspec.json.decode(record.read_bytes(), type=_Recovery)
-            # In format 1, only the times tell whether the file has changed since.
-            if recovery.base is None and stamp and stamp[0] <= record.stat().st_mtime_ns:
-                return replace(recovery, base=_key_of(saved))
-        except (OSError, msgspec.DecodeError):
-            return None
-        return recovery
+    def _recover(self, path: Path, saved: TextFile | None, stamp: Stamp) -> _Recovery | None:
+        """Take over the newest unsaved text that any window has left. Older ones wait for a later start."""
+        found: list[tuple[int, Path, _Recovery]] = []
+        for record in self._folder.glob(f"{text_key(str(path))}*.json"):
+            with contextlib.suppress(OSError, msgspec.DecodeError):
+                found.append(
+                    (record.stat().st_mtime_ns, record, msgspec.json.decode(record.read_bytes(), type=_Recovery))
+                )
+        taken, known = None, {saved.text} if saved else set()
+        for written, record, recovery in sorted(found, key=lambda item: item[0], reverse=True):
+            with contextlib.suppress(OSError):
+                if recovery.text in known:
+                    record.unlink()
+                elif taken:
+                    self.waiting.add(path)
+                else:
+                    # In format 1, only the times tell whether the file has changed since.
+                    unchanged = recovery.base is None and stamp and stamp[0] <= written
+                    taken = replace(recovery, base=_key_of(saved)) if unchanged else recovery
+                    known.add(recovery.text)
+                    record.replace(self._recovery_path(path))
+        return taken
 
     def set_text(self, path: Path, text: str) -> None:
         document = self.open(path) or Document(path, "", None, None, "")
@@ -138,12 +163,19 @@ class Documents(QObject):
             data = (file := replace(file, encoding="utf-8", mark=b"")).encode()
         write_atomically(path, data)
         self._put(replace(document, saved=file, stamp=_stamp(path)))
+        self.saved.emit(path)
         return True
 
     def keep_mine(self, path: Path) -> None:
         """The user agrees to replace what is now on disk."""
         document = self.items[path]
         self._put(replace(document, base=_key_of(document.saved)))
+
+    def watch(self, names: Iterable[str]) -> dict[str, Stamp]:
+        """Returns their stamps now."""
+        stamps = {name: _stamp(Path(name)) for name in list(names)[:MAX_WATCHED] if Path(name) not in self.items}
+        self.stamps |= stamps
+        return stamps
 
     def revert(self, path: Path) -> None:
         saved = self.items[path].saved
@@ -152,6 +184,8 @@ class Documents(QObject):
     def close(self) -> None:
         self._poller.stop()
         self._recorder.stop()
+        # Another window may have taken a record over, and discarded it.
+        self._unrecorded |= {path for path, document in self.items.items() if document.modified}
         self._record()
         self._writer.shutdown()
 
@@ -164,7 +198,8 @@ class Documents(QObject):
         self.changed.emit(document.path)
 
     def _recovery_path(self, path: Path) -> Path:
-        return self._folder / f"{text_key(str(path))}.json"
+        """Each window has its own, so that two on one file do not replace each other's text."""
+        return self._folder / f"{text_key(str(path))}-{self._window}.json"
 
     def _record(self) -> None:
         while self._unrecorded:
@@ -177,6 +212,9 @@ class Documents(QObject):
                 self._writer.submit(target.unlink, missing_ok=True)
 
     def _poll(self) -> None:
+        if (stamps := {name: _stamp(Path(name)) for name in self.stamps}) != self.stamps:
+            self.stamps = stamps
+            self.watched_changed.emit()
         for path, document in list(self.items.items()):
             # A file that is missing for a moment is being replaced.
             if _stamp(path) not in (None, document.stamp) and self._reread(path) and self.items[path].conflicts:

@@ -127,7 +127,14 @@ class ResultsTable(QTableView):
         self._timer.timeout.connect(self.results.refresh)
         self.results.modelReset.connect(self._restore)
         self.selectionModel().selectionChanged.connect(self._on_selection)
-        for signal in (state.results_changed, state.setup_changed, state.documents.changed, state.theme_changed):
+        documents = state.documents
+        for signal in (
+            state.results_changed,
+            state.setup_changed,
+            documents.changed,
+            documents.watched_changed,
+            state.theme_changed,
+        ):
             signal.connect(self._refresh_soon)
 
     def _refresh_soon(self) -> None:

@@ -9,6 +9,7 @@ import numpy as np
 
 from gpuprof.engine.views import View
 from gpuprof.report.records import Result, Sample
+from gpuprof.ui.documents import Stamp
 from gpuprof.ui.setup import Setup
 from gpuprof.wgsl.layout import Data
 
@@ -56,3 +57,5 @@ class Row:
     views: tuple[View, ...] = ()
     # The choices as they were when it was run, or opened.
     setup: Setup | None = None
+    # Of the data files and helpers that it was checked with.
+    stamps: dict[str, Stamp] = field(default_factory=dict)

@@ -195,8 +195,10 @@ class Running(QObject):
         state = self.state
         if not self._has_rows:  # Until now the last results have stayed in view.
             self._has_rows, state.rows, state.selected, state.report = True, [], [], None
+            state.documents.stamps = {}
         if event.index == len(state.rows):
-            state.rows.append(Row(event.result, event.index, views=event.views, setup=self._setup))
+            stamps = state.documents.watch(event.result.other_files)
+            state.rows.append(Row(event.result, event.index, views=event.views, setup=self._setup, stamps=stamps))
             held = 0
             for row in reversed(state.rows):
                 held += sum(view.values.nbytes + getattr(view.expected, "nbytes", 0) for view in row.views)

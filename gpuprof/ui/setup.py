@@ -74,6 +74,11 @@ class Setup:
         options = [{name: _filled(setup.options).get(name) for name in _DECIDING_OPTIONS} for setup in (self, then)]
         if options[0] != options[1] or _filled(self.inputs) != _filled(then.inputs):
             return True
+        strategy = result.strategy_name
+        if strategy in self.strategies and _filled(self.strategies[strategy]) != _filled(
+            then.strategies.get(strategy, {})
+        ):
+            return True
         now, before = self._param_texts(kernel), then._param_texts(kernel)
         variant = kernel.variants.get(result.variant)
         defaults = {**kernel.params, **(variant.params if variant else {})}

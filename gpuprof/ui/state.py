@@ -122,12 +122,14 @@ class State(QObject):
         return next(iter(self.selected), None) or best or next(failed, None) or next(reversed(self.rows), None)
 
     def is_stale(self, row: Row) -> bool:
-        """Whether the result is for text or choices that have since changed. A pinned baseline's text is meant to."""
+        """Whether its text, data or choices have since changed. A pinned baseline's text is meant to differ."""
         documents = self.documents.items
         changed = (
             documents[Path(path)].key != key for path, key in row.result.sources.items() if Path(path) in documents
         )
         if not live.is_pinned(row.result) and any(changed):
+            return True
+        if any(self.documents.stamps.get(name, stamp) != stamp for name, stamp in row.stamps.items()):
             return True
         return bool(row.setup and self.kernel and self.setup.outdates(row.result, row.setup, self.kernel))
 
@@ -150,6 +152,10 @@ class State(QObject):
     def dismiss(self, notice: Notice | None = None) -> None:
         """One notice, or else every remark."""
         self.notices = [old for old in self.notices if old is not notice and (notice or len(old.choices) > 1)]
+        self.notices_changed.emit()
+
+    def dismiss_about(self, path: Path) -> None:
+        self.notices = [notice for notice in self.notices if notice.about != path]
         self.notices_changed.emit()
 
     def set_activity(self, text: str, progress: float = 0.0) -> None:

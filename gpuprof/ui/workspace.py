@@ -38,6 +38,7 @@ class Workspace(QObject):
         self.compiling.settled.connect(self.running.on_compiled)
         state.documents.recovered.connect(self._on_recovered)
         state.documents.conflicted.connect(self._on_conflict)
+        state.documents.saved.connect(state.dismiss_about)
         state.documents.save_refused.connect(self._on_save_refused)
         state.setup.options = {name: str(state.settings.value(f"options/{name}", "")) for name in LASTING_OPTIONS}
 
@@ -90,6 +91,23 @@ class Workspace(QObject):
 
     def restore(self, report: Report) -> None:
         """Bring back a run's text, as unsaved edits that Undo takes back, and its choices."""
+        state = self.state
+        # The text of the run in view is in the history, and so cannot be lost.
+        kept = state.report.sources if state.report and state.report.command != "check" else {}
+        texts = report.texts(*(result for result in report.results if not live.is_pinned(result)))
+        replaced = [
+            document.path.name
+            for name, text in texts.items()
+            if Path(name).is_absolute() and (document := state.documents.open(Path(name)))
+            if document.modified and document.text != text and document.key not in kept
+        ]
+        if replaced:
+            question = f"Restoring this run replaces your unsaved edits to {', '.join(replaced)}."
+            state.tell(question, {"Replace them": partial(self._restore, report), "Cancel": None})
+        else:
+            self._restore(report)
+
+    def _restore(self, report: Report) -> None:
         state, documents = self.state, self.state.documents
         results = [result for result in report.results if not live.is_pinned(result)]
         path = Path(next(iter(report.kernels.values()), ""))
@@ -170,16 +188,24 @@ class Workspace(QObject):
 
     def _on_recovered(self, path: Path) -> None:
         self.state.tell(
-            f"Unsaved edits to {path.name} were recovered.",
+            f"Unsaved edits to {path.name} were recovered.{self._other_edits(path)}",
             {"Keep": None, "Discard": partial(self.state.documents.revert, path)},
             about=path,
         )
         self.compiling.soon()
 
+    def _other_edits(self, path: Path) -> str:
+        later = " Another window's will come back at the first start after these are saved or discarded."
+        return later if path in self.state.documents.waiting else ""
+
     def _on_conflict(self, path: Path) -> None:
         documents = self.state.documents
         choices = {"Reload": partial(documents.revert, path), "Keep mine": partial(documents.keep_mine, path)}
-        self.state.tell(f"{path.name} has changed on disk, and has unsaved edits here.", choices, about=path)
+        self.state.tell(
+            f"{path.name} has changed on disk, and has unsaved edits here.{self._other_edits(path)}",
+            choices,
+            about=path,
+        )
         self.compiling.soon()
 
     def _on_save_refused(self, path: Path) -> None:

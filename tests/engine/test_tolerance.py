@@ -28,6 +28,7 @@ def test_masks_and_sentinels_do_not_count(huge, count):
 def test_nor_do_a_long_tail_or_a_mask_among_zeros_and_residues_count_as_zeros():
     assert typical_size(1 / NORMAL**3, F32) < 50 < 1e7 < np.sqrt(np.mean(NORMAL**-6))
     assert typical_size(np.where(NORMAL > 0, -1e9, 0), F32) == 1
+    assert typical_size(32767 * np.sin(np.linspace(0, 2 * np.pi, 64)), F32) == pytest.approx(23000, rel=0.01)
     assert typical_size(np.eye(64) + 1e-17 * NORMAL.reshape(64, 64), F32) == pytest.approx(1 / 8)
 
 
@@ -94,6 +95,26 @@ def test_large_terms_or_large_neighbours_do_not_hide_a_wrong_kernel(project, bod
     assert checked(project.elementwise(body, reference, types=types, **keys)).check.status == "fail"
 
 
+def test_the_noise_beside_a_peak_passes_with_no_reference_to_vary(project):
+    """A tone's spectrum: two peaks, and elsewhere only rounding."""
+    body = "var sum = 0.0; for (var k = 0u; k < 64u; k++) { sum += x[k] * cos(6.2831853 * f32(i * k % 64u) / 64.0); } y[i] = sum;"
+    tone = np.cos(2 * np.pi * 5 * np.arange(64) / 64).astype(np.float32)
+    np.save(project.folder / "x.npy", tone)
+    np.save(project.folder / "y.npy", np.fft.fft(tone.astype(float)).real)
+    keys = {"x": 'init = "x.npy"', "y": 'expected = "y.npy"', "n": 64}
+    assert "terms cancel" in assert_passes(project.elementwise(body, "None", **keys))[0].message
+    assert checked(project.elementwise(body.replace("6.2831853", "6.283"), "None", **keys)).check.status == "fail"
+
+
+def test_a_wrong_factor_is_not_taken_for_rounding_however_large_the_terms(project):
+    def slope(factor):
+        body = f"y[i] = {factor} * (x[(i + 1u) % 256u] - x[i]);"
+        return project.elementwise(body, "np.roll(x, -1) - x", 'init = "uniform", range = [300, 300.001]')
+
+    assert_passes(slope(1.0))
+    assert checked(slope(1.05)).check.status == "fail"
+
+
 def test_subnormal_f16_outputs_can_pass(project):
     body = "y[i] = pack2x16float(vec2f(x[2u * i], x[2u * i + 1u]) * 1e-6);"
     assert_passes(project.elementwise(body, "x * 1e-6", y='dtype = "f16"', types=("f32", "u32")))
@@ -141,12 +162,13 @@ def test_under_a_shift_it_grows_no_looser_than_the_default(project):
 def test_an_atol_that_any_output_would_meet_is_pointed_out(project):
     (result,) = assert_passes(project.elementwise("y[i] = 0.0 * x[i];", "x * 1e-6", y="atol = 1e-3"))
     assert "zeros would pass too" in result.message
-    (result,) = assert_passes(project.elementwise("y[i] = max(x[i], 0.0);", "np.maximum(x, x * 1e-9)"))
+    (result,) = assert_passes(project.elementwise("y[i] = max(x[i], 0.0);", "np.maximum(x, x * 2e-6)"))
     assert "are nothing like their expected values" in result.message
 
 
 def test_rounding_to_f16_fails_with_a_tolerance_that_works_when_pasted(project):
-    body = "y[i] = unpack2x16float(pack2x16float(vec2f(x[i]))).x * 3.0;"
+    # With a bit that it cannot know to be 0, or a GPU's compiler would leave the rounding out.
+    body = "y[i] = unpack2x16float(pack2x16float(vec2f(x[i])) ^ u32(x[0] > 99.0)).x * 3.0;"
     result = checked(project.elementwise(body, "3 * x"))
     assert (result.check.status, "rounding to f16" in result.message) == ("fail", True)
     pasted = project.elementwise(body, "3 * x", y=result.message.rpartition("buffer y: ")[2])

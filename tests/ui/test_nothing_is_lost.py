@@ -3,6 +3,7 @@ import os
 
 import pytest
 
+from gpuprof.ui.documents import Documents
 from tests.helpers import DOUBLE, released_home
 
 THEIRS = "// from git pull\n" + DOUBLE
@@ -61,3 +62,45 @@ def test_results_show_their_size_and_go_stale_when_a_param_or_an_option_changes(
         user.fill(field, text)
         user.wait(lambda labels=labels: user.column("case") == labels)
     assert user.column("size") == ["rows=2 cols=8"] * 2
+
+
+@pytest.mark.parametrize("discards", [False, True])
+def test_two_windows_on_one_file_lose_none_of_each_others_text(user, project, discards):
+    path = project.kernel().with_name("k.wgsl")
+    first, second = Documents(), Documents()
+    first.set_text(path, "first")
+    user.wait(lambda: list(project.folder.glob("home/recovery/*.json")))
+    assert second.open(path).text == "first"
+    second.set_text(path, DOUBLE if discards else "second")
+    second.close()
+    first.close()
+    recovered = set()
+    for _ in range(3):
+        later = Documents()
+        recovered.add(later.open(path).text)
+        later.revert(path)
+        later.close()
+    assert recovered == ({"first", DOUBLE} if discards else {"first", "second", DOUBLE})
+
+
+def test_restoring_a_run_asks_before_it_replaces_text_that_is_nowhere_else(user, project):
+    window = user.start(project.kernel())
+    user.run()
+    user.retype("2.0", "3.0")
+    window.workspace.restore(user.state.report)
+    assert ("3.0" in user.editor.text(), "replaces your unsaved edits to k.wgsl" in user.notices()) == (True, True)
+    user.answer("Replace them")
+    assert user.editor.text() == DOUBLE
+
+
+def test_results_go_stale_when_a_helper_or_a_strategys_option_changes(user, project):
+    project.write("helper.py", "F = 2")
+    window = user.start(project.kernel(reference="import helper\ndef double(x):\n    return helper.F * x"))
+    for change in (
+        lambda: project.write("helper.py", "F = 2.0"),
+        lambda: user.fill(window.setup.strategy_options["single-pass"].fields["args"], "dynamic"),
+    ):
+        user.run("Check")
+        user.wait(lambda: user.column("case") == ["default"])
+        change()
+        user.wait(lambda: user.column("case") == ["default (stale)"])

@@ -65,6 +65,7 @@ class EditorPanel(QWidget):
         state.compiled_changed.connect(self._show_generated)
         state.live_changed.connect(self._show_verdict)
         state.setup_changed.connect(self._show_verdict)
+        state.documents.watched_changed.connect(self._show_verdict)
         state.jump_requested.connect(self._jump)
         state.theme_changed.connect(self._on_theme)
 
