@@ -12,11 +12,10 @@ from gpuprof.report.text import describe_adapter
 
 
 def print_catalog() -> None:
-    kernels = [load(name) for name in builtin_names()]
-    rows = [
-        [k.name, ", ".join([*k.variants, *["onnx"] * bool(k.onnx)]), ", ".join(k.presets), k.description]
-        for k in kernels
-    ]
+    rows = []
+    for kernel in map(load, builtin_names()):
+        variants = [*kernel.variants, "onnx"] if kernel.onnx else list(kernel.variants)
+        rows.append([kernel.name, ", ".join(variants), ", ".join(kernel.presets), kernel.description])
     print_table(["kernel", "variants", "presets", "what it does"], rows)
     print()
     rows = [

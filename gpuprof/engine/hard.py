@@ -136,15 +136,11 @@ def _is_fixed(buffer: Buffer) -> bool:
     )
 
 
-def _shape_names(buffer: Buffer) -> set[str]:
-    return {name for axis in buffer.shape or () for name in axis.names}
-
-
 def _size_probes(case: Case, result: Result) -> Iterator[_Probe]:
     configuration, variant = case.configuration, case.configuration.variant
     buffers = variant.buffers.values()
-    sizes = {name for buffer in buffers for name in _shape_names(buffer)} - {*variant.params, *variant.tune}
-    pins = {name: b.name for b in buffers if _is_fixed(b) or b.name in configuration.inputs for name in _shape_names(b)}
+    sizes = {name for buffer in buffers for name in buffer.shape_names} - {*variant.params, *variant.tune}
+    pins = {name: b.name for b in buffers if _is_fixed(b) or b.name in configuration.inputs for name in b.shape_names}
     widths = {stage.workgroup_size for stage in result.work.stages}
     values = sorted({1, ODD_SIZE, *(width + side for width in widths for side in (-1, 1))} - {0})
     names = [name for name, value in configuration.params.items() if name in sizes and type(value) is int]

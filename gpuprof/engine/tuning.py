@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 import math
 import random
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -17,7 +17,7 @@ from gpuprof.engine.spaces import search_spaces
 from gpuprof.errors import Error
 from gpuprof.plan.case import Case
 from gpuprof.report import statistics
-from gpuprof.report.analysis import comparable_samples, do_the_same, problem_of
+from gpuprof.report.analysis import by_problem, comparable_samples, do_the_same
 from gpuprof.report.records import Result, Verdict
 from gpuprof.report.report import Report
 from gpuprof.wgsl.constants import Value
@@ -95,11 +95,8 @@ def _final(session: Session, slots: Sequence[Slot], starts: Sequence[Case]) -> l
 
 def _ranked(report: Report, finalists: set[int]) -> Report:
     """Fastest first within each problem and adapter, so that each one's winner is its baseline."""
-    contests: dict[Hashable, list[int]] = {}
-    for index, result in enumerate(report.results):
-        contests.setdefault(problem_of(result, with_adapter=True), []).append(index)
     order: list[int] = []
-    for indices in contests.values():
+    for indices in by_problem(report.results, range(len(report.results)), within_adapters=True):
         for part in ([i for i in indices if i in finalists], [i for i in indices if i not in finalists]):
             scores = _scores([report.results[index] for index in part])
             order += [index for _, index in sorted(zip(scores, part, strict=True))]

@@ -85,7 +85,7 @@ class Configuration:
 def _shape_names(buffers: Iterable[Buffer]) -> set[str]:
     """Those in the shapes of inputs and outputs. Scratch space is part of the solution, and not of the problem."""
     seen = [buffer for buffer in buffers if buffer.output or buffer.init not in (None, "zeros")]
-    return {name for buffer in seen for axis in buffer.shape or () for name in axis.names}
+    return {name for buffer in seen for name in buffer.shape_names}
 
 
 def onnx_variant(kernel: Kernel) -> Variant:

@@ -64,6 +64,10 @@ class Buffer:
     # `atol` stays as it is when a pattern changes the size of the outputs.
     fixed_atol: bool = False
 
+    @property
+    def shape_names(self) -> set[str]:
+        return {name for axis in self.shape or () for name in axis.names}
+
 
 @dataclass(frozen=True)
 class SamplerSettings:

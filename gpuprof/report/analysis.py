@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from gpuprof.report import statistics
@@ -21,11 +21,8 @@ HOST_ALLOWANCE = 0.08
 def analyse(results: Sequence[Result], settings: Settings, within_adapters: bool = False) -> tuple[Result, ...]:
     summarised = [summarise(result, settings) for result in results]
     labels = case_labels(summarised, mark_cpu=False)
-    problems: dict[Hashable, list[int]] = {}
-    for index, result in enumerate(summarised):
-        if result.wall_us:
-            problems.setdefault(problem_of(result, within_adapters), []).append(index)
-    for indices in problems.values():
+    timed = [index for index, result in enumerate(summarised) if result.wall_us]
+    for indices in by_problem(summarised, timed, within_adapters):
         name = settings.baseline
         named = [i for i in indices if name is None or is_named(summarised[i], name)]
         for index in indices:
@@ -38,9 +35,15 @@ def is_named(result: Result, name: str) -> bool:
     return name in (result.variant, result.strategy, result.strategy_name)
 
 
-def problem_of(result: Result, with_adapter: bool) -> tuple[str, ...]:
-    adapter = result.adapter.description if with_adapter else ""
-    return result.kernel, result.problem, params_text(result.kernel_params), adapter
+def by_problem(results: Sequence[Result], indices: Iterable[int], within_adapters: bool) -> list[list[int]]:
+    """The indices in order, parted into those of results that can be compared."""
+    groups: dict[tuple[str, ...], list[int]] = {}
+    for index in indices:
+        result = results[index]
+        adapter = result.adapter.description if within_adapters else ""
+        problem = result.kernel, result.problem, params_text(result.kernel_params), adapter
+        groups.setdefault(problem, []).append(index)
+    return list(groups.values())
 
 
 def _nearest(results: Sequence[Result], index: int, candidates: list[int], name: str | None) -> int | None:

@@ -12,7 +12,7 @@ import msgspec
 from gpuprof.errors import Error
 from gpuprof.files import decode, reason, refuse_inputs, write_atomically
 from gpuprof.report import exports
-from gpuprof.report.analysis import analyse, problem_of
+from gpuprof.report.analysis import analyse, by_problem
 from gpuprof.report.records import Result, Settings, Status
 
 FORMAT = 1
@@ -105,10 +105,7 @@ class Report:
 
 def winners_by_contest(report: Report) -> list[list[int]]:
     """For each problem and adapter of a search: the index of its best result, and those of its ties."""
-    contests: dict[tuple[str, ...], list[int]] = {}
-    for index in report.winners:
-        contests.setdefault(problem_of(report.results[index], with_adapter=True), []).append(index)
-    return list(contests.values())
+    return by_problem(report.results, report.winners, within_adapters=True)
 
 
 def _encoded(report: Report) -> Iterator[bytes]:

@@ -114,7 +114,7 @@ class Documents(QObject):
                 document = Document(path, saved.text, saved, stamp, _key_of(saved))
             else:
                 return None
-            self.items[path] = document if document.modified else replace(document, base=_key_of(saved))
+            self.items[path] = document
             if document.conflicts:
                 self.conflicted.emit(path)
             elif document.modified:

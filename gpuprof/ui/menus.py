@@ -71,12 +71,8 @@ class Menus(QObject):
         add, dialogs = self._add, self.dialogs
         templates = menu.addMenu("&New from a template")
         for index, name in enumerate(authoring.template_names()):
-            add(
-                templates,
-                f"&{name.capitalize()}…",
-                partial(dialogs.new_from_template, name),
-                *["Ctrl+N"] * (index == 0),
-            )
+            keys = ["Ctrl+N"] if index == 0 else []
+            add(templates, f"&{name.capitalize()}…", partial(dialogs.new_from_template, name), *keys)
         add(menu, "&Open…", dialogs.open, "Ctrl+O")
         self._recent = menu.addMenu("Open &recent")
         self._recent.aboutToShow.connect(self._list_recent)

@@ -49,7 +49,8 @@ class Findings(QTextBrowser):
         if row:
             result = row.result
             colour = theme.bad if result.check.exit_code else theme.text
-            lines = [f"<span style='color:{colour}'>{escape(result.message)}</span>"] * bool(result.message)
+            if result.message:
+                lines.append(f"<span style='color:{colour}'>{escape(result.message)}</span>")
             lines += [
                 f"<b>{escape(f.code)}.</b> {escape(f.evidence)} "
                 f"<span style='color:{theme.accent}'>{escape(f.remedy)}</span>"
