@@ -3,16 +3,16 @@
 import time
 
 from gpuprof.api.options import Request
-from gpuprof.engine.bench import Bench
-from gpuprof.engine.device import NativeDevice
-from gpuprof.engine.protocol import Timing
-from gpuprof.engine.verdicts import judge
+from gpuprof.devices.interface import Timing
+from gpuprof.devices.native.device import NativeDevice
 from gpuprof.report.records import Settings
+from gpuprof.worker.checking.verdicts import judge
+from gpuprof.worker.service import Service
 
 
 def open_bench():
     """The worker's bench, in this process."""
-    bench = Bench(NativeDevice, lambda *_: None, lambda _: None)
+    bench = Service(NativeDevice, lambda *_: None, lambda _: None)
     bench.open("")
     return bench
 

@@ -9,13 +9,13 @@ from typing import Any
 
 from gpuprof.api.options import Request
 from gpuprof.engine import jobs
-from gpuprof.engine.compiling import Compiled
 from gpuprof.engine.thread import Job
 from gpuprof.plan.case import Case
 from gpuprof.report.analysis import do_the_same
 from gpuprof.report.records import Result, Status
 from gpuprof.report.report import Report
 from gpuprof.report.text import describe_speedup
+from gpuprof.worker.compiling import Compiled
 
 PINNED = " (pinned)"
 

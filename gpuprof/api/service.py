@@ -11,17 +11,18 @@ from pathlib import Path
 from typing import Any
 
 from gpuprof.api.options import Request
-from gpuprof.engine import jobs, tuning
-from gpuprof.engine.compiling import Compiled
+from gpuprof.engine import jobs
 from gpuprof.engine.session import Session
 from gpuprof.engine.supervisor import BROWSER, Stopped
 from gpuprof.engine.thread import Engine, Job, Listener
+from gpuprof.engine.tuning import search
 from gpuprof.errors import Error
 from gpuprof.files import refuse_inputs, write_atomically
 from gpuprof.plan.case import Case
 from gpuprof.report import history, statistics
 from gpuprof.report.records import Adapter, Result
 from gpuprof.report.report import Report
+from gpuprof.worker.compiling import Compiled
 
 
 def shared_engine() -> Engine:
@@ -46,7 +47,7 @@ def perform(job: Job[Any], request: Request, cases: Sequence[Case], with_views: 
         # While this thread waits for the worker to start.
         threading.Thread(target=statistics.preload, daemon=True).start()
     if request.command == "tune":
-        report = tuning.tune_cases(session, cases, list(request.selection.params), request.budget)
+        report = search.tune_cases(session, cases, list(request.selection.params), request.budget)
     else:
         report = jobs.run_cases(session, cases, request.command == "run", request.save_outputs)
     if request.command != "check" and report.results:

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from gpuprof.api import load, service
-from gpuprof.browser.chrome import find_browser
 from gpuprof.cli.tables import print_table
 from gpuprof.cli.terminal import wait_for
+from gpuprof.devices.browser.chrome import find_browser
 from gpuprof.kernel.catalog import builtin_names
 from gpuprof.plan.strategies import DEFAULT_STRATEGY, STRATEGIES
 from gpuprof.report.text import describe_adapter

@@ -1,1 +1,1 @@
-"""The engine thread, its worker process, and all that touches a device."""
+"""The engine thread: it decides what to run, and supervises the workers that run it."""

@@ -10,8 +10,7 @@ from pathlib import Path
 
 import msgspec
 
-from gpuprof.engine.bench import text_key
-from gpuprof.engine.session import Session, Slot
+from gpuprof.engine.session import Contender, Session
 from gpuprof.errors import Error
 from gpuprof.files import data_folder, write_atomically
 from gpuprof.kernel.catalog import CALIBRATION, load_kernel
@@ -20,6 +19,7 @@ from gpuprof.kernel.model import Kernel
 from gpuprof.plan.case import Case
 from gpuprof.plan.strategies import Strategy
 from gpuprof.report.records import Adapter, Roofline, Settings
+from gpuprof.worker.service import text_key
 
 CANARY, EVICTOR, EMPTY = "fma", "copy", "empty"
 ROOFLINE_SAMPLES = 7
@@ -34,7 +34,7 @@ def _kernel(name: str) -> Kernel:
     return load_kernel(CALIBRATION / f"{name}.toml")
 
 
-def fixture(session: Session, choice: str, name: str) -> Slot:
+def fixture(session: Session, choice: str, name: str) -> Contender:
     """A calibration case, loaded and paced. It stays in its worker for later jobs."""
     worker = session.job.engine.worker(choice)
     adapter = worker.open(session.job)
@@ -44,22 +44,22 @@ def fixture(session: Session, choice: str, name: str) -> Slot:
         if "n" in params:
             params["n"] = min(int(params["n"]), adapter.limits["max-storage-buffer-binding-size"] // 4)
         case = Case(Configuration(kernel, kernel.variants["default"], params), Strategy(), choice)
-        slot = session.new_slot(case, settings=Settings())
-        slot.result = session.prepare(slot, keep=True).result
-        slot.pace = session.pace(slot, None)
-        worker.fixtures[name] = slot
-    found: Slot = worker.fixtures[name]
+        contender = session.new_contender(case, settings=Settings())
+        contender.result = session.prepare(contender, keep=True).result
+        contender.pace = session.pace(contender, None)
+        worker.fixtures[name] = contender
+    found: Contender = worker.fixtures[name]
     return found
 
 
 def drop_fixture(session: Session, choice: str, name: str) -> None:
-    if slot := session.job.engine.worker(choice).fixtures.pop(name, None):
-        session.release([slot])
+    if contender := session.job.engine.worker(choice).fixtures.pop(name, None):
+        session.release([contender])
 
 
-def time_fixture(session: Session, slot: Slot, count: int) -> list[float]:
+def time_fixture(session: Session, contender: Contender, count: int) -> list[float]:
     """Microseconds for an iteration, by the GPU's clock if it has one; nothing if it cannot run."""
-    readings = session.call(slot, "sample", slot.pace.batch, count, None) if slot.pace else None
+    readings = session.call(contender, "sample", contender.pace.batch, count, None) if contender.pace else None
     return [reading.gpu_us or reading.wall_us for reading in readings or ()]
 
 
@@ -97,10 +97,10 @@ def roofline(session: Session, choice: str, adapter: Adapter, canary_us: Sequenc
     session.job.advance("Measuring this adapter's limits", 0, 1)
     figures = []
     for name in (EVICTOR, CANARY, EMPTY):
-        slot = fixture(session, choice, name)
-        if not (times := time_fixture(session, slot, ROOFLINE_SAMPLES)):
+        contender = fixture(session, choice, name)
+        if not (times := time_fixture(session, contender, ROOFLINE_SAMPLES)):
             return None
-        work, time_us = slot.result.work, statistics.median_low(sorted(times)[:3])
+        work, time_us = contender.result.work, statistics.median_low(sorted(times)[:3])
         figures.append(amount / time_us / 1e3 if (amount := work.moved_bytes or work.flops) else time_us)
         if name != CANARY:
             drop_fixture(session, choice, name)

@@ -5,8 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any
 
-from gpuprof.engine.views import View
 from gpuprof.report.records import Result, Sample
+from gpuprof.worker.views import View
 
 
 @dataclass(frozen=True)

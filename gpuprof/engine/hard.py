@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from gpuprof.engine.bench import Prepared
-from gpuprof.engine.session import Session, Slot
+from gpuprof.engine.session import Contender, Session
 from gpuprof.kernel.generated import PATTERNS, RANDOM_INTEGERS
 from gpuprof.kernel.model import Buffer, DataFile, Literal
 from gpuprof.plan.case import Case
 from gpuprof.plan.command import case_command
 from gpuprof.report.records import Check, HardCheck, Result, Status
+from gpuprof.worker.service import Prepared
 
 # A prime, so that no vector width or tile divides it.
 ODD_SIZE = 37
@@ -26,64 +26,64 @@ class _Probe:
     why_not: str = ""
 
 
-def suggest_hard(session: Session, slot: Slot, prepared: Prepared) -> None:
+def suggest_hard(session: Session, contender: Contender, prepared: Prepared) -> None:
     """A pass on small integers says nothing of their upper bits."""
     pattern = PATTERNS.get(session.settings.pattern or "")
-    if slot.result.check.passed and prepared.small_integer_inputs and not (pattern and pattern.kinds != "f"):
+    if contender.result.check.passed and prepared.small_integer_inputs and not (pattern and pattern.kinds != "f"):
         names = ", ".join(prepared.small_integer_inputs)
         note = (
             f"the integers of {names} were only 0 to {RANDOM_INTEGERS - 1}, so most of their bits were never set: "
             'try --hard, init = "bits" or a `range`'
         )
-        _note(session, slot, note)
+        _note(session, contender, note)
 
 
-def check_hard(session: Session, slot: Slot, prepared: Prepared) -> None:
-    if not slot.result.check.runnable:
+def check_hard(session: Session, contender: Contender, prepared: Prepared) -> None:
+    if not contender.result.check.runnable:
         return
-    if why_not := _why_none_apply(slot):
-        _note(session, slot, f"no hard check applies, as {why_not}")
+    if why_not := _why_none_apply(contender):
+        _note(session, contender, f"no hard check applies, as {why_not}")
         return
     done: list[HardCheck] = []
-    for probe in [*_pattern_probes(prepared), *_size_probes(slot.case, slot.result)]:
-        done.append(_try(session, slot, probe, prepared))
-        if not slot.result.check.passed:
+    for probe in [*_pattern_probes(prepared), *_size_probes(contender.case, contender.result)]:
+        done.append(_try(session, contender, probe, prepared))
+        if not contender.result.check.passed:
             break
-    slot.result = replace(slot.result, hard_checks=tuple(done))
-    _note(session, slot, _summary(done, slot.case, prepared) if slot.result.check.passed else "")
+    contender.result = replace(contender.result, hard_checks=tuple(done))
+    _note(session, contender, _summary(done, contender.case, prepared) if contender.result.check.passed else "")
 
 
-def _note(session: Session, slot: Slot, note: str) -> None:
-    slot.check_notes = (note,) if note else ()
-    session.update(slot, notes=(*slot.result.notes, *slot.check_notes))
+def _note(session: Session, contender: Contender, note: str) -> None:
+    contender.check_notes = (note,) if note else ()
+    session.update(contender, notes=(*contender.result.notes, *contender.check_notes))
 
 
-def _why_none_apply(slot: Slot) -> str:
-    configuration = slot.case.configuration
+def _why_none_apply(contender: Contender) -> str:
+    configuration = contender.case.configuration
     if configuration.is_onnx:
         return "ONNX Runtime is only a rival"
-    if not slot.result.check.passed:
+    if not contender.result.check.passed:
         return "there is nothing to check against"
     if stated := [buffer.name for buffer in configuration.variant.buffers.values() if buffer.expected]:
         return f"`expected` fixes {', '.join(stated)} for these inputs alone"
     return ""
 
 
-def _try(session: Session, slot: Slot, probe: _Probe, prepared: Prepared) -> HardCheck:
+def _try(session: Session, contender: Contender, probe: _Probe, prepared: Prepared) -> HardCheck:
     """A failure becomes the case's result."""
     if probe.why_not:
         return HardCheck(probe.name, Status.UNSUPPORTED, probe.why_not)
-    case = slot.case.with_params(probe.params)
+    case = contender.case.with_params(probe.params)
     settings = replace(session.settings, pattern=probe.pattern)
-    probed = session.prepare(session.new_slot(case, settings=settings), keep=False)
-    check, warned = probed.result.check, {diagnostic.location for diagnostic in slot.result.diagnostics}
+    probed = session.prepare(session.new_contender(case, settings=settings), keep=False)
+    check, warned = probed.result.check, {diagnostic.location for diagnostic in contender.result.diagnostics}
     if changed := [warning for warning in probed.changed_inputs if warning.location not in warned]:
         warnings = [replace(warning, message=f"with {probe.name}, {warning.message}") for warning in changed]
-        slot.result = replace(slot.result, diagnostics=(*slot.result.diagnostics, *warnings))
+        contender.result = replace(contender.result, diagnostics=(*contender.result.diagnostics, *warnings))
     if check.status is Status.FAIL or check.device_failed:
         command = case_command(case, replace(settings, hard=False))
         message = f"{_describe_failure(probe, check, prepared)}. Reproduce with: {command}"
-        session.update(slot, check=replace(check, message=message))
+        session.update(contender, check=replace(check, message=message))
         return HardCheck(probe.name, Status.FAIL, check.message)
     # The rest break a `require`, or are inputs for which the manifest or the reference makes no sense.
     return HardCheck(probe.name, check.status, check.message)

@@ -14,19 +14,19 @@ from pathlib import Path
 from typing import Any
 
 from gpuprof.engine import measure
-from gpuprof.engine.clocks import BURST_S, Clocks
-from gpuprof.engine.compiling import Compiled, failure
 from gpuprof.engine.hard import check_hard, suggest_hard
-from gpuprof.engine.saving import Saving, plan_saving
-from gpuprof.engine.session import Session, Slot
+from gpuprof.engine.session import Contender, Session
 from gpuprof.engine.supervisor import START_DEADLINE_S, Stopped
 from gpuprof.engine.thread import Job
+from gpuprof.engine.warm_up import BURST_S, Clocks
 from gpuprof.errors import DeviceError, Error
 from gpuprof.kernel.model import DataFile
 from gpuprof.plan.case import Case
 from gpuprof.report.records import Adapter, Result, Settings
 from gpuprof.report.report import FORMAT, Report
 from gpuprof.version import __version__
+from gpuprof.worker.compiling import Compiled, failure
+from gpuprof.worker.saving import Saving, plan_saving
 
 # WebGPU cannot ask how much memory there is. Past this, the loaded cases are timed and make room for the next.
 GROUP_BYTES = 3 * 2**30
@@ -45,30 +45,30 @@ def compile_cases(job: Job[Any], cases: Sequence[Case], settings: Settings) -> l
     for case in cases:
         if case.configuration.is_onnx:
             continue
-        slot = session.new_slot(case)
+        contender = session.new_contender(case)
         try:
-            compiled = slot.worker.call(job, settings.timeout_s, "compile", case.alone(), settings)
+            compiled = contender.worker.call(job, settings.timeout_s, "compile", case.alone(), settings)
         except Error as error:
             compiled = Compiled(*failure(error))
         compiled = replace(compiled, diagnostics=(*case.configuration.kernel.warnings, *compiled.diagnostics))
-        found.append((case.result(slot.result.adapter, compiled.check), compiled))
+        found.append((case.result(contender.result.adapter, compiled.check), compiled))
     return found
 
 
-def check_case(session: Session, case: Case, *, keep: bool, save: Saving | None = None) -> Slot:
-    slot, prepared = session.check(case, keep=keep, save=save)
+def check_case(session: Session, case: Case, *, keep: bool, save: Saving | None = None) -> Contender:
+    contender, prepared = session.check(case, keep=keep, save=save)
     if session.settings.hard:
-        check_hard(session, slot, prepared)
+        check_hard(session, contender, prepared)
     else:
-        suggest_hard(session, slot, prepared)
-    return slot
+        suggest_hard(session, contender, prepared)
+    return contender
 
 
 def run_cases(session: Session, cases: Sequence[Case], timed: bool, save: Path | None) -> Report:
     savings = plan_saving(save, cases) if save else None
 
     def work() -> None:
-        group: list[Slot] = []
+        group: list[Contender] = []
         for index, case in enumerate(cases):
             session.job.advance("Checking", index, len(cases))
             group.append(check_case(session, case, keep=timed, save=savings[index] if savings else None))
@@ -87,18 +87,18 @@ def find_unbatched(job: Job[Any], cases: Sequence[Case], settings: Settings) -> 
     found: list[str | None] = [None] * len(cases)
     with contextlib.suppress(DeviceError):  # A page can be made on a machine with no adapter.
         for index, case in enumerate(cases):
-            slot = session.new_slot(replace(case, adapter=""))
-            slot.result = session.prepare(slot, keep=True).result
-            if pace := session.pace(slot, None):
+            contender = session.new_contender(replace(case, adapter=""))
+            contender.result = session.prepare(contender, keep=True).result
+            if pace := session.pace(contender, None):
                 # A page's samples are longer than these.
                 longer = max(2, min(PAGE_BATCH_FACTOR * pace.batch, int(PAGE_SAMPLE_S / pace.sample_s * pace.batch)))
-                pace = session.pace(slot, settings.batch or longer)
+                pace = session.pace(contender, settings.batch or longer)
                 found[index] = pace.unbatched if pace else None
-            session.release([slot], forget_data=index + 1 == len(cases))
+            session.release([contender], forget_data=index + 1 == len(cases))
     return found
 
 
-def is_full(session: Session, group: Sequence[Slot], following: Case) -> bool:
+def is_full(session: Session, group: Sequence[Contender], following: Case) -> bool:
     """Cases of one problem are what gets compared, so a group ends sooner between problems than within one."""
     share = 1.0 if following.problem == group[-1].case.problem else 0.5
     return session.held_bytes > share * GROUP_BYTES or len(group) >= share * GROUP_CASES
@@ -112,14 +112,16 @@ def reported(session: Session, command: str, cases: Sequence[Case], work: Callab
     except Stopped:
         interrupted = True
     finally:
-        session.release(session.slots, forget_data=True)
+        session.release(session.contenders, forget_data=True)
     given = {name: source for case in cases for name, source in case.configuration.inputs.items()}
-    origins = {name: origin for slot in session.slots for name, origin in slot.result.input_origins.items()}
+    origins = {
+        name: origin for contender in session.contenders for name, origin in contender.result.input_origins.items()
+    }
     return Report(
         format=FORMAT,
         command=command,
         created=created,
-        results=tuple(slot.result for slot in session.slots),
+        results=tuple(contender.result for contender in session.contenders),
         settings=session.settings,
         versions=versions(),
         kernels={case.configuration.kernel.name: str(case.configuration.kernel.path) for case in cases},

@@ -8,22 +8,22 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from gpuprof.engine.bench import Pace, Prepared
-from gpuprof.engine.compiling import failure
 from gpuprof.engine.events import Updated
-from gpuprof.engine.saving import Saving
 from gpuprof.engine.supervisor import Stopped, Worker
 from gpuprof.engine.thread import Job
 from gpuprof.errors import Error
 from gpuprof.plan.case import Case
 from gpuprof.report.records import Check, Result, Sample, Settings, Status
+from gpuprof.worker.compiling import failure
+from gpuprof.worker.saving import Saving
+from gpuprof.worker.service import Pace, Prepared
 
 # 0 is never a key.
 _keys = itertools.count(1)
 
 
 @dataclass(eq=False)
-class Slot:
+class Contender:
     """A case on its way through a job."""
 
     index: int
@@ -60,86 +60,96 @@ class _Unstoppable:
 class Session:
     def __init__(self, job: Job[Any], settings: Settings, with_views: bool = False) -> None:
         self.job, self.settings, self.with_views = job, settings, with_views
-        self.slots: list[Slot] = []
+        self.contenders: list[Contender] = []
         self.texts: dict[str, str] = {}
         self.held_bytes = 0
         self.groups = itertools.count()
 
-    def new_slot(self, case: Case, index: int = -1, settings: Settings | None = None) -> Slot:
+    def new_contender(self, case: Case, index: int = -1, settings: Settings | None = None) -> Contender:
         """Failing to open the adapter ends the job, as no case could run."""
         worker = self.job.engine.worker(case.adapter)
         result = case.result(worker.open(self.job), Check(Status.UNCHECKED))
-        return Slot(index, case, worker, settings or self.settings, result)
+        return Contender(index, case, worker, settings or self.settings, result)
 
-    def check(self, case: Case, *, keep: bool, save: Saving | None = None) -> tuple[Slot, Prepared]:
-        slot = self.new_slot(case, len(self.slots), replace(self.settings, hard=False))
-        prepared = self.prepare(slot, keep=keep, save=save, with_views=self.with_views)
+    def check(self, case: Case, *, keep: bool, save: Saving | None = None) -> tuple[Contender, Prepared]:
+        contender = self.new_contender(case, len(self.contenders), replace(self.settings, hard=False))
+        prepared = self.prepare(contender, keep=keep, save=save, with_views=self.with_views)
         warnings = case.configuration.kernel.warnings
-        slot.result = replace(prepared.result, diagnostics=(*warnings, *prepared.result.diagnostics))
-        self.slots.append(slot)
+        contender.result = replace(prepared.result, diagnostics=(*warnings, *prepared.result.diagnostics))
+        self.contenders.append(contender)
         self.texts |= prepared.texts
         self.held_bytes = prepared.held_bytes
-        self.job.emit(Updated(slot.index, slot.result, prepared.views))
-        return slot, prepared
+        self.job.emit(Updated(contender.index, contender.result, prepared.views))
+        return contender, prepared
 
-    def prepare(self, slot: Slot, *, keep: bool, save: Saving | None = None, with_views: bool = False) -> Prepared:
+    def prepare(
+        self, contender: Contender, *, keep: bool, save: Saving | None = None, with_views: bool = False
+    ) -> Prepared:
         """A crash or a timeout becomes the case's result."""
-        slot.worker.open(self.job)
+        contender.worker.open(self.job)
         try:
             prepared: Prepared = self._call(
-                slot, "prepare", slot.key if keep else None, slot.case.alone(), slot.settings, save, with_views
+                contender,
+                "prepare",
+                contender.key if keep else None,
+                contender.case.alone(),
+                contender.settings,
+                save,
+                with_views,
             )
         except Error as error:
             check, diagnostics = failure(error)
-            return Prepared(replace(slot.result, check=check, diagnostics=diagnostics))
+            return Prepared(replace(contender.result, check=check, diagnostics=diagnostics))
         if keep and prepared.result.check.runnable:
-            slot.generation = slot.worker.generation
+            contender.generation = contender.worker.generation
         return prepared
 
-    def _call(self, slot: Slot, method: str, *arguments: Any) -> Any:
-        return slot.worker.call(self.job, slot.settings.timeout_s, method, *arguments)
+    def _call(self, contender: Contender, method: str, *arguments: Any) -> Any:
+        return contender.worker.call(self.job, contender.settings.timeout_s, method, *arguments)
 
-    def call(self, slot: Slot, method: str, *arguments: Any) -> Any:
+    def call(self, contender: Contender, method: str, *arguments: Any) -> Any:
         """Call about a loaded case. If the case fails instead, that becomes its result, and this returns None."""
-        if not self.ensure_loaded(slot):
+        if not self.ensure_loaded(contender):
             return None
         try:
-            answer = self._call(slot, method, slot.key, *arguments)
+            answer = self._call(contender, method, contender.key, *arguments)
         except Error as error:
             answer = failure(error)[0]
         if isinstance(answer, Check):
-            self.update(slot, check=answer)
+            self.update(contender, check=answer)
             return None
         return answer
 
-    def ensure_loaded(self, slot: Slot) -> bool:
+    def ensure_loaded(self, contender: Contender) -> bool:
         """Another case may have brought the worker down."""
-        if slot.result.check.runnable and not slot.loaded:
-            again = self.prepare(slot, keep=True).result
+        if contender.result.check.runnable and not contender.loaded:
+            again = self.prepare(contender, keep=True).result
             if not again.check.runnable:
-                self.update(slot, check=again.check)
+                self.update(contender, check=again.check)
                 return False
-            slot.result = replace(slot.result, fingerprints=again.fingerprints)
-            if earlier := slot.pace:
-                pace = self.pace(slot, earlier.batch)
-                slot.pace = pace and replace(pace, unbatched=pace.unbatched or earlier.unbatched)
-        return slot.result.check.runnable
+            contender.result = replace(contender.result, fingerprints=again.fingerprints)
+            if earlier := contender.pace:
+                pace = self.pace(contender, earlier.batch)
+                contender.pace = pace and replace(pace, unbatched=pace.unbatched or earlier.unbatched)
+        return contender.result.check.runnable
 
-    def pace(self, slot: Slot, batch: int | None, evictor: int | None = None, time_s: float = 0.0) -> Pace | None:
-        pace: Pace | None = self.call(slot, "pace", batch, evictor, time_s)
+    def pace(
+        self, contender: Contender, batch: int | None, evictor: int | None = None, time_s: float = 0.0
+    ) -> Pace | None:
+        pace: Pace | None = self.call(contender, "pace", batch, evictor, time_s)
         return pace
 
-    def update(self, slot: Slot, **changes: Any) -> None:
-        slot.result = replace(slot.result, **changes)
-        if slot.index >= 0:
-            self.job.emit(Updated(slot.index, slot.result))
+    def update(self, contender: Contender, **changes: Any) -> None:
+        contender.result = replace(contender.result, **changes)
+        if contender.index >= 0:
+            self.job.emit(Updated(contender.index, contender.result))
 
-    def release(self, slots: Sequence[Slot], forget_data: bool = False) -> None:
+    def release(self, contenders: Sequence[Contender], forget_data: bool = False) -> None:
         for worker in self.job.engine.workers.values():
-            keys = [slot.key for slot in slots if slot.worker is worker and slot.loaded]
+            keys = [contender.key for contender in contenders if contender.worker is worker and contender.loaded]
             if worker.process and (keys or forget_data):
                 with contextlib.suppress(Error, Stopped):  # A worker that has died holds nothing.
                     worker.call(_Unstoppable(), self.settings.timeout_s, "release", keys, forget_data)
-        for slot in slots:
-            slot.generation = -1
+        for contender in contenders:
+            contender.generation = -1
         self.held_bytes = 0

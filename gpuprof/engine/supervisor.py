@@ -114,7 +114,7 @@ class Worker:
                 raise Stopped
 
     def _start(self) -> subprocess.Popen[bytes]:
-        module = "browser.worker" if self.choice == BROWSER else "engine.worker"
+        module = "page.worker" if self.choice == BROWSER else "worker.process"
         # -P keeps the user's folder, and any numpy.py in it, off the path.
         code = f"import sys; sys.path.append(sys.argv[1]); from gpuprof.{module} import main; main()"
         self._environment, self._folder = _environment(), _working_folder()

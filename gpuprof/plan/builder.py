@@ -25,7 +25,7 @@ PORTABLE_GROUPS = 4
 
 
 @dataclass(frozen=True)
-class Fit:
+class Learned:
     """What the engine has learned about a case on its adapter, or is trying to learn."""
 
     # Plan only this many steps, as a pilot.
@@ -51,7 +51,7 @@ class Planned:
     unprobed: tuple[str, ...]
 
 
-class Draft:
+class ModuleDraft:
     """One module, with the edits and the generated code that a strategy adds to it."""
 
     def __init__(self, index: int, shader: Shader) -> None:
@@ -108,10 +108,12 @@ class Draft:
 
 
 class Builder:
-    def __init__(self, program: Program, fit: Fit) -> None:
-        self.program, self.fit, self.adapter = program, fit, program.adapter
-        self.steps = min(program.steps, fit.steps or program.steps)
-        self.drafts: dict[Path, Draft] = {path: Draft(i, s) for i, (path, s) in enumerate(program.shaders.items())}
+    def __init__(self, program: Program, learned: Learned) -> None:
+        self.program, self.learned, self.adapter = program, learned, program.adapter
+        self.steps = min(program.steps, learned.steps or program.steps)
+        self.drafts: dict[Path, ModuleDraft] = {
+            path: ModuleDraft(i, s) for i, (path, s) in enumerate(program.shaders.items())
+        }
         self.args: dict[str, Args] = {}
         self.notes: list[str] = []
         self.unprobed: list[str] = []
@@ -150,7 +152,7 @@ class Builder:
     def dispatch(
         self,
         name: str,
-        draft: Draft,
+        draft: ModuleDraft,
         entry: EntryPoint,
         bindings: Sequence[Binding],
         workgroups: tuple[int, int, int],

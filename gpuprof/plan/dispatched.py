@@ -8,7 +8,7 @@ import numpy as np
 
 from gpuprof.errors import Unsupported
 from gpuprof.plan import guards
-from gpuprof.plan.builder import Builder, Draft, Planned
+from gpuprof.plan.builder import Builder, ModuleDraft, Planned
 from gpuprof.plan.model import Args, Binding, Schedule
 from gpuprof.plan.program import ProgramStage
 from gpuprof.wgsl.reflection import EntryPoint, Variable
@@ -25,17 +25,17 @@ def dispatch_stages(builder: Builder, mode: str, schedule: Schedule) -> Planned:
         raise Unsupported(f"args=immediate needs the feature immediates, which {builder.adapter.title} lacks")
     for position, stage in enumerate(builder.program.stages):
         draft, name = builder.drafts[stage.stage.source], stage.stage.function
-        if builder.fit.probe not in ("", name):
+        if builder.learned.probe not in ("", name):
             continue
         workgroups = _workgroups(stage)
         entry = _each_entry(builder, draft, stage, position, workgroups) if stage.stage.each else stage.entry
         bindings, immediate = _bind(builder, draft, stage, entry, mode)
         if stage.stage.coresident:
             guards.coresident_entry(builder, draft, entry, bindings, workgroups)
-        if builder.fit.watch_loops:
+        if builder.learned.watch_loops:
             bindings.append(guards.watch_loops(builder, draft, entry.name))
         builder.dispatch(name, draft, entry, bindings, workgroups, immediate)
-        if builder.fit.probe:
+        if builder.learned.probe:
             return builder.finish(1, Schedule())
     return builder.finish(builder.steps, schedule)
 
@@ -52,7 +52,7 @@ def _workgroups(stage: ProgramStage) -> tuple[int, int, int]:
 
 
 def _each_entry(
-    builder: Builder, draft: Draft, stage: ProgramStage, position: int, workgroups: tuple[int, ...]
+    builder: Builder, draft: ModuleDraft, stage: ProgramStage, position: int, workgroups: tuple[int, ...]
 ) -> EntryPoint:
     function, size = stage.stage.function, stage.entry.invocations
     repeated = sum(other.stage.function == function for other in builder.program.stages) > 1
@@ -76,7 +76,7 @@ def _shared_variables(builder: Builder, stage: ProgramStage) -> tuple[Variable, 
 
 
 def _bind(
-    builder: Builder, draft: Draft, stage: ProgramStage, entry: EntryPoint, mode: str
+    builder: Builder, draft: ModuleDraft, stage: ProgramStage, entry: EntryPoint, mode: str
 ) -> tuple[list[Binding], str]:
     arguments = builder.program.bindings.arguments
     bindings: list[Binding] = []
@@ -110,7 +110,9 @@ def _bind(
     return bindings, _pass_immediates(builder, draft, entry, immediates) if immediates else ""
 
 
-def _pass_immediates(builder: Builder, draft: Draft, entry: EntryPoint, parts: Sequence[tuple[str, Type, Args]]) -> str:
+def _pass_immediates(
+    builder: Builder, draft: ModuleDraft, entry: EntryPoint, parts: Sequence[tuple[str, Type, Args]]
+) -> str:
     """An entry point may have one immediate variable, so args travel as one struct and are copied out of it."""
     module = draft.module
     if all(name in module.named and module.space(module.named[name]) == "immediate" for name, _, _ in parts):

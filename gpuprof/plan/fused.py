@@ -6,7 +6,7 @@ import numpy as np
 
 from gpuprof.errors import Unsupported
 from gpuprof.plan import guards
-from gpuprof.plan.builder import STATUS, Builder, Draft, Planned
+from gpuprof.plan.builder import STATUS, Builder, ModuleDraft, Planned
 from gpuprof.plan.model import SUBMIT_BUDGET_US, Args, Binding, Schedule
 from gpuprof.wgsl.reflection import EntryPoint, Variable
 from gpuprof.wgsl.types import Texture
@@ -78,12 +78,12 @@ fn gpuprof_meet(leads: bool) {{
         atomicStore(&{STATUS}.step, gpuprof_end % {CHUNK}.y);
         atomicStore(&{STATUS}.count, gpuprof_goal);
     }}""")  # fmt: skip
-    if builder.fit.probe:
+    if builder.learned.probe:
         guards.add_probe(builder, draft, entry.name, count)
     return _finish(builder, draft, entry, bindings, count, -(-builder.steps // chunk), schedule)
 
 
-def _fuse(builder: Builder, strategy: str) -> tuple[Draft, EntryPoint, list[Binding]]:
+def _fuse(builder: Builder, strategy: str) -> tuple[ModuleDraft, EntryPoint, list[Binding]]:
     stages, arguments = builder.program.stages, builder.program.bindings.arguments
     if plain := next((stage.stage.function for stage in stages if not stage.stage.each), None):
         raise Unsupported(f'{strategy} needs `each` stages, and "{plain}" is an `entry` stage')
@@ -126,7 +126,7 @@ def _stages(builder: Builder, invocations: int, barrier: str) -> str:
 
 def _fit_chunk(builder: Builder, chunk: int, invocations: int) -> int:
     most, why = builder.steps, ""
-    if builder.fit.step_us and (fits := max(1, int(SUBMIT_BUDGET_US / builder.fit.step_us))) < most:
+    if builder.learned.step_us and (fits := max(1, int(SUBMIT_BUDGET_US / builder.learned.step_us))) < most:
         most, why = fits, "to stay under the GPU watchdog"
     turns = 1 + sum(-(-stage.counts[0] // invocations) + 2 for stage in builder.program.stages)
     if cap := builder.adapter.loop_cap:
@@ -141,7 +141,7 @@ def _fit_chunk(builder: Builder, chunk: int, invocations: int) -> int:
 
 def _finish(
     builder: Builder,
-    draft: Draft,
+    draft: ModuleDraft,
     entry: EntryPoint,
     bindings: list[Binding],
     count: int,
@@ -151,4 +151,4 @@ def _finish(
     if builder.adapter.loop_cap:
         bindings.append(guards.watch_loops(builder, draft, entry.name))
     builder.dispatch(entry.name.removeprefix("gpuprof_"), draft, entry, bindings, (count, 1, 1))
-    return builder.finish(1 if builder.fit.probe else repeats, schedule)
+    return builder.finish(1 if builder.learned.probe else repeats, schedule)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from gpuprof.errors import Unsupported
-from gpuprof.plan.builder import STATUS, Builder, Draft
+from gpuprof.plan.builder import STATUS, Builder, ModuleDraft
 from gpuprof.plan.limits import COHERENT
 from gpuprof.plan.model import Binding
 from gpuprof.report.records import Adapter
@@ -28,7 +28,7 @@ def spin_bound(adapter: Adapter) -> int:
     return 2**28 if adapter.software else 2**20
 
 
-def declare_status(builder: Builder, draft: Draft) -> Binding:
+def declare_status(builder: Builder, draft: ModuleDraft) -> Binding:
     builder.failures = (
         "",
         "a barrier between workgroups gave up waiting, so they did not all run side by side; "
@@ -41,7 +41,7 @@ def declare_status(builder: Builder, draft: Draft) -> Binding:
     return draft.declare(STATUS, "storage, read_write", "GpuprofStatus")
 
 
-def mark_coherent(builder: Builder, draft: Draft, variables: Iterable[Variable]) -> None:
+def mark_coherent(builder: Builder, draft: ModuleDraft, variables: Iterable[Variable]) -> None:
     """Or one workgroup may go on reading its own cache after another has written."""
     if COHERENT not in builder.adapter.features:
         if builder.adapter.browser:
@@ -55,7 +55,7 @@ def mark_coherent(builder: Builder, draft: Draft, variables: Iterable[Variable])
             draft.edit([module.tokens[declaration.span.start].replaced("@coherent @")])
 
 
-def add_probe(builder: Builder, draft: Draft, entry: str, launched: int) -> Binding:
+def add_probe(builder: Builder, draft: ModuleDraft, entry: str, launched: int) -> Binding:
     """Workgroups sign in, and wait for the rest. None leaves before one has recorded how many came.
 
     The probe goes inside the real entry point, as that one's registers and memory decide how many fit.
@@ -91,9 +91,9 @@ def resident_workgroups(builder: Builder, name: str, wanted: int) -> int:
     """How many of the wanted workgroups run side by side. Until the probe has run, that is taken on trust."""
     if wanted == 1 or builder.adapter.loop_cap:
         return 1  # A driver that stops loops lets every spin fall through.
-    if name not in builder.fit.resident:
+    if name not in builder.learned.resident:
         builder.unprobed.append(name)
-    return min(wanted, builder.fit.resident.get(name, MAX_RESIDENT))
+    return min(wanted, builder.learned.resident.get(name, MAX_RESIDENT))
 
 
 def too_many(builder: Builder, wanted: int, resident: int) -> Unsupported:
@@ -106,17 +106,17 @@ def too_many(builder: Builder, wanted: int, resident: int) -> Unsupported:
 
 
 def coresident_entry(
-    builder: Builder, draft: Draft, entry: EntryPoint, bindings: list[Binding], workgroups: tuple[int, int, int]
+    builder: Builder, draft: ModuleDraft, entry: EntryPoint, bindings: list[Binding], workgroups: tuple[int, int, int]
 ) -> None:
     wanted = workgroups[0] * workgroups[1] * workgroups[2]
     mark_coherent(builder, draft, entry.variables)
-    if builder.fit.probe:
+    if builder.learned.probe:
         bindings.append(add_probe(builder, draft, entry.name, wanted))
     elif (resident := resident_workgroups(builder, entry.name, wanted)) < wanted:
         raise too_many(builder, wanted, resident)
 
 
-def watch_loops(builder: Builder, draft: Draft, entry: str) -> Binding:
+def watch_loops(builder: Builder, draft: ModuleDraft, entry: str) -> Binding:
     """Once the driver's cap is reached, every later loop ends after one turn. This one should take three."""
     status = declare_status(builder, draft)
     draft.add(f"""

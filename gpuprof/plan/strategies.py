@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 from gpuprof.errors import Error, did_you_mean
 from gpuprof.kernel.sweeps import check_size, parse_values
-from gpuprof.plan.builder import Builder, Fit, Planned
+from gpuprof.plan.builder import Builder, Learned, Planned
 from gpuprof.plan.dispatched import dispatch_stages
 from gpuprof.plan.fused import fuse_megakernel, fuse_persistent
 from gpuprof.plan.model import Schedule
@@ -80,9 +80,9 @@ class Strategy:
         options = ",".join(f"{name}={value}" for name, value in sorted(self.options.items()))
         return f"{self.name}:{options}" if options else self.name
 
-    def plan(self, program: Program, fit: Fit | None = None) -> Planned:
+    def plan(self, program: Program, learned: Learned | None = None) -> Planned:
         kind = STRATEGIES[self.name]
-        return kind.build(Builder(program, fit or Fit()), {**kind.options, **self.options})
+        return kind.build(Builder(program, learned or Learned()), {**kind.options, **self.options})
 
 
 def parse_strategies(texts: Sequence[str]) -> list[Strategy]:

@@ -33,6 +33,22 @@ class Verdict(StrEnum):
     INCONCLUSIVE = "inconclusive"
 
 
+class Implementation(StrEnum):
+    WGPU = "wgpu"
+    DAWN = "dawn"
+    BROWSER = "browser"
+    ONNX = "onnxruntime"
+
+
+@dataclass(frozen=True)
+class MatrixShape:
+    """Subgroup matrices that multiply m × k by k × n in f16, and sum in f32."""
+
+    m: int
+    n: int
+    k: int
+
+
 @dataclass(frozen=True)
 class Adapter:
     name: str
@@ -45,6 +61,18 @@ class Adapter:
     # The loop iterations after which this driver silently stops looping; 0 if it never does.
     loop_cap: int = 0
     browser: str = ""
+    # The rest stays out of the repr, from which the files of interrupted searches are named.
+    implementation: Implementation = field(default=Implementation.WGPU, repr=False)
+    # Its largest; 0 if it does not say.
+    subgroup_size: int = field(default=0, repr=False)
+    matrix: MatrixShape | None = field(default=None, repr=False)
+
+    def __post_init__(self) -> None:
+        # An older report has no `implementation`.
+        if self.name.startswith("ONNX Runtime"):
+            object.__setattr__(self, "implementation", Implementation.ONNX)
+        elif self.browser:
+            object.__setattr__(self, "implementation", Implementation.BROWSER)
 
     @property
     def software(self) -> bool:
@@ -52,7 +80,8 @@ class Adapter:
 
     @property
     def title(self) -> str:
-        return f"{self.browser}: {self.name}" if self.browser else self.name
+        host = "Dawn" if self.implementation is Implementation.DAWN else self.browser
+        return f"{host}: {self.name}" if host else self.name
 
     @property
     def description(self) -> str:
@@ -202,6 +231,7 @@ class Work:
     uses_f16: bool = False
     # The megakernel and persistent strategies could run it.
     fusable: bool = False
+    uses_matrices: bool = False
 
 
 @dataclass(frozen=True)
@@ -238,6 +268,9 @@ class Roofline:
     gb_per_s: float
     gflop_per_s: float
     dispatch_us: float
+    # Where the adapter has them: f16 arithmetic, and subgroup matrices from f16 into f32.
+    f16_gflop_per_s: float | None = None
+    matrix_gflop_per_s: float | None = None
 
     @property
     def usable(self) -> bool:
@@ -309,6 +342,10 @@ class Result:
     unbatched: str = ""
     # Batches of one from the same rounds, to compare with a case that is `unbatched`.
     lone_samples: tuple[Sample, ...] = ()
+    # Of the same code without wgpu's loop bounding, over this case.
+    unbounded_speedup: Speedup | None = None
+    # Derived: over the same case on the first adapter that timed it.
+    adapter_speedup: Speedup | None = None
 
     def __repr__(self) -> str:
         time = f", {self.time_us:.4g} us" if self.time_us else ""

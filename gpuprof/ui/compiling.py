@@ -12,7 +12,6 @@ from PySide6.QtCore import QObject, QTimer, Signal
 
 from gpuprof.api import live, service
 from gpuprof.api.options import Request
-from gpuprof.engine.compiling import Compiled
 from gpuprof.engine.events import Event, Finished
 from gpuprof.engine.supervisor import Stopped
 from gpuprof.engine.thread import Engine, Job
@@ -21,6 +20,7 @@ from gpuprof.kernel.model import Kernel
 from gpuprof.report.records import Status
 from gpuprof.ui.mailbox import Mailbox, describe_error
 from gpuprof.ui.state import State
+from gpuprof.worker.compiling import Compiled
 
 DELAY_MS = 300
 # A stale compile is left to finish, which is quicker than replacing its worker, unless it has run this long.

@@ -13,9 +13,9 @@ from pathlib import Path
 import msgspec
 from PySide6.QtCore import QObject, QTimer, Signal
 
-from gpuprof.engine.bench import text_key
 from gpuprof.errors import Error
 from gpuprof.files import Files, TextFile, data_folder, read_text_file, write_atomically
+from gpuprof.worker.service import text_key
 
 RECOVERY_FORMAT = 2
 RECOVERY_DELAY_MS = 150

@@ -10,7 +10,7 @@ from PySide6.QtGui import QGuiApplication
 from PySide6.QtWidgets import QDialog, QFileDialog, QInputDialog, QWidget
 
 from gpuprof.api import authoring
-from gpuprof.browser.chrome import SETTING
+from gpuprof.devices.browser.chrome import SETTING
 from gpuprof.errors import Error
 from gpuprof.kernel.catalog import MANIFEST_NAME
 from gpuprof.plan.command import command_line

@@ -7,11 +7,11 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from gpuprof.engine.views import View
 from gpuprof.report.records import Result, Sample
 from gpuprof.ui.documents import Stamp
 from gpuprof.ui.setup import Setup
 from gpuprof.wgsl.layout import Data
+from gpuprof.worker.views import View
 
 CLOCKS = ("gpu", "wall", "encode")
 

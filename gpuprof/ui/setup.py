@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from gpuprof.api.options import Request
-from gpuprof.engine.tuning import DEFAULT_BUDGET
+from gpuprof.engine.tuning.search import DEFAULT_BUDGET
 from gpuprof.errors import Error
 from gpuprof.files import Files
 from gpuprof.kernel.model import Kernel

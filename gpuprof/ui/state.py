@@ -10,7 +10,6 @@ from PySide6.QtCore import QObject, QSettings, Signal
 
 from gpuprof.api import live
 from gpuprof.api.options import Request
-from gpuprof.engine.compiling import Compiled
 from gpuprof.errors import Diagnostic, Error
 from gpuprof.files import data_folder
 from gpuprof.kernel.model import Kernel
@@ -20,6 +19,7 @@ from gpuprof.ui.documents import Documents
 from gpuprof.ui.rows import Row
 from gpuprof.ui.setup import Setup
 from gpuprof.ui.theme import LIGHT
+from gpuprof.worker.compiling import Compiled
 
 NO_COMPILE = "It does not compile"
 

@@ -8,7 +8,7 @@ from PySide6.QtCore import QByteArray, QSize, Qt
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QGuiApplication
 from PySide6.QtWidgets import QMainWindow, QSplitter, QTabWidget, QWidget
 
-from gpuprof.browser.chrome import SETTING
+from gpuprof.devices.browser.chrome import SETTING
 from gpuprof.kernel.catalog import MANIFEST_NAME
 from gpuprof.ui import widgets
 from gpuprof.ui.bars import Notices, StatusBar

@@ -9,9 +9,10 @@ import gpuprof
 from benchmarks.plain import load
 from gpuprof.api import service
 from gpuprof.api.options import Request
-from gpuprof.engine import native, runners
+from gpuprof.devices.native import recording
 from gpuprof.engine.events import Advanced, Sampled
 from gpuprof.plan import model
+from gpuprof.worker import runners
 from tests.helpers import KERNELS, QUICK, Y_U32, assert_passes, checked, has_ended, wait_until
 
 SAXPY = KERNELS / "saxpy.toml"
@@ -84,7 +85,7 @@ def test_a_long_iteration_is_cut_into_submits_and_reports_progress(bench, monkey
     shares = []
     for module in (runners, model):
         monkeypatch.setattr(module, "SUBMIT_BUDGET_US", 1000)
-    monkeypatch.setattr(native, "PROGRESS_INTERVAL_S", 0)
+    monkeypatch.setattr(recording, "PROGRESS_INTERVAL_S", 0)
     monkeypatch.setattr(bench, "progress", shares.append)
     runner = load(bench, KERNELS / "ring_shift.toml")
     assert len(set(shares)) > 1

@@ -6,14 +6,15 @@ import pytest
 import gpuprof
 from gpuprof.api import service
 from gpuprof.api.options import Request
-from gpuprof.engine import adapters, calibration, clocks, jobs, measure
+from gpuprof.devices.interface import Timing
+from gpuprof.devices.native import adapters
+from gpuprof.devices.native.timestamps import Timer
+from gpuprof.engine import calibration, jobs, measure, warm_up
 from gpuprof.engine.events import Sampled
-from gpuprof.engine.interrupts import gpu_interrupts
-from gpuprof.engine.protocol import Timing
 from gpuprof.engine.session import Session
 from gpuprof.engine.thread import Engine
-from gpuprof.engine.timer import Timer
 from gpuprof.report.records import Adapter, Settings
+from gpuprof.worker.interrupts import gpu_interrupts
 from tests.helpers import DOUBLE_MANIFEST, KERNELS, QUICK, wait_until
 
 SAXPY = KERNELS / "saxpy.toml"
@@ -107,14 +108,14 @@ def ramping_gpu(monkeypatch):
     )
 
     def time_fixture(*_):
-        gpu.now += clocks.BURST_S
+        gpu.now += warm_up.BURST_S
         return [100.0 if gpu.now - 100 > gpu.ramp_s else 570.0]
 
-    monkeypatch.setattr(clocks, "time", SimpleNamespace(monotonic=lambda: gpu.now))
+    monkeypatch.setattr(warm_up, "time", SimpleNamespace(monotonic=lambda: gpu.now))
     monkeypatch.setattr(calibration, "fixture", lambda *_: SimpleNamespace(pace=SimpleNamespace(sample_s=0.002)))
     monkeypatch.setattr(calibration, "time_fixture", time_fixture)
     monkeypatch.setattr(calibration, "recorded_canary_us", lambda *_: gpu.known)
-    gpu.clocks = clocks.Clocks(
+    gpu.clocks = warm_up.Clocks(
         SimpleNamespace(job=SimpleNamespace(engine=SimpleNamespace(worker=lambda _: worker))), ""
     )
     return gpu
@@ -145,7 +146,7 @@ def test_samples_taken_at_low_clocks_are_taken_again(monkeypatch, direction):
         if isinstance(event, Sampled) and not event.warm_up:
             streamed.append(event.samples)
 
-    monkeypatch.setattr(clocks.Clocks, "moved", lambda _: direction * (len(streamed) == 2))
+    monkeypatch.setattr(warm_up.Clocks, "moved", lambda _: direction * (len(streamed) == 2))
     (result,) = service.start(service.shared_engine(), Request.of("run", SAXPY, QUICK), listen).wait().results
     kept = [*streamed[: 1 if direction < 0 else 0], *streamed[2:]]
     assert [sample.wall_us for sample in result.samples] == [sample.wall_us for samples in kept for sample in samples]

@@ -5,7 +5,7 @@ import pytest
 import gpuprof
 from gpuprof.api.options import Request
 from gpuprof.plan import guards
-from gpuprof.plan.builder import Fit
+from gpuprof.plan.builder import Learned
 from gpuprof.plan.model import MAX_RING_SLOTS, SUBMIT_BUDGET_US, Schedule
 from gpuprof.plan.program import Program
 from gpuprof.plan.strategies import STRATEGIES, parse_strategies
@@ -47,7 +47,7 @@ def test_options_sweep():
 @pytest.mark.parametrize("strategy", ["single-pass", "pass-each", "multi-dispatch", "megakernel", "persistent"])
 def test_no_submit_is_planned_to_outlast_the_watchdog(strategy):
     step_us = 10_000
-    plan = planned(strategy, Fit(step_us=step_us)).plan
+    plan = planned(strategy, Learned(step_us=step_us)).plan
     dispatch_us = step_us * 1030 / plan.dispatch_count
     assert 0 < plan.schedule_for(plan.dispatch_count, dispatch_us).per_submit * dispatch_us <= SUBMIT_BUDGET_US
 

@@ -1,0 +1,154 @@
+"""A browser as the worker's device. Checks and statistics are then the same code as for wgpu."""
+
+from __future__ import annotations
+
+import itertools
+import subprocess
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from gpuprof.devices.browser.chrome import start_browser
+from gpuprof.devices.browser.server import Server
+from gpuprof.devices.interface import Content, Graph, Loaded, Progress, Rejected, Timing
+from gpuprof.errors import DeviceError, Error, Unsupported
+from gpuprof.plan.model import Plan, Schedule
+from gpuprof.report.records import Adapter, Settings
+from gpuprof.wgsl.layout import Data
+
+# Its `webgpu` bundle forgets a captured graph's buffers after the first run, and this one does not.
+_ORT_ENTRY = "ort.all.min.mjs"
+
+
+class BrowserDevice:
+    # Each wait is a trip through the browser's GPU process, which can take milliseconds.
+    shortest_sample_us = 20_000.0
+
+    def __init__(self, profile: Path) -> None:
+        self.server = Server()
+        self.process = start_browser(self.server.url, profile)
+        self.keys = itertools.count()
+        self.sizes: dict[int, int] = {}
+        self.adapter = msgspec.convert(self.call("open"), Adapter)
+
+    def _trouble(self) -> str:
+        return "" if (code := self.process.poll()) is None else f"{self.process.args[0]} exited with code {code}"  # type: ignore[index,str-bytes-safe]
+
+    def call(
+        self,
+        *message: Any,
+        plan: Plan | None = None,
+        progress: Progress | None = None,
+        fault: type[Error] = DeviceError,
+    ) -> Any:
+        answer = self.server.call(list(message), self._trouble, progress)
+        if "error" not in answer:
+            return answer["value"]
+        if (where := answer["where"]) and plan:
+            at = _position(plan.modules[where["module"]], where) if where.get("line") else None
+            raise Rejected(answer["error"].strip(), where["module"], where.get("pipeline"), at)
+        raise fault(" ".join(answer["error"].split()))
+
+    def compile(self, plan: Plan, runtime_checks: bool) -> None:
+        if not runtime_checks:
+            raise Unsupported("a browser cannot compile without run-time checks")
+        self.call("compile", plan, plan=plan)
+
+    def load(self, plan: Plan, contents: Mapping[str, Content], runtime_checks: bool) -> Loaded:
+        key = next(self.keys)
+        self.call("load", key, plan, [(name, content.make()) for name, content in contents.items()], plan=plan)
+        self.sizes[key] = sum(resource.size_bytes * (1 + (resource.reset == "data")) for resource in plan.resources)
+        return _RemotePlan(self, key)
+
+    def load_graph(
+        self,
+        model: bytes | str,
+        feeds: Mapping[str, Data],
+        outputs: Mapping[str, Data],
+        settings: Settings,
+        capture: bool,
+    ) -> Graph:
+        self.server.files = {f"ort/{path.name}": path for path in _onnx_runtime_files(settings.onnx_web)}
+        key, data = next(self.keys), model if isinstance(model, bytes) else Path(model).read_bytes()
+        about = self.call("loadGraph", key, data, _tensors(feeds), _tensors(outputs), capture, fault=Unsupported)
+        return _RemoteGraph(self, key, outputs, about)
+
+    def held_bytes(self) -> int:
+        return sum(self.sizes.values())
+
+    def close(self) -> None:
+        if sys.platform == "win32":  # Elsewhere the worker ends its whole process group.
+            subprocess.run(["taskkill", "/F", "/T", "/PID", str(self.process.pid)], capture_output=True, check=False)
+
+
+def _position(code: str, where: Mapping[str, int]) -> tuple[int, int, int]:
+    """A browser counts UTF-16 units."""
+    line = code.split("\n")[where["line"] - 1].encode("utf-16-le")
+    return where["line"], len(line[: 2 * (where["column"] - 1)].decode("utf-16-le", "ignore")) + 1, where["length"]
+
+
+def _onnx_runtime_files(folder: str | None) -> list[Path]:
+    for place in ("dist", ".", "onnxruntime-web/dist", "node_modules/onnxruntime-web/dist") if folder else ():
+        if (dist := Path(folder or "", place)).joinpath(_ORT_ENTRY).is_file():
+            return [dist / _ORT_ENTRY, *dist.glob("ort-wasm*.mjs"), *dist.glob("ort-wasm*.wasm")]
+    found = f"{folder} does not hold onnxruntime-web" if folder else "ONNX in a browser needs onnxruntime-web"
+    raise Unsupported(f"{found}: run `npm install onnxruntime-web`, and pass --onnx-web node_modules/onnxruntime-web")
+
+
+def _tensors(arrays: Mapping[str, Data]) -> list[dict[str, Any]]:
+    def padded(array: Data) -> bytes:
+        return array.tobytes() + bytes(-array.nbytes % 4)
+
+    return [{"name": name, "type": a.dtype.name, "shape": a.shape, "data": padded(a)} for name, a in arrays.items()]
+
+
+class _Remote:
+    def __init__(self, device: BrowserDevice, key: int) -> None:
+        self.device, self.key = device, key
+
+    def use(self, *call: Any, progress: Progress | None = None) -> Any:
+        return self.device.call("use", self.key, *call, progress=progress)
+
+    def release(self) -> None:
+        self.device.sizes.pop(self.key, None)
+        self.device.call("release", self.key)
+
+
+class _RemotePlan(_Remote):
+    def reset(self) -> None:
+        self.use("reset")
+
+    def write(self, name: str, data: Any) -> None:
+        self.use("write", name, data)
+
+    def read(self, name: str) -> Any:
+        return self.use("read", name)
+
+    def run(self, count: int, schedule: Schedule, stamps: str, progress: Progress) -> Timing:
+        return msgspec.convert(self.use("run", count, schedule, stamps, progress=progress), Timing)
+
+
+class _RemoteGraph(_Remote):
+    def __init__(self, device: BrowserDevice, key: int, outputs: Mapping[str, Data], about: Mapping[str, Any]) -> None:
+        super().__init__(device, key)
+        self._outputs = outputs
+        self.captured = bool(about["captured"])
+        driver = f"onnxruntime-web {about['version']}"
+        self.adapter = Adapter(
+            "ONNX Runtime Web", "WebGPU", driver, device.adapter.kind, browser=device.adapter.browser
+        )
+        # It captures a graph only if every node is on the GPU.
+        self.notes: tuple[str, ...] = (
+            "graph captured" if self.captured else "graph not captured, so some nodes may run on the CPU",
+        )
+
+    def run(self, batch: int) -> Timing:
+        return msgspec.convert(self.use("run", batch), Timing)
+
+    def outputs(self) -> dict[str, Data]:
+        pairs = zip(self._outputs.items(), self.use("outputs"), strict=True)
+        return {name: np.frombuffer(data, like.dtype, like.size).reshape(like.shape) for (name, like), data in pairs}

@@ -1,0 +1,142 @@
+"""The loopback server through which the worker calls its page. It serves nothing without its random token."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+import json
+import queue
+import secrets
+import struct
+import threading
+from collections.abc import Callable
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+from typing import Any
+
+from gpuprof.devices.interface import Progress
+from gpuprof.errors import DeviceError
+
+_PAGE = b'<!doctype html><meta charset="utf-8"><link rel="icon" href="data:,"><script src="script.js"></script>'
+_TYPES = {".js": "text/javascript", ".mjs": "text/javascript", ".wasm": "application/wasm"}
+POLL_S = 0.1
+
+
+def script(*names: str) -> str:
+    return "\n".join(Path(__file__).with_name(name).read_text(encoding="utf-8") for name in names)
+
+
+def to_json(value: Any, refer: Callable[[memoryview], Any]) -> str:
+    """Dataclasses become objects, and `refer` says what stands in for bytes."""
+
+    def convert(item: Any) -> Any:
+        if dataclasses.is_dataclass(item):
+            return {field.name: getattr(item, field.name) for field in dataclasses.fields(item)}
+        return refer(memoryview(item).cast("B"))
+
+    return json.dumps(value, default=convert, allow_nan=False)
+
+
+def _pack(value: Any) -> list[Any]:
+    blobs: list[memoryview] = []
+    size = 0
+
+    def refer(blob: memoryview) -> Any:
+        nonlocal size
+        blobs.append(blob)
+        size += len(blob)
+        return {"$bytes": [size - len(blob), size]}
+
+    head = to_json(value, refer).encode()
+    return [struct.pack("<I", len(head)), head, *blobs]
+
+
+def _unpack(data: bytes) -> Any:
+    body = 4 + struct.unpack_from("<I", data)[0]
+    return json.loads(
+        data[4:body], object_hook=lambda o: data[body + o["$bytes"][0] : body + o["$bytes"][1]] if "$bytes" in o else o
+    )
+
+
+class Server(ThreadingHTTPServer):
+    def __init__(self) -> None:
+        super().__init__(("127.0.0.1", 0), _Handler)
+        self.token = secrets.token_urlsafe(24)
+        self.url = f"http://127.0.0.1:{self.server_port}/{self.token}/"
+        # Further files of this run, by their path under the token.
+        self.files: dict[str, Path] = {}
+        self.calls: queue.SimpleQueue[list[Any]] = queue.SimpleQueue()
+        self.answers: queue.SimpleQueue[tuple[str, Any]] = queue.SimpleQueue()
+        threading.Thread(target=self.serve_forever, daemon=True).start()
+
+    def call(self, message: list[Any], trouble: Callable[[], str], progress: Progress | None = None) -> Any:
+        """The supervisor keeps the deadline. `trouble` says what has become of the browser, if anything."""
+        self.calls.put(_pack(message))
+        while True:
+            try:
+                kind, content = self.answers.get(timeout=POLL_S)
+            except queue.Empty:
+                kind, content = "", None
+            if kind == "next":
+                return content
+            if kind == "progress" and progress:
+                progress(content)
+            if what := trouble() or "its page crashed or was closed" * (kind == "gone"):
+                raise DeviceError(f"the browser failed: {what}")
+
+    def handle_error(self, request: Any, client_address: Any) -> None:
+        """A connection that breaks is a browser that has gone, which `call` reports."""
+
+
+class _Handler(BaseHTTPRequestHandler):
+    server: Server
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+
+    def _name(self) -> str | None:
+        _, token, name = [*self.path.split("/", 2), "", ""][:3]
+        ours = self.headers.get("Host") == f"127.0.0.1:{self.server.server_port}"
+        return name if ours and secrets.compare_digest(token.encode(), self.server.token.encode()) else None
+
+    def _send(self, parts: list[Any], kind: str = "application/octet-stream") -> None:
+        self.send_response(200)
+        headers = {
+            "Content-Type": kind,
+            "Content-Length": str(sum(map(len, parts))),
+            "Cache-Control": "no-store",
+            # An isolated page has a finer clock.
+            "Cross-Origin-Opener-Policy": "same-origin",
+            "Cross-Origin-Embedder-Policy": "require-corp",
+        }
+        for name, value in headers.items():
+            self.send_header(name, value)
+        self.end_headers()
+        for part in parts:
+            self.wfile.write(part)
+
+    def do_GET(self) -> None:
+        name = self._name()
+        if name == "":
+            self._send([_PAGE], "text/html")
+        elif name == "script.js":
+            self._send([script("player.js", "remote.js").encode()], _TYPES[".js"])
+        elif name == "alive":
+            with contextlib.suppress(OSError):
+                self.rfile.read(1)
+            self.server.answers.put(("gone", None))
+        elif name in self.server.files:
+            self._send([self.server.files[name].read_bytes()], _TYPES[Path(name).suffix])
+        else:
+            self.send_error(404)
+
+    def do_POST(self) -> None:
+        if (name := self._name()) not in ("next", "progress"):
+            self.send_error(404)
+            return
+        assert name
+        if (content := _unpack(self.rfile.read(int(self.headers["Content-Length"])))) is not None:
+            self.server.answers.put((name, content))
+        self._send(self.server.calls.get() if name == "next" else [])
+
+    def log_message(self, format: str, *args: Any) -> None:
+        """The path holds the token."""

@@ -1,0 +1,113 @@
+"""Buffers and textures: making, sharing, filling and reading them."""
+
+from __future__ import annotations
+
+import weakref
+from collections.abc import Hashable
+from typing import Any
+
+import numpy as np
+import wgpu
+
+from gpuprof.devices.interface import Content
+from gpuprof.devices.native import recording
+from gpuprof.kernel.textures import FORMATS
+from gpuprof.plan.model import Resource
+
+# Transfers go in pieces, so that a large buffer needs no large staging buffer.
+TRANSFER_BYTES = 64 * 2**20
+SMALLEST_RING_BUFFER = 16
+
+_USAGE = "STORAGE | UNIFORM | COPY_SRC | COPY_DST"
+
+
+class Resources:
+    """Cases share their resources. That saves memory, and no variant gains by where its buffers happen to lie."""
+
+    def __init__(self, gpu: Any) -> None:
+        self.gpu = gpu
+        self.parking = recording.Parking(gpu)
+        self._shared: weakref.WeakValueDictionary[Hashable, Any] = weakref.WeakValueDictionary()
+
+    def held_bytes(self) -> int:
+        return sum(
+            item.size if isinstance(item, wgpu.GPUBuffer) else item.width * item.height * 16
+            for item in self._shared.values()
+        )
+
+    def buffer(self, size_bytes: int, data: Any = None, usage: str = _USAGE) -> Any:
+        buffer = self.gpu.create_buffer(size=size_bytes, usage=usage)
+        if data is not None:
+            self.write(buffer, data)
+        return buffer
+
+    def shared(self, resource: Resource, content: Content | None, role: Hashable, storage: bool = False) -> Any:
+        """One object for each resource and `role`. It is filled with `content` when first made."""
+        key = (resource, role, storage, content and content.key)
+        if (item := self._shared.get(key)) is None:
+            item = self._create(resource, storage)
+            if content:
+                self.write(item, content.make())
+            self._shared[key] = item
+        return item
+
+    def _create(self, resource: Resource, storage: bool) -> Any:
+        if resource.kind == "buffer":
+            return self.buffer(resource.size_bytes)
+        usage = "TEXTURE_BINDING | COPY_SRC | COPY_DST" + " | STORAGE_BINDING" * storage
+        return self.gpu.create_texture(size=(resource.width, resource.height, 1), format=resource.format, usage=usage)
+
+    def write(self, item: Any, data: Any) -> None:
+        raw = np.frombuffer(data, np.uint8)
+        if isinstance(item, wgpu.GPUTexture):
+            row = _row_bytes(item)
+            self.gpu.queue.write_texture({"texture": item}, raw[: row * item.height], {"bytes_per_row": row}, item.size)
+            return
+        for start in range(0, raw.size, TRANSFER_BYTES):
+            self.gpu.queue.write_buffer(item, start, raw[start : start + TRANSFER_BYTES])
+            if raw.size > TRANSFER_BYTES:
+                self.flush()
+
+    def read(self, item: Any) -> Any:
+        if isinstance(item, wgpu.GPUTexture):
+            return bytes(self.gpu.queue.read_texture({"texture": item}, {"bytes_per_row": _row_bytes(item)}, item.size))
+        raw = np.empty(item.size, np.uint8)
+        staging = self.gpu.create_buffer(size=min(item.size, TRANSFER_BYTES), usage="COPY_DST | MAP_READ")
+        for start in range(0, item.size, TRANSFER_BYTES):
+            size, encoder = min(item.size - start, TRANSFER_BYTES), self.gpu.create_command_encoder()
+            encoder.copy_buffer_to_buffer(item, start, staging, 0, size)
+            self.flush(encoder)
+            raw[start : start + size] = recording.read_mapped(self.gpu, staging, size)
+        staging.destroy()
+        return raw
+
+    def flush(self, encoder: Any = None) -> None:
+        """Finish every write, so that none lands in a timed region."""
+        self.gpu.queue.submit([(encoder or self.gpu.create_command_encoder()).finish()])
+        recording.wait(self.gpu)
+
+
+class Ring:
+    """Rotating uniform buffers for one `[args]` value.
+
+    A write to a buffer lands before the whole of the next submit, and after every earlier one. So a slot may be
+    written again in a later submit, but never twice for the same one: there is a slot for each of its dispatches.
+    """
+
+    def __init__(self, resources: Resources, size_bytes: int) -> None:
+        self._resources = resources
+        self.size_bytes = max(SMALLEST_RING_BUFFER, 1 << (size_bytes - 1).bit_length())
+        self.buffers: list[Any] = []
+
+    def grow(self, slots: int) -> None:
+        self.buffers += [self._resources.buffer(self.size_bytes) for _ in range(slots - len(self.buffers))]
+
+    def release(self) -> None:
+        for buffer in self.buffers:
+            buffer.destroy()
+        self.buffers = []
+
+
+def _row_bytes(texture: Any) -> int:
+    texel = FORMATS[texture.format]
+    return int(texture.width) * texel.channels * np.dtype(texel.dtype).itemsize

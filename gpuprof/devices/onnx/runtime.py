@@ -1,0 +1,200 @@
+"""ONNX Runtime: its CPU provider as a reference, and its WebGPU provider as a rival."""
+
+from __future__ import annotations
+
+import os
+from collections import Counter
+from collections.abc import Mapping
+from functools import cache
+from time import perf_counter
+from typing import Any
+
+import numpy as np
+
+from gpuprof.devices.interface import Graph, Timing
+from gpuprof.errors import Error, Location
+from gpuprof.report.records import ONNX_CPU, ONNX_PARTLY_CPU, Adapter
+from gpuprof.wgsl.layout import Data
+
+CPU = "CPUExecutionProvider"
+
+
+@cache
+def _runtime() -> Any:
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # It is read on import.
+    import onnxruntime
+
+    onnxruntime.disable_telemetry_events()
+    onnxruntime.set_default_logger_severity(4)
+    return onnxruntime
+
+
+def _options() -> Any:
+    options = _runtime().SessionOptions()
+    # Or its threads spin on after a run, into the next case's sample.
+    options.add_session_config_entry("session.force_spinning_stop", "1")
+    options.add_session_config_entry("session.record_ep_graph_assignment_info", "1")
+    return options
+
+
+def _first_line(error: Exception) -> str:
+    return (str(error).strip().splitlines() or [type(error).__name__])[0].rpartition(" : ")[2][:300]
+
+
+def run_on_cpu(model: bytes | str, feeds: Mapping[str, Data], at: Location | None) -> dict[str, Data]:
+    # ONNX Runtime's errors share no base class but Exception, here and below.
+    try:
+        session = _runtime().InferenceSession(model, _options(), providers=[CPU])
+        return dict(zip([output.name for output in session.get_outputs()], session.run(None, dict(feeds)), strict=True))
+    except Exception as error:
+        raise Error(f"ONNX Runtime cannot run the model: {_first_line(error)}", at) from None
+
+
+def open_graph(
+    model: bytes | str, feeds: Mapping[str, Data], outputs: Mapping[str, Data], beside: Adapter, capture: bool
+) -> Graph:
+    try:
+        return _WebGpuGraph(model, feeds, outputs, beside, capture)
+    except Exception as error:
+        why = "its plugin is not installed" if isinstance(error, ImportError) else _first_line(error)
+    try:
+        return _CpuGraph(model, feeds, outputs, f"on the CPU provider, as the WebGPU provider cannot start: {why}")
+    except Exception as error:
+        raise Error(f"ONNX Runtime cannot run the model: {_first_line(error)}") from None
+
+
+@cache
+def _webgpu_device() -> Any:
+    import onnxruntime_ep_webgpu as plugin
+
+    runtime = _runtime()
+    # It lists only GPUs that the system's device tables know. A container may have none, and still have a GPU.
+    os.environ.setdefault("ORT_WEBGPU_EP_ALLOW_SOFTWARE_ADAPTER", "1")
+    runtime.register_execution_provider_library("webgpu", plugin.get_library_path())
+    return next((device for device in runtime.get_ep_devices() if device.ep_name == plugin.get_ep_name()), None)
+
+
+def _placement(session: Any) -> Counter[str]:
+    nodes: Counter[str] = Counter()
+    for subgraph in getattr(session, "get_provider_graph_assignment_info", list)():
+        nodes[subgraph.ep_name] += len(subgraph.get_nodes())
+    return nodes
+
+
+def _describe(nodes: Counter[str]) -> str:
+    return ", ".join(f"{count} node{'s' * (count > 1)} on {provider}" for provider, count in nodes.items())
+
+
+class _WebGpuGraph:
+    """As a careful user would run it: tensors stay on the GPU, and the captured graph is replayed."""
+
+    def __init__(
+        self,
+        model: bytes | str,
+        feeds: Mapping[str, Data],
+        outputs: Mapping[str, Data],
+        beside: Adapter,
+        may_capture: bool,
+    ) -> None:
+        runtime = _runtime()
+        if (device := _webgpu_device()) is None:
+            raise RuntimeError("it found no device")
+        # Capture needs static shapes, and every node on the GPU.
+        for capture in (True, False) if may_capture else (False,):
+            options = _options()
+            options.enable_mem_pattern = False
+            options.add_provider_for_devices([device], {"enableGraphCapture": str(int(capture))})
+            try:
+                self._session = runtime.InferenceSession(model, options, enable_fallback=False)
+                break
+            except Exception:
+                if not capture:
+                    raise
+        if device.ep_name not in self._session.get_providers():
+            raise RuntimeError("it refused the adapter")
+        nodes = _placement(self._session)
+        if set(nodes) == {CPU}:
+            raise RuntimeError("it takes none of the graph's nodes")
+        self.captured, self._poison = capture, outputs
+        self._binding = self._session.io_binding()
+        self._inputs = {name: self._upload(array) for name, array in feeds.items()}
+        self._outputs = {name: self._upload(array) for name, array in outputs.items()}
+        for name, value in self._inputs.items():
+            self._binding.bind_ortvalue_input(name, value)
+        for name, value in self._outputs.items():
+            self._binding.bind_ortvalue_output(name, value)
+        # `synchronize_outputs` does not wait. Reading anything back does, as the queue runs in order.
+        self._word = np.zeros(4, np.float32)
+        self._fence = [self._upload(self._word)], [runtime.OrtValue.ortvalue_from_numpy(self._word)]
+        self.run(1)
+        # It chooses its own GPU, and does not say which.
+        name = ONNX_PARTLY_CPU if CPU in nodes else "ONNX Runtime WebGPU"
+        self.adapter = Adapter(name, device.ep_name, f"onnxruntime {runtime.__version__}", beside.kind)
+        self.notes: tuple[str, ...] = (
+            _describe(nodes),
+            "graph captured" if capture else "graph not captured",
+        )
+
+    def _upload(self, array: Data) -> Any:
+        value = self._session.create_ortvalue_from_shape_and_type(list(array.shape), array.dtype, "webgpu")
+        value.update_inplace(np.array(array, order="C", copy=None))
+        return value
+
+    def run(self, batch: int) -> Timing:
+        run, binding, copy = self._session.run_with_iobinding, self._binding, _runtime().copy_tensors
+        started = perf_counter()
+        for _ in range(batch):
+            run(binding)
+        recorded = perf_counter()
+        copy(*self._fence)
+        return Timing((perf_counter() - started) * 1e6, (recorded - started) * 1e6)
+
+    def outputs(self) -> dict[str, Data]:
+        runtime = _runtime()
+        for name, value in self._outputs.items():
+            value.update_inplace(np.array(self._poison[name], order="C", copy=None))
+        self.run(1)
+        # An OrtValue does not keep its numpy array alive, so this dict must.
+        arrays = {name: np.empty(array.shape, array.dtype) for name, array in self._poison.items()}
+        runtime.copy_tensors(
+            list(self._outputs.values()), [runtime.OrtValue.ortvalue_from_numpy(a) for a in arrays.values()]
+        )
+        return arrays
+
+    def release(self) -> None:
+        if self.captured:
+            self._session.release_captured_graph()
+
+
+class _CpuGraph:
+    captured = False
+
+    def __init__(self, model: bytes | str, feeds: Mapping[str, Data], outputs: Mapping[str, Data], note: str) -> None:
+        runtime = _runtime()
+        self._session = runtime.InferenceSession(model, _options(), providers=[CPU])
+        self._feeds, self._poison = feeds, outputs  # A binding does not keep its arrays alive.
+        self._arrays = {name: array.copy() for name, array in outputs.items()}
+        self._binding = self._session.io_binding()
+        for name, array in feeds.items():
+            self._binding.bind_cpu_input(name, array)
+        for name, array in self._arrays.items():
+            self._binding.bind_output(name, "cpu", 0, array.dtype, list(array.shape), array.ctypes.data)
+        self.run(1)
+        self.adapter = Adapter(ONNX_CPU, CPU, f"onnxruntime {runtime.__version__}")
+        self.notes: tuple[str, ...] = tuple(filter(None, (note, _describe(_placement(self._session)))))
+
+    def run(self, batch: int) -> Timing:
+        run, binding = self._session.run_with_iobinding, self._binding
+        started = perf_counter()
+        for _ in range(batch):
+            run(binding)
+        return Timing((perf_counter() - started) * 1e6)
+
+    def outputs(self) -> dict[str, Data]:
+        for name, array in self._arrays.items():
+            array[...] = self._poison[name]
+        self.run(1)
+        return {name: array.copy() for name, array in self._arrays.items()}
+
+    def release(self) -> None:
+        self._binding.clear_binding_outputs()

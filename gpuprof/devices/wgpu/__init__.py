@@ -1,0 +1,1 @@
+"""wgpu, and its compiler naga."""

@@ -1,0 +1,1 @@
+"""From a case's outputs to its verdict."""

@@ -1,0 +1,238 @@
+"""Compares an output with what was expected, element by element."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from gpuprof.kernel.binding import BoundBuffer
+from gpuprof.report.records import Element, OutputCheck
+from gpuprof.wgsl.layout import Data, field, field_paths
+from gpuprof.worker.checking.poison import FLOAT_POISON, bits, is_poison
+from gpuprof.worker.checking.tolerance import PIECE, Tolerance, pieces, tolerance
+
+WORST_ELEMENTS = 5
+# The places of more wrong elements than this are not kept.
+MAX_WRONG_PLACES = 64 * PIECE
+
+FieldPath = tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Compared:
+    """An output, or one field of it."""
+
+    buffer: BoundBuffer
+    path: FieldPath
+    got: Data
+    want: Data
+    check: OutputCheck
+    # What was wrong, if anything.
+    message: str
+    # Flat indices; None if there are too many.
+    wrong_places: Data | None
+    # Of the expected values: how many the output's type can hold, how many are NaN, and the largest that it can hold.
+    finite: int
+    nans: int
+    largest: float
+    # How many elements are off by over half of an expected value that is more than noise beside atol.
+    unlike: int
+    largest_wrong_error: float
+
+
+def compare(
+    buffer: BoundBuffer,
+    got: Data,
+    want: Data,
+    poisoned: bool,
+    hard: bool,
+    atol_scales: Mapping[FieldPath, float] | None = None,
+) -> list[Compared]:
+    """One for each field of a struct, or else just one. With `hard`, only values that the type can hold count."""
+    found = []
+    for path in field_paths(got.dtype):
+        part, wanted = field(got, path), field(want, path)
+        limits = tolerance(buffer, part.dtype, wanted, hard, (atol_scales or {}).get(path, 1.0))
+        tally = _Tally(".".join((buffer.spec.name, *path)), part, limits, poisoned, hard)
+        with np.errstate(all="ignore"):
+            for start, got_piece, want_piece in pieces(part, wanted):
+                tally.add(_Piece(start, got_piece, want_piece, limits))
+        check = tally.finish()
+        places = np.concatenate(tally.wrong_places) if 0 < check.wrong <= MAX_WRONG_PLACES else None
+        message = tally.describe(check) if check.wrong else ""
+        found.append(
+            Compared(
+                buffer,
+                path,
+                part,
+                wanted,
+                check,
+                message,
+                places,
+                tally.finite,
+                tally.nans,
+                tally.largest,
+                tally.unlike,
+                tally.largest_wrong_error,
+            )
+        )
+    return found
+
+
+class _Piece:
+    """A stretch of an output, from the flat index `start`."""
+
+    def __init__(self, start: int, got: Data, want: Data, limits: Tolerance) -> None:
+        self.start, self.got, self.want = start, got, want
+        wanted = want.astype(np.float64, copy=False)
+        self.size = np.abs(wanted)
+        self.error = np.abs(got - wanted)
+        if got.dtype.kind != "f" and want.dtype.kind != "f":  # float64 cannot tell large 64-bit integers apart.
+            self.error = np.maximum(self.error, got != want)
+        self.allowed = limits.atol + limits.rtol * self.size
+        # Where the output's type can hold the expected value.
+        if got.dtype.kind == "f":
+            self.held = np.isfinite(wanted.astype(got.dtype))
+        else:
+            info = np.iinfo(got.dtype)
+            self.held = (wanted >= info.min) & (wanted <= info.max)
+
+    def wrong(self, hard: bool) -> Data:
+        wrong = ~(np.isfinite(self.error) & (self.error <= self.allowed))
+        if hard:
+            return np.asarray(wrong & self.held)
+        if self.got.dtype.kind == "f" and not self.held.all():
+            both_nan = np.isnan(self.got) & np.isnan(self.want) & ~is_poison(self.got)
+            wrong &= self.held | ~(both_nan | (self.got == self.want.astype(self.got.dtype)))
+        return np.asarray(wrong)
+
+
+class _Tally:
+    def __init__(self, name: str, got: Data, limits: Tolerance, poisoned: bool, hard: bool) -> None:
+        self.check = OutputCheck(name, 0, rtol=limits.rtol, atol=limits.atol)
+        self.shape, self.dtype = got.shape, got.dtype
+        self.poisoned, self.hard = poisoned, hard
+        self.finite = self.nans = self.unlike = 0
+        self.largest = self.largest_wrong_error = 0.0
+        self.first: Element | None = None
+        # With their scores: 0 or more if wrong, and else less.
+        self.worst: list[tuple[float, Element]] = []
+        self.wrong_places: list[Data] = []
+        self.unwritten_span: list[int] = []
+        # Some element is poison that has been computed with.
+        self.accumulated = False
+
+    def add(self, piece: _Piece) -> None:
+        self._count(piece)
+        sized_error = self._measure(piece)
+        places = np.flatnonzero(piece.wrong(self.hard))
+        if places.size:
+            self._add_wrong(piece, places)
+            self.largest_wrong_error = float(sized_error[places].max(initial=self.largest_wrong_error))
+            found = self._worst_wrong(piece, places)
+        else:
+            place = int(sized_error.argmax())
+            error = float(sized_error[place])
+            found = [(-1 / (1 + error), self._element(piece, place))] if error else []
+        self.worst = sorted([*self.worst, *found], key=lambda item: -item[0])[:WORST_ELEMENTS]
+
+    def _count(self, piece: _Piece) -> None:
+        held = int(np.count_nonzero(piece.held))
+        self.finite += held
+        if held == piece.got.size:
+            self.largest = max(self.largest, float(piece.size.max()))
+        else:
+            self.largest = float(piece.size[piece.held].max(initial=self.largest))
+            self.nans += int(np.count_nonzero(np.isnan(piece.size)))
+        self.check = replace(self.check, compared=self.check.compared + (held if self.hard else piece.got.size))
+
+    def _measure(self, piece: _Piece) -> Data:
+        """Note the largest errors. Returns each element's, or 0 where it has no size."""
+        sized = np.isfinite(piece.error)
+        if self.hard or self.dtype.kind == "f":
+            sized &= piece.held
+        error = piece.error if sized.all() else np.where(sized, piece.error, 0.0)
+        if sized.any():
+            shares = error / np.where(piece.size > 0, piece.size, np.inf)
+            relative = np.fmax.reduce(shares)
+            if relative > 0.5:
+                self.unlike += int(np.count_nonzero((shares > 0.5) & (piece.size > self.check.atol / 20)))
+            ulps = np.fmax.reduce(error / np.spacing(piece.size.astype(self.dtype))) if self.dtype.kind == "f" else None
+            self.check = replace(
+                self.check,
+                max_abs_error=_larger(self.check.max_abs_error, error.max()),
+                max_rel_error=_larger(self.check.max_rel_error, relative),
+                max_ulp_error=_larger(self.check.max_ulp_error, ulps),
+            )
+        return error
+
+    def _add_wrong(self, piece: _Piece, places: Data) -> None:
+        values = piece.got[places]
+        unwritten = places[is_poison(values)] if self.poisoned else places[:0]
+        nans = int(np.count_nonzero(np.isnan(values))) - unwritten.size if self.dtype.kind == "f" else 0
+        if nans and self.poisoned:
+            quiet_bit = 1 << (np.finfo(self.dtype).nmant - 1)
+            self.accumulated |= bool((bits(values) == FLOAT_POISON[self.dtype.itemsize] | quiet_bit).any())
+        if unwritten.size:
+            first = self.unwritten_span[0] if self.unwritten_span else piece.start + int(unwritten[0])
+            self.unwritten_span = [first, piece.start + int(unwritten[-1])]
+        self.first = self.first or self._element(piece, places[0])
+        c = self.check
+        self.check = replace(c, wrong=c.wrong + places.size, nan=c.nan + nans, unwritten=c.unwritten + unwritten.size)
+        if self.check.wrong <= MAX_WRONG_PLACES:
+            self.wrong_places.append(piece.start + places)
+
+    def _worst_wrong(self, piece: _Piece, places: Data) -> list[tuple[float, Element]]:
+        excess = piece.error[places] / np.maximum(piece.allowed[places], 1e-300)
+        scores = np.nan_to_num(excess, nan=np.inf, posinf=np.inf)
+        worst = np.argsort(-scores, kind="stable")[:WORST_ELEMENTS]
+        return [(float(scores[i]), self._element(piece, places[i])) for i in worst]
+
+    def _index(self, flat: int) -> tuple[int, ...]:
+        return tuple(int(axis) for axis in np.unravel_index(flat, self.shape))
+
+    def _element(self, piece: _Piece, place: int) -> Element:
+        got, want = piece.got[place], piece.want[place]
+        shown = f"{float(got):.9g}" if self.dtype.kind == "f" else str(got)
+        if self.poisoned and is_poison(piece.got[place : place + 1])[0] and got != want:
+            shown = "never written"
+        wanted = f"{want:.9g}" if want.dtype.kind == "f" and self.dtype.kind == "f" else str(want)
+        return Element(self._index(piece.start + place), shown, wanted, _larger(None, piece.error[place]))
+
+    def finish(self) -> OutputCheck:
+        worst = [element for score, element in self.worst if score >= 0 or not self.first]
+        return replace(self.check, first_index=self.first.index if self.first else None, worst=tuple(worst))
+
+    def describe(self, check: OutputCheck) -> str:
+        assert self.first
+        parts = []
+        if check.unwritten:
+            parts.append(f"{check.unwritten:,} never written ({self._where_unwritten(check.unwritten)})")
+        if check.nan:
+            hint = " (it reads this output, so give it an `init`)" if self.accumulated else ""
+            parts.append(f"{check.nan:,} NaN{hint}")
+        if check.wrong > check.unwritten:
+            first = self.first
+            parts.append(f"first at index {format_index(first.index)}: got {first.got}, expected {first.want}")
+        if self.largest_wrong_error:
+            parts.append(f"largest error {self.largest_wrong_error:.3g}")
+        return f"{check.name}: {check.wrong:,} of {check.compared:,} elements wrong: {', '.join(parts)}"
+
+    def _where_unwritten(self, count: int) -> str:
+        first, last = self.unwritten_span
+        low, high = format_index(self._index(first)), format_index(self._index(last))
+        if count == 1:
+            return f"at {low}"
+        return f"elements {low} to {high}" if last - first + 1 == count else f"between {low} and {high}"
+
+
+def _larger(current: float | None, value: Any) -> float | None:
+    return max(current or 0.0, float(value)) if value is not None and math.isfinite(value) else current
+
+
+def format_index(index: Sequence[int]) -> str:
+    return str(index[0]) if len(index) == 1 else str(list(index))

@@ -1,0 +1,162 @@
+"""Runs a case and judges what it wrote."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+
+from gpuprof.kernel.generated import HUGE, TINY
+from gpuprof.plan.guards import loop_cap_message
+from gpuprof.report.records import Adapter, Check, Settings, Status
+from gpuprof.wgsl.layout import Data, field, field_paths, field_type
+from gpuprof.worker.checking import elements
+from gpuprof.worker.checking.cancellation import excuse_cancellation
+from gpuprof.worker.checking.elements import Compared, FieldPath
+from gpuprof.worker.checking.f16_advice import f16_advice
+from gpuprof.worker.checking.poison import count_poison, differences
+from gpuprof.worker.checking.tolerance import DEFAULT_FACTORS, plain_size, typical_size
+from gpuprof.worker.compiling import Activity
+from gpuprof.worker.runners import Failed, Runner
+
+WROTE_NOTHING = "the kernel wrote nothing"
+# More elements than this that owe their pass to atol alone are no longer the few that happen to lie near zero.
+UNLIKE_SHARE = 0.1
+SLIGHT_ERROR = 1e-3
+
+
+def judge(runner: Runner, settings: Settings, adapter: Adapter, activity: Activity) -> tuple[Check, dict[str, Data]]:
+    try:
+        outputs = runner.run_once()
+        activity("comparing", False)
+        verdict = _verdict(runner, outputs, hard=settings.hard or runner.problem.pattern is not None)
+        if race := _find_race(runner, outputs, settings.repeat, activity):
+            return replace(verdict, status=Status.FAIL, message=_joined(race, verdict.message)), outputs
+    except Failed as failed:
+        return Check(Status.FAIL, str(failed)), {}
+    # A loop that is cut short may leave the right values, and would be timed as if it had run.
+    if outputs and not (verdict.passed and settings.hard) and runner.loops_were_cut():
+        status = Status.UNSUPPORTED if verdict.passed else Status.FAIL
+        return replace(verdict, status=status, message=_joined(loop_cap_message(adapter), verdict.message)), outputs
+    return verdict, outputs
+
+
+def _joined(*parts: str) -> str:
+    return "; ".join(filter(None, parts))
+
+
+def _find_race(runner: Runner, outputs: Mapping[str, Data], repeat: int, activity: Activity) -> str:
+    for number in range(2, repeat + 1 if outputs else 0):
+        again = runner.run_once()
+        activity("comparing", False)
+        if counts := {name: n for name in outputs if (n := differences(outputs[name], again[name]))}:
+            changed = ", ".join(f"{n:,} {'element' if n == 1 else 'elements'} of {name}" for name, n in counts.items())
+            verb = "differs" if sum(counts.values()) == 1 else "differ"
+            return f"a race: {changed} {verb} between run 1 and run {number}"
+    return ""
+
+
+def _verdict(runner: Runner, outputs: Mapping[str, Data], hard: bool) -> Check:
+    compared: list[Compared] = []
+    for name, want in runner.expected.items():
+        buffer, poisoned = runner.problem.buffers[name], name in runner.poisoned
+        compared += elements.compare(buffer, outputs[name], want, poisoned, hard, _atol_scales(runner, name))
+    if not compared:
+        return Check(Status.UNCHECKED, _describe_unchecked(runner, outputs))
+    if failed := [item for item in compared if item.check.wrong]:
+        if not (excused := excuse_cancellation(runner.reference, failed)):
+            messages = [_joined(item.message, _advice(runner, item)) for item in failed]
+            return Check(Status.FAIL, _joined(*messages), tuple(item.check for item in compared))
+        compared = [excused.pop(0) if item.check.wrong else item for item in compared]
+    checks = tuple(item.check for item in compared)
+    if not any(item.finite for item in compared):
+        integers = all(item.got.dtype.kind != "f" for item in compared)
+        what = "no value that the output's type can hold" if integers else "no finite value"
+        return Check(Status.UNCHECKED, f"the reference has {what}", checks)
+    if not hard and (blank := [item.check.name for item in compared if item.nans == item.got.size]):
+        return Check(Status.UNCHECKED, f"the reference has no finite value for {', '.join(blank)}", checks)
+    remarks = [*(item.message for item in compared), *([] if hard else _weaknesses(compared))]
+    if not hard and (unknown := [name for name in outputs if name not in runner.expected]):
+        remarks.append(f"nothing is expected of {', '.join(unknown)}")
+    return Check(Status.PASS, _joined(*remarks), checks)
+
+
+def _atol_scales(runner: Runner, name: str) -> dict[FieldPath, float]:
+    """A user's atol is meant for the usual inputs, so under a pattern it follows the size of the outputs."""
+    pattern, buffer = runner.problem.pattern, runner.problem.buffers[name]
+    if not pattern or not buffer.spec.atol or buffer.spec.fixed_atol:
+        return {}
+    scales, usual = {}, runner.reference.without_pattern()[name]
+    for path in field_paths(buffer.layout.dtype):
+        dtype = field_type(buffer.layout.dtype, path)
+        if dtype.kind != "f":
+            continue
+        now, before = (typical_size(field(want, path), dtype) for want in (runner.expected[name], usual))
+        if not now or not before:
+            continue
+        if pattern in (HUGE, TINY) and (now > before) == (pattern == HUGE):
+            scales[path] = now / before
+        else:
+            # Other patterns do not scale the errors, so it grows no further than the default rtol would allow.
+            by_default = DEFAULT_FACTORS[dtype.itemsize][0] * now / buffer.spec.atol
+            scales[path] = max(1.0, min(now / before, by_default))
+    return scales
+
+
+def _advice(runner: Runner, item: Compared) -> str:
+    spec, check = item.buffer.spec, item.check
+    if not runner.problem.pattern:
+        return (f16_advice(item) if runner.uses_f16 else "") or _atol_advice(item)
+    if (
+        spec.atol
+        and check.atol < spec.atol
+        and (check.max_abs_error or 0) <= spec.atol
+        and not (check.nan or check.unwritten)
+    ):
+        return (
+            f"atol shrank with the outputs, from {spec.atol:.2g} to {check.atol:.2g}; "
+            f"if the kernel's error is absolute, as in fixed point, give the buffer {spec.name}: fixed_atol = true"
+        )
+    return ""
+
+
+def _atol_advice(item: Compared) -> str:
+    """For errors that are slight, and that the largest values would explain if they were no masks."""
+    dtype, error, check = item.got.dtype, item.largest_wrong_error, item.check
+    if dtype.kind != "f" or dtype.itemsize == 2 or item.buffer.spec.atol is not None or check.nan or check.unwritten:
+        return ""
+    if not 0 < error <= min(SLIGHT_ERROR, DEFAULT_FACTORS[dtype.itemsize][1] * plain_size(item.want, dtype)):
+        return ""
+    return (
+        "these errors are slight beside the largest values, which the default atol leaves out; "
+        f"if both come from the same sums, give the buffer {item.buffer.spec.name}: atol = {4 * error:.0e}"
+    )
+
+
+def _weaknesses(compared: Sequence[Compared]) -> Iterator[str]:
+    """What makes a pass worth less than it seems."""
+    for item in compared:
+        name = item.check.name
+        if item.nans:
+            yield f"{item.nans:,} of {item.got.size:,} expected values of {name} are NaN, which proves little"
+        if 0 < item.largest <= item.check.atol:
+            yield f"atol is larger than every expected value of {name}, so zeros would pass too"
+        elif item.unlike > max(2, UNLIKE_SHARE * item.got.size):
+            yield (
+                f"{item.unlike:,} of {item.got.size:,} elements of {name} are nothing like their expected values, "
+                f"and pass only because those are below atol, which is {item.check.atol:.2g}"
+            )
+
+
+def _describe_unchecked(runner: Runner, outputs: Mapping[str, Data]) -> str:
+    remarks, wrote = [], False
+    for name, got in outputs.items():
+        if name in runner.poisoned:
+            left, size = count_poison(got)
+            if left:
+                remarks.append(f"{left:,} of {size:,} elements of {name} were never written")
+            wrote |= left < size
+        else:
+            wrote |= differences(got, runner.problem.input(name)) > 0
+    if not wrote and (outputs or runner.problem.configuration.kernel.guessed):
+        return WROTE_NOTHING
+    return _joined(*remarks)

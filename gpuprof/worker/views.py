@@ -1,0 +1,49 @@
+"""Stretches of a case's buffers, for the window to show."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from gpuprof.report.records import Check
+from gpuprof.wgsl.layout import Data, field, field_paths
+from gpuprof.worker.runners import Runner
+
+# Enough to plot and scroll through, and small enough to send for every case.
+VIEW_ELEMENTS = 2**20
+
+
+@dataclass(frozen=True)
+class View:
+    """A buffer, or one field of it, for the window. `values` is a stretch of the flattened whole, from `start`."""
+
+    name: str
+    role: str
+    shape: tuple[int, ...]
+    start: int
+    values: Data
+    expected: Data | None = None
+    # The flat index of the worst element.
+    worst: int | None = None
+
+
+def views(runner: Runner, outputs: Mapping[str, Data], verdict: Check) -> tuple[View, ...]:
+    problem, found = runner.problem, []
+    worst = {output.name: output.worst[0].index for output in verdict.outputs if output.worst}
+    for name in sorted(problem.buffers, key=lambda name: name not in outputs):
+        role = "output" if name in outputs else "input" if name in problem.inputs else "scratch"
+        dense = (
+            outputs[name] if name in outputs else problem.input(name) if name in problem.inputs else runner.read(name)
+        )
+        for path in field_paths(dense.dtype) if dense is not None else ():
+            assert dense is not None
+            label, part = ".".join((name, *path)), field(dense, path)
+            place = int(np.ravel_multi_index(worst[label], part.shape)) if worst.get(label) else None
+            row = part.shape[-1] if part.ndim > 1 and part.shape[-1] <= VIEW_ELEMENTS else 1
+            length = VIEW_ELEMENTS // row * row
+            start = max(0, min(((place or 0) - length // 2) // row * row, part.size - length))
+            want = field(runner.expected[name], path).flat[start : start + length] if name in runner.expected else None
+            found.append(View(label, role, part.shape, start, part.flat[start : start + length], want, place))
+    return tuple(found)
