@@ -2,15 +2,28 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from gpuprof.errors import Error, Location, Unsupported
+from gpuprof.kernel.binding import BoundBuffer
 from gpuprof.kernel.model import SamplerSettings
 from gpuprof.plan import limits
-from gpuprof.plan.model import Args, Binding, Dispatch, Pipeline, Plan, Resource, Schedule
+from gpuprof.plan.model import (
+    Args,
+    Binding,
+    BindingKind,
+    Dispatch,
+    Pipeline,
+    Plan,
+    Reset,
+    Resource,
+    ResourceKind,
+    Schedule,
+)
 from gpuprof.plan.program import Program, ProgramStage
 from gpuprof.report.records import StageShape, Work
 from gpuprof.wgsl.reflection import EntryPoint, Variable
@@ -22,6 +35,7 @@ STATUS = "gpuprof_status"
 STATUS_BYTES = 16
 # The groups that every adapter has.
 PORTABLE_GROUPS = 4
+WRITABLE_TYPES = {"storage", "write-only", "read-write"}
 
 
 @dataclass(frozen=True)
@@ -55,7 +69,9 @@ class ModuleDraft:
     """One module, with the edits and the generated code that a strategy adds to it."""
 
     def __init__(self, index: int, shader: Shader) -> None:
-        self.index, self.shader, self.module = index, shader, shader.module
+        self.index = index
+        self.shader = shader
+        self.module = shader.module
         self.edits: dict[Edit, None] = {}
         self.additions: dict[str, None] = {}
         self._slots: dict[str, tuple[int, int]] = {}
@@ -79,7 +95,8 @@ class ModuleDraft:
         if entry in self._entries:
             self._entries[entry][1].append(f"    {statement}")
             return
-        tokens, function = self.module.tokens, self.module.named[entry]
+        tokens = self.module.tokens
+        function = self.module.named[entry]
         exits = [i for i in function.span if tokens.texts[i] == "return"] + [function.span.stop - 1]
         self.edit(tokens[i].replaced(f"{statement} {tokens.texts[i]}") for i in exits)
 
@@ -100,7 +117,7 @@ class ModuleDraft:
             self._slots[name] = group, max(numbers, default=-1) + 1
         group, number = self._slots[name]
         self.add(f"@group({group}) @binding({number}) var<{space}> {name}: {type_};")
-        return Binding(group, number, name, "buffer", "uniform" if space == "uniform" else "storage")
+        return Binding(group, number, name, BindingKind.BUFFER, "uniform" if space == "uniform" else "storage")
 
     def source(self) -> Source:
         entries = ["\n".join([head + " {", *body, "}"]) for head, body in self._entries.values()]
@@ -109,7 +126,9 @@ class ModuleDraft:
 
 class Builder:
     def __init__(self, program: Program, learned: Learned) -> None:
-        self.program, self.learned, self.adapter = program, learned, program.adapter
+        self.program = program
+        self.learned = learned
+        self.adapter = program.adapter
         self.steps = min(program.steps, learned.steps or program.steps)
         self.drafts: dict[Path, ModuleDraft] = {
             path: ModuleDraft(i, s) for i, (path, s) in enumerate(program.shaders.items())
@@ -128,26 +147,28 @@ class Builder:
         self.buffers = {name: buffer for name, buffer in program.bindings.buffers.items() if buffer.on_device}
 
     def binding(self, stage: ProgramStage, variable: Variable) -> Binding:
-        name, type_ = stage.buffer_name(variable), variable.type
+        name = stage.buffer_name(variable)
+        type_ = variable.type
         if isinstance(type_, Sampler):
-            settings = self._samplers[name] = self.program.configuration.kernel.samplers.get(name, SamplerSettings())
-            kind, detail = "sampler", "filtering" if settings.filter == "linear" else "non-filtering"
+            settings = self.program.configuration.kernel.samplers.get(name, SamplerSettings())
+            self._samplers[name] = settings
+            kind = BindingKind.SAMPLER
+            detail = "filtering" if settings.filter == "linear" else "non-filtering"
         elif isinstance(type_, Texture) and type_.access:
-            kind, detail = (
-                "storage-texture",
-                {"read": "read-only", "write": "write-only"}.get(type_.access, "read-write"),
-            )
+            kind = BindingKind.STORAGE_TEXTURE
+            detail = {"read": "read-only", "write": "write-only"}.get(type_.access, "read-write")
         elif isinstance(type_, Texture):
-            kind, detail = "texture", {"u32": "uint", "i32": "sint"}.get(type_.texel, "float")
-            if (
-                self.buffers[name].texture_format.endswith("32float")
-                and "float32-filterable" not in self.adapter.features
-            ):
-                detail = "unfilterable-float"
+            kind = BindingKind.TEXTURE
+            detail = self._sample_type(name, type_)
         else:
-            storage = "storage" if variable.writable else "read-only-storage"
-            kind, detail = "buffer", "uniform" if variable.space == "uniform" else storage
+            kind = BindingKind.BUFFER
+            detail = _buffer_type(variable)
         return Binding(variable.group, variable.binding, name, kind, detail)
+
+    def _sample_type(self, name: str, texture: Texture) -> str:
+        if self.buffers[name].texture_format.endswith("32float") and "float32-filterable" not in self.adapter.features:
+            return "unfilterable-float"
+        return {"u32": "uint", "i32": "sint"}.get(texture.texel, "float")
 
     def dispatch(
         self,
@@ -182,8 +203,12 @@ class Builder:
         )
         for excess in limits.excesses(plan, self._entries, self.adapter.limits):
             raise Unsupported(f"{excess.what}, over this adapter's limit of {excess.limit:,}{excess.hint}", excess.at)
+        notes = tuple(dict.fromkeys(self.notes))
+        return Planned(plan, sources, tuple(self._entries), self._work(plan), notes, tuple(self.unprobed))
+
+    def _work(self, plan: Plan) -> Work:
         moved_bytes, flops = self.program.configuration.kernel.amounts(self.program.scope)
-        work = Work(
+        return Work(
             steps=self.steps,
             dispatches=plan.dispatch_count,
             moved_bytes=moved_bytes,
@@ -193,32 +218,44 @@ class Builder:
             uses_f16=self.program.uses_f16,
             fusable=all(stage.stage.each for stage in self.program.stages),
         )
-        return Planned(
-            plan, sources, tuple(self._entries), work, tuple(dict.fromkeys(self.notes)), tuple(self.unprobed)
-        )
 
     def _resources(self) -> Iterable[Resource]:
         for name, buffer in self.buffers.items():
-            has_data = buffer.spec.init is not None or name in self.program.configuration.inputs
-            reset = "none" if not buffer.writable else "data" if has_data else "none" if buffer.spec.output else "zero"
+            layout = buffer.layout
+            reset = self._reset(name, buffer)
             if buffer.texture_format:
-                height, width = buffer.layout.shape[:2]
-                size, row = buffer.layout.size_bytes, math.prod(buffer.layout.shape[1:]) * buffer.layout.dtype.itemsize
-                yield Resource(name, "texture", size, reset, width, height, buffer.texture_format, row)
+                yield Resource(
+                    name,
+                    ResourceKind.TEXTURE,
+                    layout.size_bytes,
+                    reset,
+                    width=layout.shape[1],
+                    height=layout.shape[0],
+                    format=buffer.texture_format,
+                    row_bytes=math.prod(layout.shape[1:]) * layout.dtype.itemsize,
+                )
             else:
-                yield Resource(name, "buffer", buffer.layout.size_bytes, reset)
+                yield Resource(name, ResourceKind.BUFFER, layout.size_bytes, reset)
         for name, settings in self._samplers.items():
-            yield Resource(name, "sampler", filter=settings.filter, address=settings.address)
+            yield Resource(name, ResourceKind.SAMPLER, filter=settings.filter, address=settings.address)
         if self.failures:
-            yield Resource(STATUS, "buffer", STATUS_BYTES, "zero")
+            yield Resource(STATUS, ResourceKind.BUFFER, STATUS_BYTES, Reset.ZERO)
+
+    def _reset(self, name: str, buffer: BoundBuffer) -> Reset:
+        if not buffer.writable:
+            return Reset.NONE
+        if buffer.spec.init is not None or name in self.program.configuration.inputs:
+            return Reset.DATA
+        return Reset.NONE if buffer.spec.output else Reset.ZERO
+
+
+def _buffer_type(variable: Variable) -> str:
+    if variable.space == "uniform":
+        return "uniform"
+    return "storage" if variable.writable else "read-only-storage"
 
 
 def _refuse_aliases(bindings: Sequence[Binding], at: Location) -> None:
-    for index, first in enumerate(bindings):
-        for second in bindings[index + 1 :]:
-            if first.resource == second.resource and {first.type, second.type} & {
-                "storage",
-                "write-only",
-                "read-write",
-            }:
-                raise Error(f'"{first.resource}" is bound twice in one stage, and one of the two can write it', at)
+    for first, second in itertools.combinations(bindings, 2):
+        if first.resource == second.resource and {first.type, second.type} & WRITABLE_TYPES:
+            raise Error(f'"{first.resource}" is bound twice in one stage, and one of the two can write it', at)

@@ -10,7 +10,7 @@ import sys
 from gpuprof.kernel.model import DataFile, Kernel
 from gpuprof.plan.case import GRAPH_STRATEGY, Case, Selection
 from gpuprof.plan.strategies import DEFAULT_STRATEGY
-from gpuprof.report.records import Settings
+from gpuprof.report.records import Command, Settings
 from gpuprof.wgsl.constants import spell
 
 
@@ -18,21 +18,28 @@ def case_command(case: Case, settings: Settings) -> str:
     c = case.configuration
     defaults = {**c.kernel.params, **c.variant.params} if not c.kernel.guessed else {}
     selection = Selection(
-        variants=[c.variant.name] * (len(c.kernel.variants) > 1),
-        strategies=[str(case.strategy)] * (case.strategy != GRAPH_STRATEGY),
+        variants=[c.variant.name] if len(c.kernel.variants) > 1 else [],
+        strategies=[] if case.strategy == GRAPH_STRATEGY else [str(case.strategy)],
         params={name: [value] for name, value in c.params.items() if defaults.get(name) != value},
         inputs=c.inputs,
         adapters=[case.adapter],
     )
-    return command_line("check", c.kernel, selection, settings)
+    return command_line(Command.CHECK, c.kernel, selection, settings)
 
 
 def command_line(command: str, kernel: Kernel, selection: Selection, settings: Settings) -> str:
     words = ["gpuprof", command, kernel.name if kernel.builtin else str(kernel.path)]
+    for flag, value in [*_selection_options(kernel, selection), *_settings_options(command, settings)]:
+        if value is not None:
+            words += [flag, str(value)]
+    words += _switches(command, selection, settings)
+    return subprocess.list2cmdline(words) if sys.platform == "win32" else shlex.join(words)
+
+
+def _selection_options(kernel: Kernel, selection: Selection) -> list[tuple[str, object]]:
     options: list[tuple[str, object]] = [("--variant", name) for name in selection.variants]
-    options += [
-        ("--strategy", text) for text in selection.strategies if list(selection.strategies) != [DEFAULT_STRATEGY]
-    ]
+    if list(selection.strategies) != [DEFAULT_STRATEGY]:
+        options += [("--strategy", text) for text in selection.strategies]
     options += [("--preset", selection.preset)]
     options += [("--set", f"{name}={','.join(map(spell, values))}") for name, values in selection.params.items()]
     for name, source in selection.inputs.items():
@@ -40,22 +47,28 @@ def command_line(command: str, kernel: Kernel, selection: Selection, settings: S
             source = f"{source.path}:{source.key}" if source.key else source.path
         options.append(("--input", f"{name}={source if isinstance(source, str | os.PathLike) else name + '.npy'}"))
     options += [("-I", folder) for folder in kernel.extra_include]
-    options += [("--adapter", text or "0") for text in selection.adapters if list(selection.adapters) != [""]]
-    named = {"seed": "--seed", "timeout_s": "--timeout", "pattern": "--pattern", "repeat": "--repeat"}
-    if command != "check":
-        named |= {"batch": "--batch", "time_s": "--time"} | ({"baseline": "--baseline"} if command == "run" else {})
-    options += [
-        (flag, getattr(settings, key))
-        for key, flag in named.items()
-        if getattr(settings, key) != getattr(Settings(), key)
-    ]
-    words += [word for flag, value in options if value is not None for word in (flag, str(value))]
+    if list(selection.adapters) != [""]:
+        options += [("--adapter", text or "0") for text in selection.adapters]
+    return options
+
+
+def _settings_options(command: str, settings: Settings) -> list[tuple[str, object]]:
+    """Those that the command takes, and that are not at their defaults."""
+    flags = {"seed": "--seed", "timeout_s": "--timeout", "pattern": "--pattern", "repeat": "--repeat"}
+    if command != Command.CHECK:
+        flags |= {"batch": "--batch", "time_s": "--time"}
+    if command == Command.RUN:
+        flags["baseline"] = "--baseline"
+    changed = [key for key in flags if getattr(settings, key) != getattr(Settings(), key)]
+    return [(flags[key], getattr(settings, key)) for key in changed]
+
+
+def _switches(command: str, selection: Selection, settings: Settings) -> list[str]:
     switches = {
-        "--onnx": selection.onnx and command != "tune",
+        "--onnx": selection.onnx and command != Command.TUNE,
         "--hard": settings.hard,
-        "--cold": settings.cold and command != "check",
+        "--cold": settings.cold and command != Command.CHECK,
         "--no-runtime-checks": not settings.runtime_checks,
         "--no-rewrites": not settings.rewrites,
     }
-    words += [flag for flag, on in switches.items() if on]
-    return subprocess.list2cmdline(words) if sys.platform == "win32" else shlex.join(words)
+    return [flag for flag, on in switches.items() if on]

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from gpuprof.kernel.binding import BoundBuffer
 from gpuprof.plan.builder import Planned
-from gpuprof.plan.model import Schedule
+from gpuprof.plan.model import ArgsMode, Reset, Schedule
 from gpuprof.plan.program import Program
+from gpuprof.wgsl.reflection import EntryPoint, Variable
 from gpuprof.wgsl.rewrites import MEANINGS
 from gpuprof.wgsl.types import Sampler, Texture, describe_layout
 
@@ -12,31 +14,52 @@ from gpuprof.wgsl.types import Sampler, Texture, describe_layout
 def describe_program(program: Program) -> list[str]:
     lines = _section("Substitutions", list(program.context.substitutions))
     lines += _section("Rewrites", [f"{name}: {MEANINGS[name]}" for name in program.rewrites])
-    entries, bindings = {}, {}
+    entries = {}
+    bindings = {}
     for stage in program.stages:
-        entry = stage.entry
-        size = " × ".join(map(str, entry.workgroup_size))
-        entries[entry.name] = (
-            f"{entry.name}: workgroup size {size}, {entry.workgroup_bytes:,} bytes of workgroup memory"
-        )
-        for v in entry.variables:
-            slot = "" if v.space == "immediate" else f"@group({v.group}) @binding({v.binding}) "
-            space = f"<{v.space}{', read_write' * v.writable}>" if v.space else ""
-            details = [] if isinstance(v.type, Texture | Sampler) else describe_layout(v.type)
-            if buffer := program.bindings.buffers.get(name := stage.buffer_name(v)):
-                layout = buffer.layout
-                role = "output" if buffer.spec.output else "input" if buffer.spec.init is not None else "scratch"
-                dtype = "records" if layout.dtype.names else layout.dtype
-                details.insert(0, f'{role} "{name}": {list(layout.shape)} of {dtype}, {layout.size_bytes:,} bytes')
-            elif argument := program.bindings.arguments.get(name):
-                scope = {**program.scope, "step": 0}
-                details += [
-                    f"{f.name} = {f.expression.text if 'step' in f.expression.names else f.expression.value(scope)}"
-                    for f in argument.fields[:64]
-                ]
-            bindings[v.name, name] = [f"{slot}var{space} {v.name}: {v.type}", *(f"  {line}" for line in details)]
+        entries[stage.entry.name] = _describe_entry(stage.entry)
+        for variable in stage.entry.variables:
+            name = stage.buffer_name(variable)
+            bindings[variable.name, name] = _describe_binding(program, variable, name)
     lines += _section("Entry points", list(entries.values()))
     return lines + _section("Bindings", [line for group in bindings.values() for line in group])
+
+
+def _describe_entry(entry: EntryPoint) -> str:
+    size = " × ".join(map(str, entry.workgroup_size))
+    return f"{entry.name}: workgroup size {size}, {entry.workgroup_bytes:,} bytes of workgroup memory"
+
+
+def _describe_binding(program: Program, variable: Variable, name: str) -> list[str]:
+    details = [] if isinstance(variable.type, Texture | Sampler) else describe_layout(variable.type)
+    if buffer := program.bindings.buffers.get(name):
+        details.insert(0, _describe_buffer(name, buffer))
+    elif argument := program.bindings.arguments.get(name):
+        scope = {**program.scope, "step": 0}
+        for field in argument.fields[:64]:
+            expression = field.expression
+            value = expression.text if "step" in expression.names else expression.value(scope)
+            details.append(f"{field.name} = {value}")
+    return [_declaration(variable), *(f"  {line}" for line in details)]
+
+
+def _declaration(variable: Variable) -> str:
+    slot = "" if variable.space == "immediate" else f"@group({variable.group}) @binding({variable.binding}) "
+    access = ", read_write" if variable.writable else ""
+    space = f"<{variable.space}{access}>" if variable.space else ""
+    return f"{slot}var{space} {variable.name}: {variable.type}"
+
+
+def _describe_buffer(name: str, buffer: BoundBuffer) -> str:
+    if buffer.spec.output:
+        role = "output"
+    elif buffer.spec.init is not None:
+        role = "input"
+    else:
+        role = "scratch"
+    layout = buffer.layout
+    dtype = "records" if layout.dtype.names else layout.dtype
+    return f'{role} "{name}": {list(layout.shape)} of {dtype}, {layout.size_bytes:,} bytes'
 
 
 def describe_plan(planned: Planned) -> list[str]:
@@ -50,9 +73,9 @@ def describe_plan(planned: Planned) -> list[str]:
     lines += _describe_schedule(plan.schedule)
     for args in plan.args:
         values = "one value" if args.count == 1 else f"{args.count:,} values"
-        route = "written once" if args.mode == "constant" else f"by {args.mode}"
+        route = "written once" if args.mode == ArgsMode.CONSTANT else f"by {args.mode}"
         lines.append(f"{args.name}: {values} of {args.size_bytes} bytes, {route}.")
-    if reset := [resource.name for resource in plan.resources if resource.reset != "none"]:
+    if reset := [resource.name for resource in plan.resources if resource.reset != Reset.NONE]:
         lines.append(f"Reset before each check and sample: {', '.join(reset)}.")
     lines += [f"{note[:1].upper()}{note[1:]}." for note in planned.notes]
     if planned.unprobed:
@@ -66,7 +89,10 @@ def _describe_schedule(schedule: Schedule) -> list[str]:
         schedule.inflight, f"when {schedule.inflight} submits are unfinished"
     )
     lines = [f"A submit for {each}, with a pass for each {'dispatch' if schedule.pass_each else 'submit'}."]
-    return [*lines, f"The host waits {waits}.", *["Workgroup counts are read from a buffer."] * schedule.indirect]
+    lines.append(f"The host waits {waits}.")
+    if schedule.indirect:
+        lines.append("Workgroup counts are read from a buffer.")
+    return lines
 
 
 def _section(title: str, lines: list[str]) -> list[str]:

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
 from gpuprof.errors import Unsupported
 from gpuprof.plan import guards
 from gpuprof.plan.builder import Builder, ModuleDraft, Planned
-from gpuprof.plan.model import Args, Binding, Schedule
+from gpuprof.plan.model import Args, ArgsMode, Binding, Schedule
 from gpuprof.plan.program import ProgramStage
 from gpuprof.wgsl.reflection import EntryPoint, Variable
 from gpuprof.wgsl.types import Scalar, Struct, Type, round_up
@@ -20,11 +21,21 @@ FOLD_WIDTH = 65_535
 PORTABLE_BINDINGS = 8
 
 
-def dispatch_stages(builder: Builder, mode: str, schedule: Schedule) -> Planned:
-    if mode == "immediate" and "immediates" not in builder.adapter.features:
+@dataclass(frozen=True)
+class _Immediate:
+    # Its name in WGSL.
+    name: str
+    type: Type
+    args: Args
+
+
+def dispatch_stages(builder: Builder, mode: ArgsMode | None, schedule: Schedule) -> Planned:
+    """With no `mode`, args that change are dynamic and the rest are constant."""
+    if mode == ArgsMode.IMMEDIATE and "immediates" not in builder.adapter.features:
         raise Unsupported(f"args=immediate needs the feature immediates, which {builder.adapter.title} lacks")
     for position, stage in enumerate(builder.program.stages):
-        draft, name = builder.drafts[stage.stage.source], stage.stage.function
+        draft = builder.drafts[stage.stage.source]
+        name = stage.stage.function
         if builder.learned.probe not in ("", name):
             continue
         workgroups = _workgroups(stage)
@@ -54,9 +65,10 @@ def _workgroups(stage: ProgramStage) -> tuple[int, int, int]:
 def _each_entry(
     builder: Builder, draft: ModuleDraft, stage: ProgramStage, position: int, workgroups: tuple[int, ...]
 ) -> EntryPoint:
-    function, size = stage.stage.function, stage.entry.invocations
+    function = stage.stage.function
+    size = stage.entry.invocations
     repeated = sum(other.stage.function == function for other in builder.program.stages) > 1
-    name = stage.entry.name + f"_{position}" * repeated
+    name = f"{stage.entry.name}_{position}" if repeated else stage.entry.name
     row = f" + gpuprof_id.y * {workgroups[0] * size}u" if workgroups[1] > 1 else ""
     entry = EntryPoint(name, (size, 1, 1), 0, _shared_variables(builder, stage), stage.entry.location)
     draft.add_entry(entry, "@builtin(global_invocation_id) gpuprof_id: vec3u", f"""
@@ -76,63 +88,69 @@ def _shared_variables(builder: Builder, stage: ProgramStage) -> tuple[Variable, 
 
 
 def _bind(
-    builder: Builder, draft: ModuleDraft, stage: ProgramStage, entry: EntryPoint, mode: str
+    builder: Builder, draft: ModuleDraft, stage: ProgramStage, entry: EntryPoint, mode: ArgsMode | None
 ) -> tuple[list[Binding], str]:
     arguments = builder.program.bindings.arguments
     bindings: list[Binding] = []
-    # Each as its name in WGSL, its type and its values.
-    immediates: list[tuple[str, Type, Args]] = []
+    immediates: list[_Immediate] = []
     for variable in entry.variables:
-        if argument := arguments.get(name := stage.buffer_name(variable)):
-            chosen = (
-                "immediate"
-                if variable.space == "immediate"
-                else mode or ("dynamic" if argument.changes else "constant")
-            )
+        name = stage.buffer_name(variable)
+        if argument := arguments.get(name):
+            chosen = ArgsMode.IMMEDIATE if variable.space == "immediate" else mode or _default_mode(argument.changes)
             args = builder.args.get(name) or Args(name, chosen, argument.size_bytes, argument.rows(builder.steps))
-            if chosen == "immediate":
-                immediates.append((variable.name, argument.type, args))
+            if chosen == ArgsMode.IMMEDIATE:
+                immediates.append(_Immediate(variable.name, argument.type, args))
                 continue
             builder.args[name] = args
         bindings.append(builder.binding(stage, variable))
     if stage.stage.each:
-        steps = Args(
-            STEP,
-            mode or ("dynamic" if builder.steps > 1 else "constant"),
-            4,
-            np.arange(builder.steps, dtype="<u4").tobytes(),
-        )
-        if mode == "immediate":
-            immediates.append((STEP, Scalar("u32"), steps))
+        numbers = np.arange(builder.steps, dtype="<u4").tobytes()
+        steps = Args(STEP, mode or _default_mode(builder.steps > 1), 4, numbers)
+        if mode == ArgsMode.IMMEDIATE:
+            immediates.append(_Immediate(STEP, Scalar("u32"), steps))
         else:
             builder.args[STEP] = steps
             bindings.append(draft.declare(STEP, "uniform", "u32"))
-    return bindings, _pass_immediates(builder, draft, entry, immediates) if immediates else ""
+    immediate = _pass_immediates(builder, draft, entry, immediates) if immediates else ""
+    return bindings, immediate
 
 
-def _pass_immediates(
-    builder: Builder, draft: ModuleDraft, entry: EntryPoint, parts: Sequence[tuple[str, Type, Args]]
-) -> str:
+def _default_mode(changes: bool) -> ArgsMode:
+    return ArgsMode.DYNAMIC if changes else ArgsMode.CONSTANT
+
+
+def _pass_immediates(builder: Builder, draft: ModuleDraft, entry: EntryPoint, parts: Sequence[_Immediate]) -> str:
     """An entry point may have one immediate variable, so args travel as one struct and are copied out of it."""
     module = draft.module
-    if all(name in module.named and module.space(module.named[name]) == "immediate" for name, _, _ in parts):
-        builder.args[parts[0][2].name] = parts[0][2]
-        return parts[0][2].name
-    block = "gpuprof_immediates_" + "_".join(
-        dict.fromkeys(word for name, _, args in parts for word in (name, args.name))
-    )
-    struct = Struct.lay_out(f"{block}_type", [(name, type_, None, None) for name, type_, _ in parts])
-    rows = np.zeros((max(args.count for _, _, args in parts), round_up(struct.size, 4)), np.uint8)
-    for member, (name, type_, args) in zip(struct.members, parts, strict=True):
-        values = np.frombuffer(args.rows, np.uint8).reshape(-1, args.size_bytes)
-        rows[:, member.offset : member.offset + type_.size] = values[:, : type_.size]
-        if declaration := module.named.get(name):
-            draft.edit([module.replace(range(declaration.span.start, declaration.at), "var<private>")])
-        else:
-            draft.add(f"var<private> {name}: {type_};")
-    fields = ", ".join(f"{name}: {type_}" for name, type_, _ in parts)
-    draft.add(f"struct {struct} {{ {fields} }}\nvar<immediate> {block}: {struct};")
-    draft.add(f"fn {block}_copy() {{ {' '.join(f'{name} = {block}.{name};' for name, _, _ in parts)} }}")
+    if all(part.name in module.named and module.space(module.named[part.name]) == "immediate" for part in parts):
+        args = parts[0].args
+        builder.args[args.name] = args
+        return args.name
+    words = dict.fromkeys(word for part in parts for word in (part.name, part.args.name))
+    block = "gpuprof_immediates_" + "_".join(words)
+    struct = Struct.lay_out(f"{block}_type", [(part.name, part.type, None, None) for part in parts])
+    _declare_block(draft, block, struct, parts)
     draft.on_entering(entry.name, f"{block}_copy();")
-    builder.args[block] = Args(block, "immediate", rows.shape[1], rows.tobytes())
+    builder.args[block] = _pack(block, struct, parts)
     return block
+
+
+def _declare_block(draft: ModuleDraft, block: str, struct: Struct, parts: Sequence[_Immediate]) -> None:
+    """The immediate struct, a private variable for each part, and a function that copies the one to the others."""
+    for part in parts:
+        if declaration := draft.module.named.get(part.name):
+            draft.edit([draft.module.replace(range(declaration.span.start, declaration.at), "var<private>")])
+        else:
+            draft.add(f"var<private> {part.name}: {part.type};")
+    fields = ", ".join(f"{part.name}: {part.type}" for part in parts)
+    draft.add(f"struct {struct} {{ {fields} }}\nvar<immediate> {block}: {struct};")
+    copies = " ".join(f"{part.name} = {block}.{part.name};" for part in parts)
+    draft.add(f"fn {block}_copy() {{ {copies} }}")
+
+
+def _pack(block: str, struct: Struct, parts: Sequence[_Immediate]) -> Args:
+    rows = np.zeros((max(part.args.count for part in parts), round_up(struct.size, 4)), np.uint8)
+    for member, part in zip(struct.members, parts, strict=True):
+        values = np.frombuffer(part.args.rows, np.uint8).reshape(-1, part.args.size_bytes)
+        rows[:, member.offset : member.offset + part.type.size] = values[:, : part.type.size]
+    return Args(block, ArgsMode.IMMEDIATE, rows.shape[1], rows.tobytes())

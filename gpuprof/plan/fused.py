@@ -7,7 +7,7 @@ import numpy as np
 from gpuprof.errors import Unsupported
 from gpuprof.plan import guards
 from gpuprof.plan.builder import STATUS, Builder, ModuleDraft, Planned
-from gpuprof.plan.model import SUBMIT_BUDGET_US, Args, Binding, Schedule
+from gpuprof.plan.model import SUBMIT_BUDGET_US, Args, ArgsMode, Binding, Schedule
 from gpuprof.wgsl.reflection import EntryPoint, Variable
 from gpuprof.wgsl.types import Texture
 
@@ -21,7 +21,7 @@ def fuse_megakernel(builder: Builder, chunk: int, schedule: Schedule) -> Planned
     chunk = _fit_chunk(builder, chunk, entry.invocations)
     starts = np.arange(0, builder.steps, chunk)
     rows = np.stack([starts, np.minimum(starts + chunk, builder.steps)], axis=1).astype("<u4")
-    builder.args[CHUNK] = Args(CHUNK, "dynamic", 8, rows.tobytes())
+    builder.args[CHUNK] = Args(CHUNK, ArgsMode.DYNAMIC, 8, rows.tobytes())
     bindings.append(draft.declare(CHUNK, "uniform", "vec2u"))
     draft.add_entry(entry, "@builtin(local_invocation_index) gpuprof_first: u32", f"""
     for (var gpuprof_step = {CHUNK}.x; gpuprof_step < {CHUNK}.y; gpuprof_step++) {{
@@ -38,10 +38,32 @@ def fuse_persistent(builder: Builder, chunk: int, workgroups: int, schedule: Sch
     count = guards.resident_workgroups(builder, "persistent", wanted)
     if count < workgroups:
         raise guards.too_many(builder, workgroups, count)
-    builder.notes.append(f"{count:,} workgroup{'s' * (count > 1)}")
-    chunk, bound = _fit_chunk(builder, chunk, count * entry.invocations), guards.spin_bound(builder.adapter)
-    builder.args[CHUNK] = Args(CHUNK, "constant", 8, np.array([chunk, builder.steps], "<u4").tobytes())
+    builder.notes.append(f"{count:,} workgroups" if count > 1 else f"{count} workgroup")
+    chunk = _fit_chunk(builder, chunk, count * entry.invocations)
+    builder.args[CHUNK] = Args(CHUNK, ArgsMode.CONSTANT, 8, np.array([chunk, builder.steps], "<u4").tobytes())
     bindings += [draft.declare(CHUNK, "uniform", "vec2u"), guards.declare_status(builder, draft)]
+    _add_barrier(draft, count, guards.spin_bound(builder.adapter))
+    builtins = "@builtin(global_invocation_id) gpuprof_id: vec3u, @builtin(local_invocation_index) gpuprof_local: u32"
+    draft.add_entry(entry, builtins, f"""
+    let gpuprof_first = gpuprof_id.x;
+    let gpuprof_start = atomicLoad(&{STATUS}.step);
+    let gpuprof_end = min(gpuprof_start + {CHUNK}.x, {CHUNK}.y);
+    gpuprof_goal = atomicLoad(&{STATUS}.count);
+    for (var gpuprof_step = gpuprof_start; gpuprof_step < gpuprof_end; gpuprof_step++) {{
+{_stages(builder, count * entry.invocations, "gpuprof_meet(gpuprof_local == 0u);")}
+    }}
+    // Every workgroup has passed a barrier by now, and so has read these.
+    if gpuprof_first == 0u {{
+        atomicStore(&{STATUS}.step, gpuprof_end % {CHUNK}.y);
+        atomicStore(&{STATUS}.count, gpuprof_goal);
+    }}""")  # fmt: skip
+    if builder.learned.probe:
+        guards.add_probe(builder, draft, entry.name, count)
+    return _finish(builder, draft, entry, bindings, count, -(-builder.steps // chunk), schedule)
+
+
+def _add_barrier(draft: ModuleDraft, count: int, bound: int) -> None:
+    """A barrier among `count` workgroups, which gives up after `bound` spins."""
     draft.add(f"""
 // How many arrivals complete the next barrier. The counter only ever grows, so it needs no reset.
 var<private> gpuprof_goal: u32;
@@ -64,27 +86,11 @@ fn gpuprof_meet(leads: bool) {{
     }}
     storageBarrier();
 }}""")
-    builtins = "@builtin(global_invocation_id) gpuprof_id: vec3u, @builtin(local_invocation_index) gpuprof_local: u32"
-    draft.add_entry(entry, builtins, f"""
-    let gpuprof_first = gpuprof_id.x;
-    let gpuprof_start = atomicLoad(&{STATUS}.step);
-    let gpuprof_end = min(gpuprof_start + {CHUNK}.x, {CHUNK}.y);
-    gpuprof_goal = atomicLoad(&{STATUS}.count);
-    for (var gpuprof_step = gpuprof_start; gpuprof_step < gpuprof_end; gpuprof_step++) {{
-{_stages(builder, count * entry.invocations, "gpuprof_meet(gpuprof_local == 0u);")}
-    }}
-    // Every workgroup has passed a barrier by now, and so has read these.
-    if gpuprof_first == 0u {{
-        atomicStore(&{STATUS}.step, gpuprof_end % {CHUNK}.y);
-        atomicStore(&{STATUS}.count, gpuprof_goal);
-    }}""")  # fmt: skip
-    if builder.learned.probe:
-        guards.add_probe(builder, draft, entry.name, count)
-    return _finish(builder, draft, entry, bindings, count, -(-builder.steps // chunk), schedule)
 
 
 def _fuse(builder: Builder, strategy: str) -> tuple[ModuleDraft, EntryPoint, list[Binding]]:
-    stages, arguments = builder.program.stages, builder.program.bindings.arguments
+    stages = builder.program.stages
+    arguments = builder.program.bindings.arguments
     if plain := next((stage.stage.function for stage in stages if not stage.stage.each), None):
         raise Unsupported(f'{strategy} needs `each` stages, and "{plain}" is an `entry` stage')
     if len({stage.stage.source for stage in stages}) > 1:
@@ -105,8 +111,9 @@ def _fuse(builder: Builder, strategy: str) -> tuple[ModuleDraft, EntryPoint, lis
     if len({binding.resource for binding in bindings}) < len(bindings):
         raise Unsupported(f"{strategy} binds once, but the stages reach one buffer through several variables")
     for name, argument in arguments.items():
-        builder.args[name] = Args(name, "constant", argument.size_bytes, argument.rows(1))
-    first, variables = stages[0].entry, tuple(variable for variable, _ in found.values())
+        builder.args[name] = Args(name, ArgsMode.CONSTANT, argument.size_bytes, argument.rows(1))
+    first = stages[0].entry
+    variables = tuple(variable for variable, _ in found.values())
     entry = EntryPoint(f"gpuprof_{strategy}", first.workgroup_size, 0, variables, first.location)
     return builder.drafts[stages[0].stage.source], entry, bindings
 
@@ -114,7 +121,8 @@ def _fuse(builder: Builder, strategy: str) -> tuple[ModuleDraft, EntryPoint, lis
 def _stages(builder: Builder, invocations: int, barrier: str) -> str:
     lines = []
     for stage in builder.program.stages:
-        function, items = stage.stage.function, stage.counts[0]
+        function = stage.stage.function
+        items = stage.counts[0]
         if items <= invocations:
             lines.append(f"if gpuprof_first < {items}u {{ {function}(gpuprof_first, gpuprof_step); }}")
         else:
@@ -125,15 +133,18 @@ def _stages(builder: Builder, invocations: int, barrier: str) -> str:
 
 
 def _fit_chunk(builder: Builder, chunk: int, invocations: int) -> int:
-    most, why = builder.steps, ""
+    most = builder.steps
+    why = ""
     if builder.learned.step_us and (fits := max(1, int(SUBMIT_BUDGET_US / builder.learned.step_us))) < most:
-        most, why = fits, "to stay under the GPU watchdog"
+        most = fits
+        why = "to stay under the GPU watchdog"
     turns = 1 + sum(-(-stage.counts[0] // invocations) + 2 for stage in builder.program.stages)
     if cap := builder.adapter.loop_cap:
         if turns > cap:
             raise Unsupported(f"one step takes {turns:,} loop iterations, and this driver stops loops after {cap:,}")
         if (fits := max(1, int(cap * LOOP_CAP_SHARE / turns))) < most:
-            most, why = fits, f"as this driver stops loops after {cap:,} iterations"
+            most = fits
+            why = f"as this driver stops loops after {cap:,} iterations"
     if why and most < chunk:
         builder.notes.append(f"chunk cut to {most:,} steps, {why}")
     return min(chunk, most)

@@ -11,7 +11,8 @@ from gpuprof.plan.model import Binding
 from gpuprof.report.records import Adapter
 from gpuprof.wgsl.reflection import EntryPoint, Variable
 
-GAVE_UP, LOOP_CUT = 1, 2
+GAVE_UP = 1
+LOOP_CUT = 2
 # More than any GPU runs side by side at useful workgroup sizes.
 MAX_RESIDENT = 4096
 

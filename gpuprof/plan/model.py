@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from enum import StrEnum
 
 # Windows resets a GPU whose submit runs for 2 s. This leaves room for a poor estimate, or for a slow clock.
 SUBMIT_BUDGET_US = 500_000
@@ -10,14 +11,47 @@ SUBMIT_BUDGET_US = 500_000
 MAX_RING_SLOTS = 16_384
 
 
+class ResourceKind(StrEnum):
+    BUFFER = "buffer"
+    TEXTURE = "texture"
+    SAMPLER = "sampler"
+
+
+class Reset(StrEnum):
+    """How a resource starts each check and sample."""
+
+    # As the last run left it.
+    NONE = "none"
+    # With its initial data again.
+    DATA = "data"
+    ZERO = "zero"
+
+
+class ArgsMode(StrEnum):
+    """How args reach a dispatch."""
+
+    # One uniform buffer, written once.
+    CONSTANT = "constant"
+    # A small buffer for each dispatch, written as it is recorded.
+    RING = "ring"
+    # One buffer that holds every row, bound at a dynamic offset.
+    DYNAMIC = "dynamic"
+    IMMEDIATE = "immediate"
+
+
+class BindingKind(StrEnum):
+    BUFFER = "buffer"
+    TEXTURE = "texture"
+    STORAGE_TEXTURE = "storage-texture"
+    SAMPLER = "sampler"
+
+
 @dataclass(frozen=True)
 class Resource:
-    """`kind` is buffer, texture or sampler. `reset` (data, zero or none) is how it starts each check and sample."""
-
     name: str
-    kind: str
+    kind: ResourceKind
     size_bytes: int = 0
-    reset: str = "none"
+    reset: Reset = Reset.NONE
     width: int = 0
     height: int = 0
     format: str = ""
@@ -28,10 +62,10 @@ class Resource:
 
 @dataclass(frozen=True)
 class Args:
-    """`mode` is constant, ring, dynamic or immediate. `rows` has one value, or one for each repeat."""
+    """`rows` has one value, or one for each repeat."""
 
     name: str
-    mode: str
+    mode: ArgsMode
     size_bytes: int
     rows: bytes
 
@@ -42,12 +76,12 @@ class Args:
 
 @dataclass(frozen=True)
 class Binding:
-    """`kind` is buffer, texture, storage-texture or sampler; `type` is WebGPU's type, sample type or access for it."""
+    """`type` is WebGPU's buffer type, sample type, access or sampler type, as its kind requires."""
 
     group: int
     binding: int
     resource: str
-    kind: str
+    kind: BindingKind
     type: str
 
 
@@ -102,7 +136,7 @@ class Plan:
         """The schedule for `count` dispatches, cut finer only where a submit or a wait would last too long."""
         schedule = self.schedule
         most = max(1, int(SUBMIT_BUDGET_US / dispatch_us)) if dispatch_us else count
-        if any(args.mode == "ring" for args in self.args):
+        if any(args.mode == ArgsMode.RING for args in self.args):
             most = min(most, MAX_RING_SLOTS)
         if count <= most:
             return schedule

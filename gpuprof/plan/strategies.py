@@ -12,11 +12,11 @@ from gpuprof.kernel.sweeps import check_size, parse_values
 from gpuprof.plan.builder import Builder, Learned, Planned
 from gpuprof.plan.dispatched import dispatch_stages
 from gpuprof.plan.fused import fuse_megakernel, fuse_persistent
-from gpuprof.plan.model import Schedule
+from gpuprof.plan.model import ArgsMode, Schedule
 from gpuprof.plan.program import Program
 
 DEFAULT_STRATEGY = "single-pass"
-ARGS_MODES = ("ring", "dynamic", "immediate")
+ARGS_MODES = (ArgsMode.RING, ArgsMode.DYNAMIC, ArgsMode.IMMEDIATE)
 # Options reach WGSL as u32.
 MAX_OPTION = 2**24
 
@@ -31,13 +31,17 @@ class Kind:
     build: Callable[[Builder, Options], Planned]
 
 
+def _args_mode(options: Options) -> ArgsMode | None:
+    return ArgsMode(str(options["args"])) if options["args"] else None
+
+
 def _dispatched(schedule: Schedule) -> Callable[[Builder, Options], Planned]:
-    return lambda builder, options: dispatch_stages(builder, str(options["args"]), schedule)
+    return lambda builder, options: dispatch_stages(builder, _args_mode(options), schedule)
 
 
 def _multi_dispatch(builder: Builder, options: Options) -> Planned:
     per_submit = int(options["chunk"]) * len(builder.program.stages)
-    return dispatch_stages(builder, str(options["args"]), Schedule(per_submit, int(options["inflight"])))
+    return dispatch_stages(builder, _args_mode(options), Schedule(per_submit, int(options["inflight"])))
 
 
 def _megakernel(builder: Builder, options: Options) -> Planned:

@@ -8,7 +8,7 @@ from dataclasses import replace
 from gpuprof.report import statistics
 from gpuprof.report.findings import find
 from gpuprof.report.limits import bound, impossible
-from gpuprof.report.records import Finding, Result, Sample, Settings, Speedup, Status, Verdict, params_text
+from gpuprof.report.records import Clock, Finding, Result, Sample, Settings, Speedup, Status, Verdict, params_text
 from gpuprof.report.statistics import Ratio
 from gpuprof.report.text import case_labels
 
@@ -113,13 +113,13 @@ def batched_alike(first: Result, second: Result) -> bool:
     return not alone or all(comparable_samples(result, alone)[0].batch == 1 for result in (first, second))
 
 
-def shared_clock(base: Result, case: Result) -> str:
+def shared_clock(base: Result, case: Result) -> Clock:
     lone = (*base.lone_samples, *case.lone_samples)
     stamped = base.gpu_us and case.gpu_us and all(sample.gpu_us for sample in lone)
-    return "gpu" if stamped and base.strategy == case.strategy else "wall"
+    return Clock.GPU if stamped and base.strategy == case.strategy else Clock.WALL
 
 
-def speedup_ratio(base: Result, case: Result, clock: str, *, paired: bool) -> Ratio:
+def speedup_ratio(base: Result, case: Result, clock: Clock, *, paired: bool) -> Ratio:
     medians = []
     for result in (base, case):
         samples = comparable_samples(result, alone=bool(base.unbatched or case.unbatched))
@@ -129,7 +129,7 @@ def speedup_ratio(base: Result, case: Result, clock: str, *, paired: bool) -> Ra
     if paired and (ratio := statistics.paired_ratio(*medians)):
         return ratio
     software = base.adapter.software or case.adapter.software
-    allowance = GPU_ALLOWANCE if clock == "gpu" and not software else HOST_ALLOWANCE
+    allowance = GPU_ALLOWANCE if clock == Clock.GPU and not software else HOST_ALLOWANCE
     return statistics.unpaired_ratio(list(medians[0].values()), list(medians[1].values()), allowance)
 
 
@@ -139,8 +139,10 @@ def summarise(result: Result, settings: Settings) -> Result:
         untimed = replace(result, samples=(), lone_samples=(), wall_us=None, gpu_us=None, encode_us=None, timeline=None)
         return replace(untimed, speedup=None, bound=None, findings=())
     samples = result.samples
-    wall, gpu, encode = (statistics.estimate(samples, clock) for clock in ("wall", "gpu", "encode"))
-    if (values := statistics.clock_values(samples, "gpu" if gpu else "wall")) is not None:
+    wall = statistics.estimate(samples, Clock.WALL)
+    gpu = statistics.estimate(samples, Clock.GPU)
+    encode = statistics.estimate(samples, Clock.ENCODE)
+    if (values := statistics.clock_values(samples, Clock.GPU if gpu else Clock.WALL)) is not None:
         flags = zip(samples, statistics.outliers(values).tolist(), strict=True)
         samples = tuple(Sample(s.round, s.batch, s.wall_us, s.gpu_us, s.encode_us, flag) for s, flag in flags)
     drift = statistics.drift(result.canary_us)

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from gpuprof.report import limits
-from gpuprof.report.records import Estimate, OutputCheck, Result
+from gpuprof.report.records import Clock, Estimate, Limit, OutputCheck, Result
 from gpuprof.report.text import format_error, format_estimate, format_number, format_speedup, format_time
 
 
@@ -19,12 +19,14 @@ class Column:
     numeric: Callable[[Result], float | None] | None = None
 
 
-def _clock(title: str, clock: str, about: str) -> Column:
+def _clock(title: str, clock: Clock, about: str) -> Column:
     def median(result: Result) -> float | None:
         estimate = result.estimate(clock)
         return estimate.median if estimate else None
 
-    text = (lambda r: format_time(median(r))) if clock == "encode" else (lambda r: format_estimate(r.estimate(clock)))
+    def text(result: Result) -> str:
+        return format_time(median(result)) if clock == Clock.ENCODE else format_estimate(result.estimate(clock))
+
     return Column(title, about, text, median)
 
 
@@ -37,8 +39,14 @@ def _spread(title: str, about: str, value: Callable[[Estimate], float], spell: C
 
 
 def _each_step(result: Result) -> str:
-    encode, wall = (format_time(result.per_step_us(clock)) for clock in ("encode", "wall"))
+    encode, wall = (format_time(result.per_step_us(clock)) for clock in (Clock.ENCODE, Clock.WALL))
     return f"{encode} encode of {wall}" if result.work.steps > 1 and encode else ""
+
+
+def _clock_name(result: Result) -> str:
+    if result.gpu_us:
+        return "GPU"
+    return "wall" if result.wall_us else ""
 
 
 def _limit(result: Result) -> str:
@@ -46,23 +54,23 @@ def _limit(result: Result) -> str:
         return "impossible"
     reached = limits.shares(result)
     if exceeded := [name for name, share in reached.items() if share > limits.HIGHEST_SHARE]:
-        return limits.LAUNCHES if exceeded == [limits.LAUNCHES] else f"above {exceeded[0]}"
+        return Limit.LAUNCHES if exceeded == [Limit.LAUNCHES] else f"above {exceeded[0]}"
     return f"{result.bound.share:.0%} {result.bound.limit}" if result.bound else ""
 
 
 RESULT_COLUMNS = (
     Column("check", "The outputs against the reference", lambda result: result.check.status),
     _number("max error", "The largest absolute error", lambda result: result.check.max_abs_error, format_error),
-    _clock("GPU", "gpu", "Median GPU time for an iteration, with its 95% interval"),
-    _clock("wall", "wall", "Median time from the first record to work done, with its 95% interval"),
+    _clock("GPU", Clock.GPU, "Median GPU time for an iteration, with its 95% interval"),
+    _clock("wall", Clock.WALL, "Median time from the first record to work done, with its 95% interval"),
     Column(
         "speedup",
         "The baseline's time over this case's, with its 95% interval: GPU time within a strategy, and else wall time",
         lambda result: format_speedup(result.speedup),
         lambda result: result.speedup.value if result.speedup else None,
     ),
-    _clock("encode", "encode", "Median host time spent recording and submitting"),
-    Column("each step", "Encode time against wall time, for one step", _each_step, lambda r: r.per_step_us("wall")),
+    _clock("encode", Clock.ENCODE, "Median host time spent recording and submitting"),
+    Column("each step", "Encode time against wall time, for one step", _each_step, lambda r: r.per_step_us(Clock.WALL)),
     _number("batch", "Iterations in each sample", lambda r: r.samples[0].batch if r.samples else None, "{:,}".format),
     _number(
         "GB/s", "The manifest's bytes over GPU time (or wall time, without it)", lambda r: r.gb_per_s, format_number
@@ -81,7 +89,7 @@ RESULT_COLUMNS = (
     ),
 )
 SPREAD_COLUMNS = (
-    Column("clock", "The clock of these figures", lambda r: "GPU" if r.gpu_us else "wall" if r.wall_us else ""),
+    Column("clock", "The clock of these figures", _clock_name),
     _spread("minimum", "The fastest sample", lambda estimate: estimate.minimum, format_time),
     _spread("median", "The middle sample", lambda estimate: estimate.median, format_time),
     _spread("p95", "The 95th percentile", lambda estimate: estimate.p95, format_time),
@@ -105,6 +113,6 @@ def describe_output(output: OutputCheck) -> str:
     counts = f"{output.wrong:,} of {output.compared:,} wrong"
     if output.wrong:
         counts += f" ({output.nan:,} NaN, {output.unwritten:,} never written)"
-    among = " among the rest" * bool(output.nan or output.unwritten)
+    among = " among the rest" if output.nan or output.unwritten else ""
     parts = [counts, largest and f"largest error{among} {largest}", f"rtol {output.rtol:.2g}, atol {output.atol:.2g}"]
     return f"{output.name}: {'; '.join(filter(None, parts))}"

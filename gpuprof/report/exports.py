@@ -7,7 +7,7 @@ import json
 import re
 from collections.abc import Iterable, Sequence
 
-from gpuprof.report.records import Result, Settings
+from gpuprof.report.records import Clock, Result, Settings
 from gpuprof.report.text import case_labels
 
 Cell = str | int | float | None
@@ -47,7 +47,7 @@ def _case_cells(result: Result) -> tuple[str, ...]:
 
 def _result_row(result: Result, settings: Settings) -> dict[str, Cell]:
     row: dict[str, Cell] = dict(zip(_CASE_COLUMNS, _case_cells(result), strict=True))
-    for clock in ("wall", "gpu", "encode"):
+    for clock in Clock:
         if e := result.estimate(clock):
             row |= {f"{clock}_us": e.median, f"{clock}_us_low": e.low, f"{clock}_us_high": e.high}
             row |= {f"{clock}_us_min": e.minimum, f"{clock}_us_p95": e.p95, f"{clock}_spread": e.spread}
@@ -67,8 +67,8 @@ def _result_row(result: Result, settings: Settings) -> dict[str, Cell]:
         "check": result.check.status,
         "message": result.message,
         "max_abs_error": result.check.max_abs_error,
-        "wall_us_per_step": result.per_step_us("wall"),
-        "encode_us_per_step": result.per_step_us("encode"),
+        "wall_us_per_step": result.per_step_us(Clock.WALL),
+        "encode_us_per_step": result.per_step_us(Clock.ENCODE),
         "gb_per_s": result.gb_per_s,
         "gflop_per_s": result.gflop_per_s,
         "drift": result.drift,
@@ -82,8 +82,10 @@ def _result_row(result: Result, settings: Settings) -> dict[str, Cell]:
 
 
 def _cell(value: Cell) -> str:
+    if value is None:
+        return ""
     if not isinstance(value, str):
-        return "" if value is None else f"{value:.7g}" if isinstance(value, float) else str(value)
+        return f"{value:.7g}" if isinstance(value, float) else str(value)
     if value.lstrip().startswith(("=", "+", "-", "@")) or value.startswith(("\t", "\r")):
         value = "'" + value  # Or a spreadsheet would run it as a formula.
     # The csv module leaves semicolons bare, and LibreOffice splits there too.

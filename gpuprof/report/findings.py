@@ -5,8 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from gpuprof.report import limits
-from gpuprof.report.limits import ARITHMETIC, LAUNCHES, MEMORY
-from gpuprof.report.records import ONNX_VARIANT, Finding, Result, Settings
+from gpuprof.report.records import ONNX_VARIANT, Finding, Limit, Result, Settings
 from gpuprof.report.text import format_bytes, format_time
 
 # Above this share of a limit, that limit is what to work on.
@@ -45,7 +44,8 @@ def _either(*remedies: str) -> str:
 
 def _fusing(result: Result) -> list[str]:
     """The ways to make fewer dispatches that this case has not yet taken."""
-    work, ways = result.work, []
+    work = result.work
+    ways = []
     if result.strategy_name in FUSED_STRATEGIES:
         return ["raise `chunk`"] if work.dispatches > 1 else []
     if len(work.stages) > 1:
@@ -58,7 +58,9 @@ def _fusing(result: Result) -> list[str]:
 
 
 def _host(result: Result, settings: Settings) -> Iterator[Finding]:
-    wall, gpu, encode, strategy = result.wall_us, result.gpu_us, result.encode_us, result.strategy_name
+    wall = result.wall_us
+    gpu = result.gpu_us
+    encode = result.encode_us
     # With one dispatch in a sample, every strategy does the same.
     several = result.work.dispatches * result.samples[0].batch > 1
     # Then, if the batch could be no longer, the wait is gpuprof's doing.
@@ -70,37 +72,46 @@ def _host(result: Result, settings: Settings) -> Iterator[Finding]:
         evidence = f"The GPU works for {format_time(gpu.median)} of {format_time(wall.median)} of wall time."
     else:
         return
-    remedy = _either(
-        "share one pass (single-pass)" if several and strategy in WASTEFUL_STRATEGIES else "",
-        "overlap recording with multi-dispatch"
-        if several and strategy in (*WASTEFUL_STRATEGIES, "single-pass")
-        else "",
-        *_fusing(result),
-        "leave out --batch" if settings.batch == 1 and not result.unbatched and not settings.cold else "",
-        "give each dispatch more work",
-    )
-    yield Finding("host-bound", evidence, f"{remedy[0].upper()}{remedy[1:]}.")
+    yield Finding("host-bound", evidence, _host_remedy(result, settings, several))
+
+
+def _host_remedy(result: Result, settings: Settings, several_dispatches: bool) -> str:
+    ways = []
+    if several_dispatches and result.strategy_name in WASTEFUL_STRATEGIES:
+        ways.append("share one pass (single-pass)")
+    if several_dispatches and result.strategy_name in (*WASTEFUL_STRATEGIES, "single-pass"):
+        ways.append("overlap recording with multi-dispatch")
+    ways += _fusing(result)
+    if settings.batch == 1 and not result.unbatched and not settings.cold:
+        ways.append("leave out --batch")
+    remedy = _either(*ways, "give each dispatch more work")
+    return f"{remedy[0].upper()}{remedy[1:]}."
 
 
 def _excesses(result: Result, settings: Settings) -> Iterator[Finding]:
     reached = limits.shares(result)
-    for limit, key, what in ((MEMORY, "bytes", "memory can move"), (ARITHMETIC, "flops", "adapter can compute")):
+    for limit, key, what in (
+        (Limit.MEMORY, "bytes", "memory can move"),
+        (Limit.ARITHMETIC, "flops", "adapter can compute"),
+    ):
         if reached.get(limit, 0) <= limits.HIGHEST_SHARE:
             continue
         evidence = f"By the manifest's `{key}`, this does more than the {what}"
         remedy = f"Check `{key}`, and that the kernel does all its work: a compiler drops what no output needs."
         if limit in result.impossible:
             yield Finding("impossible-rate", f"{evidence}, which is impossible, so no rate or share is given.", remedy)
-        elif limit == MEMORY and limits.may_be_cached(result, settings):
+        elif limit == Limit.MEMORY and limits.may_be_cached(result, settings):
             yield Finding("above-limit", f"{evidence}, as a cache allows, so no share is given.", CACHED_REMEDY)
         else:
             yield Finding("above-limit", f"{evidence} in gpuprof's own test, so no share is given.", remedy)
 
 
 def _limits(result: Result) -> Iterator[Finding]:
-    bound, roof, reached = result.bound, result.roofline, limits.shares(result)
+    bound = result.bound
+    roof = result.roofline
+    reached = limits.shares(result)
     launch_remedy = f"Do more in each dispatch: {_either(*_fusing(result), 'time a larger size')}."
-    if roof and reached and max(reached.values()) == reached[LAUNCHES] > limits.HIGHEST_SHARE:
+    if roof and reached and max(reached.values()) == reached[Limit.LAUNCHES] > limits.HIGHEST_SHARE:
         evidence = f"Its dispatches take no longer than empty ones, at {format_time(roof.dispatch_us)} each."
         yield Finding("launch-bound", evidence, launch_remedy)
     if not bound or not roof:
@@ -111,14 +122,14 @@ def _limits(result: Result) -> Iterator[Finding]:
             f"The nearest limit is {bound.limit}, and this reaches {bound.share:.0%} of it.",
             "Look for latency: scattered or narrow loads, barriers, contended atomics, too little work in flight.",
         )
-    elif bound.limit == MEMORY:
+    elif bound.limit == Limit.MEMORY:
         ways = _either("fuse with neighbouring kernels", "" if result.work.uses_f16 else "store f16")
         yield Finding(
             "memory-bound",
             f"{result.gb_per_s:,.1f} GB/s is {bound.share:.0%} of a copy's {roof.gb_per_s:,.1f} GB/s.",
             f"Move fewer bytes: {ways}.",
         )
-    elif bound.limit == ARITHMETIC:
+    elif bound.limit == Limit.ARITHMETIC:
         yield Finding(
             "arithmetic-bound",
             f"{result.gflop_per_s:,.1f} GFLOP/s is {bound.share:.0%} of this adapter's {roof.gflop_per_s:,.1f}.",
@@ -139,7 +150,7 @@ def _shape(result: Result) -> Iterator[Finding]:
         return
     widest = max(stages, key=lambda stage: stage.workgroups * stage.workgroup_size)
     invocations = widest.workgroups * widest.workgroup_size
-    launch_bound = limits.shares(result).get(LAUNCHES, 0) >= BINDING_SHARE
+    launch_bound = limits.shares(result).get(Limit.LAUNCHES, 0) >= BINDING_SHARE
     if invocations < FILLING_INVOCATIONS and not launch_bound:
         split = (
             "Try the persistent strategy"

@@ -5,7 +5,7 @@ from __future__ import annotations
 import difflib
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,13 +14,14 @@ from gpuprof.errors import Error, printable
 from gpuprof.report import statistics
 from gpuprof.report.analysis import batched_alike, outputs_differ, shared_clock, speedup_ratio
 from gpuprof.report.matching import Pair, match
-from gpuprof.report.records import Result, Speedup, Status
+from gpuprof.report.records import Clock, Result, Speedup, Status
 from gpuprof.report.report import Report
 from gpuprof.report.text import case_labels, format_estimate, format_speedup
 
 COLUMNS = ("case", "clock", "old", "new", "speedup", "outcome")
 # The ratio of the canary's times in two runs that is more than their usual wandering.
-CANARY_CHANGE, CANARY_CHANGE_ON_SOFTWARE = 1.03, 1.2
+CANARY_CHANGE = 1.03
+CANARY_CHANGE_ON_SOFTWARE = 1.2
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,7 @@ class Change:
 
     @property
     def cells(self) -> tuple[str, ...]:
-        clock = self.speedup.clock if self.speedup else "wall"
+        clock = self.speedup.clock if self.speedup else Clock.WALL
         times = [format_estimate(result.estimate(clock)) if result else "" for result in (self.old, self.new)]
         return self.label, clock if any(times) else "", *times, format_speedup(self.speedup), self.outcome
 
@@ -88,13 +89,7 @@ def compare_reports(old: Report, new: Report, threshold: float, strict: bool = F
         failures.append("the new run was interrupted")
     if not any(change.speedup for change in changes):
         failures.append("the two runs have no timed case in common; make both with `gpuprof run`, at the same sizes")
-    warnings = list(_run_warnings(old, new))
-    gone = sorted({c.old.kernel for c in changes if c.old} - {c.old.kernel for c in changes if c.old and c.new})
-    come = sorted({c.new.kernel for c in changes if c.new} - {c.new.kernel for c in changes if c.old and c.new})
-    if gone and come and gone != come:
-        warnings.append(
-            f"{', '.join(gone)} has gone and {', '.join(come)} has come; if that is a rename, it was not compared"
-        )
+    warnings = [*_run_warnings(old, new), *_rename_warnings(changes)]
     for change in changes:
         if change.old and change.new:
             warnings += _case_warnings(change.label, change.old, change.new)
@@ -112,6 +107,13 @@ def _run_warnings(old: Report, new: Report) -> Iterator[str]:
             yield _inputs_differ(name)
     if old.interrupted:
         yield "the old run was interrupted"
+
+
+def _rename_warnings(changes: Sequence[Change]) -> Iterator[str]:
+    gone = sorted({c.old.kernel for c in changes if c.old} - {c.old.kernel for c in changes if c.old and c.new})
+    come = sorted({c.new.kernel for c in changes if c.new} - {c.new.kernel for c in changes if c.old and c.new})
+    if gone and come and gone != come:
+        yield f"{', '.join(gone)} has gone and {', '.join(come)} has come; if that is a rename, it was not compared"
 
 
 def _inputs_differ(name: str) -> str:
@@ -141,7 +143,8 @@ def _change(label: str, pair: Pair, threshold: float, strict: bool) -> Change:
     old, new = pair.old, pair.new
     speedup = _speedup(old, new) if old and new and old.wall_us and new.wall_us else None
     if new and new.check.status in (Status.FAIL, Status.ERROR):
-        outcome, failed = f"{new.check.status}: {new.check.message}", True
+        outcome = f"{new.check.status}: {new.check.message}"
+        failed = True
     elif not old or not new:
         outcome = "only in the new run" if new else "only in the old run"
         if pair.ambiguous:
@@ -153,7 +156,8 @@ def _change(label: str, pair: Pair, threshold: float, strict: bool) -> Change:
         outcome = f"was {old.check.status}, now {new.check.status}: {new.check.message}".removesuffix(": ")
         failed = True
     elif not speedup:
-        outcome, failed = f"not timed in both runs ({old.check.status}, then {new.check.status})", False
+        outcome = f"not timed in both runs ({old.check.status}, then {new.check.status})"
+        failed = False
     else:
         outcome, failed = _judge_time(speedup, threshold)
     if pair.differences:

@@ -2,29 +2,29 @@
 
 from __future__ import annotations
 
-from gpuprof.report.records import Bound, Result, Settings
-
-MEMORY, ARITHMETIC, LAUNCHES = "memory", "arithmetic", "launches"
+from gpuprof.report.records import Bound, Limit, Result, Settings
 
 # The limits are measured too, and a kernel that only reads can beat a copy by a little.
 HIGHEST_SHARE = 1.1
 # Packed f16 and 8-bit arithmetic do up to four operations in the time of one.
 PACKED_ARITHMETIC = 4.4
 # A GPU's nearest cache is about ten times as fast as its memory, and its largest holds up to 128 MiB.
-CACHE_SPEEDUP, LARGEST_CACHE_BYTES = 12, 128 * 2**20
+CACHE_SPEEDUP = 12
+LARGEST_CACHE_BYTES = 128 * 2**20
 # Some GPUs compress regular data, and a software adapter's copy is far from its memory's best.
 UNCACHED_SPEEDUP = 3
 
 
-def shares(result: Result) -> dict[str, float]:
+def shares(result: Result) -> dict[Limit, float]:
     """Of each limit; empty if they are not known."""
-    roofline, work = result.roofline, result.work
+    roofline = result.roofline
+    work = result.work
     if not roofline or not roofline.usable or not result.gpu_us:
         return {}
     least_us = {
-        MEMORY: (work.moved_bytes or 0) / roofline.gb_per_s / 1e3,
-        ARITHMETIC: (work.flops or 0) / roofline.gflop_per_s / 1e3,
-        LAUNCHES: work.dispatches * roofline.dispatch_us,
+        Limit.MEMORY: (work.moved_bytes or 0) / roofline.gb_per_s / 1e3,
+        Limit.ARITHMETIC: (work.flops or 0) / roofline.gflop_per_s / 1e3,
+        Limit.LAUNCHES: work.dispatches * roofline.dispatch_us,
     }
     return {limit: time_us / result.gpu_us.median for limit, time_us in least_us.items()}
 
@@ -44,11 +44,11 @@ def may_be_cached(result: Result, settings: Settings) -> bool:
     return not settings.cold and result.work.working_set_bytes <= LARGEST_CACHE_BYTES
 
 
-def impossible(result: Result, settings: Settings) -> tuple[str, ...]:
+def impossible(result: Result, settings: Settings) -> tuple[Limit, ...]:
     """The limits that are exceeded by more than a cache or packed arithmetic can explain."""
     most = {
-        MEMORY: CACHE_SPEEDUP if may_be_cached(result, settings) else UNCACHED_SPEEDUP,
-        ARITHMETIC: PACKED_ARITHMETIC,
+        Limit.MEMORY: CACHE_SPEEDUP if may_be_cached(result, settings) else UNCACHED_SPEEDUP,
+        Limit.ARITHMETIC: PACKED_ARITHMETIC,
     }
     reached = shares(result)
     return tuple(limit for limit, share in most.items() if reached.get(limit, 0) > share)

@@ -9,7 +9,9 @@ from gpuprof.report.records import Result, params_text
 from gpuprof.wgsl.constants import spell
 
 # A param that cannot be one, for the parts of a case's name that are not params.
-_KERNEL, _VARIANT, _STRATEGY = " kernel", " variant", " strategy"
+_KERNEL = " kernel"
+_VARIANT = " variant"
+_STRATEGY = " strategy"
 # Scratch buffers, such as a sum for each workgroup, come and go with the solution.
 SCRATCH_ALLOWANCE = 1.05
 
@@ -45,7 +47,8 @@ def match(old: Sequence[Result], new: Sequence[Result]) -> list[Pair]:
     ambiguous: set[int] = set()
     for olds, news in matcher.leftovers_by_kernel():
         matcher.pair_changed(olds, news)
-        olds, news = [i for i in olds if i in matcher.olds], [i for i in news if i in matcher.news]
+        olds = [i for i in olds if i in matcher.olds]
+        news = [i for i in news if i in matcher.news]
         if olds and news:
             ambiguous |= {id(old[i]) for i in olds} | {id(new[i]) for i in news}
     pairs = [Pair(matcher.partners.get(i), result, id(result) in ambiguous) for i, result in enumerate(new)]
@@ -65,7 +68,8 @@ def same_size(old: Result, new: Result) -> bool:
 class _Matcher:
     def __init__(self, old: Sequence[Result], new: Sequence[Result]) -> None:
         # Those without a partner yet, by index.
-        self.olds, self.news = dict(enumerate(old)), dict(enumerate(new))
+        self.olds = dict(enumerate(old))
+        self.news = dict(enumerate(new))
         # By the new case's index.
         self.partners: dict[int, Result] = {}
         self._gone = {result.kernel for result in old} - {result.kernel for result in new}
@@ -85,7 +89,8 @@ class _Matcher:
         """Kernels that have gone and kernels that have come count as one, renamed, if they are alike."""
         olds, news = (_grouped(side, list(side), lambda r: r.kernel) for side in (self.olds, self.news))
         groups = [(olds[kernel], news[kernel]) for kernel in olds if kernel in news]
-        gone, come = [k for k in olds if k in self._gone], [k for k in news if k in self._come]
+        gone = [k for k in olds if k in self._gone]
+        come = [k for k in news if k in self._come]
         for alike in (_same_code, _same_answer):
             links = [
                 (before, after)
@@ -95,7 +100,8 @@ class _Matcher:
             ]
             for befores, afters in _clusters(links):
                 groups.append(([i for k in befores for i in olds[k]], [i for k in afters for i in news[k]]))
-                gone, come = [k for k in gone if k not in befores], [k for k in come if k not in afters]
+                gone = [k for k in gone if k not in befores]
+                come = [k for k in come if k not in afters]
         return groups
 
     def pair_changed(self, olds: list[int], news: list[int]) -> None:

@@ -12,7 +12,8 @@ from gpuprof.errors import Diagnostic, printable
 from gpuprof.wgsl.constants import Value, spell
 
 ONNX_VARIANT = "onnx"
-ONNX_CPU, ONNX_PARTLY_CPU = "ONNX Runtime CPU", "ONNX Runtime WebGPU and CPU"
+ONNX_CPU = "ONNX Runtime CPU"
+ONNX_PARTLY_CPU = "ONNX Runtime WebGPU and CPU"
 # By an adapter's name, the words that go with its times.
 CPU_MARKS = {ONNX_CPU: "CPU", ONNX_PARTLY_CPU: "partly CPU"}
 
@@ -40,6 +41,39 @@ class Implementation(StrEnum):
     ONNX = "onnxruntime"
 
 
+class Command(StrEnum):
+    """What made a report."""
+
+    CHECK = "check"
+    RUN = "run"
+    TUNE = "tune"
+
+
+class Clock(StrEnum):
+    GPU = "gpu"
+    # From the first record to work done.
+    WALL = "wall"
+    # The host's time spent recording and submitting.
+    ENCODE = "encode"
+
+
+class Limit(StrEnum):
+    MEMORY = "memory"
+    ARITHMETIC = "arithmetic"
+    LAUNCHES = "launches"
+
+
+class AdapterKind(StrEnum):
+    DISCRETE = "discrete"
+    INTEGRATED = "integrated"
+    SOFTWARE = "software"
+    UNKNOWN = "unknown"
+
+    def __repr__(self) -> str:
+        # Stored files are named from an adapter's repr, in which the kind is a plain string.
+        return repr(self.value)
+
+
 @dataclass(frozen=True)
 class MatrixShape:
     """Subgroup matrices that multiply m × k by k × n in f16, and sum in f32."""
@@ -54,8 +88,7 @@ class Adapter:
     name: str
     backend: str = ""
     driver: str = ""
-    # discrete, integrated, software or unknown
-    kind: str = "unknown"
+    kind: AdapterKind = AdapterKind.UNKNOWN
     features: tuple[str, ...] = ()
     limits: dict[str, int] = field(default_factory=dict)
     # The loop iterations after which this driver silently stops looping; 0 if it never does.
@@ -76,7 +109,7 @@ class Adapter:
 
     @property
     def software(self) -> bool:
-        return self.kind == "software"
+        return self.kind == AdapterKind.SOFTWARE
 
     @property
     def title(self) -> str:
@@ -206,7 +239,7 @@ class Speedup:
     low: float | None
     high: float | None
     verdict: Verdict
-    clock: str
+    clock: Clock
     baseline: str
     baseline_adapter: str = ""
 
@@ -279,9 +312,9 @@ class Roofline:
 
 @dataclass(frozen=True)
 class Bound:
-    """The limit (memory, arithmetic or launches) that is nearest, and the share of it that a case reaches."""
+    """The limit that is nearest, and the share of it that a case reaches."""
 
-    limit: str
+    limit: Limit
     share: float
 
 
@@ -327,8 +360,8 @@ class Result:
     drift: float | None = None
     bound: Bound | None = None
     findings: tuple[Finding, ...] = ()
-    # The limits (memory, arithmetic) that the manifest's amounts would put far out of this adapter's reach.
-    impossible: tuple[str, ...] = ()
+    # The limits that the manifest's amounts would put far out of this adapter's reach.
+    impossible: tuple[Limit, ...] = ()
     # The rest is recorded, and not derived. None means that the release that wrote this did not record it.
     hard_checks: tuple[HardCheck, ...] = ()
     fingerprints: tuple[Fingerprint, ...] | None = None
@@ -385,21 +418,21 @@ class Result:
 
     @property
     def gb_per_s(self) -> float | None:
-        return self._rate(self.work.moved_bytes, "memory")
+        return self._rate(self.work.moved_bytes, Limit.MEMORY)
 
     @property
     def gflop_per_s(self) -> float | None:
-        return self._rate(self.work.flops, "arithmetic")
+        return self._rate(self.work.flops, Limit.ARITHMETIC)
 
-    def _rate(self, amount: float | None, limit: str) -> float | None:
+    def _rate(self, amount: float | None, limit: Limit) -> float | None:
         return amount / self.time_us / 1e3 if amount and self.time_us and limit not in self.impossible else None
 
-    def per_step_us(self, clock: str) -> float | None:
+    def per_step_us(self, clock: Clock) -> float | None:
         estimate = self.estimate(clock)
         return estimate.median / self.work.steps if estimate else None
 
-    def estimate(self, clock: str) -> Estimate | None:
-        return {"gpu": self.gpu_us, "wall": self.wall_us, "encode": self.encode_us}[clock]
+    def estimate(self, clock: Clock) -> Estimate | None:
+        return {Clock.GPU: self.gpu_us, Clock.WALL: self.wall_us, Clock.ENCODE: self.encode_us}[clock]
 
 
 @dataclass(frozen=True)

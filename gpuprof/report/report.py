@@ -13,7 +13,7 @@ from gpuprof.errors import Error
 from gpuprof.files import decode, reason, refuse_inputs, write_atomically
 from gpuprof.report import exports
 from gpuprof.report.analysis import analyse, by_problem
-from gpuprof.report.records import Result, Settings, Status
+from gpuprof.report.records import Command, Result, Settings, Status
 
 FORMAT = 1
 SAMPLES_IN_A_PIECE = 10_000
@@ -24,7 +24,7 @@ StrPath = str | os.PathLike[str]
 @dataclass(frozen=True)
 class Report:
     format: int
-    # check, run or tune
+    # The value of a `Command`.
     command: str
     # UTC, in ISO 8601.
     created: str
@@ -49,7 +49,7 @@ class Report:
         checks = [result.check for result in self.results]
         # As when an output could not be saved, which leaves the check as it was.
         has_errors = any(d.severity == "error" for result in self.results for d in result.diagnostics)
-        if self.command == "tune" and any(check.runnable for check in checks):
+        if self.command == Command.TUNE and any(check.runnable for check in checks):
             return 0
         if all(check.status is Status.UNSUPPORTED for check in checks):
             return 2
@@ -60,7 +60,7 @@ class Report:
         return {path: self.sources[key] for r in results for path, key in r.sources.items() if key in self.sources}
 
     def analysed(self) -> Report:
-        return replace(self, results=analyse(self.results, self.settings, within_adapters=self.command == "tune"))
+        return replace(self, results=analyse(self.results, self.settings, within_adapters=self.command == Command.TUNE))
 
     def to_csv(self, path: StrPath) -> None:
         """Write a row for each case."""
@@ -117,7 +117,9 @@ def _encoded(report: Report) -> Iterator[bytes]:
     for result, tail in zip(report.results, tails, strict=True):
         yield b'"samples":['
         for start in range(0, len(result.samples), SAMPLES_IN_A_PIECE):
-            yield b"," * bool(start) + msgspec.json.encode(result.samples[start : start + SAMPLES_IN_A_PIECE])[1:-1]
+            if start:
+                yield b","
+            yield msgspec.json.encode(result.samples[start : start + SAMPLES_IN_A_PIECE])[1:-1]
         yield b"]" + tail
 
 

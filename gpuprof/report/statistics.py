@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from gpuprof.report.records import Estimate, Sample, Verdict
+from gpuprof.report.records import Clock, Estimate, Sample, Verdict
 
 Floats = NDArray[np.float64]
 
@@ -26,7 +26,7 @@ class Ratio(NamedTuple):
     high: float | None = None
 
 
-def clock_values(samples: Sequence[Sample], clock: str) -> Floats | None:
+def clock_values(samples: Sequence[Sample], clock: Clock) -> Floats | None:
     """A clock's readings, or None unless every sample has one."""
     name = f"{clock}_us"
     values = np.fromiter((getattr(sample, name) or 0.0 for sample in samples), np.float64, len(samples))
@@ -60,14 +60,15 @@ def _around(log: float, margin: float) -> Ratio:
     return Ratio(math.exp(log), math.exp(log - margin), math.exp(log + margin))
 
 
-def estimate(samples: Sequence[Sample], clock: str) -> Estimate | None:
+def estimate(samples: Sequence[Sample], clock: Clock) -> Estimate | None:
     values = clock_values(samples, clock)
     if values is None:
         return None
     _, low, high = _interval(np.log(list(round_medians(samples, values).values())))
     first, median, third, p95 = (float(value) for value in np.percentile(values, [25, 50, 75, 95]))
     # The interval is centred on the rounds' geometric mean, which skew can part from the samples' median.
-    low, high = low and min(low, median), high and max(high, median)
+    low = low and min(low, median)
+    high = high and max(high, median)
     return Estimate(median, low, high, float(values.min()), p95, (third - first) / median)
 
 

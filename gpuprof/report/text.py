@@ -32,14 +32,20 @@ def format_number(value: float | None) -> str:
     """Three significant figures or more, and never an exponent."""
     if value is None:
         return ""
-    return f"{value:,.{min(6, max(0, 2 - math.floor(math.log10(abs(value))))) if value else 0}f}"
+    decimals = min(6, max(0, 2 - math.floor(math.log10(abs(value))))) if value else 0
+    return f"{value:,.{decimals}f}"
 
 
 def format_time(us: float | None) -> str:
     if us is None:
         return ""
-    scale, unit = next(((s, u) for s, u in ((1e6, "s"), (1e3, "ms"), (0.1, "µs")) if us >= s), (1e-3, "ns"))
-    return f"{format_number(us / (1 if unit == 'µs' else scale))} {unit}"
+    if us >= 1e6:
+        return f"{format_number(us / 1e6)} s"
+    if us >= 1e3:
+        return f"{format_number(us / 1e3)} ms"
+    if us >= 0.1:
+        return f"{format_number(us)} µs"
+    return f"{format_number(us / 1e-3)} ns"
 
 
 def format_estimate(estimate: Estimate | None) -> str:
@@ -56,8 +62,10 @@ def format_error(value: float | None) -> str:
 
 
 def format_bytes(size: float) -> str:
-    scale, unit = next(((s, u) for s, u in ((2**30, "GiB"), (2**20, "MiB"), (2**10, "KiB")) if size >= s), (1, "bytes"))
-    return f"{size / scale:,.4g} {unit}"
+    for scale, unit in ((2**30, "GiB"), (2**20, "MiB"), (2**10, "KiB")):
+        if size >= scale:
+            return f"{size / scale:,.4g} {unit}"
+    return f"{size:,.4g} bytes"
 
 
 def format_ratio(value: float) -> str:
@@ -113,7 +121,8 @@ def case_labels(cases: Sequence[Named], without: Sequence[str] = (), mark_cpu: b
     """For each case, just what sets it apart from the others."""
     names = [name for name in varying_params(cases) if name not in without]
     wgsl = [case for case in cases if case.variant != ONNX_VARIANT]
-    kernels, strategies = len({c.kernel for c in cases}) > 1, len({c.strategy for c in wgsl}) > 1
+    kernels = len({c.kernel for c in cases}) > 1
+    strategies = len({c.strategy for c in wgsl}) > 1
     native = {case.adapter.description for case in wgsl if not case.adapter.browser}
     mixed = len(native) > 1 or len({case.adapter.browser for case in cases}) > 1
     labels = []

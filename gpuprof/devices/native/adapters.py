@@ -8,7 +8,7 @@ from typing import Any
 
 from gpuprof.devices.native import recording
 from gpuprof.errors import DeviceError, Error
-from gpuprof.report.records import Adapter
+from gpuprof.report.records import Adapter, AdapterKind
 
 # Asking for every advertised feature fails, as some are experimental.
 FEATURES = (
@@ -34,7 +34,7 @@ def describe(adapter: Any) -> Adapter:
         name=info["device"],
         backend=info["backend_type"],
         driver=driver,
-        kind=_KINDS.get(info["adapter_type"], "unknown"),
+        kind=AdapterKind(_KINDS.get(info["adapter_type"], "unknown")),
         # wgpu's `subgroup` is what the standard calls `subgroups`.
         features=tuple(sorted("subgroups" if f == "subgroup" else f for f in FEATURES if f in adapter.features)),
         limits=dict(adapter.limits),

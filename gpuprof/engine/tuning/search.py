@@ -18,7 +18,7 @@ from gpuprof.errors import Error
 from gpuprof.plan.case import Case
 from gpuprof.report import statistics
 from gpuprof.report.analysis import by_problem, comparable_samples, do_the_same
-from gpuprof.report.records import Result, Verdict
+from gpuprof.report.records import Clock, Result, Verdict
 from gpuprof.report.report import Report
 from gpuprof.wgsl.constants import Value
 
@@ -64,7 +64,8 @@ def _scores(results: Sequence[Result]) -> list[float]:
 
     def score(result: Result) -> float:
         samples = comparable_samples(result, alone)
-        estimate = statistics.estimate(samples, "gpu" if stamped else "wall") or statistics.estimate(samples, "wall")
+        clock = Clock.GPU if stamped else Clock.WALL
+        estimate = statistics.estimate(samples, clock) or statistics.estimate(samples, Clock.WALL)
         return estimate.median if estimate else math.inf
 
     return [score(result) for result in results]

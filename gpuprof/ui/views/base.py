@@ -14,12 +14,13 @@ from PySide6.QtCore import Qt, QTimer
 from PySide6.QtGui import QColor, QShowEvent
 from PySide6.QtWidgets import QComboBox, QStackedWidget, QWidget
 
+from gpuprof.report.records import Clock
 from gpuprof.ui import widgets
 from gpuprof.ui.rows import Row
 from gpuprof.ui.state import State
 from gpuprof.ui.theme import Theme
 
-CLOCK_NAMES = {"GPU": "gpu", "Wall": "wall", "Encode": "encode"}
+CLOCK_NAMES = {"GPU": Clock.GPU, "Wall": Clock.WALL, "Encode": Clock.ENCODE}
 NO_TIMES = "Press F5 to time the ticked cases."
 # More than this cannot be told apart, and is slow to draw.
 MAX_CASES = 24
