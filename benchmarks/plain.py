@@ -3,17 +3,17 @@
 import time
 
 from gpuprof.api.options import Request
+from gpuprof.devices.choice import open_device
 from gpuprof.devices.interface import Timing
-from gpuprof.devices.native.device import NativeDevice
 from gpuprof.report.records import Settings
 from gpuprof.worker.checking.verdicts import judge
 from gpuprof.worker.service import Service
 
 
-def open_bench():
+def open_bench(choice="", opener=open_device):
     """The worker's bench, in this process."""
-    bench = Service(NativeDevice, lambda *_: None, lambda _: None)
-    bench.open("")
+    bench = Service(opener, lambda *_: None, lambda _: None)
+    bench.open(choice)
     return bench
 
 
@@ -53,16 +53,16 @@ def record(gpu, commands, repeats, count, schedule, set_once=False):
     return (time.perf_counter() - started) * 1e6 / count, (recorded - started) * 1e6 / count
 
 
-def check_plainly(bench, runner):
+def check_plainly(runner):
     """The verdict on the outputs of one iteration that plain calls recorded, and those outputs."""
     loaded, fast = runner.loaded, runner.loaded.run
     commands = loaded.commands()
 
     def run(count, schedule, *_):
-        return Timing(record(loaded.gpu, commands, runner.plan.repeats, count, schedule)[0] * count)
+        return Timing(record(loaded.device, commands, runner.plan.repeats, count, schedule)[0] * count)
 
     loaded.run = run
     try:
-        return judge(runner, Settings(), bench.device.adapter, lambda *_: None)
+        return judge(runner, Settings(), lambda *_: None)
     finally:
         loaded.run = fast

@@ -17,6 +17,7 @@ from pathlib import Path
 
 from benchmarks import plain, torch_peer
 from benchmarks.common import KERNELS, met, print_adapter, timed
+from gpuprof.devices.interface import Stamps
 from gpuprof.report.text import format_time
 
 ELEMENTS = 2**26
@@ -55,12 +56,12 @@ def bench():
 def by_plain_calls(kernel, batch, set_once=False, **options):
     """Wall and encode time for an iteration, taken in turn with gpuprof's own in one process."""
     runner = plain.load(bench(), kernel, **options)
-    assert plain.check_plainly(bench(), runner)[0].passed
+    assert plain.check_plainly(runner)[0].passed
     plan, loaded = runner.plan, runner.loaded
     commands, count, theirs, ours = loaded.commands(), batch * plan.dispatch_count, [], []
     for _ in range(21):
-        theirs.append(plain.record(loaded.gpu, commands, plan.repeats, count, plan.schedule, set_once))
-        timing = loaded.run(count, plan.schedule, "", lambda _: None)
+        theirs.append(plain.record(loaded.device, commands, plan.repeats, count, plan.schedule, set_once))
+        timing = loaded.run(count, plan.schedule, Stamps.NONE, lambda _: None)
         ours.append((timing.wall_us / count, timing.encode_us / count))
     runner.release()
     return [

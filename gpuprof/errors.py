@@ -6,6 +6,7 @@ import difflib
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
+from enum import StrEnum
 from typing import Literal
 
 # A generated file can be one enormous line.
@@ -58,14 +59,26 @@ class Diagnostic:
         return f"{head}\n{quoted}\n{indent}{'^' * min(at.length, MAX_QUOTED_CHARACTERS)}"
 
 
+class Cause(StrEnum):
+    """Why a case came out as it did, where code acts on the reason."""
+
+    ADAPTER_LACKS = "adapter-lacks"
+    NEEDS_DAWN = "needs-dawn"
+    COMPILER_REFUSED = "compiler-refused"
+    COMPILER_CRASHED = "compiler-crashed"
+    DEVICE_LOST = "device-lost"
+    WROTE_NOTHING = "wrote-nothing"
+
+
 class Error(Exception):
     """Bad input: a manifest, a data file, WGSL or an argument. Also the base of gpuprof's other errors."""
 
     exit_code = 2
 
-    def __init__(self, message: str, location: Location | None = None) -> None:
+    def __init__(self, message: str, location: Location | None = None, cause: Cause | None = None) -> None:
         super().__init__(message, location)
         self.diagnostic = Diagnostic(message, location)
+        self.cause = cause
 
     def __str__(self) -> str:
         return printable(self.diagnostic.summary)
@@ -79,6 +92,10 @@ class DeviceError(Error):
 
 class Unsupported(Error):
     """The case is valid, but this adapter or strategy cannot run it."""
+
+
+class Untrusted(Error):
+    """Generated code reported that a run went wrong, so the case fails."""
 
 
 def did_you_mean(name: str, choices: Iterable[str]) -> str:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import codecs
+import hashlib
 import math
 import os
 import shutil
@@ -86,6 +87,10 @@ class Files:
 
     def exists(self, path: Path) -> bool:
         return str(path) in self.unsaved or os.path.isfile(path)  # noqa: PTH113  (never raises, whatever the name)
+
+
+def text_key(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:16]
 
 
 def resolve(folder: Path, name: str | Path) -> Path:

@@ -57,5 +57,7 @@ if ! cmp -s "$root/pyproject.toml" "$stamp"; then
     echo "Installing gpuprof in .venv"
     [ -e "$root/.venv/pyvenv.cfg" ] || "$python" -m venv "$root/.venv"
     python -m pip install --quiet --editable "$root$extras"
+    python -m pip install --quiet --only-binary wgpudawn --editable "${root}[dawn]" 2>/dev/null ||
+        echo "Dawn could not be installed, as when it has no wheel for this system. Going on without --adapter dawn."
     cp "$root/pyproject.toml" "$stamp"
 fi

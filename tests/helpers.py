@@ -1,4 +1,5 @@
 import csv
+import re
 import shutil
 import signal
 import subprocess
@@ -160,3 +161,9 @@ def made_up(variant, times, per_round=1, wall_extra=1.0, **fields):
 
 def report_of(*results, **fields):
     return Report(1, "run", "2026-01-01T00:00:00+00:00", results, **fields).analysed()
+
+
+def c_names(*packages):
+    """Of WebGPU's C interface, those that these packages of devices use."""
+    texts = (p.read_text(encoding="utf-8") for name in packages for p in (ROOT / "gpuprof/devices" / name).glob("*.py"))
+    return set(re.findall(r"\b_?libf?\.((?:wgpu|WGPU)\w+)", "".join(texts)))

@@ -11,7 +11,7 @@ from typing import Any, TypedDict
 
 import numpy as np
 
-from gpuprof.engine.supervisor import BROWSER
+from gpuprof.devices.choice import BROWSER
 from gpuprof.engine.tuning.search import DEFAULT_BUDGET
 from gpuprof.errors import Error, did_you_mean
 from gpuprof.files import Files
@@ -23,7 +23,7 @@ from gpuprof.plan.case import Case, Selection, select_cases
 from gpuprof.report.records import Settings
 from gpuprof.report.report import StrPath
 from gpuprof.wgsl.constants import Value
-from gpuprof.worker.service import MAX_BATCH
+from gpuprof.worker.pacing import MAX_BATCH
 
 KernelLike = Kernel | StrPath
 

@@ -13,14 +13,14 @@ from typing import Any
 from gpuprof.api.options import Request
 from gpuprof.engine import jobs
 from gpuprof.engine.session import Session
-from gpuprof.engine.supervisor import BROWSER, Stopped
+from gpuprof.engine.supervisor import Stopped
 from gpuprof.engine.thread import Engine, Job, Listener
 from gpuprof.engine.tuning import search
 from gpuprof.errors import Error
-from gpuprof.files import refuse_inputs, write_atomically
+from gpuprof.page.export import write_page
 from gpuprof.plan.case import Case
 from gpuprof.report import history, statistics
-from gpuprof.report.records import Adapter, Result
+from gpuprof.report.records import Result
 from gpuprof.report.report import Report
 from gpuprof.worker.compiling import Compiled
 
@@ -69,17 +69,10 @@ def start_export(engine: Engine, request: Request, path: Path) -> Job[int]:
 def export_page(job: Job[Any], request: Request, path: Path) -> int:
     """Returns the size of the page, in bytes."""
     cases = [case for case in request.cases() if not case.configuration.is_onnx]
-    blank = jobs.reported(Session(job, request.settings), "run", cases, lambda: None)
-    worker, timeout_s = job.engine.worker(BROWSER), request.settings.timeout_s
-    worker.call(job, timeout_s, "measure_page", cases, request.settings)
-    unbatched = jobs.find_unbatched(job, cases, request.settings)
-    page, inputs = worker.call(job, timeout_s, "export", cases, blank, unbatched)
-    refuse_inputs(path, inputs)
-    write_atomically(path, page)
-    return len(page)
+    return write_page(job, cases, request.settings, path)
 
 
-def start_adapters(engine: Engine, listener: Listener | None = None) -> Job[list[Adapter]]:
+def start_adapters(engine: Engine, listener: Listener | None = None) -> Job[jobs.AdapterList]:
     return engine.submit(jobs.list_adapters, listener)
 
 

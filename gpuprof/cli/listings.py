@@ -30,6 +30,9 @@ def print_catalog() -> None:
 
 
 def print_adapters() -> None:
-    for number, adapter in enumerate(wait_for(service.start_adapters(service.shared_engine()))):
+    found = wait_for(service.start_adapters(service.shared_engine()))
+    for number, adapter in enumerate(found.adapters):
         print(f"{number}{' (the default)' * (number == 0)}: {describe_adapter(adapter)}\n")
+    if found.no_dawn:
+        print(f"dawn: {found.no_dawn}")
     print(f"browser: {find_browser() or 'none found'}")

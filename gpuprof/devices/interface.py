@@ -1,9 +1,10 @@
-"""What the worker needs of a device. wgpu and the browser each provide it."""
+"""What the worker needs of a device. wgpu, Dawn and the browser each provide it."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
+from enum import Enum, StrEnum, auto
 from typing import Any, Protocol
 
 from gpuprof.plan.model import Plan, Schedule
@@ -14,14 +15,39 @@ from gpuprof.wgsl.layout import Data
 Progress = Callable[[float], None]
 
 
-class Rejected(Exception):
-    """The compiler refused a module or a pipeline. wgpu's position is inside its message; a browser's is apart."""
+class Checks(Enum):
+    """What the compiler adds to a kernel to keep it safe."""
 
-    def __init__(
-        self, message: str, module: int, pipeline: int | None = None, at: tuple[int, int, int] | None = None
-    ) -> None:
-        super().__init__(message)
-        self.message, self.module, self.pipeline, self.at = message, module, pipeline, at
+    ALL = auto()
+    # Without loop bounding.
+    BOUNDS = auto()
+    NONE = auto()
+
+
+class Stamps(StrEnum):
+    """What gets a pair of GPU timestamps."""
+
+    NONE = ""
+    SUBMITS = "submits"
+    DISPATCHES = "dispatches"
+
+
+@dataclass(frozen=True)
+class Remark:
+    """What a compiler said of one of a plan's modules, or of a pipeline made from it."""
+
+    text: str
+    module: int
+    pipeline: int | None = None
+    # The characters of the module that it is about, where the compiler gives them apart from the text.
+    span: range | None = None
+    notes: tuple[Remark, ...] = ()
+
+
+class Rejected(Exception):
+    def __init__(self, remark: Remark) -> None:
+        super().__init__(remark.text)
+        self.remark = remark
 
 
 @dataclass(frozen=True)
@@ -63,8 +89,8 @@ class Loaded(Protocol):
 
     def read(self, name: str) -> Any: ...
 
-    def run(self, count: int, schedule: Schedule, stamps: str, progress: Progress) -> Timing:
-        """Run `count` dispatches. `stamps` is "", "submits" or "dispatches"."""
+    def run(self, count: int, schedule: Schedule, stamps: Stamps, progress: Progress) -> Timing:
+        """Run `count` dispatches."""
 
     def release(self) -> None: ...
 
@@ -88,10 +114,10 @@ class Device(Protocol):
     adapter: Adapter
     shortest_sample_us: float
 
-    def compile(self, plan: Plan, runtime_checks: bool) -> None:
-        """Raises Rejected."""
+    def compile(self, plan: Plan, checks: Checks) -> Sequence[Remark]:
+        """Returns the compiler's warnings. Raises Rejected."""
 
-    def load(self, plan: Plan, contents: Mapping[str, Content], runtime_checks: bool) -> Loaded: ...
+    def load(self, plan: Plan, contents: Mapping[str, Content], checks: Checks) -> Loaded: ...
 
     def load_graph(
         self,

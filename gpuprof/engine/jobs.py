@@ -6,27 +6,31 @@ import contextlib
 import platform
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from functools import cache
 from importlib import metadata
 from pathlib import Path
 from typing import Any
 
+from gpuprof.devices.choice import DAWN, DEFAULT
 from gpuprof.engine import measure
 from gpuprof.engine.hard import check_hard, suggest_hard
-from gpuprof.engine.session import Contender, Session
+from gpuprof.engine.second_opinion import with_second_opinion
+from gpuprof.engine.session import Contender, Halted, Session
 from gpuprof.engine.supervisor import START_DEADLINE_S, Stopped
 from gpuprof.engine.thread import Job
 from gpuprof.engine.warm_up import BURST_S, Clocks
 from gpuprof.errors import DeviceError, Error
 from gpuprof.kernel.model import DataFile
 from gpuprof.plan.case import Case
-from gpuprof.report.records import Adapter, Result, Settings
+from gpuprof.report.records import Adapter, Command, Implementation, Result, Settings
 from gpuprof.report.report import FORMAT, Report
 from gpuprof.version import __version__
 from gpuprof.worker.compiling import Compiled, failure
+from gpuprof.worker.messages import Compile, ListAdapters
 from gpuprof.worker.saving import Saving, plan_saving
+from gpuprof.worker.sent_case import SentCase
 
 # WebGPU cannot ask how much memory there is. Past this, the loaded cases are timed and make room for the next.
 GROUP_BYTES = 3 * 2**30
@@ -35,24 +39,42 @@ GROUP_CASES = 64
 PAGE_BATCH_FACTOR, PAGE_SAMPLE_S = 16, 0.05
 
 
-def list_adapters(job: Job[Any]) -> list[Adapter]:
-    adapters: list[Adapter] = job.engine.worker("").call(job, START_DEADLINE_S, "adapters")
-    return adapters
+@dataclass(frozen=True)
+class AdapterList:
+    """wgpu's adapters, and then Dawn's. An adapter's place here is its number."""
+
+    adapters: list[Adapter]
+    # Why none of them is Dawn's, if so.
+    no_dawn: str = ""
+
+
+def list_adapters(job: Job[Any]) -> AdapterList:
+    adapters = job.engine.worker(DEFAULT).call(job, START_DEADLINE_S, ListAdapters(Implementation.WGPU))
+    try:
+        return AdapterList(
+            adapters + job.engine.worker(DAWN).call(job, START_DEADLINE_S, ListAdapters(Implementation.DAWN))
+        )
+    except Error as error:
+        return AdapterList(adapters, str(error))
 
 
 def compile_cases(job: Job[Any], cases: Sequence[Case], settings: Settings) -> list[tuple[Result, Compiled]]:
-    session, found = Session(job, settings), []
-    for case in cases:
-        if case.configuration.is_onnx:
-            continue
-        contender = session.new_contender(case)
-        try:
-            compiled = contender.worker.call(job, settings.timeout_s, "compile", case.alone(), settings)
-        except Error as error:
-            compiled = Compiled(*failure(error))
-        compiled = replace(compiled, diagnostics=(*case.configuration.kernel.warnings, *compiled.diagnostics))
-        found.append((case.result(contender.result.adapter, compiled.check), compiled))
-    return found
+    session = Session(job, settings)
+    return [_compile(session, case) for case in cases if not case.configuration.is_onnx]
+
+
+def _compile(session: Session, case: Case) -> tuple[Result, Compiled]:
+    contender = session.new_contender(case)
+    adapter = contender.result.adapter
+    try:
+        compiled = session.send(contender, Compile(SentCase.of(case), session.settings))
+    except Error as error:
+        compiled = Compiled(*failure(error))
+    check, diagnostics = with_second_opinion(
+        session.job, case, session.settings, adapter, compiled.check, compiled.diagnostics
+    )
+    compiled = replace(compiled, check=check, diagnostics=(*case.configuration.kernel.warnings, *diagnostics))
+    return case.result(adapter, check), compiled
 
 
 def check_case(session: Session, case: Case, *, keep: bool, save: Saving | None = None) -> Contender:
@@ -74,20 +96,20 @@ def run_cases(session: Session, cases: Sequence[Case], timed: bool, save: Path |
             group.append(check_case(session, case, keep=timed, save=savings[index] if savings else None))
             following = cases[index + 1] if index + 1 < len(cases) else None
             if timed and (following is None or is_full(session, group, following)):
-                measure.Measurement(session, group, session.settings.time_s).run()
+                measure.Measurement(session, group, session.settings.time_s).run(with_unbounded=True)
                 session.release(group)
                 group = []
 
-    return reported(session, "run" if timed else "check", cases, work)
+    return reported(session, Command.RUN if timed else Command.CHECK, cases, work)
 
 
 def find_unbatched(job: Job[Any], cases: Sequence[Case], settings: Settings) -> list[str | None]:
     """For an exported page: why each case cannot be batched, empty if it can, or None if it cannot be tried here."""
     session = Session(job, replace(settings, hard=False))
     found: list[str | None] = [None] * len(cases)
-    with contextlib.suppress(DeviceError):  # A page can be made on a machine with no adapter.
+    with contextlib.suppress(DeviceError, Halted):  # A page can be made on a machine with no adapter.
         for index, case in enumerate(cases):
-            contender = session.new_contender(replace(case, adapter=""))
+            contender = session.new_contender(replace(case, adapter=DEFAULT))
             contender.result = session.prepare(contender, keep=True).result
             if pace := session.pace(contender, None):
                 # A page's samples are longer than these.
@@ -104,11 +126,16 @@ def is_full(session: Session, group: Sequence[Contender], following: Case) -> bo
     return session.held_bytes > share * GROUP_BYTES or len(group) >= share * GROUP_CASES
 
 
-def reported(session: Session, command: str, cases: Sequence[Case], work: Callable[[], None]) -> Report:
+def reported(session: Session, command: Command, cases: Sequence[Case], work: Callable[[], None]) -> Report:
     """Do the work, and report on as much of it as was finished."""
-    created, interrupted = datetime.now(UTC).isoformat(timespec="seconds"), False
+    created = datetime.now(UTC).isoformat(timespec="seconds")
+    interrupted = False
+    halted = ""
     try:
         work()
+    except Halted as reason:
+        halted = str(reason)
+        session.job.warn(halted)
     except Stopped:
         interrupted = True
     finally:
@@ -132,13 +159,14 @@ def reported(session: Session, command: str, cases: Sequence[Case], work: Callab
         },
         sources=session.texts,
         interrupted=interrupted,
+        halted=halted,
     ).analysed()
 
 
 @cache
 def versions() -> dict[str, str]:
     found = {"gpuprof": __version__, "python": platform.python_version(), "system": platform.platform()}
-    for name in ("wgpu", "numpy", "onnxruntime", "onnxruntime-ep-webgpu"):
+    for name in ("wgpu", "wgpudawn", "numpy", "onnxruntime", "onnxruntime-ep-webgpu"):
         try:
             found[name] = metadata.version(name)
         except metadata.PackageNotFoundError:

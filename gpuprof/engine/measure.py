@@ -8,13 +8,16 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from gpuprof.engine import calibration
+from gpuprof.engine import calibration, roofline
+from gpuprof.engine.calibration import Fixture
 from gpuprof.engine.events import Sampled
 from gpuprof.engine.session import Contender, Session
 from gpuprof.engine.supervisor import Stopped
-from gpuprof.engine.warm_up import BURST_S, Clocks
-from gpuprof.report.analysis import summarise
+from gpuprof.engine.warm_up import BURST_S, Clocks, Movement
+from gpuprof.errors import Error
+from gpuprof.report.analysis import paired_speedup, summarise
 from gpuprof.report.records import Check, Sample, Status
+from gpuprof.worker.messages import Conclude, TakeSamples, TimeUnbounded
 
 MAX_ROUNDS = 24
 MIN_ROUNDS = 5
@@ -30,17 +33,19 @@ MAX_LONE_SAMPLES = 15
 MAX_RESTARTS = 2
 # A case with more dispatches than this would be too long a pause in the warm-up's load.
 WARM_UP_DISPATCHES = 100
+# With a smaller share of its samples stamped, a case has wall time alone.
+STAMPED_SHARE = 0.5
 
 NO_TIMESTAMPS = "no usable GPU timestamps, so only wall time is given"
 
 
 class Measurement:
     def __init__(self, session: Session, contenders: Sequence[Contender], time_s: float) -> None:
-        self.session, self.job, self.settings = session, session.job, session.settings
-        self.contenders, self.time_s = (
-            [contender for contender in contenders if contender.result.check.runnable],
-            time_s,
-        )
+        self.session = session
+        self.job = session.job
+        self.settings = session.settings
+        self.time_s = time_s
+        self.contenders = [contender for contender in contenders if contender.result.check.runnable]
         self.choices = list(dict.fromkeys(contender.case.adapter for contender in self.contenders))
         self.clocks = {choice: Clocks(session, choice) for choice in self.choices}
         self.restarts = 0
@@ -48,24 +53,29 @@ class Measurement:
         self.group = next(session.groups)
         self.canary: dict[str, list[float]] = {choice: [] for choice in self.choices}
 
-    def run(self) -> None:
+    def run(self, with_unbounded: bool = False) -> None:
         try:
             for contender in self.contenders:
-                contender.samples, contender.lone_samples, contender.pace = [], [], None
+                contender.forget_samples()
+                contender.pace = None
                 self.session.ensure_loaded(contender)
             for choice in self.choices:
                 self._warm_up(choice)
             for contender in self.contenders:
                 self._pace(contender)
-                if self.clocks[contender.case.adapter].moved() < 0:
+                if self.clocks[contender.case.adapter].moved() is Movement.FELL:
                     self._warm_up(contender.case.adapter)
             self._rounds()
         except Stopped:
             for contender in self._alive():
                 if contender.samples:
-                    self._record(contender, notes=(*_notes(contender), "stopped early"))
+                    self._record(contender, "stopped early")
             raise
         self._conclude()
+        for contender in self._alive() if with_unbounded else ():
+            self._time_unbounded(contender)
+        for choice in self.choices:
+            calibration.drop_fixture(self.session, choice, Fixture.EVICTOR)
 
     def _alive(self) -> list[Contender]:
         return [contender for contender in self.contenders if contender.pace and contender.result.check.runnable]
@@ -73,7 +83,7 @@ class Measurement:
     def _evictor(self, contender: Contender) -> int | None:
         if not self.settings.cold:
             return None
-        evictor = calibration.fixture(self.session, contender.case.adapter, calibration.EVICTOR)
+        evictor = calibration.fixture(self.session, contender.case.adapter, Fixture.EVICTOR)
         if not evictor.pace:
             self.session.update(
                 contender, check=Check(Status.UNSUPPORTED, f"cannot flush the cache: {evictor.result.message}")
@@ -102,12 +112,15 @@ class Measurement:
 
     def _sample(self, contender: Contender, round_: int, count: int) -> None:
         assert contender.pace
-        batch, most = contender.pace.batch, max(1, int(CALL_S / contender.pace.sample_s))
+        batch = contender.pace.batch
+        most = max(1, int(CALL_S / contender.pace.sample_s))
         for done in range(0, count, most):
-            readings = self.session.call(contender, "sample", batch, min(most, count - done), self._evictor(contender))
+            readings = self.session.call(
+                contender, TakeSamples(contender.key, batch, min(most, count - done), self._evictor(contender))
+            )
             if not readings:
                 return
-            samples = tuple(Sample(round_, batch, r.wall_us, r.gpu_us, r.encode_us) for r in readings)
+            samples = tuple(reading.sample(round_, batch) for reading in readings)
             if round_ >= 0:
                 contender.samples += samples
             contender.result = replace(contender.result, tick_us=readings[-1].tick_us)
@@ -117,10 +130,9 @@ class Measurement:
         """A batch of one also pays for its pass and its submit, so it is compared only with other batches of one."""
         rivals = (other for other in self._unbatched if other.case.problem == contender.case.problem)
         if contender.pace and contender.pace.batch > 1 and any(rivals):
-            readings = self.session.call(
-                contender, "sample", 1, min(max(count, SAMPLES_IN_A_ROUND), MAX_LONE_SAMPLES), None
-            )
-            contender.lone_samples += [Sample(round_, 1, r.wall_us, r.gpu_us, r.encode_us) for r in readings or ()]
+            count = min(max(count, SAMPLES_IN_A_ROUND), MAX_LONE_SAMPLES)
+            readings = self.session.call(contender, TakeSamples(contender.key, 1, count, None))
+            contender.lone_samples += [reading.sample(round_, 1) for reading in readings or ()]
 
     def _rounds(self) -> None:
         """The number of rounds is fixed here, before any of their samples is seen."""
@@ -147,7 +159,7 @@ class Measurement:
                     break
             else:
                 for choice in self.choices:
-                    canary = calibration.fixture(self.session, choice, calibration.CANARY)
+                    canary = calibration.fixture(self.session, choice, Fixture.CANARY)
                     self.canary[choice] += calibration.time_fixture(self.session, canary, 1)
 
     def _turn(self, contender: Contender, round_: int, count: int) -> bool:
@@ -164,29 +176,30 @@ class Measurement:
                 self._sample(contender, round_, count)
                 self._sample_alone(contender, round_, count)
             moved = self.clocks[choice].moved()
-            if moved > 0 and self.restarts < MAX_RESTARTS:
+            if moved is Movement.ROSE and self.restarts < MAX_RESTARTS:
                 self.restarts += 1
                 self.canary = {each: [] for each in self.choices}
                 for other in self.contenders:
-                    other.samples, other.lone_samples = [], []
+                    other.forget_samples()
                 return True
-            if moved >= 0:
+            if moved is not Movement.FELL:
                 break
             self._warm_up(choice)
             if not again:
                 del contender.samples[kept:], contender.lone_samples[kept_lone:]
         return False
 
-    def _record(self, contender: Contender, **changes: Any) -> None:
-        canary = tuple(self.canary[contender.case.adapter])
+    def _record(self, contender: Contender, *more_notes: str, **changes: Any) -> None:
         assert contender.pace
+        samples = _usable(contender.samples)
         timed = replace(
             contender.result,
-            samples=tuple(contender.samples),
-            lone_samples=tuple(contender.lone_samples),
+            samples=samples,
+            lone_samples=_usable(contender.lone_samples),
             unbatched=contender.pace.unbatched,
             group=self.group,
-            canary_us=canary,
+            canary_us=tuple(self.canary[contender.case.adapter]),
+            notes=(*_notes(contender, samples), *more_notes),
             **changes,
         )
         contender.result = summarise(timed, self.settings)
@@ -195,35 +208,58 @@ class Measurement:
     def _conclude(self) -> None:
         alive = self._alive()
         for contender in alive:
-            self._record(contender, notes=_notes(contender))
+            self._record(contender)
         rooflines = {
-            choice: calibration.roofline(self.session, choice, self.clocks[choice].adapter, self.canary[choice])
+            choice: roofline.limits_of(self.session, choice, self.clocks[choice].adapter, self.canary[choice])
             for choice in self.choices
             if any(contender.case.adapter == choice and contender.result.gpu_us for contender in alive)
         }
         for position, contender in enumerate(alive):
             assert contender.pace
             self.job.advance("Checking again", position, len(alive))
-            if answer := self.session.call(contender, "conclude", contender.pace.batch, contender.settings):
-                check, timeline = answer
-                check = (
-                    contender.result.check
-                    if check.runnable
-                    else replace(check, message=f"after timing, {check.message}")
-                )
-                roofline = rooflines.get(contender.case.adapter) if contender.result.gpu_us else None
-                self._record(contender, check=check, timeline=timeline, roofline=roofline)
-        for choice in self.choices:
-            calibration.drop_fixture(self.session, choice, calibration.EVICTOR)
+            call = Conclude(contender.key, contender.pace.batch, contender.settings)
+            if concluded := self.session.call(contender, call):
+                failed = replace(concluded.check, message=f"after timing, {concluded.check.message}")
+                check = contender.result.check if concluded.check.runnable else failed
+                limits = rooflines.get(contender.case.adapter) if contender.result.gpu_us else None
+                self._record(contender, check=check, timeline=concluded.timeline, roofline=limits)
+
+    def _time_unbounded(self, contender: Contender) -> None:
+        """It comes last, and is only an aside: whatever goes wrong, the case keeps its result."""
+        if not (contender.pace and contender.result.check.passed and contender.has_bounded_loops and contender.loaded):
+            return
+        call = TimeUnbounded(contender.key, contender.pace.batch, self._evictor(contender))
+        try:
+            found = self.session.send(contender, call)
+        except Error as error:
+            self._record(contender, f"not timed without loop bounding, as {error}")
+            return
+        if found is None:
+            self._record(contender, "not timed without loop bounding, as it then fails its check")
+            return
+        batch = contender.pace.batch
+        bounded = [reading.sample(pair, batch) for pair, reading in enumerate(found.bounded)]
+        unbounded = [reading.sample(pair, batch) for pair, reading in enumerate(found.unbounded)]
+        self._record(contender, unbounded_speedup=paired_speedup(bounded, unbounded, "with loop bounding"))
 
 
-def _notes(contender: Contender) -> tuple[str, ...]:
+def _usable(samples: Sequence[Sample]) -> tuple[Sample, ...]:
+    """Metal loses a timestamp now and then. That costs the sample, and not the case its GPU time."""
+    stamped = tuple(sample for sample in samples if sample.gpu_us)
+    return stamped if len(stamped) >= STAMPED_SHARE * len(samples) else tuple(samples)
+
+
+def _notes(contender: Contender, samples: Sequence[Sample]) -> tuple[str, ...]:
     assert contender.pace
     notes = [*contender.pace.notes, *contender.check_notes]
     if contender.pace.unbatched:
         notes.append(f"timed in batches of one, each from a restored state, as {contender.pace.unbatched}")
     if contender.lone_samples:
         notes.append("also timed in batches of one, for its speedup against a case that allows no other")
-    if not contender.case.configuration.is_onnx and not all(sample.gpu_us for sample in contender.samples):
+    if not contender.case.configuration.is_onnx and not all(sample.gpu_us for sample in samples):
         notes.append(NO_TIMESTAMPS)
+    if lost := len(contender.samples) - len(samples):
+        notes.append(
+            f"{lost:,} of {len(contender.samples):,} samples are left out, as their GPU timestamps were unusable"
+        )
     return tuple(notes)

@@ -4,22 +4,37 @@ from __future__ import annotations
 
 import contextlib
 import itertools
+import time
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, TypeVar
 
 from gpuprof.engine.events import Updated
+from gpuprof.engine.second_opinion import with_second_opinion
 from gpuprof.engine.supervisor import Stopped, Worker
 from gpuprof.engine.thread import Job
-from gpuprof.errors import Error
+from gpuprof.errors import Cause, Error
 from gpuprof.plan.case import Case
 from gpuprof.report.records import Check, Result, Sample, Settings, Status
 from gpuprof.worker.compiling import failure
+from gpuprof.worker.messages import Call, FindPace, Prepare, Release
+from gpuprof.worker.pacing import Pace
 from gpuprof.worker.saving import Saving
-from gpuprof.worker.service import Pace, Prepared
+from gpuprof.worker.sent_case import SentCase
+from gpuprof.worker.service import Prepared
 
-# 0 is never a key.
+# Windows halts after six GPU resets in a minute.
+MAX_LOSSES = 3
+LOSSES_WITHIN_S = 120.0
+
+R = TypeVar("R")
+
 _keys = itertools.count(1)
+
+
+class Halted(Stopped):
+    """gpuprof stopped the job, for the reason that this holds."""
 
 
 @dataclass(eq=False)
@@ -39,6 +54,11 @@ class Contender:
     lone_samples: list[Sample] = field(default_factory=list)
     # The notes on its check, which timing it does not replace.
     check_notes: tuple[str, ...] = ()
+    has_bounded_loops: bool = False
+
+    def forget_samples(self) -> None:
+        self.samples = []
+        self.lone_samples = []
 
     @property
     def loaded(self) -> bool:
@@ -59,7 +79,12 @@ class _Unstoppable:
 
 class Session:
     def __init__(self, job: Job[Any], settings: Settings, with_views: bool = False) -> None:
-        self.job, self.settings, self.with_views = job, settings, with_views
+        self.job = job
+        self.settings = settings
+        self.with_views = with_views
+        self._losses: list[float] = []
+        # For each adapter, how often its clocks have fallen a little.
+        self.small_falls = Counter[str]()
         self.contenders: list[Contender] = []
         self.texts: dict[str, str] = {}
         self.held_bytes = 0
@@ -67,6 +92,7 @@ class Session:
 
     def new_contender(self, case: Case, index: int = -1, settings: Settings | None = None) -> Contender:
         """Failing to open the adapter ends the job, as no case could run."""
+        self._halt_after_losses()
         worker = self.job.engine.worker(case.adapter)
         result = case.result(worker.open(self.job), Check(Status.UNCHECKED))
         return Contender(index, case, worker, settings or self.settings, result)
@@ -74,8 +100,11 @@ class Session:
     def check(self, case: Case, *, keep: bool, save: Saving | None = None) -> tuple[Contender, Prepared]:
         contender = self.new_contender(case, len(self.contenders), replace(self.settings, hard=False))
         prepared = self.prepare(contender, keep=keep, save=save, with_views=self.with_views)
-        warnings = case.configuration.kernel.warnings
-        contender.result = replace(prepared.result, diagnostics=(*warnings, *prepared.result.diagnostics))
+        result = prepared.result
+        check, diagnostics = with_second_opinion(
+            self.job, case, self.settings, result.adapter, result.check, result.diagnostics
+        )
+        contender.result = replace(result, check=check, diagnostics=(*case.configuration.kernel.warnings, *diagnostics))
         self.contenders.append(contender)
         self.texts |= prepared.texts
         self.held_bytes = prepared.held_bytes
@@ -86,39 +115,46 @@ class Session:
         self, contender: Contender, *, keep: bool, save: Saving | None = None, with_views: bool = False
     ) -> Prepared:
         """A crash or a timeout becomes the case's result."""
+        self._halt_after_losses()
         contender.worker.open(self.job)
+        call = Prepare(
+            contender.key if keep else None, SentCase.of(contender.case), contender.settings, save, with_views
+        )
         try:
-            prepared: Prepared = self._call(
-                contender,
-                "prepare",
-                contender.key if keep else None,
-                contender.case.alone(),
-                contender.settings,
-                save,
-                with_views,
-            )
+            prepared = self.send(contender, call)
         except Error as error:
             check, diagnostics = failure(error)
             return Prepared(replace(contender.result, check=check, diagnostics=diagnostics))
         if keep and prepared.result.check.runnable:
             contender.generation = contender.worker.generation
+            contender.has_bounded_loops = prepared.has_bounded_loops
         return prepared
 
-    def _call(self, contender: Contender, method: str, *arguments: Any) -> Any:
-        return contender.worker.call(self.job, contender.settings.timeout_s, method, *arguments)
+    def send(self, contender: Contender, call: Call[R]) -> R:
+        try:
+            return contender.worker.call(self.job, contender.settings.timeout_s, call)
+        except Error as error:
+            if error.cause is Cause.DEVICE_LOST:
+                self._losses.append(time.monotonic())
+            raise
 
-    def call(self, contender: Contender, method: str, *arguments: Any) -> Any:
+    def _halt_after_losses(self) -> None:
+        recent = self._losses[-MAX_LOSSES:]
+        if len(recent) == MAX_LOSSES and recent[-1] - recent[0] < LOSSES_WITHIN_S:
+            raise Halted(
+                f"the run was ended, as the device was lost {MAX_LOSSES} times, and more GPU resets could halt the "
+                "machine; mend or leave out the cases that failed, and run the rest again"
+            )
+
+    def call(self, contender: Contender, call: Call[R]) -> R | None:
         """Call about a loaded case. If the case fails instead, that becomes its result, and this returns None."""
         if not self.ensure_loaded(contender):
             return None
         try:
-            answer = self._call(contender, method, contender.key, *arguments)
+            return self.send(contender, call)
         except Error as error:
-            answer = failure(error)[0]
-        if isinstance(answer, Check):
-            self.update(contender, check=answer)
+            self.update(contender, check=failure(error)[0])
             return None
-        return answer
 
     def ensure_loaded(self, contender: Contender) -> bool:
         """Another case may have brought the worker down."""
@@ -136,8 +172,7 @@ class Session:
     def pace(
         self, contender: Contender, batch: int | None, evictor: int | None = None, time_s: float = 0.0
     ) -> Pace | None:
-        pace: Pace | None = self.call(contender, "pace", batch, evictor, time_s)
-        return pace
+        return self.call(contender, FindPace(contender.key, batch, evictor, time_s))
 
     def update(self, contender: Contender, **changes: Any) -> None:
         contender.result = replace(contender.result, **changes)
@@ -147,9 +182,11 @@ class Session:
     def release(self, contenders: Sequence[Contender], forget_data: bool = False) -> None:
         for worker in self.job.engine.workers.values():
             keys = [contender.key for contender in contenders if contender.worker is worker and contender.loaded]
+            if forget_data:
+                worker.forget_arrays()
             if worker.process and (keys or forget_data):
                 with contextlib.suppress(Error, Stopped):  # A worker that has died holds nothing.
-                    worker.call(_Unstoppable(), self.settings.timeout_s, "release", keys, forget_data)
+                    worker.call(_Unstoppable(), self.settings.timeout_s, Release(keys, forget_data))
         for contender in contenders:
             contender.generation = -1
         self.held_bytes = 0

@@ -4,9 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import os
-import pickle
 import queue
-import re
 import signal
 import subprocess
 import sys
@@ -14,18 +12,26 @@ import tempfile
 import threading
 import time
 from pathlib import Path
-from typing import IO, Any, Protocol
+from typing import IO, Any, Protocol, TypeVar
 
-from gpuprof.errors import DeviceError, Error, Location
+from gpuprof.devices.choice import needs_scratch
+from gpuprof.engine import post_mortem
+from gpuprof.errors import Cause, DeviceError, Error
 from gpuprof.report.records import Adapter
+from gpuprof.worker import messages
+from gpuprof.worker.activities import Activity
+from gpuprof.worker.wire import Frame, Receiver, Sender
 
-BROWSER = "browser"
+WORKER_CODE = "import sys; sys.path.append(sys.argv[1]); from gpuprof.worker.process import main; main(sys.argv[2])"
 # For gpuprof's own work on the host, such as filling and comparing large arrays.
 HOST_DEADLINE_S = 900.0
 START_DEADLINE_S = 120.0
 # After Stop, how long a call may take to finish before its worker is killed.
 STOP_GRACE_S = 0.25
 POLL_S = 0.05
+LOG_TAIL_BYTES = 20_000
+
+R = TypeVar("R")
 
 
 class Stopped(Exception):
@@ -55,10 +61,15 @@ class Worker:
         self.canary_us: float | None = None
         # The calibration cases that this process has loaded, by name.
         self.fixtures: dict[str, Any] = {}
+        # The canary's size, which stays the same so that its times can be compared.
+        self.canary_groups: int | None = None
+        # Why it could not be opened when it was last asked for a second opinion.
+        self.unavailable: Error | None = None
         self._adapter: Adapter | None = None
         self._log: IO[bytes] | None = None
         self._scratch: tempfile.TemporaryDirectory[str] | None = None
-        self._messages: queue.SimpleQueue[tuple[Any, ...]] = queue.SimpleQueue()
+        self._frames: queue.SimpleQueue[Frame | None] = queue.SimpleQueue()
+        self._sender: Sender | None = None
         self._environment: dict[str, str] = {}
         self._folder: tuple[int, int] | None = None
         self._undertaker: subprocess.Popen[bytes] | None = None
@@ -66,73 +77,100 @@ class Worker:
     def refresh(self) -> None:
         """Between jobs: replace a worker that has died, or whose environment or folder is no longer the caller's."""
         moved = self._environment != _environment() or self._folder != _working_folder()
+        self.forget_arrays()
+        if moved:
+            self.unavailable = None
         if self.process and (moved or self.process.poll() is not None):
             self.close()
 
     def open(self, caller: Caller) -> Adapter:
         if self._adapter is None:
-            self._adapter = self.call(caller, START_DEADLINE_S, "open", self.choice)
-        assert self._adapter
+            self._adapter = self.call(caller, START_DEADLINE_S, messages.Open(self.choice))
         return self._adapter
 
-    def call(self, caller: Caller, timeout_s: float, method: str, *arguments: Any) -> Any:
+    def forget_arrays(self) -> None:
+        """The user may change an array between jobs."""
+        if self._sender:
+            self._sender.forget()
+
+    def call(self, caller: Caller, timeout_s: float, call: messages.Call[R]) -> R:
         if caller.stopped:
             raise Stopped
-        process = self.process or self._start()
-        assert process.stdin
+        sender = self._sender or self._start()
         with contextlib.suppress(OSError):  # If it has died, the reader is about to say so.
-            pickle.dump((method, arguments), process.stdin, protocol=5)
-            process.stdin.flush()
-        activity = "starting" if method in ("open", "adapters") else "working"
-        allowed = START_DEADLINE_S if activity == "starting" else HOST_DEADLINE_S
-        heard, stopped_at = time.monotonic(), None
+            sender.send(call)
+        starting = isinstance(call, messages.Open | messages.ListAdapters)
+        activity = Activity.STARTING if starting else Activity.WORKING
+        allowed_s = START_DEADLINE_S if starting else HOST_DEADLINE_S
+        heard_at = time.monotonic()
+        stopped_at = None
         while True:
-            try:
-                kind, *content = self._messages.get(timeout=POLL_S)
-            except queue.Empty:
-                kind, content = "", []
+            frame, reply = self._receive(activity)
             now = time.monotonic()
-            if kind == "value":
-                return content[0]
-            if kind == "error":
-                if isinstance(content[0], DeviceError):
+            match reply:
+                case messages.Answer() if frame:
+                    answer: R = frame.decode(call.answer_type(), reply.value)
+                    return answer
+                case messages.Failure():
+                    raise self._reported(reply.as_error(), activity)
+                case messages.Hello() if reply != messages.HELLO:
                     self.close()
-                raise content[0]
-            if kind == "end":
-                raise self._failure(activity, None)
-            if kind == "activity":
-                activity, allowed, heard = content[0], timeout_s if content[1] else HOST_DEADLINE_S, now
-            elif kind == "progress":
-                heard = now
-                caller.on_progress(content[0])
-            elif kind == "print":
-                caller.on_print(*content)
-            if now - heard > allowed:
-                raise self._failure(activity, allowed)
+                    raise DeviceError(f"gpuprof was changed to {reply.version} while it ran; start it again")
+                case messages.Doing():
+                    activity = reply.activity
+                    allowed_s = timeout_s if activity.is_timed else HOST_DEADLINE_S
+                    heard_at = now
+                case messages.Progressed():
+                    heard_at = now
+                    caller.on_progress(reply.share)
+                case messages.Wrote():
+                    caller.on_print(reply.text, reply.to_stderr)
+            if now - heard_at > allowed_s:
+                raise self._after(post_mortem.explain_timeout(activity, allowed_s, self._log_tail(), self._adapter))
             if caller.stopped and now - (stopped_at := stopped_at or now) > STOP_GRACE_S:
                 self.close(gently=False)
                 raise Stopped
 
-    def _start(self) -> subprocess.Popen[bytes]:
-        module = "page.worker" if self.choice == BROWSER else "worker.process"
-        # -P keeps the user's folder, and any numpy.py in it, off the path.
-        code = f"import sys; sys.path.append(sys.argv[1]); from gpuprof.{module} import main; main()"
-        self._environment, self._folder = _environment(), _working_folder()
+    def _receive(self, activity: Activity) -> tuple[Frame | None, messages.Reply | None]:
+        """Nothing, if the worker stays silent for a moment."""
+        try:
+            frame = self._frames.get(timeout=POLL_S)
+        except queue.Empty:
+            return None, None
+        if frame:
+            return frame, frame.decode(messages.Reply)
+        assert self.process
+        code = None
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            code = self.process.wait(2)
+        raise self._after(post_mortem.explain_crash(activity, code, self._log_tail(), self._adapter))
+
+    def _reported(self, error: Error, activity: Activity) -> Error:
+        if isinstance(error, DeviceError):
+            self.close()
+            if activity.runs_a_kernel:
+                error.cause = Cause.DEVICE_LOST
+        return error
+
+    def _after(self, error: Error) -> Error:
+        self.close(gently=False)
+        return error
+
+    def _log_tail(self) -> str:
+        assert self._log
+        self._log.seek(max(0, self._log.seek(0, os.SEEK_END) - LOG_TAIL_BYTES))
+        return self._log.read().decode(errors="replace")
+
+    def _start(self) -> Sender:
+        self._environment = _environment()
+        self._folder = _working_folder()
         self._log = tempfile.TemporaryFile()  # noqa: SIM115  (it lives as long as the process)
-        self._scratch = (
-            tempfile.TemporaryDirectory(prefix="gpuprof-", ignore_cleanup_errors=True)
-            if self.choice == BROWSER
-            else None
-        )
+        if needs_scratch(self.choice):
+            self._scratch = tempfile.TemporaryDirectory(prefix="gpuprof-", ignore_cleanup_errors=True)
+        scratch = self._scratch.name if self._scratch else ""
         self.process = subprocess.Popen(
-            [
-                sys.executable,
-                "-P",
-                "-c",
-                code,
-                str(Path(__file__).parents[2]),
-                self._scratch.name if self._scratch else "",
-            ],
+            # -P keeps the user's folder, and any numpy.py in it, off the path.
+            [sys.executable, "-P", "-c", WORKER_CODE, str(Path(__file__).parents[2]), scratch],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=self._log,
@@ -144,24 +182,18 @@ class Worker:
             | getattr(subprocess, "CREATE_NO_WINDOW", 0),
         )
         self._undertaker = _start_undertaker(self.process)
-        self._messages = queue.SimpleQueue()
-        threading.Thread(target=_read, args=(self.process.stdout, self._messages), daemon=True).start()
-        return self.process
-
-    def _failure(self, activity: str, deadline_s: float | None) -> Error:
-        assert self.process
-        assert self._log
-        code = None
-        with contextlib.suppress(subprocess.TimeoutExpired):
-            code = self.process.wait(2) if deadline_s is None else None
-        self._log.seek(max(0, self._log.seek(0, os.SEEK_END) - 20_000))
-        log = self._log.read().decode(errors="replace")
-        self.close(gently=False)
-        return _explain(activity, deadline_s, code, log)
+        self._frames = queue.SimpleQueue()
+        threading.Thread(target=_read, args=(self.process.stdout, self._frames), daemon=True).start()
+        assert self.process.stdin
+        self._sender = Sender(self.process.stdin, remember=True)
+        return self._sender
 
     def close(self, gently: bool = True) -> None:
         process, self.process = self.process, None
-        self._adapter, self.loaded_s, self.fixtures = None, 0.0, {}
+        self._sender = None
+        self._adapter = None
+        self.loaded_s = 0.0
+        self.fixtures = {}
         if process is None:
             return
         self.generation += 1
@@ -214,11 +246,13 @@ def _start_undertaker(worker: subprocess.Popen[bytes]) -> subprocess.Popen[bytes
     return subprocess.Popen(command, stdin=subprocess.PIPE, stdout=hidden, stderr=hidden, start_new_session=True)
 
 
-def _read(stream: IO[bytes], messages: queue.SimpleQueue[tuple[Any, ...]]) -> None:
-    with stream, contextlib.suppress(EOFError, OSError, pickle.UnpicklingError):
+def _read(stream: IO[bytes], frames: queue.SimpleQueue[Frame | None]) -> None:
+    """None marks the end."""
+    receiver = Receiver(stream)
+    with stream, contextlib.suppress(EOFError, OSError, ValueError):
         while True:
-            messages.put(pickle.load(stream))
-    messages.put(("end",))
+            frames.put(receiver.receive())
+    frames.put(None)
 
 
 def _kill(process: subprocess.Popen[bytes]) -> None:
@@ -227,43 +261,3 @@ def _kill(process: subprocess.Popen[bytes]) -> None:
             subprocess.run(["taskkill", "/F", "/T", "/PID", str(process.pid)], capture_output=True, check=False)
         else:
             os.killpg(process.pid, signal.SIGKILL)
-
-
-def _explain(activity: str, deadline_s: float | None, code: int | None, log: str) -> Error:
-    in_python = activity.endswith("Python")
-    if deadline_s is not None:
-        message = f"timed out after {deadline_s:g} s while {activity}"
-        if in_python:
-            return Error(f"{message}; mend it, or raise --timeout", _hung_at(log))
-        hint = "look for a loop that never ends, or raise" if activity != "compiling" else "raise"
-        return DeviceError(f"{message}; {hint} --timeout")
-    try:
-        how = signal.Signals(-(code or 0)).name
-    except ValueError:
-        how = f"exit code {code}"
-    panic = re.search(r"panicked at [^\n]*\n([^\n]*)", log)
-    last = [line for line in log.splitlines() if re.match(r"\w*(Error|Exception)\b", line)][-1:]
-    detail = f": {panic[1].strip()[:300]}" if panic else f": {last[0][:300]}" if last else ""
-    if how == "SIGKILL":
-        return DeviceError(
-            f"the worker process was killed (SIGKILL) while {activity}, by a person or for lack of memory"
-        )
-    if activity == "compiling":
-        return DeviceError(
-            f"the shader compiler crashed ({how}{detail}). That is a fault in the compiler, and the WGSL may be valid; "
-            "one known trigger is passing a pointer to part of a local variable, as in f(&a[1])"
-        )
-    return (Error if in_python else DeviceError)(f"the worker process crashed ({how}{detail}) while {activity}")
-
-
-def _hung_at(log: str) -> Location | None:
-    """The innermost frame of the user's own code: it lies just inside gpuprof's call of it."""
-    frames = re.findall(r'File "(.*)", line (\d+) in', log.rpartition("Timeout (")[2])
-    call = next((i for i, (path, _) in enumerate(frames) if path.endswith("user_python.py")), 0)
-    if not call:
-        return None
-    path = frames[call - 1][0]
-    line = next(int(number) for other, number in frames[:call] if other == path)
-    return Location(
-        re.sub(r"\\(x..|u....|U........)", lambda m: chr(int(m[1][1:], 16)), path) if os.sep == "/" else path, line
-    )

@@ -12,13 +12,14 @@ from gpuprof.errors import Error, did_you_mean
 from gpuprof.kernel.expressions import Expression, power_hint
 from gpuprof.kernel.model import Buffer, DataFile, Kernel, Variant
 from gpuprof.kernel.sweeps import check_size
-from gpuprof.report.records import ONNX_VARIANT, Adapter
+from gpuprof.report.records import ONNX_VARIANT, Adapter, MatrixShape, Quirk
 from gpuprof.wgsl.constants import Value
 from gpuprof.wgsl.directives import Context
 from gpuprof.wgsl.layout import Data
 from gpuprof.wgsl.shader import load_shader
 
 ARGS_PREFIX = "args."
+HAS_SUBGROUP_MATRIX = "HAS_SUBGROUP_MATRIX"
 
 Scope = Mapping[str, Value]
 Sweep = Mapping[str, Sequence[Value]]
@@ -26,10 +27,17 @@ Sweep = Mapping[str, Sequence[Value]]
 
 def adapter_facts(adapter: Adapter) -> dict[str, Value]:
     """What WGSL and expressions may ask about the adapter, as if these were params."""
+    # Stand-ins where there is none, so that expressions can still be worked out.
+    matrix = adapter.matrix or MatrixShape(8, 8, 8)
     return {
-        # With their ids, which some browsers added later.
-        "HAS_SUBGROUPS": "subgroups" in adapter.features and (not adapter.browser or "subgroup_id" in adapter.features),
+        "HAS_SUBGROUPS": "subgroups" in adapter.features and Quirk.NO_SUBGROUP_IDS not in adapter.quirks,
         "HAS_F16": "shader-f16" in adapter.features,
+        HAS_SUBGROUP_MATRIX: adapter.matrix is not None,
+        # A fact replaces a const of its name, so these have names that no kernel is likely to use.
+        "ADAPTER_MATRIX_M": matrix.m,
+        "ADAPTER_MATRIX_N": matrix.n,
+        "ADAPTER_MATRIX_K": matrix.k,
+        "ADAPTER_SUBGROUP_SIZE": adapter.subgroup_size or 32,
         "MAX_WORKGROUP_BYTES": adapter.limits.get("max-compute-workgroup-storage-size", 16_384),
         "MAX_WORKGROUP_SIZE": min(
             adapter.limits.get("max-compute-invocations-per-workgroup", 256),
@@ -108,7 +116,7 @@ def onnx_variant(kernel: Kernel) -> Variant:
 def choose_variants(kernel: Kernel, names: Sequence[str], onnx: bool) -> list[Variant]:
     chosen = [each for name in names or ["all"] for each in (kernel.variants if name == "all" else [name])]
     variants = []
-    for name in dict.fromkeys([*chosen, *[ONNX_VARIANT] * onnx]):
+    for name in dict.fromkeys([*chosen, ONNX_VARIANT] if onnx else chosen):
         if name != ONNX_VARIANT and name not in kernel.variants:
             raise Error(f'no variant "{name}" in {kernel.name}{did_you_mean(name, kernel.variants)}')
         variants.append(onnx_variant(kernel) if name == ONNX_VARIANT else kernel.variants[name])

@@ -51,6 +51,8 @@ class Learned:
     resident: dict[str, int] = field(default_factory=dict)
     # Raise the status flag if the driver cuts a loop short.
     watch_loops: bool = False
+    # Mark the status buffer if this stage runs at all.
+    roll_call: str = ""
 
 
 @dataclass(frozen=True)
@@ -216,6 +218,7 @@ class Builder:
             working_set_bytes=sum(buffer.layout.size_bytes for buffer in self.buffers.values()),
             stages=tuple(self._shapes),
             uses_f16=self.program.uses_f16,
+            uses_matrices=any(limits.SUBGROUP_MATRIX in limits.feature_uses(d.module) for d in self.drafts.values()),
             fusable=all(stage.stage.each for stage in self.program.stages),
         )
 

@@ -50,11 +50,6 @@ class Case:
     def with_params(self, changes: Mapping[str, Any]) -> Case:
         return replace(self, configuration=self.configuration.with_params(changes))
 
-    def alone(self) -> Case:
-        """Without its kernel's other variants, which would make each of many cases slow to send."""
-        c = self.configuration
-        return replace(self, configuration=replace(c, kernel=replace(c.kernel, variants={c.variant.name: c.variant})))
-
     def result(self, adapter: Adapter, check: Check) -> Result:
         c = self.configuration
         problem = c.variant.name if c.kernel.guessed else ""

@@ -45,6 +45,8 @@ def dispatch_stages(builder: Builder, mode: ArgsMode | None, schedule: Schedule)
             guards.coresident_entry(builder, draft, entry, bindings, workgroups)
         if builder.learned.watch_loops:
             bindings.append(guards.watch_loops(builder, draft, entry.name))
+        if builder.learned.roll_call == name:
+            bindings.append(guards.answer_roll_call(builder, draft, entry.name))
         builder.dispatch(name, draft, entry, bindings, workgroups, immediate)
         if builder.learned.probe:
             return builder.finish(1, Schedule())

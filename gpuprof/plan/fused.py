@@ -7,7 +7,7 @@ import numpy as np
 from gpuprof.errors import Unsupported
 from gpuprof.plan import guards
 from gpuprof.plan.builder import STATUS, Builder, ModuleDraft, Planned
-from gpuprof.plan.model import SUBMIT_BUDGET_US, Args, ArgsMode, Binding, Schedule
+from gpuprof.plan.model import Args, ArgsMode, Binding, Schedule, SubmitLimits
 from gpuprof.wgsl.reflection import EntryPoint, Variable
 from gpuprof.wgsl.types import Texture
 
@@ -135,7 +135,10 @@ def _stages(builder: Builder, invocations: int, barrier: str) -> str:
 def _fit_chunk(builder: Builder, chunk: int, invocations: int) -> int:
     most = builder.steps
     why = ""
-    if builder.learned.step_us and (fits := max(1, int(SUBMIT_BUDGET_US / builder.learned.step_us))) < most:
+    if (
+        builder.learned.step_us
+        and (fits := max(1, int(SubmitLimits.of(builder.adapter).longest_us / builder.learned.step_us))) < most
+    ):
         most = fits
         why = "to stay under the GPU watchdog"
     turns = 1 + sum(-(-stage.counts[0] // invocations) + 2 for stage in builder.program.stages)
@@ -161,5 +164,7 @@ def _finish(
 ) -> Planned:
     if builder.adapter.loop_cap:
         bindings.append(guards.watch_loops(builder, draft, entry.name))
+    if builder.learned.roll_call:
+        bindings.append(guards.answer_roll_call(builder, draft, entry.name))
     builder.dispatch(entry.name.removeprefix("gpuprof_"), draft, entry, bindings, (count, 1, 1))
     return builder.finish(1 if builder.learned.probe else repeats, schedule)

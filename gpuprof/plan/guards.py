@@ -45,8 +45,10 @@ def declare_status(builder: Builder, draft: ModuleDraft) -> Binding:
 def mark_coherent(builder: Builder, draft: ModuleDraft, variables: Iterable[Variable]) -> None:
     """Or one workgroup may go on reading its own cache after another has written."""
     if COHERENT not in builder.adapter.features:
-        if builder.adapter.browser:
-            raise Unsupported("workgroups that wait for one another need coherent buffers, which browsers lack")
+        if not builder.program.target.knows_coherent:
+            raise Unsupported(
+                "workgroups that wait for one another need coherent buffers, which Dawn and browsers lack"
+            )
         builder.notes.append("this adapter cannot mark buffers coherent, so only the check vouches for the barrier")
         return
     module = draft.module
@@ -128,4 +130,11 @@ fn gpuprof_watch_loops() {{
     if turn != turns {{ atomicStore(&{STATUS}.failure, {LOOP_CUT}u); }}
 }}""")
     draft.on_leaving(entry, "gpuprof_watch_loops();")
+    return status
+
+
+def answer_roll_call(builder: Builder, draft: ModuleDraft, entry: str) -> Binding:
+    """Metal skips a dispatch whose workgroups need too many registers. One that runs leaves this mark."""
+    status = declare_status(builder, draft)
+    draft.on_entering(entry, f"atomicStore(&{STATUS}.count, 1u);")
     return status

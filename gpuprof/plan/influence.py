@@ -11,7 +11,7 @@ from gpuprof.errors import Error
 from gpuprof.kernel.model import Function
 from gpuprof.plan.case import Case
 from gpuprof.plan.model import Plan
-from gpuprof.plan.program import Program
+from gpuprof.plan.program import Program, Target
 from gpuprof.report.records import Adapter
 from gpuprof.wgsl.constants import Value
 
@@ -58,6 +58,6 @@ def _values(values: Sequence[Value]) -> list[Value]:
 
 def _plan(case: Case, adapter: Adapter) -> Plan | str:
     try:
-        return case.strategy.plan(Program(case.configuration, adapter).read()).plan
+        return case.strategy.plan(Program(case.configuration, adapter, Target()).read()).plan
     except Error as error:
         return str(error)

@@ -6,43 +6,21 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from gpuprof.errors import Diagnostic, Location, Unsupported
+from gpuprof.errors import Cause, Location, Unsupported
 from gpuprof.plan.model import Plan
 from gpuprof.report.records import Adapter
 from gpuprof.wgsl.declarations import Module
 from gpuprof.wgsl.reflection import EntryPoint
-from gpuprof.wgsl.rewrites import subgroup_uses
+from gpuprof.wgsl.rewrites import enabled_extensions, subgroup_uses
 
-# What a page gets unless it asks for more.
-WEBGPU_DEFAULTS = {
-    "max-bind-groups": 4,
-    "max-bindings-per-bind-group": 1000,
-    "max-buffer-size": 256 * 2**20,
-    "max-compute-invocations-per-workgroup": 256,
-    "max-compute-workgroup-size-x": 256,
-    "max-compute-workgroup-size-y": 256,
-    "max-compute-workgroup-size-z": 64,
-    "max-compute-workgroup-storage-size": 16_384,
-    "max-compute-workgroups-per-dimension": 65_535,
-    "max-dynamic-storage-buffers-per-pipeline-layout": 4,
-    "max-dynamic-uniform-buffers-per-pipeline-layout": 8,
-    "max-sampled-textures-per-shader-stage": 16,
-    "max-samplers-per-shader-stage": 16,
-    "max-storage-buffer-binding-size": 128 * 2**20,
-    "max-storage-buffers-per-shader-stage": 8,
-    "max-storage-textures-per-shader-stage": 4,
-    "max-texture-dimension-2d": 8192,
-    "max-uniform-buffer-binding-size": 65_536,
-    "max-uniform-buffers-per-shader-stage": 12,
-}
 COHERENT = "memory-decoration-coherent"
+SUBGROUP_MATRIX = "chromium-experimental-subgroup-matrix"
 _NATIVE_WORDS = {
     "f64": "shader-f64",
     "i64": "shader-int64",
     "u64": "shader-int64",
     "subgroupBarrier": "subgroup-barrier",
 }
-_PORTABLE_FEATURES = ("subgroups", "shader-f16")
 _COUNTED = {"texture": "sampled-textures", "storage-texture": "storage-textures", "sampler": "samplers"}
 
 
@@ -64,7 +42,11 @@ class Excess(NamedTuple):
 def feature_uses(module: Module) -> dict[str, int]:
     """Each optional feature that a module needs, with the index of its first use."""
     tokens = module.tokens
-    uses = dict(zip(["subgroups"], subgroup_uses(module), strict=False))
+    uses: dict[str, int] = {}
+    if (index := enabled_extensions(module).get(SUBGROUP_MATRIX.replace("-", "_"))) is not None:
+        uses[SUBGROUP_MATRIX] = index
+    if (index := next(subgroup_uses(module), None)) is not None:
+        uses["subgroups"] = index
     for index, word in enumerate(tokens.texts):
         before = tokens[index - 1].text
         if word == "f16" and before in ("enable", ","):
@@ -83,7 +65,9 @@ def feature_uses(module: Module) -> dict[str, int]:
 def require_features(module: Module, adapter: Adapter) -> None:
     for feature, index in feature_uses(module).items():
         if feature not in adapter.features:
-            raise Unsupported(f"this needs the feature {feature}, which {adapter.title} lacks", module.locate(index))
+            cause = Cause.NEEDS_DAWN if feature == SUBGROUP_MATRIX else Cause.ADAPTER_LACKS
+            message = f"this needs the feature {feature}, which {adapter.title} lacks"
+            raise Unsupported(message, module.locate(index), cause)
 
 
 def needs(plan: Plan, entries: Sequence[EntryPoint]) -> Iterator[Need]:
@@ -136,19 +120,3 @@ def excesses(plan: Plan, entries: Sequence[EntryPoint], limits: Mapping[str, int
     for need in needs(plan, entries):
         if need.amount > limits.get(need.key, need.amount):
             yield Excess(need.what, limits[need.key], need.at, need.hint)
-
-
-def browser_warnings(plan: Plan, entries: Sequence[EntryPoint], modules: Sequence[Module]) -> list[Diagnostic]:
-    """What runs under wgpu, and may not in a browser."""
-    warnings: dict[Location | None, str] = {}
-    for module in modules:
-        enabled = " ".join(module.text(directive.value) for directive in module.of_kind("enable"))
-        for feature, index in feature_uses(module).items():
-            if feature not in _PORTABLE_FEATURES:
-                warnings[module.locate(index)] = f"this needs {feature}, a native feature that browsers may lack"
-            elif feature == "subgroups" and feature not in enabled:
-                warnings[module.locate(index)] = "browsers need `enable subgroups;` at the top of this file"
-    for excess in excesses(plan, entries, WEBGPU_DEFAULTS):
-        text = f"{excess.what}, over WebGPU's default limit of {excess.limit:,}; a page must ask for more"
-        warnings.setdefault(excess.at, text)
-    return [Diagnostic(text, at, "warning") for at, text in warnings.items()]

@@ -5,8 +5,16 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from enum import StrEnum
 
+from gpuprof.report.records import Adapter, Quirk
+
 # Windows resets a GPU whose submit runs for 2 s. This leaves room for a poor estimate, or for a slow clock.
 SUBMIT_BUDGET_US = 500_000
+# macOS may end one after a few tenths of a second.
+SHORT_SUBMIT_BUDGET_US = 100_000
+# Metal allows 4,096 command buffers (2,048 in older wgpu), and each pass takes two.
+FEW_PASSES = 512
+# A shorter pass is in no danger of being ended, and a longer one hides the cost of its witness.
+WITNESSED_PASS_US = 20_000
 # A ring needs a buffer and a bind group for each dispatch of a submit.
 MAX_RING_SLOTS = 16_384
 
@@ -111,6 +119,23 @@ class Schedule:
     inflight: int = 0
     pass_each: bool = False
     indirect: bool = False
+    # Each pass ends in a tiny dispatch, which shows that the system let it finish.
+    witnessed: bool = False
+
+
+@dataclass(frozen=True)
+class SubmitLimits:
+    longest_us: float
+    # 0 means no limit.
+    most_passes: int = 0
+    # A submit that lasts too long may be ended in silence.
+    needs_witness: bool = False
+
+    @staticmethod
+    def of(adapter: Adapter) -> SubmitLimits:
+        kills = Quirk.KILLS_LONG_SUBMITS in adapter.quirks
+        most_passes = FEW_PASSES if Quirk.FEW_COMMAND_BUFFERS in adapter.quirks else 0
+        return SubmitLimits(SHORT_SUBMIT_BUDGET_US if kills else SUBMIT_BUDGET_US, most_passes, kills)
 
 
 @dataclass(frozen=True)
@@ -132,10 +157,19 @@ class Plan:
     def dispatch_count(self) -> int:
         return self.repeats * len(self.dispatches)
 
-    def schedule_for(self, count: int, dispatch_us: float) -> Schedule:
-        """The schedule for `count` dispatches, cut finer only where a submit or a wait would last too long."""
+    def schedule_for(self, count: int, dispatch_us: float, limits: SubmitLimits) -> Schedule:
+        """The schedule for `count` dispatches. `dispatch_us` is 0 while it is not known."""
+        schedule = self._cut(count, dispatch_us, limits)
+        per_pass = 1 if schedule.pass_each else min(count, schedule.per_submit or count)
+        is_long = not dispatch_us or per_pass * dispatch_us > WITNESSED_PASS_US
+        return replace(schedule, witnessed=True) if limits.needs_witness and is_long else schedule
+
+    def _cut(self, count: int, dispatch_us: float, limits: SubmitLimits) -> Schedule:
+        """Finer than was asked only where a submit or a wait would be too long."""
         schedule = self.schedule
-        most = max(1, int(SUBMIT_BUDGET_US / dispatch_us)) if dispatch_us else count
+        most = max(1, int(limits.longest_us / dispatch_us)) if dispatch_us else count
+        if schedule.pass_each and limits.most_passes:
+            most = min(most, limits.most_passes)
         if any(args.mode == ArgsMode.RING for args in self.args):
             most = min(most, MAX_RING_SLOTS)
         if count <= most:

@@ -2,26 +2,38 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from gpuprof.errors import Error, Unsupported, did_you_mean
+from gpuprof.errors import Cause, Error, Unsupported, did_you_mean
 from gpuprof.kernel.binding import Bindings, bind
-from gpuprof.kernel.configuration import Configuration
+from gpuprof.kernel.configuration import HAS_SUBGROUP_MATRIX, Configuration, adapter_facts
+from gpuprof.kernel.expressions import Expression
 from gpuprof.kernel.model import Stage
 from gpuprof.report.records import Adapter
-from gpuprof.wgsl import rewrites
 from gpuprof.wgsl.accesses import accesses
 from gpuprof.wgsl.directives import Context
-from gpuprof.wgsl.reflection import EntryPoint, Variable
+from gpuprof.wgsl.reflection import EntryPoint, Reflection, Variable
+from gpuprof.wgsl.rewrites import Rewritten
 from gpuprof.wgsl.shader import Shader, load_shader
 
 MAX_STEPS = 2**24
 # Generated entry points count items in a u32, with room to step past the end.
 MAX_ITEMS = 2**31
 
+_LOOP_WORDS = frozenset(("for", "while", "loop"))
 _F16_WORDS = frozenset(("f16", "quantizeToF16", "pack2x16float", "unpack2x16float"))
+
+
+@dataclass(frozen=True)
+class Target:
+    """What a plan must allow for in one compiler."""
+
+    rewrites: tuple[Callable[[Reflection], Rewritten], ...] = ()
+    # Its WGSL has `@coherent`, though an adapter may lack the feature.
+    knows_coherent: bool = True
 
 
 @dataclass(frozen=True)
@@ -38,8 +50,10 @@ class ProgramStage:
 class Program:
     """Built in steps, so that what was read is at hand when a later step finds a mistake."""
 
-    def __init__(self, configuration: Configuration, adapter: Adapter, rewrite: bool = True) -> None:
-        self.configuration, self.adapter, self.rewrite = configuration, adapter, rewrite
+    def __init__(self, configuration: Configuration, adapter: Adapter, target: Target) -> None:
+        self.configuration = configuration
+        self.adapter = adapter
+        self.target = target
         self.context = Context({}, configuration.kernel.include, configuration.kernel.files)
         # As the user wrote them, with params filled in; and as the adapter's compiler needs them.
         self.originals: dict[Path, Shader] = {}
@@ -49,19 +63,26 @@ class Program:
     def read(self) -> Program:
         self.context.params = self.scope
         if condition := self.configuration.unmet(self.adapter):
-            values = ", ".join(f"{name} = {self.scope[name]}" for name in sorted(condition.names & self.scope.keys()))
-            why = f" ({condition.comment})" if condition.comment else ""
-            raise Unsupported(f"it requires {condition.formula}{why}, but {values or 'that is false'}")
+            raise self._unmet(condition)
         for stage in self.configuration.variant.stages:
             if stage.source not in self.originals:
                 shader = self.originals[stage.source] = load_shader(stage.source, self.context, stage.source_at)
-                wanted = [rewrites.for_browser] if self.adapter.browser else [rewrites.align_members, rewrites.for_wgpu]
-                for rewrite in wanted if self.rewrite else wanted[:-1]:
+                for rewrite in self.target.rewrites:
                     done = rewrite(shader.reflection)
                     shader = shader.with_module(done.module)
                     self.rewrites |= dict.fromkeys(done.notes)
                 self.shaders[stage.source] = shader
         return self
+
+    def _unmet(self, condition: Expression) -> Unsupported:
+        values = ", ".join(f"{name} = {self.scope[name]}" for name in sorted(condition.names & self.scope.keys()))
+        why = f" ({condition.comment})" if condition.comment else ""
+        cause = None
+        if HAS_SUBGROUP_MATRIX in condition.names and not self.scope[HAS_SUBGROUP_MATRIX]:
+            cause = Cause.NEEDS_DAWN
+        elif condition.names & adapter_facts(self.adapter).keys():
+            cause = Cause.ADAPTER_LACKS
+        return Unsupported(f"it requires {condition.formula}{why}, but {values or 'that is false'}", cause=cause)
 
     @cached_property
     def scope(self) -> dict[str, bool | int | float | str]:
@@ -98,6 +119,11 @@ class Program:
     @cached_property
     def uses_f16(self) -> bool:
         return any(_F16_WORDS.intersection(shader.module.tokens.texts) for shader in self.originals.values())
+
+    @cached_property
+    def has_loops(self) -> bool:
+        """Once `#pragma unroll` has been applied."""
+        return any(_LOOP_WORDS.intersection(shader.module.tokens.texts) for shader in self.shaders.values())
 
     def reads(self, buffer: str) -> bool:
         return any(

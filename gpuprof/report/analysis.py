@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from gpuprof.report import statistics
@@ -28,7 +28,33 @@ def analyse(results: Sequence[Result], settings: Settings, within_adapters: bool
         for index in indices:
             if (chosen := _nearest(summarised, index, named, name)) is not None:
                 summarised[index] = _against(summarised[index], summarised[chosen], labels[chosen], index == chosen)
+    for base, index in _across_adapters(summarised, timed):
+        compared = _against(replace(summarised[index], speedup=None), summarised[base], labels[base], is_base=False)
+        summarised[index] = replace(summarised[index], adapter_speedup=compared.speedup)
     return tuple(summarised)
+
+
+def _across_adapters(results: Sequence[Result], timed: Iterable[int]) -> Iterator[tuple[int, int]]:
+    """Each case that was timed on an earlier adapter too, after the first of those."""
+    firsts: dict[tuple[str, str], int] = {}
+    for index in timed:
+        result = results[index]
+        first = firsts.setdefault((result.title, result.problem), index)
+        if results[first].adapter != result.adapter:
+            yield first, index
+
+
+def paired_speedup(base: Sequence[Sample], case: Sequence[Sample], baseline: str) -> Speedup | None:
+    """For samples that were taken in pairs, each of which is a round."""
+    stamped = [pair for pair in zip(base, case, strict=True) if all(sample.gpu_us for sample in pair)]
+    if 2 * len(stamped) > len(base):
+        clock = Clock.GPU
+        times = [(first.gpu_us or 0.0, second.gpu_us or 0.0) for first, second in stamped]
+    else:
+        clock = Clock.WALL
+        times = [(first.wall_us, second.wall_us) for first, second in zip(base, case, strict=True)]
+    ratio = statistics.paired_ratio(*(dict(enumerate(side)) for side in zip(*times, strict=True)))
+    return Speedup(*ratio, statistics.verdict(ratio), clock, baseline) if ratio else None
 
 
 def is_named(result: Result, name: str) -> bool:
@@ -135,9 +161,10 @@ def speedup_ratio(base: Result, case: Result, clock: Clock, *, paired: bool) -> 
 
 def summarise(result: Result, settings: Settings) -> Result:
     """Everything that one result says on its own. A wrong kernel has no speed."""
+    result = replace(result, adapter_speedup=None)
     if not result.check.runnable or not result.samples:
         untimed = replace(result, samples=(), lone_samples=(), wall_us=None, gpu_us=None, encode_us=None, timeline=None)
-        return replace(untimed, speedup=None, bound=None, findings=())
+        return replace(untimed, speedup=None, unbounded_speedup=None, bound=None, findings=())
     samples = result.samples
     wall = statistics.estimate(samples, Clock.WALL)
     gpu = statistics.estimate(samples, Clock.GPU)

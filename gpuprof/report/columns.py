@@ -69,6 +69,12 @@ RESULT_COLUMNS = (
         lambda result: format_speedup(result.speedup),
         lambda result: result.speedup.value if result.speedup else None,
     ),
+    Column(
+        "vs first adapter",
+        "The same case's time on the first adapter over its time on this one, with its 95% interval",
+        lambda result: format_speedup(result.adapter_speedup),
+        lambda result: result.adapter_speedup.value if result.adapter_speedup else None,
+    ),
     _clock("encode", Clock.ENCODE, "Median host time spent recording and submitting"),
     Column("each step", "Encode time against wall time, for one step", _each_step, lambda r: r.per_step_us(Clock.WALL)),
     _number("batch", "Iterations in each sample", lambda r: r.samples[0].batch if r.samples else None, "{:,}".format),

@@ -23,6 +23,8 @@ RESULT_COLUMNS = (
     "steps", "dispatches", "wall_us_per_step", "encode_us_per_step",
     "bound", "bound_share", "drift", "findings",
     "source_hash", "backend", "driver", "cache", "runtime_checks", "rewrites", "seed", "baseline_adapter",
+    "implementation", "adapter_speedup", "adapter_speedup_low", "adapter_speedup_high",
+    "unbounded_speedup", "unbounded_speedup_low", "unbounded_speedup_high",
 )  # fmt: skip
 
 
@@ -55,6 +57,9 @@ def _result_row(result: Result, settings: Settings) -> dict[str, Cell]:
         row |= {"speedup": s.value, "speedup_low": s.low, "speedup_high": s.high}
         row |= {"verdict": s.verdict, "speedup_clock": s.clock, "baseline": s.baseline}
         row["baseline_adapter"] = s.baseline_adapter
+    for name, s in (("adapter_speedup", result.adapter_speedup), ("unbounded_speedup", result.unbounded_speedup)):
+        if s:
+            row |= {name: s.value, f"{name}_low": s.low, f"{name}_high": s.high}
     if result.samples:
         row |= {"samples": len(result.samples), "batch": result.samples[0].batch}
         row["cache"] = "cold" if settings.cold else "warm"
@@ -64,6 +69,7 @@ def _result_row(result: Result, settings: Settings) -> dict[str, Cell]:
         row |= {"steps": result.work.steps, "dispatches": result.work.dispatches}
         row["runtime_checks"] = "on" if settings.runtime_checks else "off"
     return row | {
+        "implementation": result.adapter.implementation,
         "check": result.check.status,
         "message": result.message,
         "max_abs_error": result.check.max_abs_error,

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from gpuprof.report import limits
-from gpuprof.report.records import ONNX_VARIANT, Finding, Limit, Result, Settings
-from gpuprof.report.text import format_bytes, format_time
+from gpuprof.report.records import ONNX_VARIANT, Finding, Limit, Result, Roofline, Settings
+from gpuprof.report.text import describe_speedup, format_bytes, format_time
 
 # Above this share of a limit, that limit is what to work on.
 BINDING_SHARE = 0.6
@@ -19,6 +19,10 @@ SUBGROUP_LANES = 32
 DRIFT = 0.02
 MIN_TICKS = 100
 NOISY_SPREAD = 0.1
+# The least speedup, at the low end of its interval, that is worth a finding.
+LOOP_BOUNDING_MATTERS = 1.1
+# Another kind of arithmetic is suggested if its ceiling is this much higher.
+WORTHWHILE = 1.25
 
 FUSED_STRATEGIES = ("megakernel", "persistent")
 # Each costs the host more for a dispatch than single-pass does.
@@ -28,6 +32,7 @@ CACHED_REMEDY = "Time it with --cold, or at a larger size."
 
 def find(result: Result, settings: Settings) -> tuple[Finding, ...]:
     return (
+        *_loop_bounding(result),
         *_excesses(result, settings),
         *_host(result, settings),
         *_limits(result),
@@ -130,17 +135,40 @@ def _limits(result: Result) -> Iterator[Finding]:
             f"Move fewer bytes: {ways}.",
         )
     elif bound.limit == Limit.ARITHMETIC:
-        yield Finding(
-            "arithmetic-bound",
-            f"{result.gflop_per_s:,.1f} GFLOP/s is {bound.share:.0%} of this adapter's {roof.gflop_per_s:,.1f}.",
-            f"Do less arithmetic: {_either('hoist repeated work', '' if result.work.uses_f16 else 'use f16')}.",
-        )
+        yield _arithmetic_bound(result, roof, bound.share)
     else:
         yield Finding(
             "launch-bound",
             f"An empty dispatch takes {format_time(roof.dispatch_us)}, and {result.work.dispatches:,} of them "
             f"come to {bound.share:.0%} of the GPU time.",
             launch_remedy,
+        )
+
+
+def _arithmetic_bound(result: Result, roof: Roofline, share: float) -> Finding:
+    ceiling = limits.arithmetic_ceiling(result, roof)
+    evidence = (
+        f"{result.gflop_per_s:,.1f} GFLOP/s is {share:.0%} of this adapter's {ceiling.gflop_per_s:,.1f} "
+        f"in {ceiling.name}."
+    )
+    higher = {"compute in f16": roof.f16_gflop_per_s, "use subgroup matrices": roof.matrix_gflop_per_s}
+    ways = [
+        f"{way} (ceiling {rate:,.0f})"
+        for way, rate in higher.items()
+        if rate and rate > WORTHWHILE * ceiling.gflop_per_s
+    ]
+    return Finding("arithmetic-bound", evidence, f"Do less arithmetic: {_either('hoist repeated work', *ways)}.")
+
+
+def _loop_bounding(result: Result) -> Iterator[Finding]:
+    speedup = result.unbounded_speedup
+    if speedup and speedup.low and speedup.low > LOOP_BOUNDING_MATTERS:
+        yield Finding(
+            "loop-bounding",
+            f"wgpu adds a counter to every loop. Without those, this measures {describe_speedup(speedup)}.",
+            "If it ships on Dawn (Chrome, ONNX Runtime, llama.cpp), time it there with --adapter dawn. Under wgpu, "
+            "put `#pragma unroll` before loops of a constant length, or make the module with "
+            "create_shader_module_trusted and force_loop_bounding off.",
         )
 
 

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
-from gpuprof.report.records import Bound, Limit, Result, Settings
+import math
+from typing import NamedTuple
+
+from gpuprof.report.records import Bound, Limit, Result, Roofline, Settings
 
 # The limits are measured too, and a kernel that only reads can beat a copy by a little.
 HIGHEST_SHARE = 1.1
@@ -15,6 +18,23 @@ LARGEST_CACHE_BYTES = 128 * 2**20
 UNCACHED_SPEEDUP = 3
 
 
+class Ceiling(NamedTuple):
+    # The kind of arithmetic, as it reads after "in".
+    name: str
+    gflop_per_s: float
+
+
+def arithmetic_ceiling(result: Result, roofline: Roofline) -> Ceiling:
+    """A kernel that names f16 may only store it, so it is held to the f16 ceiling once it has passed the f32 one."""
+    work = result.work
+    if work.uses_matrices:
+        return Ceiling("subgroup matrices", roofline.matrix_gflop_per_s or math.inf)
+    rate = (work.flops or 0) / (result.time_us or math.inf) / 1e3
+    if work.uses_f16 and roofline.f16_gflop_per_s and roofline.gflop_per_s < min(rate, roofline.f16_gflop_per_s):
+        return Ceiling("f16", roofline.f16_gflop_per_s)
+    return Ceiling("f32", roofline.gflop_per_s)
+
+
 def shares(result: Result) -> dict[Limit, float]:
     """Of each limit; empty if they are not known."""
     roofline = result.roofline
@@ -23,7 +43,7 @@ def shares(result: Result) -> dict[Limit, float]:
         return {}
     least_us = {
         Limit.MEMORY: (work.moved_bytes or 0) / roofline.gb_per_s / 1e3,
-        Limit.ARITHMETIC: (work.flops or 0) / roofline.gflop_per_s / 1e3,
+        Limit.ARITHMETIC: (work.flops or 0) / arithmetic_ceiling(result, roofline).gflop_per_s / 1e3,
         Limit.LAUNCHES: work.dispatches * roofline.dispatch_us,
     }
     return {limit: time_us / result.gpu_us.median for limit, time_us in least_us.items()}

@@ -8,7 +8,7 @@ from enum import StrEnum
 
 import msgspec
 
-from gpuprof.errors import Diagnostic, printable
+from gpuprof.errors import Cause, Diagnostic, printable
 from gpuprof.wgsl.constants import Value, spell
 
 ONNX_VARIANT = "onnx"
@@ -74,6 +74,17 @@ class AdapterKind(StrEnum):
         return repr(self.value)
 
 
+class Quirk(StrEnum):
+    """Where a driver or a browser departs from the rest. docs/platforms.md says what is done about each."""
+
+    SLEEPING_WAIT = "sleeping-wait"
+    FEW_COMMAND_BUFFERS = "few-command-buffers"
+    KILLS_LONG_SUBMITS = "kills-long-submits"
+    SKIPS_LARGE_WORKGROUPS = "skips-large-workgroups"
+    FAST_MATH = "fast-math"
+    NO_SUBGROUP_IDS = "no-subgroup-ids"
+
+
 @dataclass(frozen=True)
 class MatrixShape:
     """Subgroup matrices that multiply m × k by k × n in f16, and sum in f32."""
@@ -99,6 +110,7 @@ class Adapter:
     # Its largest; 0 if it does not say.
     subgroup_size: int = field(default=0, repr=False)
     matrix: MatrixShape | None = field(default=None, repr=False)
+    quirks: tuple[Quirk, ...] = field(default=(), repr=False)
 
     def __post_init__(self) -> None:
         # An older report has no `implementation`.
@@ -155,6 +167,7 @@ class Check:
     message: str = ""
     outputs: tuple[OutputCheck, ...] = ()
     device_failed: bool = False
+    cause: Cause | None = None
 
     @property
     def passed(self) -> bool:
@@ -307,7 +320,8 @@ class Roofline:
 
     @property
     def usable(self) -> bool:
-        return all(0 < figure < math.inf for figure in (self.gb_per_s, self.gflop_per_s, self.dispatch_us))
+        figures = self.gb_per_s, self.gflop_per_s, self.dispatch_us, self.f16_gflop_per_s, self.matrix_gflop_per_s
+        return all(figure is None or 0 < figure < math.inf for figure in figures)
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import msgspec
 
-from gpuprof.errors import Error
+from gpuprof.errors import DeviceError, Error
 from gpuprof.files import decode, reason, refuse_inputs, write_atomically
 from gpuprof.report import exports
 from gpuprof.report.analysis import analyse, by_problem
@@ -40,12 +40,16 @@ class Report:
     interrupted: bool = False
     # Of a search: the indices of the best result, and of any that tie with it.
     winners: tuple[int, ...] = ()
+    # Why gpuprof itself ended the run early, if it did.
+    halted: str = ""
 
     def __repr__(self) -> str:
         return "\n".join([f"<Report of {len(self.results)} results>", *(f"  {result!r}" for result in self.results)])
 
     @property
     def exit_code(self) -> int:
+        if self.halted:
+            return DeviceError.exit_code
         checks = [result.check for result in self.results]
         # As when an output could not be saved, which leaves the check as it was.
         has_errors = any(d.severity == "error" for result in self.results for d in result.diagnostics)

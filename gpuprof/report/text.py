@@ -11,8 +11,10 @@ from pathlib import Path
 from typing import Protocol
 
 from gpuprof.errors import printable
-from gpuprof.report.records import CPU_MARKS, ONNX_VARIANT, Adapter, Estimate, Result, Speedup, Verdict
+from gpuprof.report.records import CPU_MARKS, ONNX_VARIANT, Adapter, Estimate, Implementation, Result, Speedup, Verdict
 from gpuprof.wgsl.constants import Value, spell
+
+_IMPLEMENTATIONS = {Implementation.WGPU: "wgpu", Implementation.DAWN: "Dawn"}
 
 
 class Named(Protocol):
@@ -98,6 +100,8 @@ def describe_adapter(adapter: Adapter) -> str:
     about_compute = "compute|storage|uniform|bind-groups$|buffer-size|immediate|dimension-2d|sampled"
     limits = [f"{name:<50}{value:>22,}" for name, value in adapter.limits.items() if re.search(about_compute, name)]
     features = textwrap.wrap(f"features: {', '.join(adapter.features) or 'none'}", 72, break_on_hyphens=False)
+    if shape := adapter.matrix:
+        features.append(f"subgroup matrices: {shape.m} × {shape.n} × {shape.k}, from f16 into f32")
     return "\n   ".join([adapter.description, f"{adapter.kind}, driver {adapter.driver}", *features, *limits])
 
 
@@ -123,8 +127,7 @@ def case_labels(cases: Sequence[Named], without: Sequence[str] = (), mark_cpu: b
     wgsl = [case for case in cases if case.variant != ONNX_VARIANT]
     kernels = len({c.kernel for c in cases}) > 1
     strategies = len({c.strategy for c in wgsl}) > 1
-    native = {case.adapter.description for case in wgsl if not case.adapter.browser}
-    mixed = len(native) > 1 or len({case.adapter.browser for case in cases}) > 1
+    places = _places(cases, wgsl)
     labels = []
     for case in cases:
         words = [case.kernel, case.variant] if kernels else [case.variant]
@@ -133,10 +136,25 @@ def case_labels(cases: Sequence[Named], without: Sequence[str] = (), mark_cpu: b
         if strategies and case.variant != ONNX_VARIANT:
             words.append(case.strategy)
         words += [f"{name}={spell(case.params[name])}" for name in names if name in case.params]
-        if mixed:
-            words.append(f"[{case.adapter.browser or ('native' if len(native) < 2 else case.adapter.description)}]")
+        if places:
+            words.append(f"[{places[case.adapter.description]}]")
         labels.append(printable(" ".join(words), one_line=True))
     return labels
+
+
+def _places(cases: Sequence[Named], wgsl: Sequence[Named]) -> dict[str, str]:
+    """By an adapter's description, a short name for it. Empty if the cases ran in one place."""
+    native = {case.adapter.description: case.adapter.implementation for case in wgsl if not case.adapter.browser}
+    if len(native) < 2 and len({case.adapter.browser for case in cases}) < 2:
+        return {}
+
+    def place(adapter: Adapter) -> str:
+        if adapter.browser or len(native) < 2:
+            return adapter.browser or "native"
+        is_only_one = list(native.values()).count(adapter.implementation) == 1
+        return _IMPLEMENTATIONS[adapter.implementation] if is_only_one else adapter.description
+
+    return {case.adapter.description: place(case.adapter) for case in cases}
 
 
 def shorten_paths(text: str) -> str:

@@ -72,7 +72,7 @@ class Compiling(QObject):
     def _take_adapters(self, event: Finished) -> None:
         if event.error:
             self.state.tell(describe_error(event.error))
-        self.state.adapters = event.value or []
+        self.state.adapters = event.value.adapters if event.value else []
         self.state.adapters_changed.emit()
 
     def _post(self, number: int, letter: Any, *arguments: Any) -> None:

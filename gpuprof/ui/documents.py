@@ -14,8 +14,7 @@ import msgspec
 from PySide6.QtCore import QObject, QTimer, Signal
 
 from gpuprof.errors import Error
-from gpuprof.files import Files, TextFile, data_folder, read_text_file, write_atomically
-from gpuprof.worker.service import text_key
+from gpuprof.files import Files, TextFile, data_folder, read_text_file, text_key, write_atomically
 
 RECOVERY_FORMAT = 2
 RECOVERY_DELAY_MS = 150

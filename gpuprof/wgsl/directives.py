@@ -28,6 +28,10 @@ _DEFINITION = re.compile(rf"({NAME})(?:\(([^)]*)\))?(.*)", re.DOTALL)
 _DEFINED = re.compile(rf"\bdefined\s*(?:\(\s*({NAME})\s*\)|({NAME}))")
 
 
+def undeclared_message(name: str) -> str:
+    return f"`{name}` is not declared; if the host supplies it, {missing_value(name)}"
+
+
 def missing_value(name: str) -> str:
     return f"give it with --set {name}=VALUE, or under [params] in the manifest"
 

@@ -1,4 +1,4 @@
-"""Rewrites that make WGSL mean under wgpu what it means in a browser."""
+"""Rewrites that make WGSL mean under each compiler what it means in a browser."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from gpuprof.wgsl.words import SUBGROUP_VALUES
 MAX_UNROLLED_STORES = 8
 MEANINGS = {
     "align-members": "repeats a struct's @align where the struct is a member, as wgpu would forget it",
-    "enable-subgroups": "adds `enable subgroups;`, which browsers need",
+    "enable-subgroups": "adds `enable subgroups;`, which Dawn and browsers need",
     "drop-enable-subgroups": "removes `enable subgroups;`, which wgpu rejects",
     "subgroup-elect": "spells out subgroupElect, which wgpu lacks",
     "zero-loop-variables": "zeroes a `var` with no value each time round its loop",
@@ -39,6 +39,12 @@ def subgroup_uses(module: Module) -> Iterator[int]:
                 yield index
 
 
+def enabled_extensions(module: Module) -> dict[str, int]:
+    """Each name after `enable`, with its index."""
+    words = module.tokens.texts
+    return {words[i]: i for directive in module.of_kind("enable") for i in directive.value if words[i] != ","}
+
+
 def hoist_directives(module: Module) -> Module:
     """WGSL wants `enable` first, but an included file brings its own."""
     directives = module.directives
@@ -52,10 +58,9 @@ def hoist_directives(module: Module) -> Module:
     return Module(Source.join([*parts, source.edit(module.replace(d.span, "") for d in directives)]))
 
 
-def for_browser(reflection: Reflection) -> Rewritten:
+def for_tint(reflection: Reflection) -> Rewritten:
     module = reflection.module
-    present = " ".join(module.text(directive.value) for directive in module.directives)
-    if "subgroups" in present or not list(subgroup_uses(module)):
+    if "subgroups" in enabled_extensions(module) or not list(subgroup_uses(module)):
         return Rewritten(module, ())
     return Rewritten(
         Module(Source.join([Source.generated("enable subgroups;\n"), module.source])), ("enable-subgroups",)

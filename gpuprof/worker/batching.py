@@ -91,7 +91,7 @@ def _count_not_finite(array: Data) -> int:
 
 def _changes_pace(runner: PlanRunner, batch: int, carried: Sequence[str]) -> str:
     """Time the first iteration against later ones."""
-    threshold = DIFFERENT_ON_SOFTWARE if runner.compiler.device.adapter.software else DIFFERENT
+    threshold = DIFFERENT_ON_SOFTWARE if runner.adapter.software else DIFFERENT
     for after in reversed(_suspects(runner, [0, *_later(batch)], threshold)):
         runner.restart(after)
         later = {name: runner.loaded.read(name) for name in carried}

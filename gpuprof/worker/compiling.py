@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
-from gpuprof.devices.interface import Device, Rejected
-from gpuprof.devices.wgpu.messages import compiler_error, undeclared
-from gpuprof.errors import DeviceError, Diagnostic, Error, Location, Unsupported
+from gpuprof.devices.choice import dialect_of
+from gpuprof.devices.interface import Checks, Device, Rejected, Remark
+from gpuprof.errors import Cause, DeviceError, Diagnostic, Error, Location, Unsupported, Untrusted
 from gpuprof.kernel.configuration import ARGS_PREFIX
 from gpuprof.plan import describe, limits
 from gpuprof.plan.builder import Learned, Planned
@@ -16,13 +15,8 @@ from gpuprof.plan.model import Plan, Schedule
 from gpuprof.plan.program import Program
 from gpuprof.plan.strategies import STRATEGIES, Strategy
 from gpuprof.report.records import Check, Settings, Status
-from gpuprof.wgsl.source import Source
-from gpuprof.wgsl.uniformity import divergent_barriers
-
-COMPILING = "compiling"
-
-# Says what the worker is doing, and whether the user's timeout applies to it.
-Activity = Callable[[str, bool], None]
+from gpuprof.wgsl.source import GENERATED, Source
+from gpuprof.worker.activities import Activity, Announce
 
 
 @dataclass(frozen=True)
@@ -42,20 +36,29 @@ class Compiled:
 
 
 def failure(error: Error) -> tuple[Check, tuple[Diagnostic, ...]]:
+    if isinstance(error, Untrusted):
+        return Check(Status.FAIL, error.diagnostic.message), ()
     if isinstance(error, Unsupported):
-        return Check(Status.UNSUPPORTED, error.diagnostic.message), ()
+        return Check(Status.UNSUPPORTED, error.diagnostic.message, cause=error.cause), ()
     if isinstance(error, DeviceError):
-        return Check(Status.ERROR, str(error), device_failed=True), ()
-    return Check(Status.ERROR, str(error)), (error.diagnostic,)
+        return Check(Status.ERROR, str(error), device_failed=True, cause=error.cause), ()
+    return Check(Status.ERROR, str(error), cause=error.cause), (error.diagnostic,)
 
 
 class Compiler:
-    def __init__(self, device: Device, case: Case, settings: Settings, activity: Activity) -> None:
-        self.device, self.case, self.settings, self.activity = device, case, settings, activity
-        self.program = Program(case.configuration, device.adapter, settings.rewrites)
+    def __init__(self, device: Device, case: Case, settings: Settings, announce: Announce) -> None:
+        self.device = device
+        self.case = case
+        self.settings = settings
+        self.announce = announce
+        self.dialect = dialect_of(device.adapter)
+        self.checks = Checks.ALL if settings.runtime_checks else Checks.NONE
+        self.program = Program(case.configuration, device.adapter, self.dialect.target(settings.rewrites))
+        # The compiler's own, on the latest plan.
+        self._warnings: list[Diagnostic] = []
 
     def start(self) -> Planned:
-        self.activity("reading the WGSL", False)
+        self.announce(Activity.READING_WGSL)
         self.program.read()
         try:
             planned = self.plan(Learned())
@@ -79,28 +82,24 @@ class Compiler:
         return planned
 
     def _compile(self, plan: Plan, sources: tuple[Source, ...], entries: tuple[Location, ...]) -> None:
-        self.activity(COMPILING, True)
+        self.announce(Activity.COMPILING)
+        paths = list(self.program.shaders)
+
+        def read(remark: Remark) -> Diagnostic:
+            fallback = Location(str(paths[remark.module])) if remark.pipeline is None else entries[remark.pipeline]
+            return self.dialect.read(remark, sources[remark.module], fallback)
+
         try:
-            self.device.compile(plan, self.settings.runtime_checks)
+            remarks = self.device.compile(plan, self.checks)
         except Rejected as rejected:
-            source, path = sources[rejected.module], list(self.program.shaders)[rejected.module]
-            fallback = Location(str(path)) if rejected.pipeline is None else entries[rejected.pipeline]
-            if rejected.at is None:
-                raise compiler_error(rejected.message, source, fallback) from None
-            at = source.locate_line(*rejected.at)
-            if rejected.message.startswith("unresolved value '"):
-                raise undeclared(rejected.message.split("'")[1], at) from None
-            raise Error(rejected.message, at) from None
+            mistake = read(rejected.remark)
+            raise Error(mistake.message, mistake.location, Cause.COMPILER_REFUSED) from None
+        self._warnings = [replace(read(remark), severity="warning") for remark in remarks]
 
     def warnings(self, planned: Planned) -> tuple[Diagnostic, ...]:
-        if self.device.adapter.browser:
-            return ()  # Its own compiler has spoken.
-        found: list[Diagnostic] = []
-        for path, shader in self.program.originals.items():
-            stages = [stage.stage for stage in self.program.stages if stage.stage.source == path]
-            found += divergent_barriers(shader.module, [stage.function for stage in stages if not stage.each])
-        modules = [shader.module for shader in self.program.originals.values()]
-        return (*found, *limits.browser_warnings(planned.plan, planned.entries, modules))
+        """Just after `start`. An unrolled loop repeats its warnings, and generated code is not the user's."""
+        own = [warning for warning in self._warnings if not warning.location or warning.location.path != GENERATED]
+        return tuple(dict.fromkeys([*own, *self.dialect.warnings(self.program, planned)]))
 
     def inspect(self) -> Compiled:
         try:
@@ -110,15 +109,21 @@ class Compiler:
             refusals = self._refusals() if isinstance(error, Unsupported) and self.program.shaders else {}
             return Compiled(*failure(error), generated, "", self.program.context.texts, refusals)
         lines = [*describe.describe_program(self.program), *describe.describe_plan(planned)]
-        generated, texts = "\n".join(planned.plan.modules), self.program.context.texts
         uniforms = {
             ARGS_PREFIX + part.name: str(part.expression.text)
             for argument in self.program.bindings.arguments.values()
             for part in argument.fields
             if part.expression.text != part.name.rpartition(".")[2]
         }
-        warnings, description = self.warnings(planned), "\n".join(lines)
-        return Compiled(Check(Status.UNCHECKED), warnings, generated, description, texts, self._refusals(), uniforms)
+        return Compiled(
+            Check(Status.UNCHECKED),
+            diagnostics=self.warnings(planned),
+            generated="\n".join(planned.plan.modules),
+            description="\n".join(lines),
+            texts=self.program.context.texts,
+            refusals=self._refusals(),
+            uniforms=uniforms,
+        )
 
     def _refusals(self) -> dict[str, str]:
         refusals = {}

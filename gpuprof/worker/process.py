@@ -7,19 +7,21 @@ import contextlib
 import gc
 import io
 import os
-import pickle
 import queue
 import signal
 import sys
 import threading
 import time
 import traceback
-from collections.abc import Callable
-from typing import IO, Any, NoReturn, TextIO
+from pathlib import Path
+from typing import IO, Any, NoReturn, TextIO, assert_never
 
-from gpuprof.devices.interface import Device
+from gpuprof.devices.choice import list_adapters, open_device
 from gpuprof.errors import DeviceError, Error
+from gpuprof.worker import messages, portable
+from gpuprof.worker.activities import Activity
 from gpuprof.worker.service import Service
+from gpuprof.worker.wire import Frame, Receiver, Sender
 
 # wgpu's compiler recurses, and overflows a default thread's stack on modest input.
 STACK_BYTES = 128 * 2**20
@@ -33,30 +35,33 @@ class _Channel:
     """Messages to the engine."""
 
     def __init__(self, stream: IO[bytes]) -> None:
-        self._stream, self._lock = stream, threading.Lock()
-        self._activity, self._sent = "", 0.0
+        self._sender = Sender(stream, remember=False)
+        self._lock = threading.Lock()
+        self._activity: Activity | None = None
+        self._announced_at = 0.0
 
-    def send(self, *message: Any) -> None:
-        data = pickle.dumps(message, protocol=5)
+    def send(self, message: messages.Reply) -> None:
         with self._lock:
-            self._stream.write(data)
-            self._stream.flush()
+            self._sender.send(message)
 
-    def activity(self, text: str, timed: bool) -> None:
-        if text != self._activity or time.monotonic() - self._sent > RENEW_S:
-            self._activity, self._sent = text, time.monotonic()
-            self.send("activity", text, timed)
+    def announce(self, activity: Activity) -> None:
+        if activity is not self._activity or time.monotonic() - self._announced_at > RENEW_S:
+            self._activity = activity
+            self._announced_at = time.monotonic()
+            self.send(messages.Doing(activity))
 
-    def reply(self, *message: Any) -> None:
-        self._activity = ""
-        self.send(*message)
+    def reply(self, message: messages.Answer | messages.Failure) -> None:
+        self._activity = None
+        self.send(message)
 
 
 class _Printer(io.RawIOBase):
     """Lies under stdout or stderr, so that what a reference writes there reaches the user at once."""
 
     def __init__(self, channel: _Channel, descriptor: int) -> None:
-        self._channel, self._descriptor, self._process = channel, descriptor, os.getpid()
+        self._channel = channel
+        self._descriptor = descriptor
+        self._process = os.getpid()
         self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
 
     def writable(self) -> bool:
@@ -69,37 +74,71 @@ class _Printer(io.RawIOBase):
         if os.getpid() != self._process:  # A forked child's messages could land inside the worker's own.
             return os.write(self._descriptor, data)
         if text := self._decoder.decode(bytes(data)):
-            self._channel.send("print", text, self._descriptor == 2)
+            self._channel.send(messages.Wrote(text, self._descriptor == 2))
         return memoryview(data).nbytes
 
     def as_text(self) -> TextIO:
         return io.TextIOWrapper(self, "utf-8", "backslashreplace", newline="\n", write_through=True)  # type: ignore[type-var]
 
 
-def _answer(bench: Service, channel: _Channel, calls: queue.SimpleQueue[tuple[str, tuple[Any, ...]]]) -> None:
-    while True:
-        method, arguments = calls.get()
+def _perform(service: Service, call: messages.AnyCall) -> object:
+    match call:
+        case messages.ListAdapters():
+            return list_adapters(call.implementation)
+        case messages.Open():
+            return service.open(call.choice)
+        case messages.Compile():
+            return service.compile(call.case.read(), call.settings)
+        case messages.Prepare():
+            return service.prepare(call.key, call.case.read(), call.settings, call.save, call.with_views)
+        case messages.HashData():
+            return service.data_key(call.case.read(), call.settings)
+        case messages.Reaches():
+            return service.reaches(call.case.read(), call.name)
+        case messages.FindPace():
+            return service.pace(call.key, call.batch, call.evictor, call.time_s)
+        case messages.TakeSamples():
+            return service.sample(call.key, call.batch, call.count, call.evictor)
+        case messages.Conclude():
+            return service.conclude(call.key, call.batch, call.settings)
+        case messages.TimeUnbounded():
+            return service.time_unbounded(call.key, call.batch, call.evictor)
+        case messages.Release():
+            service.release(call.keys, call.forget_data)
+        case messages.WeighPortable():
+            portable.weigh([case.read() for case in call.cases], call.settings)
+        case messages.MakePortable():
+            return portable.make([case.read() for case in call.cases], call.settings, service.announce)
+        case _:
+            assert_never(call)
+    return None
+
+
+def _answer(service: Service, channel: _Channel, frame: Frame) -> None:
+    try:
+        call = frame.decode(messages.AnyCall)
         # A collection in mid-sample would be counted as the kernel's time.
-        if method in ("sample", "pace"):
+        if isinstance(call, messages.FindPace | messages.TakeSamples):
             gc.disable()
-        try:
-            channel.reply("value", getattr(bench, method)(*arguments))
-        except Error as error:
-            channel.reply("error", error)
-        except MemoryError:
-            channel.reply("error", DeviceError("the worker ran out of memory; try a smaller size"))
-        except BaseException as error:  # Whatever it is, the engine must hear of it.
-            last = traceback.extract_tb(error.__traceback__)[-1]
-            about = " ".join(str(error).split())
-            channel.reply("error", DeviceError(f"{type(error).__name__} in the worker's {last.name}: {about}"))
-        finally:
-            gc.enable()
-        del arguments
+        channel.reply(messages.Answer(_perform(service, call)))
+    except BaseException as error:  # Whatever it is, the engine must hear of it.
+        channel.reply(messages.Failure.of(_as_error(error)))
+    finally:
+        gc.enable()
 
 
-def _leave(bench: Service) -> NoReturn:
+def _as_error(error: BaseException) -> Error:
+    if isinstance(error, Error):
+        return error
+    if isinstance(error, MemoryError):
+        return DeviceError("the worker ran out of memory; try a smaller size")
+    last = traceback.extract_tb(error.__traceback__)[-1]
+    return DeviceError(f"{type(error).__name__} in the worker's {last.name}: {' '.join(str(error).split())}")
+
+
+def _leave(service: Service) -> NoReturn:
     """A normal exit hangs while the GPU has work, and even destroying the device may."""
-    closing = threading.Thread(target=bench.close, daemon=True)
+    closing = threading.Thread(target=service.close, daemon=True)
     closing.start()
     closing.join(0.5)
     if sys.platform != "win32" and os.getpgrp() == os.getpid():
@@ -107,28 +146,32 @@ def _leave(bench: Service) -> NoReturn:
     os._exit(0)
 
 
-def serve(open_device: Callable[[str], Device], bench_type: type[Service] = Service) -> NoReturn:
+def main(scratch: str) -> NoReturn:
+    """`scratch` is a folder for the device, if it needs one."""
     # Drivers print to stdout and users' code may read stdin, so the pipes move out of their way.
-    incoming, channel = os.fdopen(os.dup(0), "rb"), _Channel(os.fdopen(os.dup(1), "wb"))
+    incoming = Receiver(os.fdopen(os.dup(0), "rb"))
+    channel = _Channel(os.fdopen(os.dup(1), "wb"))
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
-    sys.stdout, sys.stderr = _Printer(channel, 1).as_text(), _Printer(channel, 2).as_text()
-    bench = bench_type(open_device, channel.activity, lambda share: channel.send("progress", share))
-    calls: queue.SimpleQueue[tuple[str, tuple[Any, ...]]] = queue.SimpleQueue()
+    sys.stdout = _Printer(channel, 1).as_text()
+    sys.stderr = _Printer(channel, 2).as_text()
+    channel.send(messages.HELLO)
+    service = Service(
+        lambda choice: open_device(choice, Path(scratch)),
+        channel.announce,
+        lambda share: channel.send(messages.Progressed(share)),
+    )
+    frames: queue.SimpleQueue[Frame] = queue.SimpleQueue()
+
+    def answer_all() -> None:
+        while True:
+            _answer(service, channel, frames.get())
+
     sys.setrecursionlimit(RECURSION_LIMIT)
     threading.stack_size(STACK_BYTES)
-    threading.Thread(target=_answer, args=(bench, channel, calls), daemon=True).start()
+    threading.Thread(target=answer_all, daemon=True).start()
     threading.stack_size(0)
-    with contextlib.suppress(EOFError, OSError, pickle.UnpicklingError):
+    with contextlib.suppress(EOFError, OSError):
         while True:
-            calls.put(pickle.load(incoming))
-    _leave(bench)
-
-
-def main() -> NoReturn:
-    def open_device(choice: str) -> Device:
-        from gpuprof.devices.native.device import NativeDevice
-
-        return NativeDevice(choice)
-
-    serve(open_device)
+            frames.put(incoming.receive())
+    _leave(service)

@@ -14,23 +14,24 @@ from gpuprof.errors import Error
 from gpuprof.kernel.data import Alteration, Problem
 from gpuprof.wgsl.layout import Data
 from gpuprof.worker import graphs
-from gpuprof.worker.compiling import Activity
+from gpuprof.worker.activities import Activity, Announce
 
-RUNNING_PYTHON = "running the kernel's Python"
 MAX_RELAYED_BYTES = 2**20
 
 
 class Reference:
-    def __init__(self, problem: Problem, timeout_s: float, activity: Activity) -> None:
-        self.problem, self._timeout_s, self._activity = problem, timeout_s, activity
+    def __init__(self, problem: Problem, timeout_s: float, announce: Announce) -> None:
+        self.problem = problem
+        self.announce = announce
+        self._timeout_s = timeout_s
         self.expected = self._expected(problem)
 
     def _expected(self, problem: Problem) -> dict[str, Data]:
         for name in problem.inputs:
             if isinstance(problem.buffers[name].spec.init, str):
-                self._activity("making the inputs", False)
+                self.announce(Activity.MAKING_INPUTS)
                 problem.input(name)
-        with user_python(self._timeout_s, self._activity):
+        with user_python(self._timeout_s, self.announce):
             for name in problem.inputs:
                 problem.input(name)
             return problem.expected(graphs.run_reference)
@@ -42,23 +43,23 @@ class Reference:
         """The outputs for other inputs; None if the reference refuses them. It has had its say, so it runs unheard."""
         unheard = io.TextIOWrapper(io.BytesIO(), "utf-8", "replace")
         try:
-            with redirect_stdout(unheard), redirect_stderr(unheard), user_python(self._timeout_s, self._activity):
+            with redirect_stdout(unheard), redirect_stderr(unheard), user_python(self._timeout_s, self.announce):
                 return self.problem.expected(graphs.run_reference, alter)
         except Error:
             return None
 
 
 @contextmanager
-def user_python(timeout_s: float, activity: Activity) -> Iterator[None]:
+def user_python(timeout_s: float, announce: Announce) -> Iterator[None]:
     """Just before the deadline the stack is logged, so that the engine can say where the user's code hung."""
-    activity(RUNNING_PYTHON, True)
+    announce(Activity.RUNNING_PYTHON)
     with _relayed_descriptors() as log:
         faulthandler.dump_traceback_later(min(max(timeout_s - 0.3, timeout_s / 2), 1e6), file=log)
         try:
             yield
         finally:
             faulthandler.cancel_dump_traceback_later()
-    activity("working", False)
+    announce(Activity.WORKING)
 
 
 @contextmanager

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import replace
@@ -9,17 +10,18 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from gpuprof.devices.interface import Content, Graph, Loaded, Progress, Timing
-from gpuprof.errors import Unsupported
+from gpuprof.devices.interface import Checks, Content, Graph, Loaded, Progress, Stamps, Timing
+from gpuprof.errors import Unsupported, Untrusted
 from gpuprof.kernel.data import Problem
 from gpuprof.kernel.generated import scalar_types
 from gpuprof.plan import guards
 from gpuprof.plan.builder import Learned, Planned
-from gpuprof.plan.model import SUBMIT_BUDGET_US, Plan
-from gpuprof.report.records import Span, Timeline
+from gpuprof.plan.model import Plan, Reset, ResourceKind, Schedule, SubmitLimits
+from gpuprof.report.records import Adapter, Quirk, Span, StageShape, Timeline
 from gpuprof.wgsl.layout import Data
+from gpuprof.worker.activities import Activity
 from gpuprof.worker.checking.poison import poison
-from gpuprof.worker.compiling import Activity, Compiler
+from gpuprof.worker.compiling import Compiler
 from gpuprof.worker.reference import Reference
 
 # A pilot this long gives the cost of a step well enough.
@@ -31,13 +33,8 @@ TIMELINE_DISPATCHES = 256
 TIMELINE_ITERATIONS = 8
 # Overlap shows only in a batch of several submits.
 OVERLAPPED_SUBMITS = 16
-
-FIRST_DISPATCH = "running the first dispatch"
-WAITING = "waiting for the GPU"
-
-
-class Failed(Exception):
-    """Generated code reported that the run cannot be trusted."""
+# WebGPU's default limit, which Metal has registers for in any kernel.
+ALWAYS_RUN_INVOCATIONS = 256
 
 
 class Runner(ABC):
@@ -50,9 +47,12 @@ class Runner(ABC):
     # The largest batch that has been found safe.
     safe_batch = 0
 
-    def __init__(self, reference: Reference) -> None:
+    def __init__(self, reference: Reference, adapter: Adapter) -> None:
         self.reference = reference
-        self.problem, self.expected = reference.problem, reference.expected
+        self.adapter = adapter
+        self.announce = reference.announce
+        self.problem = reference.problem
+        self.expected = reference.expected
         self.poisoned = [name for name in self.problem.outputs if name not in self.problem.inputs]
 
     @abstractmethod
@@ -81,15 +81,23 @@ class Runner(ABC):
     def loops_were_cut(self) -> bool:
         return False
 
+    def skipped_stage(self) -> StageShape | None:
+        """A stage that the driver does not run at all."""
+        return None
+
 
 class PlanRunner(Runner):
     def __init__(self, compiler: Compiler, planned: Planned, reference: Reference, progress: Progress) -> None:
-        super().__init__(reference)
+        super().__init__(reference, compiler.device.adapter)
+        self.limits = SubmitLimits.of(self.adapter)
+        self.checks = compiler.checks
+        self._skipped: dict[str, bool] = {}
         self.uses_f16 = planned.work.uses_f16
         self._loops_were_cut: bool | None = None
-        self.compiler, self.progress = compiler, progress
-        self.activity: Activity = compiler.activity
-        self.planned, self.learned = planned, Learned()
+        self.compiler = compiler
+        self.progress = progress
+        self.planned = planned
+        self.learned = Learned()
         self.dispatch_us = 0.0
         self.stamps_apart = False
         # Held from the start, so that probes and pilots share its resources.
@@ -112,8 +120,26 @@ class PlanRunner(Runner):
         return self.planned.plan
 
     def _load(self, plan: Plan) -> Loaded:
-        self.activity("uploading buffers", False)
-        return self.compiler.device.load(plan, contents(self.problem, plan), self.compiler.settings.runtime_checks)
+        self.announce(Activity.UPLOADING)
+        return self.compiler.device.load(plan, contents(self.problem, plan), self.checks)
+
+    def _schedule(self, plan: Plan, count: int) -> Schedule:
+        return plan.schedule_for(count, self.dispatch_us, self.limits)
+
+    @property
+    def has_bounded_loops(self) -> bool:
+        """Where workgroups wait for one another, other code might not fit as many of them."""
+        bounded = self.compiler.dialect.bounds_every_loop and self.checks is Checks.ALL
+        return bounded and self.compiler.program.has_loops and not self.plan.status
+
+    def twin(self, checks: Checks) -> PlanRunner:
+        """The same plan, run in the same way, but compiled with other checks."""
+        twin = copy.copy(self)
+        twin.checks = checks
+        self.announce(Activity.COMPILING)
+        self.compiler.device.compile(self.plan, checks)
+        twin.loaded = twin._load(self.plan)
+        return twin
 
     def _trial(self, learned: Learned, runs: int = 1) -> tuple[Timing, bytes]:
         """Run a plan that only finds something out. Returns its last timing, and its status buffer."""
@@ -121,10 +147,10 @@ class PlanRunner(Runner):
         loaded = self._load(plan)
         try:
             for _ in range(runs):
-                self.activity(FIRST_DISPATCH, True)
+                self.announce(Activity.FIRST_DISPATCH)
                 loaded.reset()
                 timing = loaded.run(
-                    plan.dispatch_count, plan.schedule_for(plan.dispatch_count, self.dispatch_us), "", self.progress
+                    plan.dispatch_count, self._schedule(plan, plan.dispatch_count), Stamps.NONE, self.progress
                 )
             return timing, bytes(loaded.read(plan.status)) if plan.status else b""
         finally:
@@ -136,7 +162,7 @@ class PlanRunner(Runner):
         while steps < total:
             # The first dispatch may include the driver's compile.
             wall_us = self._trial(replace(self.learned, steps=steps), runs=2 if steps == 1 else 1)[0].wall_us
-            if wall_us / steps * total < SUBMIT_BUDGET_US:
+            if wall_us / steps * total < self.limits.longest_us:
                 return
             if wall_us > PILOT_US or 8 * steps >= total:
                 self.learned = replace(self.learned, step_us=wall_us / steps)
@@ -146,7 +172,7 @@ class PlanRunner(Runner):
     @cached_property
     def restored(self) -> list[str]:
         """The buffers that a reset puts back, and that one iteration of a batch hands to the next."""
-        return [r.name for r in self.plan.resources if r.reset != "none" and r.name in self.problem.buffers]
+        return [r.name for r in self.plan.resources if r.reset is not Reset.NONE and r.name in self.problem.buffers]
 
     @cached_property
     def read_outputs(self) -> list[str]:
@@ -167,18 +193,18 @@ class PlanRunner(Runner):
 
     def restart(self, iterations: int) -> None:
         """Go back to the state that the check began with, and run so many iterations from it."""
-        self.activity(WAITING, True)
+        self.announce(Activity.WAITING)
         self._poison(self.read_outputs)
         self.loaded.reset()
         self.advance(iterations)
 
     def advance(self, iterations: int, stamped: bool = False) -> Timing:
         """From the state that the last run left."""
-        self.activity(WAITING, True)
+        self.announce(Activity.WAITING)
         count = iterations * self.plan.dispatch_count
-        return self._dispatch(count, "submits" if stamped else "") if count else Timing(0.0)
+        return self._dispatch(count, Stamps.SUBMITS if stamped else Stamps.NONE) if count else Timing(0.0)
 
-    def _run(self, count: int, stamps: str, evictor: Runner | None = None) -> Timing:
+    def _run(self, count: int, stamps: Stamps, evictor: Runner | None = None) -> Timing:
         if self.unbatched:
             self._poison(self.read_outputs)
         self.loaded.reset()
@@ -186,21 +212,21 @@ class PlanRunner(Runner):
             evictor.time(1)
         return self._dispatch(count, stamps)
 
-    def _dispatch(self, count: int, stamps: str) -> Timing:
+    def _dispatch(self, count: int, stamps: Stamps) -> Timing:
         plan = self.plan
-        timing = self.loaded.run(count, plan.schedule_for(count, self.dispatch_us), stamps, self.progress)
+        timing = self.loaded.run(count, self._schedule(plan, count), stamps, self.progress)
         if plan.status and (code := int.from_bytes(bytes(self.loaded.read(plan.status))[:4], "little")):
-            raise Failed(plan.failures[code])
+            raise Untrusted(plan.failures[code])
         return timing
 
     def run_once(self) -> dict[str, Data]:
-        self.activity("poisoning the outputs", False)
+        self.announce(Activity.POISONING)
         self._poison(self.poisoned)
-        self.activity(FIRST_DISPATCH, True)
+        self.announce(Activity.FIRST_DISPATCH)
         count = self.plan.dispatch_count
-        wall_us = self._run(count, "").wall_us
+        wall_us = self._run(count, Stamps.NONE).wall_us
         self.dispatch_us = self.dispatch_us or wall_us / count
-        self.activity("reading the outputs", False)
+        self.announce(Activity.READING_OUTPUTS)
         return {name: self.unpacked(name) for name in self.problem.outputs}
 
     def unpacked(self, name: str) -> Data:
@@ -211,10 +237,10 @@ class PlanRunner(Runner):
 
     def time(self, batch: int, *, evictor: Runner | None = None, settling: bool = False) -> Timing:
         count = batch * self.plan.dispatch_count
-        self.activity(WAITING, True)
-        timing = self._run(count, "submits", evictor)
+        self.announce(Activity.WAITING)
+        timing = self._run(count, Stamps.SUBMITS, evictor)
         if self.stamps_apart:
-            plain = self._run(count, "", evictor)
+            plain = self._run(count, Stamps.NONE, evictor)
             timing = replace(timing, wall_us=plain.wall_us, encode_us=plain.encode_us)
         if settling:
             self.dispatch_us = timing.wall_us / count
@@ -223,16 +249,19 @@ class PlanRunner(Runner):
         return timing
 
     def _schedule_notes(self, count: int) -> tuple[str, ...]:
-        asked, used = self.plan.schedule, self.plan.schedule_for(count, self.dispatch_us)
+        asked = self.plan.schedule
+        used = self._schedule(self.plan, count)
         if used.per_submit != asked.per_submit:
             return (f"cut into submits of {used.per_submit:,} dispatches, to keep each short",)
-        return (f"at most {used.inflight:,} submits are queued, to keep each wait short",) * (used != asked)
+        if used.inflight != asked.inflight:
+            return (f"at most {used.inflight:,} submits are queued, to keep each wait short",)
+        return ()
 
     def timeline(self, batch: int) -> Timeline | None:
         dispatches = self.plan.dispatches
         count = min(min(batch, TIMELINE_ITERATIONS) * self.plan.dispatch_count, TIMELINE_DISPATCHES)
-        self.activity(WAITING, True)
-        timing = self._run(count, "dispatches")
+        self.announce(Activity.WAITING)
+        timing = self._run(count, Stamps.DISPATCHES)
         if not timing.gpu_us or not timing.host:
             return None
         # The two clocks share no origin. The GPU is shown as starting when the first submit is made.
@@ -241,10 +270,7 @@ class PlanRunner(Runner):
         return Timeline(tuple(gpu), tuple(Span("record", start, end - start) for start, end in timing.host))
 
     def loops_were_cut(self) -> bool:
-        loops = any(
-            {"for", "while", "loop"} & set(s.module.tokens.texts) for s in self.compiler.program.shaders.values()
-        )
-        if not self.compiler.device.adapter.loop_cap or not loops or self.plan.status:
+        if not self.adapter.loop_cap or not self.compiler.program.has_loops or self.plan.status:
             return False
         if self._loops_were_cut is None:
             self._loops_were_cut = self._watch_loops()
@@ -256,6 +282,20 @@ class PlanRunner(Runner):
             return self._trial(replace(self.learned, watch_loops=True))[1][0] == guards.LOOP_CUT
         except Unsupported:
             return False  # The kernel leaves no binding free for the watch.
+
+    def skipped_stage(self) -> StageShape | None:
+        if Quirk.SKIPS_LARGE_WORKGROUPS not in self.adapter.quirks:
+            return None
+        large = [stage for stage in self.planned.work.stages if stage.workgroup_size > ALWAYS_RUN_INVOCATIONS]
+        for name in {stage.name for stage in large} - self._skipped.keys():
+            self._skipped[name] = self._is_skipped(name)
+        return next((stage for stage in large if self._skipped[stage.name]), None)
+
+    def _is_skipped(self, stage: str) -> bool:
+        try:
+            return not any(self._trial(replace(self.learned, steps=1, roll_call=stage))[1])
+        except Unsupported:
+            return False  # The kernel leaves no binding free for the mark.
 
     def release(self) -> None:
         self.loaded.release()
@@ -269,19 +309,20 @@ def contents(problem: Problem, plan: Plan) -> dict[str, Content]:
     for resource in plan.resources:
         if (name := resource.name) in problem.inputs:
             found[name] = Content((problem.key(name), problem.buffers[name].layout), partial(pack, name))
-        elif resource.kind == "texture" and resource.reset == "zero":
+        elif resource.kind is ResourceKind.TEXTURE and resource.reset is Reset.ZERO:
             found[name] = Content("zeros", partial(np.zeros, resource.size_bytes, np.uint8))
     return found
 
 
 class GraphRunner(Runner):
-    def __init__(self, graph: Graph, reference: Reference, activity: Activity) -> None:
-        super().__init__(reference)
+    def __init__(self, graph: Graph, reference: Reference) -> None:
+        super().__init__(reference, graph.adapter)
         self.uses_f16 = any(np.dtype("<f2") in scalar_types(b.layout.dtype) for b in self.problem.buffers.values())
-        self.graph, self.activity, self.notes = graph, activity, graph.notes
+        self.graph = graph
+        self.notes = graph.notes
 
     def run_once(self) -> dict[str, Data]:
-        self.activity("running the ONNX graph", True)
+        self.announce(Activity.RUNNING_ONNX)
         # The first run captures the graph. What is timed is the replay, so that is what is checked.
         self.graph.run(1)
         return self.graph.outputs()
@@ -289,7 +330,7 @@ class GraphRunner(Runner):
     def time(self, batch: int, *, evictor: Runner | None = None, settling: bool = False) -> Timing:
         if evictor:
             evictor.time(1)
-        self.activity("running the ONNX graph", True)
+        self.announce(Activity.RUNNING_ONNX)
         return self.graph.run(batch)
 
     def release(self) -> None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import io
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -24,7 +24,7 @@ class Saving:
     def path(self, name: str) -> Path:
         return self.folder / f"{_safe_name(name)}.npy"
 
-    def write(self, outputs: Mapping[str, Data], inputs: Iterable[Path]) -> Iterator[Diagnostic]:
+    def write(self, outputs: Mapping[str, Data], inputs: Collection[Path]) -> Iterator[Diagnostic]:
         """Yields an error for each file that is not written."""
         for name, array in outputs.items():
             data = io.BytesIO()

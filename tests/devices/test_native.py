@@ -1,34 +1,32 @@
-"""These fail when wgpu-py changes the private interface that gpuprof/engine/native.py uses."""
+"""These fail when wgpu-py changes the private interface that gpuprof/devices uses."""
 
 import gc
 import re
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pytest
 import wgpu
 
 from benchmarks import plain
+from gpuprof.devices.interface import Stamps
 from gpuprof.devices.native import recording
 from gpuprof.devices.native.resources import Ring
+from gpuprof.devices.wgpu import library
 from gpuprof.plan.model import Schedule
-from tests.helpers import KERNELS, ROOT, assert_passes
+from tests.helpers import KERNELS, ROOT, assert_passes, c_names
 
 
 def test_every_c_name_in_use_exists():
-    names = set(re.findall(r"\blibf?\.(\w+)", Path(recording.__file__).read_text(encoding="utf-8")))
+    names = c_names("native", "wgpu")
     assert len(names) > 15
-    assert [name for name in names if not hasattr(recording.lib, name)] == []
+    assert [name for name in names if not hasattr(library.lib, name)] == []
 
 
-def test_no_other_file_uses_the_private_interface():
-    users = [
-        p.name
-        for p in (ROOT / "gpuprof").rglob("*.py")
-        if re.search(r"\._internal\b|wgpu_native", p.read_text(encoding="utf-8"))
-    ]
-    assert users == ["recording.py"]
+def test_only_the_devices_use_the_private_interface():
+    sources = (ROOT / "gpuprof").rglob("*.py")
+    users = {p.parent.name for p in sources if re.search(r"\._internal\b|wgpu_native", p.read_text(encoding="utf-8"))}
+    assert users == {"native", "wgpu", "dawn"}
 
 
 @pytest.mark.parametrize(
@@ -36,15 +34,16 @@ def test_no_other_file_uses_the_private_interface():
 )
 def test_fast_recording_gives_the_same_bits_as_plain_calls(bench, strategy):
     runner = plain.load(bench, "wave", strategy=strategy, params={"nsteps": 80})
-    fast, (verdict, ordinary) = runner.run_once(), plain.check_plainly(bench, runner)
+    fast, (verdict, ordinary) = runner.run_once(), plain.check_plainly(runner)
     assert verdict.passed
     assert all(np.array_equal(fast[name], ordinary[name]) for name in ("state", "force", "acceleration"))
 
 
 @pytest.mark.parametrize("schedule", [Schedule(), Schedule(256, 2)])
 def test_fast_recording_keeps_wgpus_errors(bench, schedule):
-    (command,) = plain.load(bench, KERNELS / "saxpy.toml").loaded.commands()
-    recorder = recording.Recorder(bench.device.gpu, [replace(command, workgroups=(2**31, 1, 1))], 1, None)
+    loaded = plain.load(bench, KERNELS / "saxpy.toml").loaded
+    (command,) = loaded.commands()
+    recorder = recording.Recorder(loaded.connection, [replace(command, workgroups=(2**31, 1, 1))], 1, None)
     with pytest.raises(wgpu.GPUValidationError, match="dispatch group size"):
         recorder.run(600, schedule, (), False, lambda _: None)
 
@@ -53,14 +52,14 @@ def test_a_batch_runs_every_one_of_its_dispatches(bench):
     runner = plain.load(bench, ROOT / "benchmarks" / "kernels" / "tiny.toml")
     for schedule in (Schedule(), Schedule(1), Schedule(1, 1), Schedule(7, 2), Schedule(pass_each=True)):
         runner.loaded.reset()
-        timing = runner.loaded.run(30, schedule, "submits", lambda _: None)
+        timing = runner.loaded.run(30, schedule, Stamps.SUBMITS, lambda _: None)
         assert runner.read("count") == 30
         assert len(timing.gpu) == -(-30 // (schedule.per_submit or 30))
 
 
 def test_more_submits_than_one_query_set_holds_are_all_timed(bench):
     runner = plain.load(bench, ROOT / "benchmarks" / "kernels" / "tiny.toml")
-    assert len(runner.loaded.run(2100, Schedule(1), "submits", lambda _: None).gpu) == 2100
+    assert len(runner.loaded.run(2100, Schedule(1), Stamps.SUBMITS, lambda _: None).gpu) == 2100
 
 
 def test_a_rings_buffers_are_powers_of_two_reused_and_released(bench):

@@ -12,7 +12,6 @@ from gpuprof.api.options import Request
 from gpuprof.devices.native import recording
 from gpuprof.engine.events import Advanced, Sampled
 from gpuprof.plan import model
-from gpuprof.worker import runners
 from tests.helpers import KERNELS, QUICK, Y_U32, assert_passes, checked, has_ended, wait_until
 
 SAXPY = KERNELS / "saxpy.toml"
@@ -83,8 +82,7 @@ def test_stop_ends_a_hung_call_and_keeps_what_had_finished(project):
 
 def test_a_long_iteration_is_cut_into_submits_and_reports_progress(bench, monkeypatch):
     shares = []
-    for module in (runners, model):
-        monkeypatch.setattr(module, "SUBMIT_BUDGET_US", 1000)
+    monkeypatch.setattr(model, "SUBMIT_BUDGET_US", 1000)
     monkeypatch.setattr(recording, "PROGRESS_INTERVAL_S", 0)
     monkeypatch.setattr(bench, "progress", shares.append)
     runner = load(bench, KERNELS / "ring_shift.toml")

@@ -1,3 +1,4 @@
+from collections import Counter
 from dataclasses import replace
 from types import SimpleNamespace
 
@@ -6,15 +7,18 @@ import pytest
 import gpuprof
 from gpuprof.api import service
 from gpuprof.api.options import Request
+from gpuprof.devices.choice import choose
 from gpuprof.devices.interface import Timing
-from gpuprof.devices.native import adapters
 from gpuprof.devices.native.timestamps import Timer
-from gpuprof.engine import calibration, jobs, measure, warm_up
+from gpuprof.devices.wgpu.library import Wgpu
+from gpuprof.engine import calibration, jobs, measure, roofline, warm_up
 from gpuprof.engine.events import Sampled
 from gpuprof.engine.session import Session
 from gpuprof.engine.thread import Engine
+from gpuprof.engine.warm_up import Movement
 from gpuprof.report.records import Adapter, Settings
 from gpuprof.worker.interrupts import gpu_interrupts
+from gpuprof.worker.messages import TakeSamples
 from tests.helpers import DOUBLE_MANIFEST, KERNELS, QUICK, wait_until
 
 SAXPY = KERNELS / "saxpy.toml"
@@ -68,17 +72,21 @@ def test_the_timeline_has_each_stage_in_order():
     assert result.timeline.host
 
 
+def timer_of(period_ns):
+    return Timer(SimpleNamespace(device=None, timestamp_period_ns=period_ns), available=True)
+
+
 def test_ticks_are_scaled_by_the_period_and_show_their_resolution():
-    timer = Timer(None, period_ns=80, available=True)
-    assert timer.spans([1000, 1100, 1250, 1300]) == ((0, 8), (20, 24))
+    timer = timer_of(period_ns=80)
+    assert timer.spans([1000, 1100, 1250, 1300], 100) == ((0, 8), (20, 24))
     assert timer.tick_us == 4
 
 
-@pytest.mark.parametrize("ticks", [[0, 0], [0, 2000], [3000, 2000], [500, 600]])
-def test_missing_backward_or_stale_stamps_give_no_time(ticks):
-    timer = Timer(None, 1, True)
-    timer.spans([900, 1000])
-    assert timer.spans(ticks) == ()
+@pytest.mark.parametrize("ticks", [[0, 0], [0, 2000], [3000, 2000], [500, 600], [2000, 2**64 - 1], [2000, 10**9]])
+def test_missing_backward_stale_or_impossible_stamps_give_no_time(ticks):
+    timer = timer_of(period_ns=1)
+    timer.spans([900, 1000], 100)
+    assert timer.spans(ticks, 100) == ()
 
 
 def test_gpu_time_leaves_out_waits_and_counts_overlap_once():
@@ -89,9 +97,9 @@ def test_without_timestamps_there_is_wall_time_and_a_note(monkeypatch):
     """The worker's readings are stripped, as an adapter without the feature would leave them."""
     call = Session.call
 
-    def stripped(self, slot, method, *arguments):
-        answer = call(self, slot, method, *arguments)
-        return [replace(reading, gpu_us=None) for reading in answer] if method == "sample" else answer
+    def stripped(self, contender, message):
+        answer = call(self, contender, message)
+        return [replace(reading, gpu_us=None) for reading in answer] if isinstance(message, TakeSamples) else answer
 
     monkeypatch.setattr(Session, "call", stripped)
     (result,) = gpuprof.run(SAXPY, **QUICK).results
@@ -114,9 +122,9 @@ def ramping_gpu(monkeypatch):
     monkeypatch.setattr(warm_up, "time", SimpleNamespace(monotonic=lambda: gpu.now))
     monkeypatch.setattr(calibration, "fixture", lambda *_: SimpleNamespace(pace=SimpleNamespace(sample_s=0.002)))
     monkeypatch.setattr(calibration, "time_fixture", time_fixture)
-    monkeypatch.setattr(calibration, "recorded_canary_us", lambda *_: gpu.known)
+    monkeypatch.setattr(roofline, "recorded_canary_us", lambda *_: gpu.known)
     gpu.clocks = warm_up.Clocks(
-        SimpleNamespace(job=SimpleNamespace(engine=SimpleNamespace(worker=lambda _: worker))), ""
+        SimpleNamespace(small_falls=Counter(), job=SimpleNamespace(engine=SimpleNamespace(worker=lambda _: worker))), ""
     )
     return gpu
 
@@ -133,12 +141,12 @@ def test_warm_up_outlasts_a_steady_slow_plateau(ramping_gpu, known, ramp_s, last
 def test_clocks_that_fall_in_mid_run_are_noticed(ramping_gpu):
     list(ramping_gpu.clocks.warm_up())
     ramping_gpu.now += 1
-    assert ramping_gpu.clocks.moved() == 0
+    assert ramping_gpu.clocks.moved() is Movement.STEADY
     ramping_gpu.now, ramping_gpu.ramp_s = ramping_gpu.now + 1, 99
-    assert ramping_gpu.clocks.moved() == -1
+    assert ramping_gpu.clocks.moved() is Movement.FELL
 
 
-@pytest.mark.parametrize("direction", [-1, 1])
+@pytest.mark.parametrize("direction", [Movement.FELL, Movement.ROSE])
 def test_samples_taken_at_low_clocks_are_taken_again(monkeypatch, direction):
     streamed = []
 
@@ -146,9 +154,9 @@ def test_samples_taken_at_low_clocks_are_taken_again(monkeypatch, direction):
         if isinstance(event, Sampled) and not event.warm_up:
             streamed.append(event.samples)
 
-    monkeypatch.setattr(warm_up.Clocks, "moved", lambda _: direction * (len(streamed) == 2))
+    monkeypatch.setattr(warm_up.Clocks, "moved", lambda _: direction if len(streamed) == 2 else Movement.STEADY)
     (result,) = service.start(service.shared_engine(), Request.of("run", SAXPY, QUICK), listen).wait().results
-    kept = [*streamed[: 1 if direction < 0 else 0], *streamed[2:]]
+    kept = [*streamed[: 1 if direction is Movement.FELL else 0], *streamed[2:]]
     assert [sample.wall_us for sample in result.samples] == [sample.wall_us for samples in kept for sample in samples]
 
 
@@ -168,15 +176,15 @@ def test_a_real_gpu_is_preferred_and_others_are_chosen_by_words(monkeypatch):
         listed("Iris", "IntegratedGPU", "Vulkan"),
         listed("RTX 4090", "DiscreteGPU", "Vulkan"),
     ]
-    monkeypatch.setattr(adapters.native, "enumerate_adapters", lambda with_opengl: found)
-    ranked = [adapters.describe(adapter) for adapter in adapters.enumerate_adapters()]
+    monkeypatch.setattr(Wgpu, "enumerate", lambda _, with_opengl: found)
+    ranked = [each.adapter for each in Wgpu().adapters(only_best=False)]
     assert [adapter.description for adapter in ranked] == [
         "RTX 4090 (Vulkan)",
         "Iris (Vulkan)",
         "RTX 4090 (OpenGL)",
         "llvmpipe (Vulkan)",
     ]
-    assert [adapters.choose(ranked, text) for text in ("", "rtx opengl", "lavapipe", "1", "4090")] == [0, 2, 3, 1, 0]
+    assert [choose(ranked, text) for text in ("", "rtx opengl", "lavapipe", "1", "4090")] == [0, 2, 3, 1, 0]
 
 
 def test_an_idle_engine_keeps_warm_and_then_rests():
@@ -198,9 +206,9 @@ def test_an_idle_engine_keeps_warm_and_then_rests():
 def test_the_roofline_is_measured_again_only_if_the_canary_outdoes_it():
     def work(job):
         session, adapter = Session(job, Settings()), job.engine.worker("").open(job)
-        first = calibration.roofline(session, "", adapter, [])
-        then_us = calibration.recorded_canary_us(session, "", adapter)
-        return first, *(calibration.roofline(session, "", adapter, [then_us * share]) for share in (0.9, 0.5))
+        first = roofline.limits_of(session, "", adapter, [])
+        then_us = roofline.recorded_canary_us(session, "", adapter)
+        return first, *(roofline.limits_of(session, "", adapter, [then_us * share]) for share in (0.9, 0.5))
 
     first, kept, again = service.shared_engine().submit(work).wait()
     assert first == kept != again
@@ -208,7 +216,7 @@ def test_the_roofline_is_measured_again_only_if_the_canary_outdoes_it():
 
 @pytest.mark.parametrize("text", ['{"gb_per_s": 0, "gflop_per_s": 0, "dispatch_us": 1}', '{"gb_per_s"'])
 def test_a_damaged_roofline_file_is_named_and_measured_again(adapter, capsys, text):
-    path = calibration._path(adapter)
+    path = roofline._path(adapter)
     path.parent.mkdir(exist_ok=True)
     path.write_text(text)
     (result,) = gpuprof.run(SAXPY, **QUICK).results

@@ -6,19 +6,20 @@ import gpuprof
 from gpuprof.api.options import Request
 from gpuprof.plan import guards
 from gpuprof.plan.builder import Learned
-from gpuprof.plan.model import MAX_RING_SLOTS, SUBMIT_BUDGET_US, Schedule
-from gpuprof.plan.program import Program
+from gpuprof.plan.model import MAX_RING_SLOTS, SUBMIT_BUDGET_US, Schedule, SubmitLimits
+from gpuprof.plan.program import Program, Target
 from gpuprof.plan.strategies import STRATEGIES, parse_strategies
 from gpuprof.report.records import Adapter, Settings
 from tests.helpers import KERNELS, QUICK, Y_U32, assert_passes, checked
 
 RING_SHIFT = KERNELS / "ring_shift.toml"
 EVERY_MODE = [f"{name}:args=ring/dynamic/immediate" for name, kind in STRATEGIES.items() if "args" in kind.options]
+LIMITS = SubmitLimits(SUBMIT_BUDGET_US)
 
 
 def planned(strategy, fit=None, kernel=RING_SHIFT, **params):
     (case,) = Request.of("run", kernel, {"strategy": strategy, "params": params}).cases()
-    return case.strategy.plan(Program(case.configuration, Adapter("none")).read(), fit)
+    return case.strategy.plan(Program(case.configuration, Adapter("none"), Target()).read(), fit)
 
 
 @pytest.mark.parametrize(
@@ -49,13 +50,13 @@ def test_no_submit_is_planned_to_outlast_the_watchdog(strategy):
     step_us = 10_000
     plan = planned(strategy, Learned(step_us=step_us)).plan
     dispatch_us = step_us * 1030 / plan.dispatch_count
-    assert 0 < plan.schedule_for(plan.dispatch_count, dispatch_us).per_submit * dispatch_us <= SUBMIT_BUDGET_US
+    assert 0 < plan.schedule_for(plan.dispatch_count, dispatch_us, LIMITS).per_submit * dispatch_us <= SUBMIT_BUDGET_US
 
 
 def test_a_ring_is_never_planned_with_more_dispatches_than_slots():
     plan = planned("single-pass:args=ring", nsteps=100_000).plan
-    assert plan.schedule_for(plan.dispatch_count, 0).per_submit == MAX_RING_SLOTS
-    assert replace(plan, args=()).schedule_for(plan.dispatch_count, 0) == Schedule()
+    assert plan.schedule_for(plan.dispatch_count, 0, LIMITS).per_submit == MAX_RING_SLOTS
+    assert replace(plan, args=()).schedule_for(plan.dispatch_count, 0, LIMITS) == Schedule()
 
 
 def test_a_simulation_is_exact_under_every_strategy():

@@ -126,14 +126,14 @@ def test_outputs_that_differ_between_runs_are_a_race(bench, monkeypatch, project
         return data
 
     monkeypatch.setattr(runner.loaded, "read", flicker)
-    verdict, _ = judge(runner, Settings(repeat=5), bench.device.adapter, lambda *_: None)
+    verdict, _ = judge(runner, Settings(repeat=5), lambda *_: None)
     assert (verdict.status, verdict.message) == ("fail", "a race: 1 element of y differs between run 1 and run 3")
 
 
 def test_a_fault_that_shows_only_after_timing_leaves_no_speed(bench, project):
     bench._runners[9] = runner = load(bench, project.kernel())
     runner.loaded.write("x", np.zeros(100, np.float32))
-    assert bench.conclude(9, 1, Settings())[0].status == "fail"
+    assert bench.conclude(9, 1, Settings()).check.status == "fail"
     bench.release([9], forget_data=True)
     (result,) = gpuprof.run(KERNELS / "dropped_tail.toml", **QUICK).results
     assert (result.wall_us, result.gpu_us, result.speedup, result.samples) == (None, None, None, ())

@@ -5,19 +5,21 @@ from __future__ import annotations
 import itertools
 import subprocess
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import msgspec
 import numpy as np
 
+from gpuprof.devices import tint
 from gpuprof.devices.browser.chrome import start_browser
 from gpuprof.devices.browser.server import Server
-from gpuprof.devices.interface import Content, Graph, Loaded, Progress, Rejected, Timing
+from gpuprof.devices.interface import Checks, Content, Graph, Loaded, Progress, Rejected, Remark, Stamps, Timing
 from gpuprof.errors import DeviceError, Error, Unsupported
-from gpuprof.plan.model import Plan, Schedule
-from gpuprof.report.records import Adapter, Settings
+from gpuprof.plan.model import Plan, Reset, Schedule
+from gpuprof.report.records import Adapter, Quirk, Settings
 from gpuprof.wgsl.layout import Data
 
 # Its `webgpu` bundle forgets a captured graph's buffers after the first run, and this one does not.
@@ -34,34 +36,34 @@ class BrowserDevice:
         self.keys = itertools.count()
         self.sizes: dict[int, int] = {}
         self.adapter = msgspec.convert(self.call("open"), Adapter)
+        if "subgroup_id" not in self.adapter.features:
+            self.adapter = replace(self.adapter, quirks=(Quirk.NO_SUBGROUP_IDS,))
 
     def _trouble(self) -> str:
         return "" if (code := self.process.poll()) is None else f"{self.process.args[0]} exited with code {code}"  # type: ignore[index,str-bytes-safe]
 
-    def call(
-        self,
-        *message: Any,
-        plan: Plan | None = None,
-        progress: Progress | None = None,
-        fault: type[Error] = DeviceError,
-    ) -> Any:
+    def call(self, *message: Any, progress: Progress | None = None, fault: type[Error] = DeviceError) -> Any:
         answer = self.server.call(list(message), self._trouble, progress)
         if "error" not in answer:
             return answer["value"]
-        if (where := answer["where"]) and plan:
-            at = _position(plan.modules[where["module"]], where) if where.get("line") else None
-            raise Rejected(answer["error"].strip(), where["module"], where.get("pipeline"), at)
+        if where := answer["where"]:
+            raise Rejected(Remark(answer["error"], where["module"], where.get("pipeline")))
         raise fault(" ".join(answer["error"].split()))
 
-    def compile(self, plan: Plan, runtime_checks: bool) -> None:
-        if not runtime_checks:
+    def compile(self, plan: Plan, checks: Checks) -> Sequence[Remark]:
+        if checks is not Checks.ALL:
             raise Unsupported("a browser cannot compile without run-time checks")
-        self.call("compile", plan, plan=plan)
+        warnings = []
+        for index, messages in enumerate(msgspec.convert(self.call("messages", plan), list[list[tint.Message]])):
+            warnings += tint.warnings_among(messages, index, plan.modules[index], "utf-16-le")
+        self.call("compile", plan)
+        return warnings
 
-    def load(self, plan: Plan, contents: Mapping[str, Content], runtime_checks: bool) -> Loaded:
+    def load(self, plan: Plan, contents: Mapping[str, Content], checks: Checks) -> Loaded:
         key = next(self.keys)
-        self.call("load", key, plan, [(name, content.make()) for name, content in contents.items()], plan=plan)
-        self.sizes[key] = sum(resource.size_bytes * (1 + (resource.reset == "data")) for resource in plan.resources)
+        self.call("load", key, plan, [(name, content.make()) for name, content in contents.items()])
+        # One that is reset from data has a copy of that too.
+        self.sizes[key] = sum(r.size_bytes * (2 if r.reset is Reset.DATA else 1) for r in plan.resources)
         return _RemotePlan(self, key)
 
     def load_graph(
@@ -83,12 +85,6 @@ class BrowserDevice:
     def close(self) -> None:
         if sys.platform == "win32":  # Elsewhere the worker ends its whole process group.
             subprocess.run(["taskkill", "/F", "/T", "/PID", str(self.process.pid)], capture_output=True, check=False)
-
-
-def _position(code: str, where: Mapping[str, int]) -> tuple[int, int, int]:
-    """A browser counts UTF-16 units."""
-    line = code.split("\n")[where["line"] - 1].encode("utf-16-le")
-    return where["line"], len(line[: 2 * (where["column"] - 1)].decode("utf-16-le", "ignore")) + 1, where["length"]
 
 
 def _onnx_runtime_files(folder: str | None) -> list[Path]:
@@ -128,7 +124,7 @@ class _RemotePlan(_Remote):
     def read(self, name: str) -> Any:
         return self.use("read", name)
 
-    def run(self, count: int, schedule: Schedule, stamps: str, progress: Progress) -> Timing:
+    def run(self, count: int, schedule: Schedule, stamps: Stamps, progress: Progress) -> Timing:
         return msgspec.convert(self.use("run", count, schedule, stamps, progress=progress), Timing)
 
 

@@ -74,6 +74,14 @@ async function serve() {
   };
   const calls = {
     open: async () => (player = await Player.open()).adapter,
+    messages: (plan) =>
+      Promise.all(plan.modules.map(async (code) => {
+        player.device.pushErrorScope("validation");
+        const module = player.device.createShaderModule({ code });
+        player.device.popErrorScope();
+        const { messages } = await module.getCompilationInfo();
+        return messages.map(({ type, message, lineNum, offset, length }) => ({ type, text: message, line: lineNum, offset, length }));
+      })),
     compile: async (plan) => void (await player.compile(plan)),
     load: async (key, plan, contents) => void held.set(key, new Loaded(player, plan, await player.compile(plan), contents)),
     loadGraph: async (key, ...parts) => {

@@ -1,108 +1,31 @@
-"""Every use of wgpu-py's private C interface. tests/engine/test_native.py fails loudly when wgpu changes it.
+"""Records and submits dispatches through WebGPU's C interface.
 
 wgpu-py spends several microseconds of Python on each call, which would be most of a small dispatch's wall time.
 """
 
 from __future__ import annotations
 
-import logging
-import sys
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
 from itertools import repeat, starmap
 from time import perf_counter
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-import wgpu
-from wgpu.backends.wgpu_native import _api, _helpers, extras
-from wgpu.backends.wgpu_native._ffi import ffi, lib
 
 from gpuprof.devices.interface import Progress
+from gpuprof.devices.native.library import Connection
 from gpuprof.plan.model import Schedule
 
 QUERIES_IN_A_SET = 4096
 PROGRESS_INTERVAL_S = 0.2
 # A shorter chunk is finished sooner than it can be handed to another thread.
 PARALLEL_DISPATCHES = 256
-
-# What wgpu has to say is for the worker's log. Its `sys.stderr` reaches the user.
-wgpu.logger.addHandler(logging.StreamHandler(sys.__stderr__))
-wgpu.logger.propagate = False
-
-_finish, _release_encoder = lib.wgpuCommandEncoderFinish, lib.wgpuCommandEncoderRelease
-_submit, _release_commands = lib.wgpuQueueSubmitForIndex, lib.wgpuCommandBufferRelease
-
-
-def enumerate_adapters(with_opengl: bool) -> list[Any]:
-    """Starting OpenGL takes a large part of a second. Changing back ends means replacing wgpu-py's one instance."""
-    _helpers._the_instance = None
-    extras.set_instance_extras(backends=["All" if with_opengl else "Primary"])
-    return list(wgpu.gpu.enumerate_adapters_sync())
-
-
-def timestamp_period_ns(device: Any) -> float:
-    """Timestamps are raw ticks, and wgpu-py never applies this."""
-    return float(lib.wgpuQueueGetTimestampPeriod(device.queue._internal))
-
-
-def wait(device: Any) -> None:
-    lib.wgpuDevicePoll(device._internal, True, ffi.NULL)
-
-
-_MAP_RESULTS: list[int] = []
-
-
-@ffi.callback("void(WGPUMapAsyncStatus, WGPUStringView, void *, void *)")  # type: ignore[untyped-decorator]
-def _on_mapped(status: int, *_: Any) -> None:
-    _MAP_RESULTS.append(status)
-
-
-def read_mapped(device: Any, buffer: Any, size_bytes: int) -> np.ndarray[Any, Any]:
-    """Map, copy and unmap on this thread. wgpu-py's way wakes a polling thread, which would run on into a sample."""
-    info = {"mode": lib.WGPUCallbackMode_AllowProcessEvents, "callback": _on_mapped}
-    with _errors():
-        lib.wgpuBufferMapAsync(
-            buffer._internal, wgpu.MapMode.READ, 0, size_bytes, ffi.new("WGPUBufferMapCallbackInfo *", info)[0]
-        )
-        while not _MAP_RESULTS:
-            wait(device)
-    if _MAP_RESULTS.pop() != lib.WGPUMapAsyncStatus_Success:
-        raise wgpu.GPUInternalError("a buffer could not be read back; the device may have been lost")
-    data = ffi.buffer(lib.wgpuBufferGetConstMappedRange(buffer._internal, 0, size_bytes), size_bytes)
-    copy = np.frombuffer(data, np.uint8).copy()
-    lib.wgpuBufferUnmap(buffer._internal)
-    return copy
-
-
-def create_module(device: Any, code: str, runtime_checks: bool) -> Any:
-    if runtime_checks:
-        return device.create_shader_module(code=code)
-    text = code.encode()
-    source = ffi.new("WGPUShaderSourceWGSL *")
-    source.chain.sType = lib.WGPUSType_ShaderSourceWGSL
-    characters = ffi.from_buffer(text)
-    source.code.data, source.code.length = characters, len(text)
-    descriptor = ffi.new("WGPUShaderModuleDescriptor *", {"nextInChain": ffi.cast("WGPUChainedStruct *", source)})
-    return _api.GPUShaderModule(
-        "", _api.libf.wgpuDeviceCreateShaderModuleTrusted(device._internal, descriptor, 0), device
-    )
-
-
-@contextmanager
-def _errors() -> Iterator[Any]:
-    """Yields the slot into which wgpu puts an error. Submitting what failed to record would abort the process."""
-    _api.error_handler.capture("gpuprof")
-    try:
-        yield _api.error_handler._get_proxy_stack()[-1]
-    finally:
-        error = _api.error_handler.release("gpuprof")
-    if error:
-        raise wgpu.GPUValidationError(error[1])
+# Three u32s.
+INDIRECT_BYTES = 12
 
 
 @dataclass(frozen=True)
@@ -123,6 +46,10 @@ class Table:
     # Of a ring: the buffer of each slot.
     buffers: Sequence[Any] = ()
 
+    @property
+    def stride(self) -> int:
+        return self.size_bytes if len(self.rows) > self.size_bytes else 0
+
 
 @dataclass(frozen=True)
 class Command:
@@ -135,95 +62,98 @@ class Command:
     rings: Sequence[Table] = ()
 
 
-class Parking:
-    """Keeps the encoders that have recorded many passes away from other cases.
-
-    wgpu reuses encoders, and resetting one costs time for each pass that it has ever held. On an H200, a submit of one
-    dispatch went from 30 µs to 80 µs once `pass-each` had run. The free encoders are a stack, so taking the top few
-    just after such a run sets them aside, and putting them back just before the next returns them to it.
-    """
-
-    DEPTH = 4
-
-    def __init__(self, device: Any) -> None:
-        self._device = device
-        self._held: list[Any] = []
-
-    @contextmanager
-    def lent(self) -> Iterator[None]:
-        while self._held:
-            lib.wgpuCommandEncoderRelease(self._held.pop())
-        try:
-            yield
-        finally:
-            self._held = [
-                lib.wgpuDeviceCreateCommandEncoder(self._device._internal, ffi.NULL) for _ in range(self.DEPTH)
-            ]
+class Recorded(NamedTuple):
+    wall_s: float
+    encode_s: float
+    # When tracing: the start and the end of each submit's recording.
+    spans: list[tuple[float, float]]
 
 
+# Of the pass, the row of the args, and the dispatch's number.
 _Setter = Callable[[Any, int, int], None]
+# A plain tuple unpacks fastest: the pipeline if it changes, the fixed groups, the setters, the dispatch, its arguments.
+_Step = tuple[Any, list[tuple[int, Any]], list[_Setter], Any, tuple[Any, ...]]
 
 
 class Recorder:
-    """Records and submits dispatches, setting only the state that differs from the dispatch before."""
+    """It sets only the state that differs from the dispatch before."""
 
-    def __init__(self, device: Any, commands: Sequence[Command], repeats: int, indirect: Any) -> None:
-        self._device, self._queue, self._repeats = device._internal, device.queue._internal, repeats
-        self._alive, self._has_rings = (device, commands, indirect), any(command.rings for command in commands)
-        self._opening = [self._compile(command, position, indirect, None) for position, command in enumerate(commands)]
-        self._following = [self._compile(c, i, indirect, commands[i - 1]) for i, c in enumerate(commands)]
+    def __init__(self, connection: Connection, commands: Sequence[Command], repeats: int, indirect: Any) -> None:
+        self._connection = connection
+        self._ffi, self._lib = connection.ffi, connection.lib
+        self._repeats = repeats
+        self._indirect = indirect
+        self._commands = commands  # Steps hold only their handles.
+        self._opening = [self._step(command, position, None) for position, command in enumerate(commands)]
+        self._following = [self._step(c, position, commands[position - 1]) for position, c in enumerate(commands)]
 
-    def _compile(self, command: Command, position: int, indirect: Any, previous: Command | None) -> tuple[Any, ...]:
+    def _step(self, command: Command, position: int, previous: Command | None) -> _Step:
         bound = {group.index: group.choices for group in previous.groups} if previous else {}
-        fixed, setters = [], [self._ring_writer(table) for table in command.rings]
+        fixed = []
+        setters = [self._ring_writer(table) for table in command.rings]
         for group in command.groups:
             same = group.index in bound and bound[group.index][0] is group.choices[0]
             if len(group.choices) > 1 or (group.offsets is not None and not (same and position)):
-                setters.append(_group_setter(group))
+                setters.append(self._group_setter(group))
             elif not same:
                 fixed.append((group.index, group.choices[0]._internal))
         if command.immediates:
-            setters.append(_immediates_setter(command.immediates))
+            setters.append(self._immediates_setter(command.immediates))
         pipeline = None if previous and previous.pipeline is command.pipeline else command.pipeline._internal
-        if indirect is None:
-            return pipeline, fixed, setters, lib.wgpuComputePassEncoderDispatchWorkgroups, command.workgroups
-        return (
-            pipeline,
-            fixed,
-            setters,
-            lib.wgpuComputePassEncoderDispatchWorkgroupsIndirect,
-            (indirect._internal, 12 * position),
-        )
+        if self._indirect is None:
+            return pipeline, fixed, setters, self._lib.wgpuComputePassEncoderDispatchWorkgroups, command.workgroups
+        arguments = self._indirect._internal, INDIRECT_BYTES * position
+        return pipeline, fixed, setters, self._lib.wgpuComputePassEncoderDispatchWorkgroupsIndirect, arguments
 
     def _ring_writer(self, table: Table) -> _Setter:
-        write, queue, size = lib.wgpuQueueWriteBuffer, self._queue, table.size_bytes
-        buffers, data = [buffer._internal for buffer in table.buffers], ffi.from_buffer(table.rows)
-        stride, slots = size if len(table.rows) > size else 0, len(buffers)
+        write = self._lib.wgpuQueueWriteBuffer
+        queue = self._connection.device.queue._internal
+        buffers = [buffer._internal for buffer in table.buffers]
+        data = self._ffi.from_buffer(table.rows)
+        slots, size, stride = len(buffers), table.size_bytes, table.stride
         return lambda _, row, number: write(queue, buffers[number % slots], 0, data + row * stride, size)
 
+    def _group_setter(self, group: Group) -> _Setter:
+        set_group = self._lib.wgpuComputePassEncoderSetBindGroup
+        choices = [choice._internal for choice in group.choices]
+        index, slots = group.index, len(choices)
+        if group.offsets is None:
+            null = self._ffi.NULL
+            return lambda compute_pass, _, number: set_group(compute_pass, index, choices[number % slots], 0, null)
+        width = group.offsets.shape[1]
+        offsets = self._ffi.from_buffer("uint32_t[]", group.offsets)
+        return lambda compute_pass, row, number: set_group(
+            compute_pass, index, choices[number % slots], width, offsets + row * width
+        )
+
+    def _immediates_setter(self, table: Table) -> _Setter:
+        set_immediates = self._lib.wgpuComputePassEncoderSetImmediates
+        data = self._ffi.from_buffer(table.rows)
+        size, stride = table.size_bytes, table.stride
+        return lambda compute_pass, row, _: set_immediates(compute_pass, 0, data + row * stride, size)
+
     def run(
-        self, count: int, schedule: Schedule, query_sets: Sequence[Any], trace: bool, progress: Progress
-    ) -> tuple[float, float, list[tuple[float, float]]]:
-        """Returns wall and encode time in seconds, and when each submit was recorded if tracing."""
+        self,
+        count: int,
+        schedule: Schedule,
+        query_sets: Sequence[Any],
+        trace: bool,
+        progress: Progress,
+        closing: Callable[[Any], None] | None = None,
+    ) -> Recorded:
+        """`closing` is given each pass just before it ends."""
+        connection = self._connection
         per_submit = schedule.per_submit or count
         per_pass = 1 if schedule.pass_each or trace else per_submit
-        descriptors, _alive = _stamp_descriptors(query_sets, count, per_submit, per_pass, trace)
-        record, sender = (
-            self._encoder_maker(per_pass, descriptors),
-            _Sender(self._device, self._queue, schedule, count, progress),
-        )
+        descriptors, _alive = self._stamp_descriptors(query_sets, count, 1 if trace else per_submit, per_pass)
+        record = self._encoder_maker(per_pass, descriptors, closing)
+        sender = _Sender(connection, schedule, count, progress)
+        send = sender.send
         cuts = [(first, min(first + per_submit, count)) for first in range(0, count, per_submit)]
-        # A ring's writes must not overtake the submit before them.
-        in_parallel = (
-            schedule.inflight > 1
-            and len(cuts) > 1
-            and per_submit >= PARALLEL_DISPATCHES
-            and not (trace or self._has_rings)
-        )
         spans: list[tuple[float, float]] = []
         # A first, empty task starts the helper's thread outside the timed region.
-        send, sent = sender.send, _helper().submit(lambda: None) if in_parallel else None
-        with _errors() as slot:
+        sent = _helper().submit(lambda: None) if len(cuts) > 1 and not trace and self._is_parallel(schedule) else None
+        with connection.errors() as failed:
             started = perf_counter()
             for first, last in cuts:
                 recording = perf_counter() - started if trace else 0.0
@@ -231,20 +161,28 @@ class Recorder:
                 if sent:
                     sent.result()
                     sent = _helper().submit(sender.send_guarded, encoder, last)
-                elif not send(encoder, last, slot):
+                elif not send(encoder, last, failed):
                     break
                 if trace:
                     spans.append((recording, sender.submitted_at - started))
             if sent:
                 sent.result()
             recorded = perf_counter()
-            lib.wgpuDevicePoll(self._device, True, ffi.NULL)
+            connection.wait()
             done = perf_counter()
-        return done - started, recorded - started - sender.waited_s, spans
+        return Recorded(done - started, recorded - started - sender.waited_s, spans)
 
-    def _encoder_maker(self, per_pass: int, descriptors: dict[int, Any]) -> Callable[[int, int], Any]:
+    def _is_parallel(self, schedule: Schedule) -> bool:
+        # A ring's writes must not overtake the submit before them.
+        if not self._connection.submits_in_parallel or any(command.rings for command in self._commands):
+            return False
+        return schedule.inflight > 1 and schedule.per_submit >= PARALLEL_DISPATCHES
+
+    def _encoder_maker(
+        self, per_pass: int, descriptors: dict[int, Any], closing: Callable[[Any], None] | None
+    ) -> Callable[[int, int], Any]:
         """Every name in the loop is looked up here, once."""
-        device, null = self._device, ffi.NULL
+        lib, null, device = self._lib, self._ffi.NULL, self._connection.device._internal
         opening, following, width, repeats = self._opening, self._following, len(self._opening), self._repeats
         create, begin = lib.wgpuDeviceCreateCommandEncoder, lib.wgpuCommandEncoderBeginComputePass
         set_pipeline, set_group = lib.wgpuComputePassEncoderSetPipeline, lib.wgpuComputePassEncoderSetBindGroup
@@ -256,10 +194,11 @@ class Recorder:
             encoder = create(device, null)
             for start in (first,) if last - first <= per_pass else range(first, last, per_pass):
                 compute_pass = begin(encoder, descriptors.get(start, null))
-                stop, table = start + per_pass if start + per_pass < last else last, opening
+                stop = start + per_pass if start + per_pass < last else last
+                steps = opening
                 for number in (start,) if bare or per_pass == 1 else range(start, stop):
-                    pipeline, fixed, setters, dispatch, arguments = table[number % width]
-                    table = following
+                    pipeline, fixed, setters, dispatch, arguments = steps[number % width]
+                    steps = following
                     if pipeline:
                         set_pipeline(compute_pass, pipeline)
                     for index, group in fixed:
@@ -269,11 +208,30 @@ class Recorder:
                     dispatch(compute_pass, *arguments)
                 if bare and stop - start > 1:
                     deque(starmap(dispatch, repeat((compute_pass, *arguments), stop - start - 1)), maxlen=0)
+                if closing:
+                    closing(compute_pass)
                 end_pass(compute_pass)
                 release_pass(compute_pass)
             return encoder
 
         return record
+
+    def _stamp_descriptors(
+        self, query_sets: Sequence[Any], count: int, span: int, per_pass: int
+    ) -> tuple[dict[int, Any], list[Any]]:
+        """Pass descriptors, by the number of the pass's first dispatch, that stamp each span's start and end."""
+        new, unused = self._ffi.new, self._lib.WGPU_QUERY_SET_INDEX_UNDEFINED
+        writes: dict[int, Any] = {}
+        for pair, first in enumerate(range(0, count, span) if query_sets else ()):
+            number, index = divmod(2 * pair, QUERIES_IN_A_SET)
+            last = range(first, min(first + span, count), per_pass)[-1]
+            for start in {first, last}:
+                stamps = writes[start] = new("WGPUPassTimestampWrites *")
+                stamps.querySet = query_sets[number]._internal
+                stamps.beginningOfPassWriteIndex = index if start == first else unused
+                stamps.endOfPassWriteIndex = index + 1 if start == last else unused
+        descriptors = {start: new("WGPUComputePassDescriptor *", {"timestampWrites": w}) for start, w in writes.items()}
+        return descriptors, list(writes.values())
 
 
 @cache
@@ -285,71 +243,48 @@ def _helper() -> ThreadPoolExecutor:
 class _Sender:
     """Finishes and submits encoders, and waits where the schedule says."""
 
-    def __init__(self, device: Any, queue: Any, schedule: Schedule, count: int, progress: Progress) -> None:
-        self.device, self.queue, self.inflight, self.count, self.progress = (
-            device,
-            queue,
-            schedule.inflight,
-            count,
-            progress,
-        )
-        self.commands, self.awaited = ffi.new("WGPUCommandBuffer[1]"), ffi.new("WGPUSubmissionIndex *")
-        self.unfinished: deque[tuple[int, int]] = deque()
-        self.waited_s, self.submitted_at, self.reported_at = 0.0, 0.0, perf_counter()
+    def __init__(self, connection: Connection, schedule: Schedule, count: int, progress: Progress) -> None:
+        self.connection = connection
+        self.inflight = schedule.inflight
+        self.count = count
+        self.progress = progress
+        self.queue = connection.device.queue._internal
+        self.null = connection.ffi.NULL
+        self.finish = connection.lib.wgpuCommandEncoderFinish
+        self.release_encoder = connection.lib.wgpuCommandEncoderRelease
+        self.release_commands = connection.lib.wgpuCommandBufferRelease
+        self.submit = connection.submit
+        self.commands = connection.ffi.new("WGPUCommandBuffer[1]")
+        # Each submit's mark, and the dispatches that are done once it is reached.
+        self.unfinished: deque[tuple[Any, int]] = deque()
+        self.waited_s = 0.0
+        self.submitted_at = 0.0
+        self.reported_at = perf_counter()
 
     def send_guarded(self, encoder: Any, last: int) -> None:
-        with _errors() as slot:  # Each thread has its own.
-            self.send(encoder, last, slot)
+        with self.connection.errors() as failed:
+            self.send(encoder, last, failed)
 
-    def send(self, encoder: Any, last: int, slot: Any) -> bool:
-        self.commands[0] = commands = _finish(encoder, ffi.NULL)
-        _release_encoder(encoder)
-        index = None if slot.message else _submit(self.queue, 1, self.commands)
-        _release_commands(commands)
-        self.submitted_at = paused = perf_counter()
-        if self.inflight and index is not None and last < self.count:
-            self.unfinished.append((index, last))
-            if len(self.unfinished) >= self.inflight:
-                self.awaited[0], done = self.unfinished.popleft()
-                lib.wgpuDevicePoll(self.device, True, self.awaited)
-                if paused - self.reported_at > PROGRESS_INTERVAL_S:
-                    self.progress(done / self.count)
-                    self.reported_at = paused
-                self.waited_s += perf_counter() - paused
-        return index is not None
+    def send(self, encoder: Any, last: int, failed: Callable[[], object]) -> bool:
+        self.commands[0] = commands = self.finish(encoder, self.null)
+        self.release_encoder(encoder)
+        if failed():
+            self.release_commands(commands)
+            return False
+        submitted = self.submit(self.queue, 1, self.commands)
+        self.release_commands(commands)
+        self.submitted_at = perf_counter()
+        if self.inflight and last < self.count:
+            self._throttle(submitted, last)
+        return True
 
-
-def _group_setter(group: Group) -> _Setter:
-    set_group, index = lib.wgpuComputePassEncoderSetBindGroup, group.index
-    choices, slots = [choice._internal for choice in group.choices], len(group.choices)
-    if group.offsets is None:
-        null = ffi.NULL
-        return lambda compute_pass, _, number: set_group(compute_pass, index, choices[number % slots], 0, null)
-    width, offsets = group.offsets.shape[1], ffi.from_buffer("uint32_t[]", group.offsets)
-    return lambda compute_pass, row, number: set_group(
-        compute_pass, index, choices[number % slots], width, offsets + row * width
-    )
-
-
-def _immediates_setter(table: Table) -> _Setter:
-    set_immediates, size, data = lib.wgpuComputePassEncoderSetImmediates, table.size_bytes, ffi.from_buffer(table.rows)
-    stride = size if len(table.rows) > size else 0
-    return lambda compute_pass, row, _: set_immediates(compute_pass, 0, data + row * stride, size)
-
-
-def _stamp_descriptors(
-    query_sets: Sequence[Any], count: int, per_submit: int, per_pass: int, trace: bool
-) -> tuple[dict[int, Any], list[Any]]:
-    """Pass descriptors, by the number of the pass's first dispatch, that stamp each submit's start and end."""
-    writes: dict[int, Any] = {}
-    span, unused = 1 if trace else per_submit, lib.WGPU_QUERY_SET_INDEX_UNDEFINED
-    for pair, first in enumerate(range(0, count, span) if query_sets else ()):
-        number, index = divmod(2 * pair, QUERIES_IN_A_SET)
-        last = range(first, min(first + span, count), per_pass)[-1]
-        for start in {first, last}:
-            stamps = writes[start] = ffi.new("WGPUPassTimestampWrites *")
-            stamps.querySet = query_sets[number]._internal
-            stamps.beginningOfPassWriteIndex = index if start == first else unused
-            stamps.endOfPassWriteIndex = index + 1 if start == last else unused
-    descriptors = {start: ffi.new("WGPUComputePassDescriptor *", {"timestampWrites": w}) for start, w in writes.items()}
-    return descriptors, list(writes.values())
+    def _throttle(self, submitted: Any, last: int) -> None:
+        self.unfinished.append((self.connection.mark(submitted), last))
+        if len(self.unfinished) < self.inflight:
+            return
+        mark, done = self.unfinished.popleft()
+        self.connection.wait(mark)
+        if self.submitted_at - self.reported_at > PROGRESS_INTERVAL_S:
+            self.progress(done / self.count)
+            self.reported_at = self.submitted_at
+        self.waited_s += perf_counter() - self.submitted_at

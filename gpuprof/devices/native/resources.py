@@ -7,36 +7,38 @@ from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
-import wgpu
 
 from gpuprof.devices.interface import Content
-from gpuprof.devices.native import recording
+from gpuprof.devices.native.library import Connection
 from gpuprof.kernel.textures import FORMATS
-from gpuprof.plan.model import Resource
+from gpuprof.plan.model import Resource, ResourceKind
 
 # Transfers go in pieces, so that a large buffer needs no large staging buffer.
 TRANSFER_BYTES = 64 * 2**20
 SMALLEST_RING_BUFFER = 16
 
 _USAGE = "STORAGE | UNIFORM | COPY_SRC | COPY_DST"
+_TEXTURE_USAGE = "TEXTURE_BINDING | COPY_SRC | COPY_DST"
 
 
 class Resources:
     """Cases share their resources. That saves memory, and no variant gains by where its buffers happen to lie."""
 
-    def __init__(self, gpu: Any) -> None:
-        self.gpu = gpu
-        self.parking = recording.Parking(gpu)
+    def __init__(self, connection: Connection) -> None:
+        self.connection = connection
+        self.device = connection.device
         self._shared: weakref.WeakValueDictionary[Hashable, Any] = weakref.WeakValueDictionary()
 
     def held_bytes(self) -> int:
         return sum(
-            item.size if isinstance(item, wgpu.GPUBuffer) else item.width * item.height * 16
-            for item in self._shared.values()
+            item.width * item.height * 16 if self.is_texture(item) else item.size for item in self._shared.values()
         )
 
+    def is_texture(self, item: Any) -> bool:
+        return isinstance(item, self.connection.api.GPUTexture)
+
     def buffer(self, size_bytes: int, data: Any = None, usage: str = _USAGE) -> Any:
-        buffer = self.gpu.create_buffer(size=size_bytes, usage=usage)
+        buffer = self.device.create_buffer(size=size_bytes, usage=usage)
         if data is not None:
             self.write(buffer, data)
         return buffer
@@ -52,39 +54,46 @@ class Resources:
         return item
 
     def _create(self, resource: Resource, storage: bool) -> Any:
-        if resource.kind == "buffer":
+        if resource.kind is ResourceKind.BUFFER:
             return self.buffer(resource.size_bytes)
-        usage = "TEXTURE_BINDING | COPY_SRC | COPY_DST" + " | STORAGE_BINDING" * storage
-        return self.gpu.create_texture(size=(resource.width, resource.height, 1), format=resource.format, usage=usage)
+        usage = f"{_TEXTURE_USAGE} | STORAGE_BINDING" if storage else _TEXTURE_USAGE
+        return self.device.create_texture(
+            size=(resource.width, resource.height, 1), format=resource.format, usage=usage
+        )
 
     def write(self, item: Any, data: Any) -> None:
         raw = np.frombuffer(data, np.uint8)
-        if isinstance(item, wgpu.GPUTexture):
+        if self.is_texture(item):
             row = _row_bytes(item)
-            self.gpu.queue.write_texture({"texture": item}, raw[: row * item.height], {"bytes_per_row": row}, item.size)
+            self.device.queue.write_texture(
+                {"texture": item}, raw[: row * item.height], {"bytes_per_row": row}, item.size
+            )
             return
         for start in range(0, raw.size, TRANSFER_BYTES):
-            self.gpu.queue.write_buffer(item, start, raw[start : start + TRANSFER_BYTES])
+            self.device.queue.write_buffer(item, start, raw[start : start + TRANSFER_BYTES])
             if raw.size > TRANSFER_BYTES:
                 self.flush()
 
     def read(self, item: Any) -> Any:
-        if isinstance(item, wgpu.GPUTexture):
-            return bytes(self.gpu.queue.read_texture({"texture": item}, {"bytes_per_row": _row_bytes(item)}, item.size))
+        if self.is_texture(item):
+            return bytes(
+                self.device.queue.read_texture({"texture": item}, {"bytes_per_row": _row_bytes(item)}, item.size)
+            )
         raw = np.empty(item.size, np.uint8)
-        staging = self.gpu.create_buffer(size=min(item.size, TRANSFER_BYTES), usage="COPY_DST | MAP_READ")
+        staging = self.device.create_buffer(size=min(item.size, TRANSFER_BYTES), usage="COPY_DST | MAP_READ")
         for start in range(0, item.size, TRANSFER_BYTES):
-            size, encoder = min(item.size - start, TRANSFER_BYTES), self.gpu.create_command_encoder()
+            size = min(item.size - start, TRANSFER_BYTES)
+            encoder = self.device.create_command_encoder()
             encoder.copy_buffer_to_buffer(item, start, staging, 0, size)
             self.flush(encoder)
-            raw[start : start + size] = recording.read_mapped(self.gpu, staging, size)
+            raw[start : start + size] = self.connection.read_mapped(staging, size)
         staging.destroy()
         return raw
 
     def flush(self, encoder: Any = None) -> None:
         """Finish every write, so that none lands in a timed region."""
-        self.gpu.queue.submit([(encoder or self.gpu.create_command_encoder()).finish()])
-        recording.wait(self.gpu)
+        self.device.queue.submit([(encoder or self.device.create_command_encoder()).finish()])
+        self.connection.wait()
 
 
 class Ring:

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import re
 
-from gpuprof.errors import Error, Location
-from gpuprof.wgsl.directives import missing_value
+from gpuprof.errors import Diagnostic, Location
+from gpuprof.wgsl.directives import undeclared_message
 from gpuprof.wgsl.source import Source
 
 _POSITION = re.compile(r"┌─ \w*:(\d+):(\d+)")
@@ -24,12 +24,12 @@ _OPERATORS = {
 _HANDLE = r"(?:Some\()?(?:Handle\()?\[\d+\]\)*"
 
 
-def compiler_error(message: str, source: Source, fallback: Location) -> Error:
+def compiler_error(message: str, source: Source, fallback: Location) -> Diagnostic:
     position = _POSITION.search(message)
     if not position:
         lines = [line.strip() for line in message.splitlines() if line.strip()]
         details = [line for line in lines if not line.startswith(("Validation Error", "Caused by", "In wgpu"))]
-        return Error(plain(": ".join(details or lines)), fallback)
+        return Diagnostic(plain(": ".join(details or lines)), fallback)
     line, column = int(position[1]), int(position[2])
     marks = re.search(r"\^+", message[position.end() :].split("\n", 3)[-1])
     at = source.locate_line(line, column, len(marks[0]) if marks else 1)
@@ -37,7 +37,7 @@ def compiler_error(message: str, source: Source, fallback: Location) -> Error:
         at = _innermost(message, source) or at
     headline = match[1] if (match := _HEADLINE.search(message)) else ""
     if unknown := re.match(r"no definition in scope for identifier: `(\w+)`", headline):
-        return undeclared(unknown[1], at)
+        return Diagnostic(undeclared_message(unknown[1]), at)
     if re.match(r"expected `;`", headline):
         at = _end_of_statement(source, line, column) or at
     labels = [label for label in _LABEL.findall(message) if "naga::" not in label and label not in headline]
@@ -46,7 +46,7 @@ def compiler_error(message: str, source: Source, fallback: Location) -> Error:
         parts = [headline, *labels, *notes]
     else:
         parts = [note for note in notes if not note.endswith(" is invalid")] or notes or [headline]
-    return Error(plain("; ".join(dict.fromkeys(parts))), at)
+    return Diagnostic(plain("; ".join(dict.fromkeys(parts))), at)
 
 
 def _innermost(message: str, source: Source) -> Location | None:
@@ -61,10 +61,6 @@ def _innermost(message: str, source: Source) -> Location | None:
                 int(match[1]), 1 + places[min(shown.count(marked, 0, start), len(places) - 1)], length
             )
     return None
-
-
-def undeclared(name: str, at: Location) -> Error:
-    return Error(f"`{name}` is not declared; if the host supplies it, {missing_value(name)}", at)
 
 
 def _end_of_statement(source: Source, line: int, column: int) -> Location | None:

@@ -12,12 +12,13 @@ import numpy as np
 
 from gpuprof.engine.session import Contender, Session
 from gpuprof.errors import Error
-from gpuprof.files import data_folder, resolve
+from gpuprof.files import data_folder, resolve, text_key
 from gpuprof.kernel.data import digest
 from gpuprof.plan.case import Case, named_files
 from gpuprof.report.records import Result, Status, params_text
 from gpuprof.wgsl.constants import Value
-from gpuprof.worker.service import text_key
+from gpuprof.worker.messages import HashData
+from gpuprof.worker.sent_case import SentCase
 
 # Part of a journal's name. Each of its lines has a format of its own.
 JOURNAL_FORMAT = 1
@@ -75,15 +76,7 @@ class Journal:
         """Empty if the data can no longer be made."""
         try:
             contender.worker.open(self.session.job)
-            return str(
-                contender.worker.call(
-                    self.session.job,
-                    contender.settings.timeout_s,
-                    "data_key",
-                    contender.case.alone(),
-                    contender.settings,
-                )
-            )
+            return self.session.send(contender, HashData(SentCase.of(contender.case), contender.settings))
         except Error:
             return ""
 

@@ -18,7 +18,7 @@ from gpuprof.errors import Error
 from gpuprof.plan.case import Case
 from gpuprof.report import statistics
 from gpuprof.report.analysis import by_problem, comparable_samples, do_the_same
-from gpuprof.report.records import Clock, Result, Verdict
+from gpuprof.report.records import Clock, Command, Result, Verdict
 from gpuprof.report.report import Report
 from gpuprof.wgsl.constants import Value
 
@@ -53,7 +53,7 @@ def tune_cases(session: Session, cases: Sequence[Case], fixed: Sequence[str], bu
                 finalists.extend(_final(session, session.contenders[first:], own))
         journal.remove()
 
-    return _ranked(reported(session, "tune", cases, work), {contender.index for contender in finalists})
+    return _ranked(reported(session, Command.TUNE, cases, work), {contender.index for contender in finalists})
 
 
 def _scores(results: Sequence[Result]) -> list[float]:
@@ -89,7 +89,7 @@ def _final(session: Session, contenders: Sequence[Contender], starts: Sequence[C
         timed = [s for s in timed if s.result.fingerprints is None or do_the_same(standard.result, s.result)]
     scores = dict(zip(timed, _scores([contender.result for contender in timed]), strict=True))
     chosen = list(dict.fromkeys([*sorted(timed, key=scores.__getitem__)[:FINALISTS], *originals]))
-    Measurement(session, chosen, session.settings.time_s).run()
+    Measurement(session, chosen, session.settings.time_s).run(with_unbounded=True)
     session.release(chosen)
     return [contender for contender in chosen if standard and do_the_same(standard.result, contender.result)]
 

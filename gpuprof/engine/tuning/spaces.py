@@ -7,9 +7,11 @@ from dataclasses import replace
 
 from gpuprof.engine.session import Session
 from gpuprof.errors import Error
-from gpuprof.kernel.configuration import sweep_configurations
+from gpuprof.kernel.configuration import HAS_SUBGROUP_MATRIX, sweep_configurations
 from gpuprof.plan.case import Case
 from gpuprof.wgsl.constants import Value
+from gpuprof.worker.messages import Reaches
+from gpuprof.worker.sent_case import SentCase
 
 Space = dict[str, tuple[Value, ...]]
 
@@ -52,7 +54,7 @@ def search_spaces(session: Session, cases: Sequence[Case], fixed: Sequence[str])
 def _reaches(session: Session, case: Case, name: str) -> bool:
     worker = session.job.engine.worker(case.adapter)
     worker.open(session.job)
-    return bool(worker.call(session.job, session.settings.timeout_s, "reaches", case.alone(), name))
+    return worker.call(session.job, session.settings.timeout_s, Reaches(SentCase.of(case), name))
 
 
 def _other_uses(case: Case, name: str) -> Iterator[Case]:
@@ -62,4 +64,9 @@ def _other_uses(case: Case, name: str) -> Iterator[Case]:
     for preset in (None, *kernel.presets):
         for configuration in sweep_configurations(kernel, variants, preset, {}):
             for has in (True, False):
-                yield replace(case, configuration=configuration.with_params({"HAS_SUBGROUPS": has, "HAS_F16": has}))
+                yield replace(
+                    case,
+                    configuration=configuration.with_params(
+                        {"HAS_SUBGROUPS": has, "HAS_F16": has, HAS_SUBGROUP_MATRIX: has}
+                    ),
+                )

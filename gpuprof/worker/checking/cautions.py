@@ -4,21 +4,20 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from gpuprof.errors import Diagnostic, Location
+from gpuprof.errors import Cause, Diagnostic, Location
 from gpuprof.kernel.model import Copy, Literal
 from gpuprof.kernel.reach import reach, stated_inputs
 from gpuprof.report.records import Check
 from gpuprof.worker.checking.poison import differences
-from gpuprof.worker.checking.verdicts import WROTE_NOTHING
 from gpuprof.worker.runners import Runner
 
 
 def cautions(runner: Runner, check: Check, pattern: str | None) -> Iterator[Diagnostic]:
     problem = runner.problem
     manifest = Location(str(problem.configuration.kernel.path))
-    if check.message == WROTE_NOTHING:
+    if check.cause is Cause.WROTE_NOTHING:
         yield Diagnostic(
-            f"{WROTE_NOTHING}, so its times mean little; check its uniforms and sizes", manifest, "warning"
+            f"{check.message}, so its times mean little; check its uniforms and sizes", manifest, "warning"
         )
     if pattern and not problem.pattern:
         yield Diagnostic(pattern_remark(runner, pattern), manifest, "warning")

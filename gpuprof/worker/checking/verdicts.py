@@ -5,49 +5,62 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
+import numpy as np
+
+from gpuprof.errors import Cause, Untrusted
 from gpuprof.kernel.generated import HUGE, TINY
 from gpuprof.plan.guards import loop_cap_message
-from gpuprof.report.records import Adapter, Check, Settings, Status
+from gpuprof.report.records import Check, Quirk, Settings, StageShape, Status
 from gpuprof.wgsl.layout import Data, field, field_paths, field_type
+from gpuprof.worker.activities import Activity, Announce
 from gpuprof.worker.checking import elements
 from gpuprof.worker.checking.cancellation import excuse_cancellation
 from gpuprof.worker.checking.elements import Compared, FieldPath
 from gpuprof.worker.checking.f16_advice import f16_advice
 from gpuprof.worker.checking.poison import count_poison, differences
 from gpuprof.worker.checking.tolerance import DEFAULT_FACTORS, plain_size, typical_size
-from gpuprof.worker.compiling import Activity
-from gpuprof.worker.runners import Failed, Runner
+from gpuprof.worker.runners import Runner
 
-WROTE_NOTHING = "the kernel wrote nothing"
 # More elements than this that owe their pass to atol alone are no longer the few that happen to lie near zero.
 UNLIKE_SHARE = 0.1
 SLIGHT_ERROR = 1e-3
 
 
-def judge(runner: Runner, settings: Settings, adapter: Adapter, activity: Activity) -> tuple[Check, dict[str, Data]]:
+def judge(runner: Runner, settings: Settings, announce: Announce) -> tuple[Check, dict[str, Data]]:
     try:
         outputs = runner.run_once()
-        activity("comparing", False)
+        announce(Activity.COMPARING)
         verdict = _verdict(runner, outputs, hard=settings.hard or runner.problem.pattern is not None)
-        if race := _find_race(runner, outputs, settings.repeat, activity):
+        if race := _find_race(runner, outputs, settings.repeat, announce):
             return replace(verdict, status=Status.FAIL, message=_joined(race, verdict.message)), outputs
-    except Failed as failed:
-        return Check(Status.FAIL, str(failed)), {}
+    except Untrusted as error:
+        return Check(Status.FAIL, error.diagnostic.message), {}
     # A loop that is cut short may leave the right values, and would be timed as if it had run.
     if outputs and not (verdict.passed and settings.hard) and runner.loops_were_cut():
         status = Status.UNSUPPORTED if verdict.passed else Status.FAIL
-        return replace(verdict, status=status, message=_joined(loop_cap_message(adapter), verdict.message)), outputs
+        return replace(
+            verdict, status=status, message=_joined(loop_cap_message(runner.adapter), verdict.message)
+        ), outputs
+    if stage := runner.skipped_stage():
+        return Check(Status.UNSUPPORTED, _skipped_message(stage)), outputs
     return verdict, outputs
+
+
+def _skipped_message(stage: StageShape) -> str:
+    return (
+        f"this driver silently skips {stage.name}, as Metal does when a workgroup needs more registers than there "
+        f"are; use a workgroup size below {stage.workgroup_size:,}"
+    )
 
 
 def _joined(*parts: str) -> str:
     return "; ".join(filter(None, parts))
 
 
-def _find_race(runner: Runner, outputs: Mapping[str, Data], repeat: int, activity: Activity) -> str:
+def _find_race(runner: Runner, outputs: Mapping[str, Data], repeat: int, announce: Announce) -> str:
     for number in range(2, repeat + 1 if outputs else 0):
         again = runner.run_once()
-        activity("comparing", False)
+        announce(Activity.COMPARING)
         if counts := {name: n for name in outputs if (n := differences(outputs[name], again[name]))}:
             changed = ", ".join(f"{n:,} {'element' if n == 1 else 'elements'} of {name}" for name, n in counts.items())
             verb = "differs" if sum(counts.values()) == 1 else "differ"
@@ -61,10 +74,12 @@ def _verdict(runner: Runner, outputs: Mapping[str, Data], hard: bool) -> Check:
         buffer, poisoned = runner.problem.buffers[name], name in runner.poisoned
         compared += elements.compare(buffer, outputs[name], want, poisoned, hard, _atol_scales(runner, name))
     if not compared:
-        return Check(Status.UNCHECKED, _describe_unchecked(runner, outputs))
+        return _unchecked(runner, outputs)
     if failed := [item for item in compared if item.check.wrong]:
         if not (excused := excuse_cancellation(runner.reference, failed)):
-            messages = [_joined(item.message, _advice(runner, item)) for item in failed]
+            messages = [
+                _joined(item.message, _advice(runner, item), _fast_math_advice(runner, item)) for item in failed
+            ]
             return Check(Status.FAIL, _joined(*messages), tuple(item.check for item in compared))
         compared = [excused.pop(0) if item.check.wrong else item for item in compared]
     checks = tuple(item.check for item in compared)
@@ -119,6 +134,18 @@ def _advice(runner: Runner, item: Compared) -> str:
     return ""
 
 
+def _fast_math_advice(runner: Runner, item: Compared) -> str:
+    if Quirk.FAST_MATH not in runner.adapter.quirks:
+        return ""
+    arrays = [item.want, *map(runner.problem.input, runner.problem.inputs)]
+    if all(np.isfinite(array).all() for array in arrays if array.dtype.kind == "f"):
+        return ""
+    return (
+        "this driver compiles with fast math, and may assume that no value is NaN or infinite; "
+        "test for them by their bits, with bitcast<u32>"
+    )
+
+
 def _atol_advice(item: Compared) -> str:
     """For errors that are slight, and that the largest values would explain if they were no masks."""
     dtype, error, check = item.got.dtype, item.largest_wrong_error, item.check
@@ -147,8 +174,9 @@ def _weaknesses(compared: Sequence[Compared]) -> Iterator[str]:
             )
 
 
-def _describe_unchecked(runner: Runner, outputs: Mapping[str, Data]) -> str:
-    remarks, wrote = [], False
+def _unchecked(runner: Runner, outputs: Mapping[str, Data]) -> Check:
+    remarks = []
+    wrote = False
     for name, got in outputs.items():
         if name in runner.poisoned:
             left, size = count_poison(got)
@@ -158,5 +186,5 @@ def _describe_unchecked(runner: Runner, outputs: Mapping[str, Data]) -> str:
         else:
             wrote |= differences(got, runner.problem.input(name)) > 0
     if not wrote and (outputs or runner.problem.configuration.kernel.guessed):
-        return WROTE_NOTHING
-    return _joined(*remarks)
+        return Check(Status.UNCHECKED, "the kernel wrote nothing", cause=Cause.WROTE_NOTHING)
+    return Check(Status.UNCHECKED, _joined(*remarks))

@@ -1,0 +1,34 @@
+"""naga, the compiler of wgpu."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from gpuprof.devices.dialect import Dialect
+from gpuprof.devices.interface import Remark
+from gpuprof.devices.portability import portability_warnings
+from gpuprof.devices.wgpu.messages import compiler_error
+from gpuprof.errors import Diagnostic, Location
+from gpuprof.plan.builder import Planned
+from gpuprof.plan.program import Program, Target
+from gpuprof.wgsl import rewrites
+from gpuprof.wgsl.source import Source
+from gpuprof.wgsl.uniformity import divergent_barriers
+
+
+class Naga(Dialect):
+    known_crash = "passing a pointer to part of a local variable, as in f(&a[1])"
+    bounds_every_loop = True
+
+    def target(self, rewriting: bool) -> Target:
+        return Target((rewrites.align_members, rewrites.for_wgpu) if rewriting else (rewrites.align_members,))
+
+    def read(self, remark: Remark, source: Source, fallback: Location) -> Diagnostic:
+        return compiler_error(remark.text, source, fallback)
+
+    def warnings(self, program: Program, planned: Planned) -> Sequence[Diagnostic]:
+        found: list[Diagnostic] = []
+        for path, shader in program.originals.items():
+            stages = [stage.stage for stage in program.stages if stage.stage.source == path]
+            found += divergent_barriers(shader.module, [stage.function for stage in stages if not stage.each])
+        return [*found, *portability_warnings(program, planned)]

@@ -1,0 +1,179 @@
+"""What the engine and a worker say to each other. A call has one answer or one failure, and any reports before it."""
+
+from __future__ import annotations
+
+from enum import Enum
+from typing import Any, Generic, TypeVar, get_args
+
+import msgspec
+
+from gpuprof.errors import Cause, DeviceError, Error, Location, Unsupported, Untrusted
+from gpuprof.report.records import Adapter, Implementation, Settings
+from gpuprof.version import __version__
+from gpuprof.worker.activities import Activity
+from gpuprof.worker.compiling import Compiled
+from gpuprof.worker.pacing import Pace, Reading
+from gpuprof.worker.portable import Portable
+from gpuprof.worker.saving import Saving
+from gpuprof.worker.sent_case import SentCase
+from gpuprof.worker.service import Concluded, Prepared
+from gpuprof.worker.unbounded import Unbounded
+
+# Raise it with any change to these messages.
+PROTOCOL = 1
+
+R = TypeVar("R")
+
+
+class Call(msgspec.Struct, Generic[R], frozen=True, tag=True):
+    """Its answer is an R. `key` names a case that the worker holds loaded, as does `evictor`."""
+
+    @classmethod
+    def answer_type(cls) -> Any:
+        return get_args(vars(cls)["__orig_bases__"][0])[0]
+
+
+class ListAdapters(Call[list[Adapter]], frozen=True):
+    implementation: Implementation
+
+
+class Open(Call[Adapter], frozen=True):
+    choice: str
+
+
+class Compile(Call[Compiled], frozen=True):
+    case: SentCase
+    settings: Settings
+
+
+class Prepare(Call[Prepared], frozen=True):
+    key: int | None
+    case: SentCase
+    settings: Settings
+    save: Saving | None
+    with_views: bool
+
+
+class HashData(Call[str], frozen=True):
+    case: SentCase
+    settings: Settings
+
+
+class Reaches(Call[bool], frozen=True):
+    case: SentCase
+    name: str
+
+
+class FindPace(Call[Pace], frozen=True):
+    key: int
+    batch: int | None
+    evictor: int | None
+    time_s: float
+
+
+class TakeSamples(Call[list[Reading]], frozen=True):
+    key: int
+    batch: int
+    count: int
+    evictor: int | None
+
+
+class Conclude(Call[Concluded], frozen=True):
+    key: int
+    batch: int
+    settings: Settings
+
+
+class TimeUnbounded(Call[Unbounded | None], frozen=True):
+    key: int
+    batch: int
+    evictor: int | None
+
+
+class Release(Call[None], frozen=True):
+    keys: list[int]
+    forget_data: bool
+
+
+class WeighPortable(Call[None], frozen=True):
+    cases: list[SentCase]
+    settings: Settings
+
+
+class MakePortable(Call[Portable], frozen=True):
+    cases: list[SentCase]
+    settings: Settings
+
+
+AnyCall = (
+    ListAdapters | Open | Compile | Prepare | HashData | Reaches | FindPace | TakeSamples | Conclude | TimeUnbounded
+    | Release | WeighPortable | MakePortable
+)  # fmt: skip
+
+
+class _Reply(msgspec.Struct, frozen=True, tag=True):
+    pass
+
+
+class Hello(_Reply, frozen=True):
+    """A worker's first words."""
+
+    protocol: int
+    version: str
+
+
+HELLO = Hello(PROTOCOL, __version__)
+
+
+class Doing(_Reply, frozen=True):
+    activity: Activity
+
+
+class Progressed(_Reply, frozen=True):
+    share: float
+
+
+class Wrote(_Reply, frozen=True):
+    """What the user's Python printed."""
+
+    text: str
+    to_stderr: bool
+
+
+class Answer(_Reply, frozen=True):
+    # Of the call's `answer_type`.
+    value: Any
+
+
+class _ErrorKind(Enum):
+    DEVICE = "device"
+    UNSUPPORTED = "unsupported"
+    UNTRUSTED = "untrusted"
+    INPUT = "input"
+
+
+# The most general comes last.
+_ERRORS = {
+    _ErrorKind.DEVICE: DeviceError,
+    _ErrorKind.UNSUPPORTED: Unsupported,
+    _ErrorKind.UNTRUSTED: Untrusted,
+    _ErrorKind.INPUT: Error,
+}
+
+
+class Failure(_Reply, frozen=True):
+    kind: _ErrorKind
+    message: str
+    location: Location | None
+    cause: Cause | None
+
+    @staticmethod
+    def of(error: Error) -> Failure:
+        kind = next(kind for kind, type_ in _ERRORS.items() if isinstance(error, type_))
+        return Failure(kind, error.diagnostic.message, error.diagnostic.location, error.cause)
+
+    def as_error(self) -> Error:
+        return _ERRORS[self.kind](self.message, self.location, self.cause)
+
+
+Reply = Hello | Doing | Progressed | Wrote | Answer | Failure

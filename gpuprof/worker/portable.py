@@ -1,0 +1,229 @@
+"""Cases as data that a web page can check and time with no gpuprof at hand: plans, inputs and expected values."""
+
+from __future__ import annotations
+
+import base64
+import contextlib
+import hashlib
+import json
+import os
+import zlib
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from gpuprof.devices.browser.server import to_json
+from gpuprof.devices.tint import Tint
+from gpuprof.errors import Error, Unsupported
+from gpuprof.kernel.data import Cache, Problem
+from gpuprof.plan import limits
+from gpuprof.plan.builder import Planned
+from gpuprof.plan.case import Case
+from gpuprof.plan.model import ArgsMode, Plan, Reset
+from gpuprof.plan.program import Program
+from gpuprof.report.records import Adapter, Check, Quirk, Result, Settings, Status
+from gpuprof.report.text import format_bytes
+from gpuprof.wgsl.layout import field as field_of
+from gpuprof.worker.activities import Announce
+from gpuprof.worker.checking.cancellation import Elements, cancellation_allowances, noise_floor
+from gpuprof.worker.checking.poison import poison
+from gpuprof.worker.checking.tolerance import tolerance
+from gpuprof.worker.compiling import failure
+from gpuprof.worker.reference import Reference
+from gpuprof.worker.runners import contents
+from gpuprof.worker.sources import with_sources
+
+# Of inputs, poison and reference values. A phone's browser holds each several times over while it unpacks them.
+MAX_DATA_BYTES = 64 * 2**20
+# Up to this many elements, each carries the atol that it earns if its terms cancel. More have a typical size.
+MAX_OWN_ATOLS = 1024
+
+_BASIC = ("float32-filterable", "immediates")
+# The page does not know its adapter yet, so it carries a plan for each of these, and takes the first that it can run.
+_ADAPTERS = [
+    Adapter(
+        "a browser",
+        features=(*_BASIC, *more),
+        browser="any",
+        quirks=() if "subgroup_id" in more else (Quirk.NO_SUBGROUP_IDS,),
+    )
+    for more in (
+        ("subgroups", "subgroup_id", "shader-f16"),
+        ("subgroups", "subgroup_id"),
+        ("subgroups", "shader-f16"),
+        ("shader-f16",),
+        (),
+    )
+]
+
+
+@dataclass(frozen=True)
+class PortableCase:
+    result: Result
+    # For the page's script: one for each kind of adapter that needs other WGSL.
+    plans: list[Any]
+    keeps_state: bool
+
+
+@dataclass
+class Portable:
+    cases: list[PortableCase] = field(default_factory=list)
+    # Both by hash. The blobs are deflated, and in base64.
+    texts: dict[str, str] = field(default_factory=dict)
+    blobs: dict[str, str] = field(default_factory=dict)
+    # All that it was made from.
+    files: set[Path] = field(default_factory=set)
+
+
+def weigh(cases: Sequence[Case], settings: Settings) -> None:
+    """Raises Error for a page that would be too large, before any data is made."""
+    sizes: dict[Any, int] = {}
+    for case in cases:
+        with contextlib.suppress(Unsupported):
+            _count(sizes, _program(case, _ADAPTERS[0], settings).read())
+
+
+def make(cases: Sequence[Case], settings: Settings, announce: Announce) -> Portable:
+    """No browser is started, but references run here, under the worker's deadline."""
+    maker = _Maker(settings, announce)
+    for case in cases:
+        maker.add(case)
+    return maker.made
+
+
+def _program(case: Case, adapter: Adapter, settings: Settings) -> Program:
+    return Program(case.configuration, adapter, Tint().target(settings.rewrites))
+
+
+class _Maker:
+    def __init__(self, settings: Settings, announce: Announce) -> None:
+        self.made = Portable()
+        self._settings = settings
+        self._announce = announce
+        self._cache = Cache()
+        self._counted: dict[Any, int] = {}
+
+    def add(self, case: Case) -> None:
+        result = case.result(Adapter(""), Check(Status.UNCHECKED))
+        plans: dict[tuple[str, ...], Any] = {}
+        keeps_state = False
+        for adapter in _ADAPTERS:
+            program = _program(case, adapter, self._settings)
+            try:
+                planned = case.strategy.plan(program.read())
+            except Unsupported as error:
+                result = result if plans else replace(result, check=failure(error)[0])
+                continue
+            if planned.plan.modules not in plans:
+                result = self._with_sources(result, case, program)
+                plans[planned.plan.modules] = json.loads(to_json(self._playable(program, planned), self._refer))
+                keeps_state |= any(resource.reset is not Reset.NONE for resource in planned.plan.resources)
+        self.made.cases.append(PortableCase(result, list(plans.values()), keeps_state))
+
+    def _refer(self, blob: memoryview) -> Any:
+        key = hashlib.sha256(blob).hexdigest()[:16]
+        if key not in self.made.blobs:
+            self.made.blobs[key] = base64.b64encode(zlib.compress(blob, 1)).decode()
+        return {"$blob": key}
+
+    def _with_sources(self, result: Result, case: Case, program: Program) -> Result:
+        result, texts = with_sources(result, case, program.context.texts)
+        self.made.texts |= texts
+        self.made.files.update(map(Path, result.sources))
+        sources = {_relative(path, case): key for path, key in result.sources.items()}
+        return replace(result, check=Check(Status.UNCHECKED), sources=sources)
+
+    def _playable(self, program: Program, planned: Planned) -> dict[str, Any]:
+        plan = planned.plan
+        settings = self._settings
+        problem = Problem(
+            program.configuration, program.scope, program.bindings.buffers, settings.seed, None, self._cache
+        )
+        _count(self._counted, program)
+        reference = Reference(problem, settings.timeout_s, self._announce)
+        self.made.files |= problem.opened_files()
+        details = {"work": planned.work, "rewrites": list(program.rewrites), "notes": planned.notes}
+        return {
+            "details": msgspec.to_builtins(details),
+            "needs": [{"key": n.key, "amount": n.amount, "what": n.what} for n in limits.needs(plan, planned.entries)],
+            "features": sorted(_features(program, plan)),
+            "plan": plan,
+            "contents": [(name, content.make()) for name, content in contents(problem, plan).items()],
+            "outputs": [_output(reference, name) for name in problem.outputs],
+        }
+
+
+def _features(program: Program, plan: Plan) -> set[str]:
+    features: set[str] = set()
+    for module in (shader.module for shader in program.shaders.values()):
+        features.update(limits.feature_uses(module))
+        if {"subgroup_id", "num_subgroups"}.intersection(module.tokens.texts):
+            features.add("subgroup_id")
+    if any(args.mode is ArgsMode.IMMEDIATE for args in plan.args):
+        features.add("immediates")
+    formats = {resource.name: resource.format for resource in plan.resources}
+    bindings = [binding for pipeline in plan.pipelines for binding in pipeline.bindings]
+    if any(binding.type == "float" and formats[binding.resource].endswith("32float") for binding in bindings):
+        features.add("float32-filterable")
+    return features
+
+
+def _count(sizes: dict[Any, int], program: Program) -> None:
+    """Add its buffers to those that the page holds."""
+    for name, buffer in program.bindings.buffers.items():
+        layout, spec = buffer.layout, buffer.spec
+        size = (
+            layout.size_bytes
+            if buffer.on_device and (spec.init is not None or spec.output or name in program.configuration.inputs)
+            else 0
+        )
+        if spec.output:  # Its expected values are float64.
+            size += layout.size_bytes * 8 // (4 if layout.dtype.names else layout.dtype.itemsize)
+        sizes[name, layout] = size
+    if (total := sum(sizes.values())) > MAX_DATA_BYTES:
+        raise Error(
+            f"the page would hold {format_bytes(total)} of data, over the limit of {format_bytes(MAX_DATA_BYTES)}; "
+            "choose smaller sizes with --set"
+        )
+
+
+def _relative(path: str, case: Case) -> str:
+    """A page is passed around, and should not tell where its author keeps things."""
+    try:
+        return (
+            Path(os.path.relpath(path, case.configuration.kernel.path.parent)).as_posix()
+            if Path(path).is_absolute()
+            else path
+        )
+    except ValueError:  # On another drive.
+        return Path(path).name
+
+
+def _output(reference: Reference, name: str) -> dict[str, Any]:
+    problem, want = reference.problem, reference.expected.get(name)
+    buffer, fields = problem.buffers[name], []
+    for leaf in buffer.layout.views() if want is not None else ():
+        wanted, dtype = field_of(reference.expected[name], leaf.path), np.dtype(leaf.dtype)
+        limits_, atols = tolerance(buffer, dtype, wanted), None
+        by_default = dtype.kind == "f" and buffer.spec.atol is None
+        floor = noise_floor(reference, wanted, dtype) if by_default else 0.0
+        if by_default and wanted.size <= MAX_OWN_ATOLS:
+            elements = Elements(name, leaf.path, dtype, np.arange(wanted.size))
+            *_, (atols,) = cancellation_allowances(reference, [elements])
+        fields.append(
+            {
+                "name": ".".join((name, *leaf.path)),
+                "leaf": leaf,
+                "shape": wanted.shape,
+                "want": np.ascontiguousarray(wanted, "<f8").reshape(-1),
+                "rtol": limits_.rtol,
+                "atol": max(limits_.atol, floor),
+                "atols": atols,
+            }
+        )
+    packed = None if name in problem.inputs else buffer.layout.pack(poison(buffer, want))
+    return {"name": name, "poison": packed, "fields": fields}

@@ -1,0 +1,85 @@
+"""A case as plain data. The worker reads the manifest's text again, so the kernel's model need not travel."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from functools import lru_cache
+from pathlib import Path
+
+import msgspec
+
+from gpuprof.files import Files
+from gpuprof.kernel.configuration import Configuration, onnx_variant
+from gpuprof.kernel.manifest import read_manifest
+from gpuprof.kernel.model import DataFile, Kernel
+from gpuprof.plan.case import Case
+from gpuprof.plan.strategies import Strategy
+from gpuprof.report.records import ONNX_VARIANT
+from gpuprof.wgsl.constants import Value
+from gpuprof.wgsl.layout import Data
+
+# A run's kernels take turns, and one may have hundreds of variants.
+CACHED_KERNELS = 8
+
+
+class _SentKernel(msgspec.Struct, frozen=True):
+    name: str
+    path: Path
+    manifest: str
+    unsaved: tuple[tuple[str, str], ...]
+    include: tuple[Path, ...]
+    extra_include: tuple[Path, ...]
+    guessed: bool
+    builtin: bool
+
+
+@lru_cache(CACHED_KERNELS)
+def _read(sent: _SentKernel) -> Kernel:
+    label = f"<guesses for {sent.path.name}>" if sent.guessed else ""
+    kernel = read_manifest(sent.name, sent.path, sent.manifest, Files(dict(sent.unsaved)), label)
+    return replace(
+        kernel, include=sent.include, extra_include=sent.extra_include, guessed=sent.guessed, builtin=sent.builtin
+    )
+
+
+class SentCase(msgspec.Struct, frozen=True):
+    kernel: _SentKernel
+    variant: str
+    params: dict[str, Value]
+    input_files: dict[str, DataFile]
+    input_arrays: dict[str, Data]
+    strategy: Strategy
+    label: str
+
+    @staticmethod
+    def of(case: Case) -> SentCase:
+        configuration = case.configuration
+        kernel = configuration.kernel
+        unsaved = tuple(kernel.files.unsaved.items())
+        inputs = configuration.inputs.items()
+        return SentCase(
+            _SentKernel(
+                kernel.name,
+                kernel.path,
+                kernel.manifest,
+                unsaved,
+                kernel.include,
+                kernel.extra_include,
+                kernel.guessed,
+                kernel.builtin,
+            ),
+            configuration.variant.name,
+            dict(configuration.params),
+            {name: source for name, source in inputs if isinstance(source, DataFile)},
+            {name: source for name, source in inputs if not isinstance(source, DataFile)},
+            case.strategy,
+            case.label,
+        )
+
+    def read(self) -> Case:
+        """Without the kernel's other variants, whose files are not this case's."""
+        kernel = _read(self.kernel)
+        variant = onnx_variant(kernel) if self.variant == ONNX_VARIANT else kernel.variants[self.variant]
+        alone = replace(kernel, variants={variant.name: variant})
+        configuration = Configuration(alone, variant, self.params, {**self.input_files, **self.input_arrays})
+        return Case(configuration, self.strategy, label=self.label)
