@@ -66,6 +66,10 @@ def template_names() -> list[str]:
     return sorted(folder.name for folder in TEMPLATES.iterdir() if (folder / MANIFEST_NAME).exists())
 
 
+def template_manifest(name: str) -> Path:
+    return TEMPLATES / name / MANIFEST_NAME
+
+
 def copy_kernel(manifest: Path, folder: Path, files: Files) -> Path:
     """Copy a built-in or a template, with any unsaved edits, to where it can be changed. Returns its manifest."""
     sources = {folder / path.name: path for path in manifest.parent.iterdir() if path.is_file()}

@@ -5,11 +5,13 @@ from __future__ import annotations
 import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
+from gpuprof.api import service
 from gpuprof.api.options import Request
 from gpuprof.engine import jobs
-from gpuprof.engine.thread import Job
+from gpuprof.engine.thread import Engine, Job
 from gpuprof.plan.case import Case
 from gpuprof.report.analysis import do_the_same
 from gpuprof.report.records import Result, Status
@@ -18,6 +20,10 @@ from gpuprof.report.text import describe_speedup
 from gpuprof.worker.compiling import Compiled
 
 PINNED = " (pinned)"
+# The most that each side of a live comparison is timed for.
+LIVE_TIME_S = 0.2
+# After an edit, the GPU is kept warm for this long, and then left to rest.
+KEEP_WARM_S = 20
 
 
 @dataclass(frozen=True)
@@ -25,6 +31,10 @@ class Pin:
     """A case, with the text that every one of its files had."""
 
     case: Case
+
+    @property
+    def variant(self) -> str:
+        return self.case.configuration.variant.name
 
     def beside(self, other: Case) -> Case:
         """The pinned code, on the other case's problem and adapter."""
@@ -49,6 +59,26 @@ def compile_variants(job: Job[Any], request: Request, variants: Sequence[str]) -
     for variant in variants:
         for _, compiled in jobs.compile_cases(job, [single_case(request, variant)], request.settings):
             yield variant, compiled
+
+
+def perform(job: Job[Any], request: Request, pin: Pin | None) -> Report:
+    """Every case of the request, after the pinned code if there is any. The results come with their buffers."""
+    cases = request.cases()
+    if pin:
+        cases = pin.before_each_problem(cases)
+    return service.perform(job, request, cases, with_views=True)
+
+
+def time_edit(job: Job[Any], request: Request, pin: Pin, variant: str) -> Report:
+    """One case of the variant against the pin, briefly."""
+    case = single_case(request, variant)
+    settings = replace(request.settings, baseline=None, time_s=min(request.settings.time_s, LIVE_TIME_S))
+    return service.perform(job, replace(request, settings=settings), [pin.beside(case), case], with_views=True)
+
+
+def keep_warm(engine: Engine, adapter: str, on: bool) -> None:
+    """Start or stop loading the adapter between jobs, so that the next edit is timed at full clocks."""
+    engine.while_idle(partial(jobs.keep_warm, choice=adapter), KEEP_WARM_S if on else 0)
 
 
 def is_pinned(result: Result) -> bool:

@@ -11,18 +11,16 @@ from typing import Any
 
 from gpuprof import api
 from gpuprof.api import authoring, service
+from gpuprof.api.choices import parse_values
+from gpuprof.api.files import check_outputs
+from gpuprof.api.kernels import builtin_names, locate
 from gpuprof.api.options import Request
+from gpuprof.api.reports import Report, Result, Status, is_report
+from gpuprof.api.wording import case_labels, format_bytes, shorten_paths
 from gpuprof.cli import signals, tables
 from gpuprof.cli.progress import progress_bar
 from gpuprof.cli.terminal import print_diagnostics, say, wait_for
 from gpuprof.errors import Diagnostic, Error, did_you_mean
-from gpuprof.files import check_writable, refuse_inputs
-from gpuprof.kernel.catalog import builtin_names, locate
-from gpuprof.kernel.sweeps import parse_values
-from gpuprof.plan.case import named_files
-from gpuprof.report.records import Result, Status
-from gpuprof.report.report import Report
-from gpuprof.report.text import case_labels, format_bytes, shorten_paths
 
 _WRITERS = {"csv": Report.to_csv, "samples": Report.to_samples_csv, "json": Report.to_json, "trace": Report.to_trace}
 
@@ -70,17 +68,6 @@ def _print_troubles(results: Sequence[Result]) -> None:
     )
 
 
-def _check_outputs(paths: Sequence[Path], request: Request) -> None:
-    """Now, and not after a long run."""
-    inputs = named_files(request.cases())
-    for index, path in enumerate(paths):
-        check_writable(path)
-        refuse_inputs(path, inputs)
-        is_stream = path.exists() and not path.is_file()
-        if not is_stream and path.resolve() in (other.resolve() for other in paths[:index]):
-            raise Error(f"{path} is named for two outputs, and one would replace the other")
-
-
 def _write_files(report: Report, files: Mapping[str, Path]) -> list[Diagnostic]:
     """Returns an error for each that could not be written."""
     errors = []
@@ -107,7 +94,7 @@ def perform(command: str, kernels: Sequence[str], options: Mapping[str, Any]) ->
     files = {name: Path(options[name]) for name in _WRITERS if options.get(name)}
     request = _loaded(_request(command, kernels, options))
     if files:
-        _check_outputs(list(files.values()), request)
+        check_outputs(list(files.values()), request)
     with progress_bar() as listener:
         report = wait_for(service.start(service.shared_engine(), request, listener))
     spared = _spared(report, files)
@@ -172,7 +159,7 @@ def compare(old: str, new: str, threshold: float, markdown: bool, strict: bool) 
 
 def export(kernel: str, html: str, options: Mapping[str, Any]) -> None:
     request = _loaded(_request("export", [kernel], options))
-    _check_outputs([Path(html)], request)
+    check_outputs([Path(html)], request)
     size_bytes = wait_for(service.start_export(service.shared_engine(), request, Path(html)))
     say(f"Wrote {html} ({format_bytes(size_bytes)}). Open it in a browser that has WebGPU, and press Run.")
 
@@ -180,7 +167,7 @@ def export(kernel: str, html: str, options: Mapping[str, Any]) -> None:
 def open_window(target: str | None, options: Mapping[str, Any], commands: Sequence[str]) -> int:
     if target and target.isidentifier() and target not in builtin_names() and not Path(target).is_dir():
         raise Error(f'no command or kernel "{target}"{did_you_mean(target, [*commands, *builtin_names()])}')
-    if target and not (path := Path(target) if target.lower().endswith(".json") else locate(target)).exists():
+    if target and not (path := Path(target) if is_report(target) else locate(target)).exists():
         raise Error(f"cannot read {path}: no such file")
     displays = ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM")
     if sys.platform == "linux" and not any(os.environ.get(name) for name in displays):

@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 from gpuprof.api import load, service
+from gpuprof.api.adapters import browser_path, describe_adapter
+from gpuprof.api.choices import DEFAULT_STRATEGY, STRATEGIES
+from gpuprof.api.kernels import builtin_names
 from gpuprof.cli.tables import print_table
 from gpuprof.cli.terminal import wait_for
-from gpuprof.devices.browser.chrome import find_browser
-from gpuprof.kernel.catalog import builtin_names
-from gpuprof.plan.strategies import DEFAULT_STRATEGY, STRATEGIES
-from gpuprof.report.text import describe_adapter
 
 
 def print_catalog() -> None:
@@ -35,4 +34,4 @@ def print_adapters() -> None:
         print(f"{number}{' (the default)' * (number == 0)}: {describe_adapter(adapter)}\n")
     if found.no_dawn:
         print(f"dawn: {found.no_dawn}")
-    print(f"browser: {find_browser() or 'none found'}")
+    print(f"browser: {browser_path() or 'none found'}")

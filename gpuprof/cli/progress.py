@@ -10,8 +10,7 @@ from contextlib import contextmanager
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
-from gpuprof.engine.events import Advanced, Event, Printed
-from gpuprof.engine.thread import Listener
+from gpuprof.api.jobs import Advanced, Event, Listener, Printed
 from gpuprof.errors import printable
 
 # In a log, where a bar cannot be redrawn, a line is written this often.

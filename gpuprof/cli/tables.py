@@ -10,13 +10,21 @@ from rich.table import Table
 from rich.text import Text
 
 from gpuprof.api.authoring import winning_params
+from gpuprof.api.choices import spell
+from gpuprof.api.reports import Comparison, Report, Result, Status, winners_by_contest
+from gpuprof.api.wording import (
+    COMPARISON_COLUMNS,
+    RESULT_COLUMNS,
+    SPREAD_COLUMNS,
+    case_labels,
+    describe_output,
+    format_error,
+    format_time,
+    shorten_paths,
+    varying_params,
+)
 from gpuprof.cli.terminal import say
 from gpuprof.errors import printable
-from gpuprof.report import columns, gate
-from gpuprof.report.records import Result, Status
-from gpuprof.report.report import Report, winners_by_contest
-from gpuprof.report.text import case_labels, format_error, format_time, shorten_paths, varying_params
-from gpuprof.wgsl.constants import spell
 
 # A log has no width to fit.
 UNBOUNDED_WIDTH = 1000
@@ -67,7 +75,7 @@ def print_report(report: Report, details: bool) -> None:
         return
     labels = case_labels(results)
     say(_heading(report), "")
-    shown = columns.RESULT_COLUMNS
+    shown = RESULT_COLUMNS
     rows = [[label, *(column.text(result) for column in shown)] for label, result in zip(labels, results, strict=True)]
     numeric = [column.title for column in shown if column.numeric]
     print_table(
@@ -137,7 +145,7 @@ def _print_errors(cases: Sequence[tuple[str, Result]]) -> None:
     for label, result in cases:
         for output in result.check.outputs:
             if output.wrong or result.check.passed:
-                say(f"\n{label}, {columns.describe_output(output)}")
+                say(f"\n{label}, {describe_output(output)}")
                 rows = [[str(list(e.index)), e.got, e.want, format_error(e.abs_error)] for e in output.worst]
                 if rows:
                     print_table(["worst elements", "got", "expected", "error"], rows, ["got", "expected", "error"])
@@ -147,10 +155,8 @@ def _print_details(labels: Sequence[str], results: Sequence[Result]) -> None:
     timed = [(label, result) for label, result in zip(labels, results, strict=True) if result.wall_us]
     if timed:
         print()
-        titles = [column.title for column in columns.SPREAD_COLUMNS]
-        print_table(
-            ["case", *titles], [[label, *(c.text(r) for c in columns.SPREAD_COLUMNS)] for label, r in timed], titles
-        )
+        titles = [column.title for column in SPREAD_COLUMNS]
+        print_table(["case", *titles], [[label, *(c.text(r) for c in SPREAD_COLUMNS)] for label, r in timed], titles)
     rows = []
     for label, result in timed:
         if timeline := result.timeline:
@@ -190,5 +196,5 @@ def _print_winners(report: Report, labels: Sequence[str]) -> None:
             say("", winning_params(report.results[best]))
 
 
-def print_comparison(comparison: gate.Comparison) -> None:
-    print_table(gate.COLUMNS, [change.cells for change in comparison.changes], ["old", "new"])
+def print_comparison(comparison: Comparison) -> None:
+    print_table(COMPARISON_COLUMNS, [change.cells for change in comparison.changes], ["old", "new"])

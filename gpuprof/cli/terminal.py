@@ -6,11 +6,10 @@ import sys
 from collections.abc import Iterable
 from typing import TypeVar
 
+from gpuprof.api.jobs import Job, Stopped
+from gpuprof.api.wording import shorten_paths
 from gpuprof.cli import signals
-from gpuprof.engine.supervisor import Stopped
-from gpuprof.engine.thread import Job
 from gpuprof.errors import Diagnostic, printable
-from gpuprof.report.text import shorten_paths
 
 T = TypeVar("T")
 

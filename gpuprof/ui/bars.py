@@ -6,7 +6,7 @@ from functools import partial
 
 from PySide6.QtWidgets import QComboBox, QFrame, QProgressBar, QStatusBar, QWidget
 
-from gpuprof.devices.choice import BROWSER
+from gpuprof.api.adapters import BROWSER
 from gpuprof.ui import widgets
 from gpuprof.ui.state import Notice, State
 

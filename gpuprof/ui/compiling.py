@@ -11,16 +11,13 @@ from typing import Any
 from PySide6.QtCore import QObject, QTimer, Signal
 
 from gpuprof.api import live, service
+from gpuprof.api.jobs import Compiled, Engine, Event, Finished, Job, Stopped
+from gpuprof.api.kernels import Kernel
 from gpuprof.api.options import Request
-from gpuprof.engine.events import Event, Finished
-from gpuprof.engine.supervisor import Stopped
-from gpuprof.engine.thread import Engine, Job
+from gpuprof.api.reports import Status
 from gpuprof.errors import Diagnostic, Error
-from gpuprof.kernel.model import Kernel
-from gpuprof.report.records import Status
 from gpuprof.ui.mailbox import Mailbox, describe_error
 from gpuprof.ui.state import State
-from gpuprof.worker.compiling import Compiled
 
 DELAY_MS = 300
 # A stale compile is left to finish, which is quicker than replacing its worker, unless it has run this long.

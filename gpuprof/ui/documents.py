@@ -13,8 +13,8 @@ from pathlib import Path
 import msgspec
 from PySide6.QtCore import QObject, QTimer, Signal
 
+from gpuprof.api.files import Files, TextFile, data_folder, read_text_file, text_key, write_atomically
 from gpuprof.errors import Error
-from gpuprof.files import Files, TextFile, data_folder, read_text_file, text_key, write_atomically
 
 RECOVERY_FORMAT = 2
 RECOVERY_DELAY_MS = 150

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Callable
 from pathlib import Path
 
@@ -10,12 +9,10 @@ from PySide6.QtGui import QGuiApplication
 from PySide6.QtWidgets import QDialog, QFileDialog, QInputDialog, QWidget
 
 from gpuprof.api import authoring
-from gpuprof.devices.browser.chrome import SETTING
+from gpuprof.api.adapters import choose_browser, describe_adapter
+from gpuprof.api.choices import as_command_line
+from gpuprof.api.reports import Report
 from gpuprof.errors import Error
-from gpuprof.kernel.catalog import MANIFEST_NAME
-from gpuprof.plan.command import command_line
-from gpuprof.report.report import Report
-from gpuprof.report.text import describe_adapter
 from gpuprof.ui import widgets
 from gpuprof.ui.editor.code_view import CodeView
 from gpuprof.ui.history_panel import compare_files
@@ -52,7 +49,7 @@ class FileDialogs:
 
     def new_from_template(self, template: str) -> None:
         if folder := self._new("Name a folder for the new kernel", template):
-            self.workspace.create(authoring.TEMPLATES / template / MANIFEST_NAME, folder)
+            self.workspace.create(authoring.template_manifest(template), folder)
 
     def save(self) -> None:
         if not self.workspace.is_builtin:
@@ -92,13 +89,13 @@ class FileDialogs:
 
     def choose_browser(self) -> None:
         if path := self._existing("Chrome, Chromium or Edge", ""):
-            os.environ[SETTING] = str(path)
+            choose_browser(str(path))
             self.state.remember("browser", str(path))
 
     def copy_command(self) -> None:
         state = self.state
         request = state.request("run", None if state.setup.unticked else [])
-        QGuiApplication.clipboard().setText(command_line("run", request.load()[0], request.selection, request.settings))
+        QGuiApplication.clipboard().setText(as_command_line(request))
         state.set_activity("Copied the command line" + ". It will not see unsaved edits" * bool(self.workspace.unsaved))
 
     def show_adapters(self) -> None:

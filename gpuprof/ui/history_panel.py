@@ -11,10 +11,10 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QDialog, QTableWidget, QTableWidgetItem, QWidget
 
-from gpuprof.report import gate, history
-from gpuprof.report.records import ONNX_VARIANT
-from gpuprof.report.report import Report
-from gpuprof.report.text import format_time
+from gpuprof.api import compare
+from gpuprof.api.choices import ONNX_VARIANT
+from gpuprof.api.reports import Report, history, source_diff
+from gpuprof.api.wording import COMPARISON_COLUMNS, format_time
 from gpuprof.ui import widgets
 from gpuprof.ui.editor.code_view import CodeView
 from gpuprof.ui.state import State
@@ -42,8 +42,8 @@ class ComparisonDialog(QDialog):
         old, new = reports
         self.table, self.diff = QTableWidget(), CodeView("Changes to the source", "diff", state.theme)
         widgets.style_table(self.table, "Cases")
-        comparison = gate.compare_reports(old, new, THRESHOLD)
-        fill_table(self.table, gate.COLUMNS, [change.cells for change in comparison.changes])
+        comparison = compare(old, new, threshold=THRESHOLD)
+        fill_table(self.table, COMPARISON_COLUMNS, [change.cells for change in comparison.changes])
         remarks = [f"Failed: {failure}." for failure in comparison.failures]
         if any(change.failed for change in comparison.changes):
             remarks.append("A case has failed, slowed or lost its match.")
@@ -51,7 +51,7 @@ class ComparisonDialog(QDialog):
             remarks.append(f"No failure, and no certain slowdown of over {THRESHOLD:g}%.")
         remarks += [f"Warning: {warning}." for warning in comparison.warnings]
         self.diff.setReadOnly(True)
-        self.diff.setPlainText(gate.source_diff(old, new) or "The sources are the same.")
+        self.diff.setPlainText(source_diff(old, new) or "The sources are the same.")
         splitter = widgets.splitter(
             "Cases and changes", Qt.Orientation.Vertical, [(self.table, 150, 1), (self.diff, 350, 2)]
         )

@@ -11,8 +11,8 @@ from PySide6.QtGui import QAction, QActionGroup, QKeySequence
 from PySide6.QtWidgets import QMainWindow, QMenu
 
 from gpuprof.api import authoring
+from gpuprof.api.reports import Report
 from gpuprof.errors import Error
-from gpuprof.report.report import Report
 from gpuprof.ui import theme, widgets
 from gpuprof.ui.bars import AdapterPicker
 from gpuprof.ui.editor.code_editor import CodeEditor

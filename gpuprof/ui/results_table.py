@@ -17,8 +17,7 @@ from PySide6.QtCore import (
 from PySide6.QtGui import QColor, QKeyEvent, QPainter, QPaintEvent
 from PySide6.QtWidgets import QTableView
 
-from gpuprof.report.columns import RESULT_COLUMNS, SPREAD_COLUMNS, Column
-from gpuprof.report.text import format_size
+from gpuprof.api.wording import RESULT_COLUMNS, SPREAD_COLUMNS, Column, format_size
 from gpuprof.ui import widgets
 from gpuprof.ui.rows import Row
 from gpuprof.ui.state import State

@@ -4,14 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from gpuprof.report.records import Result, Sample
+from gpuprof.api.jobs import View
+from gpuprof.api.reports import Result, Sample
 from gpuprof.ui.documents import Stamp
 from gpuprof.ui.setup import Setup
-from gpuprof.wgsl.layout import Data
-from gpuprof.worker.views import View
+
+Data = NDArray[Any]
 
 CLOCKS = ("gpu", "wall", "encode")
 

@@ -12,41 +12,20 @@ from typing import Any
 from PySide6.QtCore import QObject
 
 from gpuprof.api import authoring, live, service
+from gpuprof.api.jobs import Advanced, Engine, Event, Finished, Job, Printed, Sampled, Stopped, Updated
 from gpuprof.api.options import Request
-from gpuprof.engine import jobs
-from gpuprof.engine.events import Advanced, Event, Finished, Printed, Sampled, Updated
-from gpuprof.engine.supervisor import Stopped
-from gpuprof.engine.thread import Engine, Job
+from gpuprof.api.reports import Report, winners_by_contest
+from gpuprof.api.trust import Untrusted, vetted
+from gpuprof.api.wording import case_labels
 from gpuprof.errors import Error
-from gpuprof.kernel.catalog import BUILTIN_FOLDER
-from gpuprof.kernel.model import Kernel
-from gpuprof.report.report import Report, winners_by_contest
-from gpuprof.report.text import case_labels
 from gpuprof.ui.mailbox import Mailbox, describe_error
-from gpuprof.ui.rows import Row, Series, to_array
+from gpuprof.ui.rows import Data, Row, Series, to_array
 from gpuprof.ui.state import NO_COMPILE, State
-from gpuprof.wgsl.layout import Data
 
-# After an edit in live mode, the GPU is kept warm for this long, and then left to rest.
-KEEP_WARM_S = 20
-LIVE_TIME_S = 0.2
 # Buffers kept for the Check view. Past this, the earliest cases lose theirs.
 VIEW_BYTES = 256 * 2**20
 PRINTED_CHARACTERS = 20_000
 TRUSTED = "trusted_folders"
-
-
-class _Untrusted(Exception):
-    """The kernel's Python lies in folders that the user has not yet allowed."""
-
-    def __init__(self, folders: list[str]) -> None:
-        self.folders = folders
-
-
-def _require_trust(kernel: Kernel, trusted: list[str]) -> None:
-    folders = {str(path.parent) for path in kernel.python_files if not path.is_relative_to(BUILTIN_FOLDER)}
-    if unknown := sorted(folders - set(trusted)):
-        raise _Untrusted(unknown)
 
 
 class Running(QObject):
@@ -63,9 +42,7 @@ class Running(QObject):
         pin = self.state.pin if command == "run" else None
 
         def work(request: Request, job: Job[Any]) -> Report:
-            cases = request.cases()
-            cases = pin.before_each_problem(cases) if pin else cases
-            return service.perform(job, replace(request, save_outputs=save_outputs), cases, with_views=True)
+            return live.perform(job, replace(request, save_outputs=save_outputs), pin)
 
         self.submit(command, work, partial(self.start, command, save_outputs))
 
@@ -91,16 +68,10 @@ class Running(QObject):
             return
         trusted = state.remembered(TRUSTED)
 
-        def guarded(job: Job[Any]) -> object:
-            # Loaded here and used as it is, so that the text that was vetted is the text that runs.
-            (kernel,) = request.load()
-            _require_trust(kernel, trusted)
-            return work(replace(request, kernels=[kernel], include=()), job)
-
         self.stop()
         self._again, self._is_live, self._has_rows, state.running, state.printed = again, is_live, False, True, ""
         self._setup = deepcopy(state.setup)
-        self._job = self.engine.submit(guarded, self._hear)
+        self._job = self.engine.submit(lambda job: work(vetted(request, trusted), job), self._hear)
         state.dismiss()
         state.set_activity("Starting")
 
@@ -150,9 +121,7 @@ class Running(QObject):
             return
 
         def work(request: Request, job: Job[Any]) -> Report:
-            case = live.single_case(request, variant)
-            settings = replace(request.settings, baseline=None, time_s=min(request.settings.time_s, LIVE_TIME_S))
-            return service.perform(job, replace(request, settings=settings), [pin.beside(case), case], with_views=True)
+            return live.time_edit(job, request, pin, variant)
 
         self.submit("run", work, partial(self.on_compiled, True), is_live=True)
 
@@ -161,9 +130,7 @@ class Running(QObject):
             self._keep_warm()
 
     def _keep_warm(self) -> None:
-        self.engine.while_idle(
-            partial(jobs.keep_warm, choice=self.state.adapter_choices[0]), KEEP_WARM_S * self.state.live
-        )
+        live.keep_warm(self.engine, self.state.adapter_choices[0], self.state.live)
 
     def _hear(self, number: int, event: Event) -> None:
         """On the engine's thread, where turning samples into arrays cannot stall the window."""
@@ -235,7 +202,7 @@ class Running(QObject):
         state.running = False
         stopped = isinstance(event.error, Stopped) or (isinstance(report, Report) and report.interrupted)
         state.set_activity("Stopped" if stopped else report if isinstance(report, str) else "")
-        if isinstance(event.error, _Untrusted):
+        if isinstance(event.error, Untrusted):
             self._ask_trust(event.error.folders)
         elif event.error and not stopped:
             state.tell(describe_error(event.error))

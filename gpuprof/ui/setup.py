@@ -6,16 +6,20 @@ import os
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from gpuprof.api.choices import (
+    DEFAULT_BUDGET,
+    DEFAULT_STRATEGY,
+    ONNX_VARIANT,
+    Settings,
+    parse_value,
+    parse_values,
+    spell,
+)
+from gpuprof.api.files import Files
+from gpuprof.api.kernels import Kernel
 from gpuprof.api.options import Request
-from gpuprof.engine.tuning.search import DEFAULT_BUDGET
+from gpuprof.api.reports import Report, Result
 from gpuprof.errors import Error
-from gpuprof.files import Files
-from gpuprof.kernel.model import Kernel
-from gpuprof.kernel.sweeps import parse_value, parse_values
-from gpuprof.plan.strategies import DEFAULT_STRATEGY
-from gpuprof.report.records import ONNX_VARIANT, Result, Settings
-from gpuprof.report.report import Report
-from gpuprof.wgsl.constants import spell
 
 # Each option's label, what it does, and what an empty field means.
 SWITCHES = {

@@ -9,15 +9,13 @@ from pathlib import Path
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QCheckBox, QComboBox, QFormLayout, QLabel, QLineEdit, QScrollArea, QSizePolicy, QWidget
 
-from gpuprof.kernel.catalog import BUILTIN_FOLDER, MANIFEST_NAME, builtin_names
-from gpuprof.kernel.configuration import ARGS_PREFIX
-from gpuprof.plan.strategies import ARGS_MODES, STRATEGIES
-from gpuprof.report.records import ONNX_VARIANT, Status
+from gpuprof.api.choices import ARGS_MODES, ARGS_PREFIX, ONNX_VARIANT, STRATEGIES, spell
+from gpuprof.api.kernels import builtin_manifests
+from gpuprof.api.reports import Status
 from gpuprof.ui import widgets
 from gpuprof.ui.setup import FIELDS, SWITCHES
 from gpuprof.ui.state import State
 from gpuprof.ui.workspace import RECENT, Workspace
-from gpuprof.wgsl.constants import spell
 
 NO_PRESET = "default size"
 SWEEP_HINT = "A list sweeps: 64,128 or 64..1024"
@@ -146,7 +144,7 @@ class SetupPanel(QScrollArea):
 
     def _refresh(self) -> None:
         state, kernel = self.state, self.state.kernel
-        self._targets = {name: BUILTIN_FOLDER / name / MANIFEST_NAME for name in builtin_names()}
+        self._targets = builtin_manifests()
         for path in map(Path, [str(state.target), *state.remembered(RECENT)]):
             if path not in self._targets.values():
                 short = f"{path.parent.name}/{path.name}"

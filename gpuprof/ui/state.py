@@ -9,17 +9,18 @@ from pathlib import Path
 from PySide6.QtCore import QObject, QSettings, Signal
 
 from gpuprof.api import live
+from gpuprof.api.adapters import Adapter
+from gpuprof.api.choices import ONNX_VARIANT
+from gpuprof.api.files import data_folder
+from gpuprof.api.jobs import Compiled
+from gpuprof.api.kernels import Kernel
 from gpuprof.api.options import Request
+from gpuprof.api.reports import Report
 from gpuprof.errors import Diagnostic, Error
-from gpuprof.files import data_folder
-from gpuprof.kernel.model import Kernel
-from gpuprof.report.records import ONNX_VARIANT, Adapter
-from gpuprof.report.report import Report
 from gpuprof.ui.documents import Documents
 from gpuprof.ui.rows import Row
 from gpuprof.ui.setup import Setup
 from gpuprof.ui.theme import LIGHT
-from gpuprof.worker.compiling import Compiled
 
 NO_COMPILE = "It does not compile"
 

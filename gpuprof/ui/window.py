@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-import os
-
 from PySide6.QtCore import QByteArray, QSize, Qt
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QGuiApplication
 from PySide6.QtWidgets import QMainWindow, QSplitter, QTabWidget, QWidget
 
-from gpuprof.devices.browser.chrome import SETTING
-from gpuprof.kernel.catalog import MANIFEST_NAME
+from gpuprof.api.adapters import suggest_browser
+from gpuprof.api.kernels import short_name
 from gpuprof.ui import widgets
 from gpuprof.ui.bars import Notices, StatusBar
 from gpuprof.ui.editor.panel import EditorPanel
@@ -28,7 +26,7 @@ class MainWindow(QMainWindow):
         super().__init__()
         self.state = state = State()
         if browser := state.settings.value("browser"):
-            os.environ.setdefault(SETTING, str(browser))
+            suggest_browser(str(browser))
         self._follow_theme()
         self.workspace = Workspace(state)
         self.setup, self.editor, self.views = SetupPanel(state, self.workspace), EditorPanel(state), ViewsPanel(state)
@@ -61,8 +59,7 @@ class MainWindow(QMainWindow):
         self._closed = False
 
     def _name_window(self) -> None:
-        path = self.state.target
-        name = path.parent.name if path.name == MANIFEST_NAME else path.stem
+        name = short_name(self.state.target)
         self.setWindowTitle(f"{name} - gpuprof".replace("[*]", "[*][*]"))
 
     def _set_theme(self, choice: str) -> None:

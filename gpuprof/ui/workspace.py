@@ -11,17 +11,17 @@ from pathlib import Path
 from PySide6.QtCore import QObject
 
 from gpuprof.api import authoring, live
+from gpuprof.api.choices import spell
+from gpuprof.api.files import absolute
+from gpuprof.api.kernels import example_name, is_builtin, load_kernel, locate
+from gpuprof.api.reports import Report, is_report
 from gpuprof.errors import Error
-from gpuprof.kernel.catalog import BUILTIN_FOLDER, absolute, example_name, load_kernel, locate
-from gpuprof.report.report import Report
 from gpuprof.ui.compiling import Compiling
 from gpuprof.ui.mailbox import Mailbox
-from gpuprof.ui.rows import to_array
+from gpuprof.ui.rows import Data, to_array
 from gpuprof.ui.running import TRUSTED, Running
 from gpuprof.ui.setup import Setup
 from gpuprof.ui.state import State
-from gpuprof.wgsl.constants import spell
-from gpuprof.wgsl.layout import Data
 
 RECENT = "recent"
 MAX_RECENT = 10
@@ -44,14 +44,13 @@ class Workspace(QObject):
 
     def open_first(self, target: str | None, include: Sequence[str], params: Mapping[str, str]) -> None:
         last = next((path for path in self.state.remembered(RECENT) if Path(path).exists()), example_name())
-        is_report = bool(target and target.lower().endswith(".json"))
         setup = self._fresh_setup()
         setup.params, setup.options["include"] = (
             dict(params),
             os.pathsep.join(str(absolute(folder)) for folder in include),
         )
-        self.open(last if is_report or not target else target, setup)
-        if target and is_report:
+        self.open(target if target and not is_report(target) else last, setup)
+        if target and is_report(target):
             self.open(target)
         self.compiling.list_adapters()
 
@@ -61,7 +60,7 @@ class Workspace(QObject):
     def open(self, target: str | Path, setup: Setup | None = None) -> None:
         """A kernel or a report. Unsaved edits to the last kernel are kept for when it is opened again."""
         state = self.state
-        if str(target).lower().endswith(".json"):
+        if is_report(target):
             self.mailbox.in_background(partial(_read_report, Path(target)), self._show_report)
             return
         try:
@@ -138,14 +137,14 @@ class Workspace(QObject):
 
     @property
     def is_builtin(self) -> bool:
-        return self.state.target.is_relative_to(BUILTIN_FOLDER)
+        return is_builtin(self.state.target)
 
     def save(self) -> None:
         """Raises Error. A built-in's files are never written: `save_copy` is for them."""
         troubles, all_saved = [], True
         for path in self.unsaved:
             try:
-                if path.is_relative_to(BUILTIN_FOLDER):
+                if is_builtin(path):
                     raise Error(f"{path.name} is part of gpuprof, and is not saved")
                 all_saved &= self.state.documents.save(path)
             except Error as error:

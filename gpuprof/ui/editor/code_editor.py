@@ -9,16 +9,14 @@ from PySide6.QtCore import QStringListModel, Qt
 from PySide6.QtGui import QKeyEvent, QTextCursor
 from PySide6.QtWidgets import QCompleter
 
+from gpuprof.api.syntax import NAME, PREDECLARED
 from gpuprof.ui.editor.code_view import BRACKETS, INDENT, CodeView
 from gpuprof.ui.editor.highlighter import utf16_length
 from gpuprof.ui.theme import Theme
-from gpuprof.wgsl import words
-from gpuprof.wgsl.tokens import NAME
 
 # Completions appear unasked once a word is this long.
 COMPLETION_PREFIX = 3
 
-_BUILTINS = words.KEYWORDS | words.TYPES | words.FUNCTIONS | words.ATTRIBUTES | words.BUILTIN_VALUES
 _ENTER = (Qt.Key.Key_Return, Qt.Key.Key_Enter)
 
 
@@ -125,7 +123,7 @@ class CodeEditor(CodeView):
         found: list[str] = []
         if len(prefix) >= shortest and "//" not in before:
             own = set(re.findall(rf"\b(?={re.escape(prefix)}){NAME}", re.sub("//.*", "", self.text())))
-            builtins = {name for name in _BUILTINS if name.startswith(prefix)} if self.language == "wgsl" else set()
+            builtins = {name for name in PREDECLARED if name.startswith(prefix)} if self.language == "wgsl" else set()
             found = sorted((own | builtins) - {prefix})
         if not found:
             popup.hide()

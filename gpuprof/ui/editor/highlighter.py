@@ -7,9 +7,8 @@ import re
 
 from PySide6.QtGui import QColor, QSyntaxHighlighter, QTextDocument
 
+from gpuprof.api.syntax import FUNCTIONS, KEYWORDS, NAME, NUMBER, TYPES
 from gpuprof.ui.theme import Theme
-from gpuprof.wgsl import words
-from gpuprof.wgsl.tokens import NAME, NUMBER
 
 _STRING = r""""[^"]*"|'[^']*'"""
 # Each group is named after its colour in the theme; `name` is looked up.
@@ -23,9 +22,7 @@ _PATTERNS = {
     "text": r"(?P<keyword>^\S.*)",
 }
 _NAMES = {
-    "wgsl": dict.fromkeys(words.FUNCTIONS, "function")
-    | dict.fromkeys(words.TYPES, "type")
-    | dict.fromkeys(words.KEYWORDS, "keyword"),
+    "wgsl": dict.fromkeys(FUNCTIONS, "function") | dict.fromkeys(TYPES, "type") | dict.fromkeys(KEYWORDS, "keyword"),
     "python": dict.fromkeys(keyword.kwlist, "keyword"),
 }
 _BLOCK_MARK = re.compile(r"/\*|\*/")

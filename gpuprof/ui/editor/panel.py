@@ -9,14 +9,14 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QColor
 from PySide6.QtWidgets import QListWidget, QListWidgetItem, QMenu, QTabWidget, QWidget
 
+from gpuprof.api.reports import Verdict
+from gpuprof.api.syntax import GENERATED
 from gpuprof.errors import Location
-from gpuprof.report.records import Verdict
 from gpuprof.ui import widgets
 from gpuprof.ui.editor.code_editor import CodeEditor
 from gpuprof.ui.editor.code_view import CodeView
 from gpuprof.ui.editor.find_bar import FindBar
 from gpuprof.ui.state import NO_COMPILE, State
-from gpuprof.wgsl.source import GENERATED
 
 _LANGUAGES = {".toml": "toml", ".py": "python"}
 
@@ -193,7 +193,7 @@ class EditorPanel(QWidget):
         self.verdict.setVisible(state.pin is not None)
         if not state.pin:
             return
-        pinned, last = state.pin.case.configuration.variant.name, state.rows[-1] if state.rows else None
+        pinned, last = state.pin.variant, state.rows[-1] if state.rows else None
         waiting = "Edit, and the verdict appears here" if state.live else "Run compares with it"
         text, colour = state.verdict or f"{pinned} is pinned as the baseline. {waiting}.", theme.quiet
         if state.verdict and last and state.verdict != NO_COMPILE:

@@ -14,7 +14,7 @@ from PySide6.QtCore import Qt, QTimer
 from PySide6.QtGui import QColor, QShowEvent
 from PySide6.QtWidgets import QComboBox, QStackedWidget, QWidget
 
-from gpuprof.report.records import Clock
+from gpuprof.api.reports import Clock
 from gpuprof.ui import widgets
 from gpuprof.ui.rows import Row
 from gpuprof.ui.state import State

@@ -9,12 +9,12 @@ import pyqtgraph as pg
 from PySide6.QtCore import QAbstractTableModel, QModelIndex, QPersistentModelIndex, Qt
 from PySide6.QtWidgets import QHeaderView, QTableView, QWidget
 
-from gpuprof.report.columns import describe_output
+from gpuprof.api.jobs import View as Buffer
+from gpuprof.api.wording import describe_output
 from gpuprof.ui import widgets
+from gpuprof.ui.rows import Data
 from gpuprof.ui.views.base import View, swatch
 from gpuprof.ui.views.iterations import envelope, visible_stretch
-from gpuprof.wgsl.layout import Data
-from gpuprof.worker.views import View as Buffer
 
 CURVE, MAP, TABLE = "Curve", "Map", "Table"
 # How much is shown on each side of the worst element.

@@ -7,7 +7,7 @@ import pyqtgraph as pg
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QWidget
 
-from gpuprof.report.text import format_speedup, format_time
+from gpuprof.api.wording import format_speedup, format_time
 from gpuprof.ui.rows import Row
 from gpuprof.ui.views.base import CLOCK_NAMES, View
 

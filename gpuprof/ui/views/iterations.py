@@ -9,11 +9,10 @@ import pyqtgraph as pg
 from PySide6.QtCore import QPointF, Qt
 from PySide6.QtWidgets import QWidget
 
-from gpuprof.report.text import format_time
+from gpuprof.api.wording import format_time
 from gpuprof.ui import widgets
-from gpuprof.ui.rows import Row
+from gpuprof.ui.rows import Data, Row
 from gpuprof.ui.views.base import CLOCK_NAMES, View, describe_batches, swatch
-from gpuprof.wgsl.layout import Data
 
 # A longer series is drawn as the least and greatest of each stretch, so that no spike is lost.
 MAX_POINTS = 1200

@@ -10,8 +10,8 @@ from PySide6.QtGui import QColor, QPainter
 from PySide6.QtSvg import QSvgGenerator
 from PySide6.QtWidgets import QTabWidget, QTextBrowser, QWidget
 
+from gpuprof.api.files import write_atomically
 from gpuprof.errors import Error
-from gpuprof.files import write_atomically
 from gpuprof.ui import widgets
 from gpuprof.ui.state import State
 from gpuprof.ui.views.base import Canvas, View

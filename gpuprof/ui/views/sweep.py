@@ -9,13 +9,12 @@ import numpy as np
 import pyqtgraph as pg
 from PySide6.QtWidgets import QWidget
 
-from gpuprof.kernel.sweeps import parse_value
-from gpuprof.report.records import Result
-from gpuprof.report.text import case_labels, format_number, varying_params
+from gpuprof.api.choices import Value, parse_value, spell
+from gpuprof.api.reports import Result
+from gpuprof.api.wording import case_labels, format_number, varying_params
 from gpuprof.ui import widgets
 from gpuprof.ui.rows import Row
 from gpuprof.ui.views.base import MAX_CASES, View, swatch
-from gpuprof.wgsl.constants import Value, spell
 
 LINES = "as lines"
 MEASURES: dict[str, Callable[[Result], float | None]] = {

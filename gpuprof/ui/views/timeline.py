@@ -5,7 +5,7 @@ from __future__ import annotations
 import pyqtgraph as pg
 from PySide6.QtWidgets import QWidget
 
-from gpuprof.report.text import format_time
+from gpuprof.api.wording import format_time
 from gpuprof.ui.views.base import View
 
 

@@ -1,0 +1,33 @@
+"""What a user chooses among (params, strategies and settings), and how a choice is written as text."""
+
+from __future__ import annotations
+
+from gpuprof.api.options import Request
+from gpuprof.engine.tuning.search import DEFAULT_BUDGET
+from gpuprof.kernel.configuration import ARGS_PREFIX
+from gpuprof.kernel.sweeps import parse_value, parse_values
+from gpuprof.plan.command import command_line
+from gpuprof.plan.strategies import ARGS_MODES, DEFAULT_STRATEGY, STRATEGIES
+from gpuprof.report.records import ONNX_VARIANT, Settings
+from gpuprof.wgsl.constants import Value, spell
+
+__all__ = [
+    "ARGS_MODES",
+    "ARGS_PREFIX",
+    "DEFAULT_BUDGET",
+    "DEFAULT_STRATEGY",
+    "ONNX_VARIANT",
+    "STRATEGIES",
+    "Settings",
+    "Value",
+    "as_command_line",
+    "parse_value",
+    "parse_values",
+    "spell",
+]
+
+
+def as_command_line(request: Request) -> str:
+    """The command that repeats a request for one kernel."""
+    (kernel,) = request.load()
+    return command_line(request.command, kernel, request.selection, request.settings)

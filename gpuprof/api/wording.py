@@ -1,0 +1,36 @@
+"""Figures, labels and table columns, so that the terminal and the window word a report alike."""
+
+from __future__ import annotations
+
+from gpuprof.report import gate
+from gpuprof.report.columns import RESULT_COLUMNS, SPREAD_COLUMNS, Column, describe_output
+from gpuprof.report.text import (
+    case_labels,
+    format_bytes,
+    format_error,
+    format_number,
+    format_size,
+    format_speedup,
+    format_time,
+    shorten_paths,
+    varying_params,
+)
+
+__all__ = [
+    "COMPARISON_COLUMNS",
+    "RESULT_COLUMNS",
+    "SPREAD_COLUMNS",
+    "Column",
+    "case_labels",
+    "describe_output",
+    "format_bytes",
+    "format_error",
+    "format_number",
+    "format_size",
+    "format_speedup",
+    "format_time",
+    "shorten_paths",
+    "varying_params",
+]
+
+COMPARISON_COLUMNS = gate.COLUMNS
