@@ -5,9 +5,11 @@ import subprocess
 import sys
 import tempfile
 import time
+from functools import cache
 from pathlib import Path
 
 import gpuprof
+from gpuprof.api import service
 
 KERNELS = Path(__file__).parent / "kernels"
 
@@ -34,6 +36,13 @@ def print_adapter():
     adapter = gpuprof.check("log_abs").results[0].adapter
     print(f"{adapter.description}, {adapter.driver}\n")
     return adapter
+
+
+@cache
+def implementations():
+    """wgpu, and Dawn if it runs here."""
+    listed = service.start_adapters(service.shared_engine()).wait()
+    return ["wgpu"] if listed.no_dawn else ["wgpu", "dawn"]
 
 
 def met(condition):

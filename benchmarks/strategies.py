@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import gpuprof
-from benchmarks.common import met, print_adapter, timed
+from benchmarks.common import implementations, met, print_adapter, timed
 from gpuprof.report.text import format_number
 
 RING_SHIFT = Path(__file__).parents[1] / "tests" / "kernels" / "ring_shift.toml"
@@ -12,14 +12,22 @@ SIZES = (256, 16384, 262144)
 
 def main():
     print_adapter()
-    results = timed("wave", strategy="all", params={"n": SIZES}, time=0.3)
-    print(
-        f"Wall time for a stage of `wave`, in µs:\n\n"
-        f"| Strategy | {' | '.join(f'{n:,} items' for n in SIZES)} |\n|---|--:|--:|--:|"
-    )
-    times = {(r.strategy, r.params["n"]): r.wall_us.median / (8 * r.work.steps) for r in results}
+    results = gpuprof.run("wave", strategy="all", params={"n": SIZES}, time=0.3, adapter=implementations()).results
+    assert all(r.check.passed or (r.adapter.implementation, r.strategy) == ("dawn", "persistent") for r in results)
+    cells = {
+        (r.adapter.implementation, r.strategy, r.params["n"]): r.wall_us.median / (8 * r.work.steps)
+        for r in results
+        if r.wall_us
+    }
+    columns = [(implementation, n) for implementation in implementations() for n in SIZES]
+    print(f"Wall time for a stage of `wave`, in µs:\n\n| Strategy | {' | '.join(f'{i}, {n:,}' for i, n in columns)} |")
+    print("|---|" + "--:|" * len(columns))
     for strategy in dict.fromkeys(r.strategy for r in results):
-        print(f"| `{strategy}` | {' | '.join(format_number(times[strategy, n]) for n in SIZES)} |")
+        row = (format_number(cells[i, strategy, n]) if (i, strategy, n) in cells else "" for i, n in columns)
+        print(f"| `{strategy}` | {' | '.join(row)} |")
+    times = {
+        (strategy, n): time_us for (implementation, strategy, n), time_us in cells.items() if implementation == "wgpu"
+    }
     for strategy, n in (("megakernel", 256), ("persistent", 16384)):
         lead = times["multi-dispatch", n] / times[strategy, n]
         print(f"{strategy} at {n:,} items: {lead:.1f}× ahead of multi-dispatch, {met(lead >= 2)}")

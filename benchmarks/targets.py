@@ -16,7 +16,7 @@ from functools import cache
 from pathlib import Path
 
 from benchmarks import plain, torch_peer
-from benchmarks.common import KERNELS, met, print_adapter, timed
+from benchmarks.common import KERNELS, implementations, met, print_adapter, timed
 from gpuprof.devices.interface import Stamps
 from gpuprof.report.text import format_time
 
@@ -69,7 +69,7 @@ def by_plain_calls(kernel, batch, set_once=False, **options):
     ]
 
 
-def by_dawn(folder):
+def by_node(folder):
     if not (folder and shutil.which("node")):
         return {}
     command = ["node", Path(__file__).with_name("dawn.mjs"), folder, KERNELS / "tiny.wgsl"]
@@ -79,27 +79,32 @@ def by_dawn(folder):
     return {} if done.returncode else json.loads(done.stdout.splitlines()[-1])
 
 
+def tiny_us(strategy, batch):
+    """Under each implementation, in shared rounds."""
+    results = timed(TINY, strategy=strategy, batch=batch, time=1, adapter=implementations())
+    return {result.adapter.implementation: result for result in results}
+
+
 def host(arguments):
-    (each,) = timed(TINY, strategy="submit-each", batch=512, time=1)
-    (chunked,) = timed(TINY, strategy="multi-dispatch", batch=16 * 1024, time=1)
-    dawn = by_dawn(arguments.node_modules)
+    each = tiny_us("submit-each", 512)
+    chunked = tiny_us("multi-dispatch", 16 * 1024)
+    node = by_node(arguments.node_modules)
     for set_once in (False, True):
         ours, theirs = by_plain_calls(TINY, 2000, set_once)
-        most = None if set_once else 0.5 if each.adapter.software else 0.4
-        row(
-            "Host recording, 2,000 in a pass, for each",
-            ours[1],
-            "plain wgpu-py" + ", state set once" * set_once,
-            theirs[1],
-            most,
-        )
+        most = 0.5 if each["wgpu"].adapter.software else 0.4
+        peer = "plain wgpu-py, state set once" if set_once else "plain wgpu-py"
+        row("Host recording, 2,000 in a pass, for each", ours[1], peer, theirs[1], None if set_once else most)
     ours, theirs = by_plain_calls(TINY, 512, strategy="submit-each")
-    row("Tiny dispatch, `submit-each`, wall", each.wall_us.median, "Dawn in Node", dawn.get("submit_each"), 1)
     row("Tiny dispatch, `submit-each`, wall", ours[0], "plain wgpu-py", theirs[0], 0.4)
-    work, wall_us = "Tiny dispatch, `multi-dispatch`, wall", chunked.wall_us.median
-    row(work, wall_us, "Dawn in Node", dawn.get("chunks"), 0.7)
-    row(work, wall_us, "Dawn in Node, state set once", dawn.get("chunks_set_once"), None)
-    row(work, wall_us, "its own GPU time", chunked.gpu_us.median, 1.3)
+    for implementation, result in chunked.items():
+        under = " under Dawn" if implementation == "dawn" else ""
+        wall_us = each[implementation].wall_us.median
+        row(f"Tiny dispatch{under}, `submit-each`, wall", wall_us, "Dawn in Node", node.get("submit_each"), 1)
+        work = f"Tiny dispatch{under}, `multi-dispatch`, wall"
+        wall_us = result.wall_us.median
+        row(work, wall_us, "Dawn in Node", node.get("chunks"), 0.7)
+        row(work, wall_us, "Dawn in Node, state set once", node.get("chunks_set_once"), None)
+        row(work, wall_us, "its own GPU time", result.gpu_us.median, None if under else 1.3)
 
 
 @cache
@@ -150,6 +155,12 @@ def matmul(_):
     row("`matmul`, 4096³, no run-time checks", unchecked.gpu_us.median, "cuBLAS without TF32", cublas, 1 / 0.8)
 
 
+def tensor_cores(_):
+    (ours,) = timed("matmul_f16", variant="matrix", preset="large", adapter="dawn")
+    cublas = by_torch("matmul_f16", 4096)
+    row("`matmul_f16` under Dawn, 4096³", ours.gpu_us.median, "cuBLAS in f16", cublas, 1 / 0.45)
+
+
 def wave(_):
     (persistent,) = timed("wave", preset="medium", strategy="persistent", params={"nsteps": 1024})
     _, theirs = by_plain_calls("wave", 1, preset="medium", strategy="multi-dispatch:chunk=128", params={"nsteps": 1024})
@@ -162,7 +173,7 @@ def wave(_):
     )
 
 
-SECTIONS = {function.__name__: function for function in (host, wave, operators, memory, softmax, matmul)}
+SECTIONS = {function.__name__: function for function in (host, wave, operators, memory, softmax, matmul, tensor_cores)}
 
 
 def main():

@@ -7,18 +7,19 @@ import sys
 from collections.abc import Mapping, Sequence
 from typing import Unpack
 
-from gpuprof.api.options import KernelLike, Options, Request
-from gpuprof.api.service import complete, shared_engine, start
+from gpuprof.api.options import KernelLike, Options, Request, adapter_choices
+from gpuprof.api.service import complete, shared_engine, start, start_doctor
 from gpuprof.engine.events import Event, Printed
 from gpuprof.errors import DeviceError, Error
 from gpuprof.kernel.catalog import load_kernel
 from gpuprof.kernel.model import Kernel
+from gpuprof.report.diagnosis import Diagnosis
 from gpuprof.report.gate import Comparison, compare_reports
 from gpuprof.report.records import Result, Status
 from gpuprof.report.report import Report, StrPath
 from gpuprof.wgsl.constants import Value
 
-__all__ = ["DeviceError", "Error", "Kernel", "Report", "Result", "check", "compare", "load", "run", "tune"]
+__all__ = ["DeviceError", "Error", "Kernel", "Report", "Result", "check", "compare", "doctor", "load", "run", "tune"]
 
 
 def load(kernel: StrPath, *, include: Sequence[StrPath] = (), params: Mapping[str, Value] | None = None) -> Kernel:
@@ -55,6 +56,15 @@ def compare(
     """
     before, after = (report if isinstance(report, Report) else Report.from_json(report) for report in (old, new))
     return compare_reports(before, after, threshold, strict)
+
+
+def doctor(adapter: str | Sequence[str] | None = None, *, browser: bool = False) -> Diagnosis:
+    """Try on this machine what checks and times assume; by default under both wgpu and Dawn. See `passed`."""
+    job = start_doctor(shared_engine(), adapter_choices(adapter, browser))
+    try:
+        return job.wait()
+    finally:
+        job.stop()
 
 
 def _perform(command: str, kernel: KernelLike | Sequence[KernelLike], options: Options) -> Report:

@@ -25,6 +25,7 @@ __all__ = [
     "TextFile",
     "absolute",
     "check_outputs",
+    "check_writable",
     "data_folder",
     "read_text_file",
     "text_key",

@@ -11,7 +11,7 @@ from typing import Any, TypedDict
 
 import numpy as np
 
-from gpuprof.devices.choice import BROWSER
+from gpuprof.devices.choice import BROWSER, DAWN, DEFAULT, WGPU
 from gpuprof.engine.tuning.search import DEFAULT_BUDGET
 from gpuprof.errors import Error, did_you_mean
 from gpuprof.files import Files
@@ -82,16 +82,13 @@ class Request:
             n: list(v) if isinstance(v, Iterator) else v for n, v in options.items() if v is not None
         }
         _check_kinds(given)
-        adapters = _several(given.get("adapter", ()))
-        if given.get("browser"):
-            adapters.append(BROWSER)
         selection = Selection(
             variants=[*_several(given.get("variants", ())), *_several(given.get("variant", ()))],
             strategies=[*_several(given.get("strategies", ())), *_several(given.get("strategy", ()))],
             params={str(name): _values(name, values) for name, values in given.get("params", {}).items()},
             preset=given.get("preset"),
             inputs=given.get("inputs", {}),
-            adapters=list(dict.fromkeys(BROWSER if str(a).lower() == BROWSER else str(a) for a in adapters)) or [""],
+            adapters=adapter_choices(given.get("adapter"), bool(given.get("browser"))) or [DEFAULT],
             onnx=bool(given.get("onnx")),
         )
         budget = int(_number(given, "budget", DEFAULT_BUDGET, 1, MAX_CASES))
@@ -125,6 +122,14 @@ class Request:
                 f'the baseline "{baseline}" is no variant or strategy of this run{did_you_mean(baseline, names)}'
             )
         return cases
+
+
+def adapter_choices(adapter: str | Sequence[str] | None, browser: bool) -> list[str]:
+    """Each text once. That of an implementation has one spelling, as it names a worker."""
+    texts = [] if adapter is None else [str(text) for text in _several(adapter)]
+    if browser:
+        texts.append(BROWSER)
+    return list(dict.fromkeys(text.lower() if text.lower() in (WGPU, DAWN, BROWSER) else text for text in texts))
 
 
 def _check_kinds(given: Mapping[str, Any]) -> None:

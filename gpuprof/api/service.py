@@ -12,6 +12,7 @@ from typing import Any
 
 from gpuprof.api.options import Request
 from gpuprof.engine import jobs
+from gpuprof.engine.doctor import diagnose
 from gpuprof.engine.session import Session
 from gpuprof.engine.supervisor import Stopped
 from gpuprof.engine.thread import Engine, Job, Listener
@@ -20,6 +21,7 @@ from gpuprof.errors import Error
 from gpuprof.page.export import write_page
 from gpuprof.plan.case import Case
 from gpuprof.report import history, statistics
+from gpuprof.report.diagnosis import Diagnosis
 from gpuprof.report.records import Result
 from gpuprof.report.report import Report
 from gpuprof.worker.compiling import Compiled
@@ -70,6 +72,10 @@ def export_page(job: Job[Any], request: Request, path: Path) -> int:
     """Returns the size of the page, in bytes."""
     cases = [case for case in request.cases() if not case.configuration.is_onnx]
     return write_page(job, cases, request.settings, path)
+
+
+def start_doctor(engine: Engine, choices: Sequence[str], listener: Listener | None = None) -> Job[Diagnosis]:
+    return engine.submit(lambda job: diagnose(job, choices), listener)
 
 
 def start_adapters(engine: Engine, listener: Listener | None = None) -> Job[jobs.AdapterList]:

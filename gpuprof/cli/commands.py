@@ -95,6 +95,14 @@ def _adapters() -> None:
     listings.print_adapters()
 
 
+@_command("doctor", {"adapter": flags.Adapters, "browser": flags.Browser})
+def _doctor(file: flags.DoctorJson = None, **options: Any) -> int:
+    """Try gpuprof's assumptions on this machine, and write a file for a bug report."""
+    from gpuprof.cli import doctor
+
+    return doctor.examine(options["adapter"], options["browser"], file)
+
+
 @_command("compile", flags.SHARED)
 def _compile(kernels: flags.Kernels, **options: Any) -> int:
     """Show errors and warnings, without running."""

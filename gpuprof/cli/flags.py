@@ -34,7 +34,7 @@ Inputs = Annotated[
 ]
 Include = Annotated[list[str] | None, _option("-I", "DIR", "A folder in which imports are found. Repeatable.")]
 Adapters = Annotated[
-    list[str] | None, _option("--adapter", "TEXT", "Part of an adapter's name, or its number. Repeatable.")
+    list[str] | None, _option("--adapter", "TEXT", "wgpu, dawn, part of an adapter's name, or its number. Repeatable.")
 ]
 Browser = Annotated[bool, _switch("--browser", "Use Chrome, Chromium or Edge. With --adapter, use both.")]
 Seed = Annotated[int | None, _option("--seed", "N", "The seed of random inputs. [default: 0]")]
@@ -54,6 +54,7 @@ SaveOutputs = Annotated[str | None, _option("--save-outputs", "DIR", "Write each
 Csv = Annotated[str | None, _option("--csv", "FILE", "Write a row for each case.")]
 Samples = Annotated[str | None, _option("--samples", "FILE", "Write a row for each sample.")]
 Json = Annotated[str | None, _option("--json", "FILE", "Write the whole report.")]
+DoctorJson = Annotated[str | None, _option("--json", "FILE", "The file to write. [default: in the data folder]")]
 Trace = Annotated[str | None, _option("--trace", "FILE", "Write the timelines as a Chrome trace, for Perfetto.")]
 Details = Annotated[bool, _switch("--details", "Also show spreads, stages, and the worst elements of passed checks.")]
 Budget = Annotated[

@@ -31,6 +31,8 @@ UNBOUNDED_WIDTH = 1000
 _STYLES = {
     "pass": "green",
     "faster": "green",
+    "holds": "green",
+    "fails": "bold red",
     "fail": "bold red",
     "error": "bold red",
     "slower": "red",

@@ -1,6 +1,7 @@
-import pickle
+import json
 import tomllib
 
+import msgspec
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -12,6 +13,7 @@ from gpuprof.kernel.expressions import Expression
 from gpuprof.kernel.sweeps import parse_values
 from gpuprof.kernel.toml_table import Table
 from gpuprof.kernel.toml_text import toml_pair
+from gpuprof.worker.sent_case import SentCase
 from tests.helpers import DOUBLE, DOUBLE_MANIFEST, KERNELS, assert_passes
 
 
@@ -144,7 +146,7 @@ def test_what_is_sent_for_a_case_does_not_hold_the_other_variants(project):
     def sent_bytes(count):
         manifest = DOUBLE_MANIFEST + "".join(f"variants.v{i} = {{}}\n" for i in range(count))
         case = Request.of("check", project.kernel(manifest=manifest), {}).cases()[0]
-        return len(pickle.dumps(case.alone())) - len(manifest)
+        return len(msgspec.json.encode(SentCase.of(case), enc_hook=str)) - len(json.dumps(manifest))
 
     assert sent_bytes(400) < 1.1 * sent_bytes(4)
 
