@@ -72,7 +72,8 @@ class _Model:
     def _tensor(value: Any) -> _Tensor:
         from onnx.helper import tensor_dtype_to_np_dtype
 
-        match, type_ = _SLICE.fullmatch(value.name), value.type.tensor_type
+        match = _SLICE.fullmatch(value.name)
+        type_ = value.type.tensor_type
         buffer, index = (match[1], int(match[2])) if match else (value.name, None)
         shape = tuple(axis.dim_value or -1 for axis in type_.shape.dim)
         return _Tensor(value.name, buffer, index, np.dtype(tensor_dtype_to_np_dtype(type_.elem_type)), shape)
@@ -155,8 +156,10 @@ class _Gathered:
     """A graph whose outputs are put back together as buffers."""
 
     def __init__(self, graph: Graph, rival: Rival) -> None:
-        self.graph, self.rival = graph, rival
-        self.adapter, self.notes = replace(graph.adapter, limits={}), graph.notes
+        self.graph = graph
+        self.rival = rival
+        self.adapter = replace(graph.adapter, limits={})
+        self.notes = graph.notes
         self.captured = graph.captured
 
     def run(self, batch: int) -> Timing:

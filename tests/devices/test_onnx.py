@@ -1,10 +1,26 @@
+import os
+import re
+import tomllib
+
 import pytest
 from onnx import parser, save
+from packaging.requirements import Requirement
 
 import gpuprof
 from gpuprof.report.records import Adapter, Settings
 from gpuprof.report.text import case_labels, format_speedup
-from tests.helpers import DOUBLE_MANIFEST, KERNELS, QUICK, STEADY, assert_passes, checked, made_up, read_csv, report_of
+from tests.helpers import (
+    DOUBLE_MANIFEST,
+    KERNELS,
+    QUICK,
+    ROOT,
+    STEADY,
+    assert_passes,
+    checked,
+    made_up,
+    read_csv,
+    report_of,
+)
 
 
 def with_graph(project, key, factor):
@@ -92,3 +108,46 @@ def test_nodes_that_fall_back_to_the_cpu_are_in_the_label(project, nodes, label)
     text = f'<ir_version: 10, opset_import: ["" : 21]> g (float[100] x) => (float[100] y) {{ {nodes} }}'
     save(parser.parse_model(text), project.folder / "m.onnx")
     assert case_labels(gpuprof.check(kernel, variants="onnx").results) == [label]
+
+
+ABSENT = "raise ModuleNotFoundError(\"No module named 'onnxruntime'\", name='onnxruntime')"
+BROKEN = "raise ImportError('DLL load failed while importing onnxruntime_pybind11_state')"
+
+
+@pytest.mark.parametrize(("stand_in", "why"), [(ABSENT, "is not installed.*no wheel"), (BROKEN, "DLL load failed")])
+def test_without_onnx_runtime_only_what_needs_it_is_lost(project, monkeypatch, stand_in, why):
+    monkeypatch.setenv("PYTHONPATH", str(project.write("site/onnxruntime.py", stand_in).parent), prepend=os.pathsep)
+    own, rival = gpuprof.run(with_graph(project, "onnx", 2.0), onnx=True, **QUICK).results
+    assert (own.check.status, bool(own.wall_us), rival.check.status) == ("pass", True, "unsupported")
+    assert re.search(f"needs ONNX Runtime, which .*{why}", rival.message)
+    with pytest.raises(gpuprof.Error, match=rf"k\.toml:2:\d+: an \.onnx reference needs ONNX Runtime, which .*{why}"):
+        gpuprof.check(with_graph(project, "reference", 2.0))
+
+
+BOTH = {"onnxruntime", "onnxruntime-ep-webgpu"}
+CPU_ONLY = {"onnxruntime"}
+NEITHER = set()
+
+
+@pytest.mark.parametrize(
+    ("system", "machine", "darwin", "from_python_3_12_on"),
+    [
+        ("linux", "x86_64", 0, [BOTH, BOTH, BOTH, NEITHER]),
+        ("linux", "aarch64", 0, [BOTH, BOTH, BOTH, NEITHER]),
+        ("win32", "AMD64", 0, [BOTH, BOTH, BOTH, NEITHER]),
+        ("win32", "ARM64", 0, [BOTH, BOTH, BOTH, NEITHER]),
+        ("darwin", "arm64", 23, [BOTH, BOTH, BOTH, NEITHER]),
+        ("darwin", "arm64", 22, [CPU_ONLY, CPU_ONLY, NEITHER, NEITHER]),
+        ("darwin", "arm64", 21, [CPU_ONLY, NEITHER, NEITHER, NEITHER]),
+        ("darwin", "x86_64", 24, [CPU_ONLY, CPU_ONLY, NEITHER, NEITHER]),
+        ("darwin", "x86_64", 21, [CPU_ONLY, NEITHER, NEITHER, NEITHER]),
+    ],
+)
+def test_onnx_runtime_is_required_only_where_it_has_wheels(system, machine, darwin, from_python_3_12_on):
+    listed = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]["dependencies"]
+    requirements = [each for each in map(Requirement, listed) if each.name in BOTH]
+    version = f"Darwin Kernel Version {darwin}.6.0: Mon Jul 29 21:14:30 PDT 2024" if darwin else "10.0.26100"
+    platform = {"sys_platform": system, "platform_machine": machine, "platform_version": version}
+    for python, expected in zip(("3.12", "3.13", "3.14", "3.15"), from_python_3_12_on, strict=True):
+        found = {each.name for each in requirements if each.marker.evaluate({**platform, "python_version": python})}
+        assert found == expected, python

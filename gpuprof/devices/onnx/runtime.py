@@ -12,11 +12,17 @@ from typing import Any
 import numpy as np
 
 from gpuprof.devices.interface import Graph, Timing
-from gpuprof.errors import Error, Location
+from gpuprof.errors import Error, Location, Unsupported
 from gpuprof.report.records import ONNX_CPU, ONNX_PARTLY_CPU, Adapter
 from gpuprof.wgsl.layout import Data
 
 CPU = "CPUExecutionProvider"
+
+# As the markers in pyproject.toml have it.
+_NOT_INSTALLED = (
+    "is not installed. gpuprof comes without it where it had no wheel: on Python 3.15, on Python 3.14 with an Intel "
+    "Mac or macOS 13, and on Python 3.13 and later with macOS 12. Try `pip install onnxruntime`, or use Python 3.12"
+)
 
 
 @cache
@@ -27,6 +33,17 @@ def _runtime() -> Any:
     onnxruntime.disable_telemetry_events()
     onnxruntime.set_default_logger_severity(4)
     return onnxruntime
+
+
+def _trouble() -> str:
+    """Why ONNX Runtime cannot be used, as the end of a sentence; nothing if it can."""
+    try:
+        _runtime()
+    except (ImportError, OSError) as error:
+        if isinstance(error, ModuleNotFoundError) and error.name == "onnxruntime":
+            return _NOT_INSTALLED
+        return f"is installed, but cannot be loaded: {_first_line(error)}"
+    return ""
 
 
 def _options() -> Any:
@@ -42,6 +59,8 @@ def _first_line(error: Exception) -> str:
 
 
 def run_on_cpu(model: bytes | str, feeds: Mapping[str, Data], at: Location | None) -> dict[str, Data]:
+    if trouble := _trouble():
+        raise Error(f"an .onnx reference needs ONNX Runtime, which {trouble}", at)
     # ONNX Runtime's errors share no base class but Exception, here and below.
     try:
         session = _runtime().InferenceSession(model, _options(), providers=[CPU])
@@ -53,6 +72,8 @@ def run_on_cpu(model: bytes | str, feeds: Mapping[str, Data], at: Location | Non
 def open_graph(
     model: bytes | str, feeds: Mapping[str, Data], outputs: Mapping[str, Data], beside: Adapter, capture: bool
 ) -> Graph:
+    if trouble := _trouble():
+        raise Unsupported(f"this needs ONNX Runtime, which {trouble}")
     try:
         return _WebGpuGraph(model, feeds, outputs, beside, capture)
     except Exception as error:
@@ -82,7 +103,7 @@ def _placement(session: Any) -> Counter[str]:
 
 
 def _describe(nodes: Counter[str]) -> str:
-    return ", ".join(f"{count} node{'s' * (count > 1)} on {provider}" for provider, count in nodes.items())
+    return ", ".join(f"{count} {'node' if count == 1 else 'nodes'} on {name}" for name, count in nodes.items())
 
 
 class _WebGpuGraph:
@@ -115,7 +136,8 @@ class _WebGpuGraph:
         nodes = _placement(self._session)
         if set(nodes) == {CPU}:
             raise RuntimeError("it takes none of the graph's nodes")
-        self.captured, self._poison = capture, outputs
+        self.captured = capture
+        self._poison = outputs
         self._binding = self._session.io_binding()
         self._inputs = {name: self._upload(array) for name, array in feeds.items()}
         self._outputs = {name: self._upload(array) for name, array in outputs.items()}
@@ -172,7 +194,8 @@ class _CpuGraph:
     def __init__(self, model: bytes | str, feeds: Mapping[str, Data], outputs: Mapping[str, Data], note: str) -> None:
         runtime = _runtime()
         self._session = runtime.InferenceSession(model, _options(), providers=[CPU])
-        self._feeds, self._poison = feeds, outputs  # A binding does not keep its arrays alive.
+        self._feeds = feeds  # A binding does not keep its arrays alive.
+        self._poison = outputs
         self._arrays = {name: array.copy() for name, array in outputs.items()}
         self._binding = self._session.io_binding()
         for name, array in feeds.items():
