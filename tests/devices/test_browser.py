@@ -8,8 +8,6 @@ import sys
 from pathlib import Path
 
 import pytest
-from tests.engine.test_batching import with_a_queue
-from tests.engine.test_tolerance import summing
 
 import gpuprof
 from gpuprof.api import service
@@ -20,6 +18,8 @@ from gpuprof.engine.events import Sampled
 from gpuprof.kernel.catalog import builtin_names
 from tests.helpers import DOUBLE, DOUBLE_MANIFEST, KERNELS, QUICK, assert_passes, checked, wait_until
 from tests.kernel.test_data import TEXTURES, TEXTURES_MANIFEST, TEXTURES_REFERENCE
+from tests.worker.test_batching import with_a_queue
+from tests.worker.test_tolerance import summing
 
 
 @pytest.mark.parametrize("name", builtin_names())

@@ -36,6 +36,13 @@ _QUIET = (
 )  # fmt: skip
 # Without these, headless Chrome on Linux uses only its software adapter.
 _LINUX_GPU = ("--enable-features=Vulkan", "--use-angle=vulkan", "--disable-vulkan-surface")
+_WINDOWS = (
+    # From an administrator's shell, Chrome would start a second process with fewer rights, and end the first.
+    "--do-not-de-elevate",
+    # It ignores `powerPreference` there. The first switch turns on the second, a driver workaround with its own name.
+    "--force-high-performance-gpu",
+    "--force_high_performance_gpu",
+)
 
 
 def find_browser() -> str | None:
@@ -56,11 +63,20 @@ def browser_command(url: str, profile: Path) -> list[str]:
         named = os.environ.get(SETTING)
         why = f"{SETTING} is {named}, which is no program" if named else "no Chrome, Chromium or Edge was found"
         raise DeviceError(f"{why}; install one (`sudo apt install chromium`), or put its path in {SETTING}")
-    has_gpu = sys.platform == "linux" and any(Path(device).exists() for device in ("/dev/dri", "/dev/nvidiactl"))
+    return [program, *_flags(), f"--user-data-dir={profile}", url]
+
+
+def _flags() -> list[str]:
+    # Without it there is no software adapter. devices/portability.py warns of all else that it lets through.
+    flags = [*_QUIET, "--enable-unsafe-webgpu"]
+    if sys.platform == "linux" and any(Path(device).exists() for device in ("/dev/dri", "/dev/nvidiactl")):
+        flags += _LINUX_GPU
+    if sys.platform == "win32":
+        flags += _WINDOWS
     # It refuses to start as root with its sandbox, and nobody else should go without.
-    as_root = hasattr(os, "geteuid") and os.geteuid() == 0
-    flags = [*_QUIET, "--enable-unsafe-webgpu", *_LINUX_GPU * has_gpu, *["--no-sandbox"] * as_root]
-    return [program, *flags, f"--user-data-dir={profile}", url]
+    if hasattr(os, "geteuid") and os.geteuid() == 0:
+        flags.append("--no-sandbox")
+    return flags
 
 
 def start_browser(url: str, profile: Path) -> subprocess.Popen[bytes]:

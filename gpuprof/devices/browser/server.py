@@ -12,6 +12,7 @@ import threading
 from collections.abc import Callable
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
+from socketserver import TCPServer
 from typing import Any
 
 from gpuprof.devices.interface import Progress
@@ -69,6 +70,11 @@ class Server(ThreadingHTTPServer):
         self.answers: queue.SimpleQueue[tuple[str, Any]] = queue.SimpleQueue()
         threading.Thread(target=self.serve_forever, daemon=True).start()
 
+    def server_bind(self) -> None:
+        """HTTPServer's own looks the host's name up, which takes half a minute on some Macs."""
+        TCPServer.server_bind(self)
+        self.server_port = self.server_address[1]
+
     def call(self, message: list[Any], trouble: Callable[[], str], progress: Progress | None = None) -> Any:
         """The supervisor keeps the deadline. `trouble` says what has become of the browser, if anything."""
         self.calls.put(_pack(message))
@@ -81,8 +87,10 @@ class Server(ThreadingHTTPServer):
                 return content
             if kind == "progress" and progress:
                 progress(content)
-            if what := trouble() or "its page crashed or was closed" * (kind == "gone"):
+            if what := trouble():
                 raise DeviceError(f"the browser failed: {what}")
+            if kind == "gone":
+                raise DeviceError("the browser failed: its page crashed or was closed")
 
     def handle_error(self, request: Any, client_address: Any) -> None:
         """A connection that breaks is a browser that has gone, which `call` reports."""
