@@ -98,10 +98,16 @@ class Untrusted(Error):
     """Generated code reported that a run went wrong, so the case fails."""
 
 
+def nearest_name(name: str, choices: Iterable[str]) -> str | None:
+    """The choice of which `name` looks like a misspelling."""
+    names = list(dict.fromkeys(choices))
+    nearest = [n for n in names if n.lower() == name.lower()] or difflib.get_close_matches(name, names, n=1)
+    return nearest[0] if nearest else None
+
+
 def did_you_mean(name: str, choices: Iterable[str]) -> str:
     """The end of a message about an unknown name: the nearest valid one, or else all of them."""
     names = list(dict.fromkeys(choices))
-    nearest = [n for n in names if n.lower() == name.lower()] or difflib.get_close_matches(name, names, n=1)
-    if nearest:
-        return f'; did you mean "{nearest[0]}"?'
+    if (nearest := nearest_name(name, names)) is not None:
+        return f'; did you mean "{nearest}"?'
     return f"; choose from {', '.join(names[:20])}" if names else ""

@@ -55,7 +55,7 @@ def decode(data: bytes) -> TextFile:
         raise UnicodeError("it is not text")
     text = str(match)
     mark = next((mark for mark in _BYTE_ORDERS if data.startswith(mark)), b"")
-    newline = "\r\n" if "\r\n" in text else "\r" if "\r" in text else "\n"
+    newline = next((end for end in ("\r\n", "\r") if end in text), "\n")
     text = text.replace("\r\n", "\n").replace("\r", "\n")
     return TextFile(text, _BYTE_ORDERS.get(mark, match.encoding), mark, newline)
 
@@ -107,8 +107,11 @@ def check_writable(path: Path) -> None:
         nearest = next(place for place in (path.absolute(), *path.absolute().parents) if place.exists())
     except OSError as error:
         raise Error(f"cannot write {path}: {reason(error)}") from None
-    if nearest.is_dir() == (nearest == path.absolute()):
-        raise Error(f"cannot write {path}: {'it is' if nearest.is_dir() else f'{nearest} is not'} a folder")
+    exists = nearest == path.absolute()
+    if exists and nearest.is_dir():
+        raise Error(f"cannot write {path}: it is a folder")
+    if not exists and not nearest.is_dir():
+        raise Error(f"cannot write {path}: {nearest} is not a folder")
     if not os.access(nearest, os.W_OK):
         raise Error(f"cannot write {path}: permission denied")
 

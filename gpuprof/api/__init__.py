@@ -15,7 +15,7 @@ from gpuprof.kernel.catalog import load_kernel
 from gpuprof.kernel.model import Kernel
 from gpuprof.report.diagnosis import Diagnosis
 from gpuprof.report.gate import Comparison, compare_reports
-from gpuprof.report.records import Result, Status
+from gpuprof.report.records import Command, Result, Status
 from gpuprof.report.report import Report, StrPath
 from gpuprof.wgsl.constants import Value
 
@@ -34,17 +34,17 @@ def load(kernel: StrPath, *, include: Sequence[StrPath] = (), params: Mapping[st
 
 def check(kernel: KernelLike | Sequence[KernelLike], **options: Unpack[Options]) -> Report:
     """Run each case once, and compare its outputs with the reference. docs/python.md lists the options."""
-    return _perform("check", kernel, options)
+    return _perform(Command.CHECK, kernel, options)
 
 
 def run(kernel: KernelLike | Sequence[KernelLike], **options: Unpack[Options]) -> Report:
     """Check each case, then time those that did not fail. docs/python.md lists the options."""
-    return _perform("run", kernel, options)
+    return _perform(Command.RUN, kernel, options)
 
 
 def tune(kernel: KernelLike, **options: Unpack[Options]) -> Report:
     """Search the kernel's `tune` space. The results come fastest first."""
-    return _perform("tune", kernel, options)
+    return _perform(Command.TUNE, kernel, options)
 
 
 def compare(
@@ -67,7 +67,7 @@ def doctor(adapter: str | Sequence[str] | None = None, *, browser: bool = False)
         job.stop()
 
 
-def _perform(command: str, kernel: KernelLike | Sequence[KernelLike], options: Options) -> Report:
+def _perform(command: Command, kernel: KernelLike | Sequence[KernelLike], options: Options) -> Report:
     def show(_: int, event: Event) -> None:
         if isinstance(event, Printed):
             print(event.text, end="", file=sys.stderr if event.to_stderr else sys.stdout)

@@ -15,7 +15,7 @@ from gpuprof.kernel.guess import guess_manifest, reference_template
 from gpuprof.kernel.model import Kernel
 from gpuprof.kernel.toml_table import Table
 from gpuprof.kernel.toml_text import toml_key, toml_pair, toml_value
-from gpuprof.report.records import Result
+from gpuprof.report.records import ONNX_VARIANT, Result
 from gpuprof.report.report import StrPath
 from gpuprof.wgsl.constants import Value
 
@@ -57,7 +57,8 @@ def write_guesses(
         )
     }
     if not reference.exists():
-        outputs, inputs = [b.name for b in buffers if b.output], [b.name for b in buffers if b.init is not None]
+        outputs = [b.name for b in buffers if b.output]
+        inputs = [b.name for b in buffers if b.init is not None]
         texts[reference] = reference_template(outputs, inputs, list(kernel.params))
     return create_files(texts)
 
@@ -85,7 +86,7 @@ def copy_kernel(manifest: Path, folder: Path, files: Files) -> Path:
 
 def duplicate_variant(kernel: Kernel, variant: str, name: str) -> tuple[str, dict[Path, str]]:
     """The manifest with one more variant, and the text of that variant's own WGSL files. Nothing is written."""
-    if not re.fullmatch(r"\w[\w-]*", name) or name in (*kernel.variants, "all", "onnx"):
+    if not re.fullmatch(r"\w[\w-]*", name) or name in (*kernel.variants, "all", ONNX_VARIANT):
         raise Error(f'"{name}" cannot name a new variant: use letters, digits, - and _, and a name that is free')
     document = Table.parse(str(kernel.path), kernel.manifest, kernel.path.parent, kernel.files).values
     table = dict(document.get("variants", {}).get(variant, {}))

@@ -87,7 +87,8 @@ def is_pinned(result: Result) -> bool:
 
 def verdict(report: Report) -> str:
     """Of a live run, whose first case is the baseline and whose last is the edit."""
-    baseline, edited = report.results[0], report.results[-1]
+    baseline = report.results[0]
+    edited = report.results[-1]
     if not edited.check.runnable:
         return f"{'Check failed' if edited.check.status is Status.FAIL else 'Cannot run'}: {edited.check.message}"
     outcome = "check passed" if edited.check.passed else "unchecked"

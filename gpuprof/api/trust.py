@@ -9,7 +9,7 @@ from gpuprof.api.kernels import is_builtin
 from gpuprof.api.options import Request
 
 
-class Untrusted(Exception):
+class FoldersNotAllowed(Exception):
     """The kernel's Python lies in folders that the user has not yet allowed."""
 
     def __init__(self, folders: list[str]) -> None:
@@ -21,5 +21,5 @@ def vetted(request: Request, trusted_folders: Iterable[str]) -> Request:
     kernels = request.load()
     folders = {str(path.parent) for kernel in kernels for path in kernel.python_files if not is_builtin(path)}
     if unknown := sorted(folders - set(trusted_folders)):
-        raise Untrusted(unknown)
+        raise FoldersNotAllowed(unknown)
     return replace(request, kernels=kernels, include=())

@@ -6,6 +6,7 @@ import os
 import sys
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from enum import Enum, auto
 from pathlib import Path
 from typing import Any
 
@@ -13,9 +14,10 @@ from gpuprof import api
 from gpuprof.api import authoring, service
 from gpuprof.api.choices import parse_values
 from gpuprof.api.files import check_outputs
+from gpuprof.api.jobs import Compiled
 from gpuprof.api.kernels import builtin_names, locate
 from gpuprof.api.options import Request
-from gpuprof.api.reports import Report, Result, Status, is_report
+from gpuprof.api.reports import Command, Report, Result, Status, is_report
 from gpuprof.api.wording import case_labels, format_bytes, shorten_paths
 from gpuprof.cli import signals, tables
 from gpuprof.cli.progress import progress_bar
@@ -23,6 +25,14 @@ from gpuprof.cli.terminal import print_diagnostics, say, wait_for
 from gpuprof.errors import Diagnostic, Error, did_you_mean
 
 _WRITERS = {"csv": Report.to_csv, "samples": Report.to_samples_csv, "json": Report.to_json, "trace": Report.to_trace}
+
+
+class Show(Enum):
+    """What is printed of each case that is compiled."""
+
+    OUTCOME = auto()
+    DESCRIPTION = auto()
+    GENERATED = auto()
 
 
 def _pairs(texts: Iterable[str] | None, flag: str, form: str) -> dict[str, str]:
@@ -41,7 +51,8 @@ def _request(command: str, kernels: Sequence[str], options: Mapping[str, Any]) -
         name: parse_values(text) for name, text in _pairs(given.get("params"), "--set", "NAME=VALUE").items()
     }
     given["inputs"] = _pairs(given.get("inputs"), "--input", "BUFFER=FILE")
-    given["runtime_checks"], given["rewrites"] = not given.pop("no_runtime_checks", 0), not given.pop("no_rewrites", 0)
+    given["runtime_checks"] = not given.pop("no_runtime_checks", 0)
+    given["rewrites"] = not given.pop("no_rewrites", 0)
     return Request.of(command, kernels, given)
 
 
@@ -63,9 +74,8 @@ def _print_troubles(results: Sequence[Result]) -> None:
         for label, r in zip(case_labels(results), results, strict=True)
         if r.check.device_failed or nothing_ran
     ]
-    print_diagnostics(
-        Diagnostic(f"{label}{' cannot run' * nothing_ran}: {r.check.message}") for label, r in troubles[:20]
-    )
+    outcome = " cannot run" if nothing_ran else ""
+    print_diagnostics(Diagnostic(f"{label}{outcome}: {r.check.message}") for label, r in troubles[:20])
 
 
 def _write_files(report: Report, files: Mapping[str, Path]) -> list[Diagnostic]:
@@ -85,10 +95,10 @@ def _spared(report: Report, files: Mapping[str, Path]) -> list[str]:
         return []
     if not report.results:
         return list(files)
-    return [name for name, path in files.items() if report.command != "check" and path.is_file()]
+    return [name for name, path in files.items() if report.command != Command.CHECK and path.is_file()]
 
 
-def perform(command: str, kernels: Sequence[str], options: Mapping[str, Any]) -> int:
+def perform(command: Command, kernels: Sequence[str], options: Mapping[str, Any]) -> int:
     if empty := next((name for name in (*_WRITERS, "save_outputs") if options.get(name) == ""), None):
         raise Error(f"--{empty.replace('_', '-')} needs a name, and was given an empty one")
     files = {name: Path(options[name]) for name in _WRITERS if options.get(name)}
@@ -113,30 +123,33 @@ def perform(command: str, kernels: Sequence[str], options: Mapping[str, Any]) ->
     return max(report.exit_code, Error.exit_code if errors else 0)
 
 
-def compile_kernels(kernels: Sequence[str], options: Mapping[str, Any], show: str) -> int:
+def compile_kernels(kernels: Sequence[str], options: Mapping[str, Any], show: Show) -> int:
     request = _request("compile", kernels, options)
-    request = _loaded(request) if show == "description" else request
+    request = _loaded(request) if show is Show.DESCRIPTION else request
     found = wait_for(service.start_compile(service.shared_engine(), request))
     if not found:
         raise Error("there is no WGSL to compile")
     results = [replace(result, diagnostics=compiled.diagnostics) for result, compiled in found]
     _print_troubles(results)
     for label, (result, compiled) in zip(case_labels(results), found, strict=True):
-        status = result.check.status
-        outcome = (
-            "ok"
-            if result.check.runnable
-            else f"{status}: {result.check.message}"
-            if status is Status.UNSUPPORTED
-            else status
-        )
-        if show == "generated":
-            say(f"// {label}: {outcome}\n{compiled.generated}")
-        elif show and compiled.description:
-            say(f"{label}: {outcome}", "", compiled.description)
-        else:
-            say(f"{label}: {outcome}")
+        _print_compiled(f"{label}: {_outcome(result)}", compiled, show)
     return Report(0, "compile", "", tuple(results)).exit_code
+
+
+def _outcome(result: Result) -> str:
+    check = result.check
+    if check.runnable:
+        return "ok"
+    return f"{check.status}: {check.message}" if check.status is Status.UNSUPPORTED else check.status
+
+
+def _print_compiled(heading: str, compiled: Compiled, show: Show) -> None:
+    if show is Show.GENERATED:
+        say(f"// {heading}\n{compiled.generated}")
+    elif show is Show.DESCRIPTION and compiled.description:
+        say(heading, "", compiled.description)
+    else:
+        say(heading)
 
 
 def write_manifest(file: str, options: Mapping[str, Any]) -> None:

@@ -50,6 +50,10 @@ def _command(name: str, *groups: Mapping[str, Any]) -> Callable[[_Command], _Com
     return register
 
 
+def _without(group: Mapping[str, Any], *names: str) -> dict[str, Any]:
+    return {name: option for name, option in group.items() if name not in names}
+
+
 def _print_version(asked: bool) -> None:
     if asked:
         print(f"gpuprof {__version__}")
@@ -108,7 +112,7 @@ def _compile(kernels: flags.Kernels, **options: Any) -> int:
     """Show errors and warnings, without running."""
     from gpuprof.cli import actions
 
-    return actions.compile_kernels(kernels, options, show="")
+    return actions.compile_kernels(kernels, options, actions.Show.OUTCOME)
 
 
 @_command("inspect", flags.SHARED)
@@ -116,7 +120,8 @@ def _inspect(kernel: flags.Kernel, generated: flags.Generated = False, **options
     """Show entry points, bindings, memory layout and the plan."""
     from gpuprof.cli import actions
 
-    return actions.compile_kernels([kernel], options, show="generated" if generated else "description")
+    show = actions.Show.GENERATED if generated else actions.Show.DESCRIPTION
+    return actions.compile_kernels([kernel], options, show)
 
 
 @_command("new", {"params": flags.Params, "include": flags.Include})
@@ -130,30 +135,33 @@ def _new(file: Annotated[str, typer.Argument(metavar="FILE.wgsl")], **options: A
 @_command("check", flags.SHARED, flags.CHECKING)
 def _check(kernels: flags.Kernels, **options: Any) -> int:
     """Check outputs against the reference."""
+    from gpuprof.api.reports import Command
     from gpuprof.cli import actions
 
-    return actions.perform("check", kernels, options)
+    return actions.perform(Command.CHECK, kernels, options)
 
 
 @_command("run", flags.SHARED, flags.CHECKING, flags.TIMING, {"baseline": flags.Baseline})
 def _run(kernels: flags.Kernels, **options: Any) -> int:
     """Check, then time."""
+    from gpuprof.api.reports import Command
     from gpuprof.cli import actions
 
-    return actions.perform("run", kernels, options)
+    return actions.perform(Command.RUN, kernels, options)
 
 
 @_command(
     "tune",
     flags.SHARED,
-    {k: v for k, v in flags.CHECKING.items() if "onnx" not in k and k != "save_outputs"},
+    _without(flags.CHECKING, "onnx", "onnx_web", "save_outputs"),
     flags.TIMING,
 )
 def _tune(kernel: flags.Kernel, budget: flags.Budget = None, **options: Any) -> int:
     """Search the manifest's tune space for the fastest params."""
+    from gpuprof.api.reports import Command
     from gpuprof.cli import actions
 
-    return actions.perform("tune", [kernel], {**options, "budget": budget})
+    return actions.perform(Command.TUNE, [kernel], {**options, "budget": budget})
 
 
 @_command("compare")
@@ -174,7 +182,7 @@ def _compare(
 
 @_command(
     "export",
-    {k: v for k, v in flags.SHARED.items() if k not in ("adapter", "browser", "no_runtime_checks")},
+    _without(flags.SHARED, "adapter", "browser", "no_runtime_checks"),
     {"baseline": flags.Baseline},
 )
 def _export(kernel: flags.Kernel, html: flags.Html, **options: Any) -> None:

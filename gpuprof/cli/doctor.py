@@ -8,10 +8,13 @@ from pathlib import Path
 from gpuprof.api import service
 from gpuprof.api.files import check_writable, data_folder
 from gpuprof.api.options import adapter_choices
+from gpuprof.api.reports import Outcome
 from gpuprof.cli.progress import progress_bar
 from gpuprof.cli.tables import print_table
 from gpuprof.cli.terminal import say, wait_for
 from gpuprof.errors import Error
+
+_STYLES = {Outcome.HOLDS: "green", Outcome.FAILS: "bold red"}
 
 
 def examine(adapters: Sequence[str] | None, browser: bool, file: str | None) -> int:
@@ -27,7 +30,8 @@ def examine(adapters: Sequence[str] | None, browser: bool, file: str | None) -> 
         say(examination.heading, "")
         if examination.trials:
             rows = [[trial.name, trial.outcome, trial.evidence] for trial in examination.trials]
-            print_table(["assumption", "outcome", "evidence"], rows)
+            styles = {(n, "outcome"): _STYLES.get(trial.outcome, "") for n, trial in enumerate(examination.trials)}
+            print_table(["assumption", "outcome", "evidence"], rows, styles=styles)
             say("")
     say(diagnosis.summary)
     diagnosis.to_json(path)

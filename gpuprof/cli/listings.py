@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from gpuprof.api import load, service
 from gpuprof.api.adapters import browser_path, describe_adapter
-from gpuprof.api.choices import DEFAULT_STRATEGY, STRATEGIES
+from gpuprof.api.choices import DEFAULT_STRATEGY, ONNX_VARIANT, STRATEGIES
 from gpuprof.api.kernels import builtin_names
 from gpuprof.cli.tables import print_table
 from gpuprof.cli.terminal import wait_for
@@ -13,7 +13,7 @@ from gpuprof.cli.terminal import wait_for
 def print_catalog() -> None:
     rows = []
     for kernel in map(load, builtin_names()):
-        variants = [*kernel.variants, "onnx"] if kernel.onnx else list(kernel.variants)
+        variants = [*kernel.variants, ONNX_VARIANT] if kernel.onnx else list(kernel.variants)
         rows.append([kernel.name, ", ".join(variants), ", ".join(kernel.presets), kernel.description])
     print_table(["kernel", "variants", "presets", "what it does"], rows)
     print()
@@ -21,7 +21,7 @@ def print_catalog() -> None:
         [
             name,
             ", ".join(f"{key}={value}" if value else key for key, value in kind.options.items()),
-            kind.summary + " (the default)" * (name == DEFAULT_STRATEGY),
+            f"{kind.summary} (the default)" if name == DEFAULT_STRATEGY else kind.summary,
         ]
         for name, kind in STRATEGIES.items()
     ]
@@ -31,7 +31,8 @@ def print_catalog() -> None:
 def print_adapters() -> None:
     found = wait_for(service.start_adapters(service.shared_engine()))
     for number, adapter in enumerate(found.adapters):
-        print(f"{number}{' (the default)' * (number == 0)}: {describe_adapter(adapter)}\n")
+        default = " (the default)" if number == 0 else ""
+        print(f"{number}{default}: {describe_adapter(adapter)}\n")
     if found.no_dawn:
         print(f"dawn: {found.no_dawn}")
     print(f"browser: {browser_path() or 'none found'}")

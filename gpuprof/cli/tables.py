@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from rich import box
 from rich.console import Console
@@ -11,12 +11,13 @@ from rich.text import Text
 
 from gpuprof.api.authoring import winning_params
 from gpuprof.api.choices import spell
-from gpuprof.api.reports import Comparison, Report, Result, Status, winners_by_contest
+from gpuprof.api.reports import Command, Comparison, Report, Result, Status, Verdict, winners_by_contest
 from gpuprof.api.wording import (
     COMPARISON_COLUMNS,
     RESULT_COLUMNS,
     SPREAD_COLUMNS,
     case_labels,
+    cell_outcome,
     describe_output,
     format_error,
     format_time,
@@ -28,16 +29,16 @@ from gpuprof.errors import printable
 
 # A log has no width to fit.
 UNBOUNDED_WIDTH = 1000
-_STYLES = {
-    "pass": "green",
-    "faster": "green",
-    "holds": "green",
-    "fails": "bold red",
-    "fail": "bold red",
-    "error": "bold red",
-    "slower": "red",
-    "unchecked": "yellow",
+_STYLES: dict[Status | Verdict | None, str] = {
+    Status.PASS: "green",
+    Status.FAIL: "bold red",
+    Status.ERROR: "bold red",
+    Status.UNCHECKED: "yellow",
+    Verdict.FASTER: "green",
+    Verdict.SLOWER: "red",
 }
+# In the order in which they give way to a narrow terminal.
+_OPTIONAL_COLUMNS = ("encode", "GFLOP/s", "max error", "limit", "each step", "batch", "GB/s")
 
 
 def _console() -> Console:
@@ -48,9 +49,17 @@ def _console() -> Console:
 
 
 def print_table(
-    headers: Sequence[str], rows: Sequence[Sequence[str]], numeric: Iterable[str] = (), optional: Sequence[str] = ()
+    headers: Sequence[str],
+    rows: Sequence[Sequence[str]],
+    numeric: Iterable[str] = (),
+    optional: Sequence[str] = (),
+    styles: Mapping[tuple[int, str], str] | None = None,
 ) -> None:
-    """Empty columns are left out, and `optional` ones too, in that order, until the table fits."""
+    """Empty columns are left out, and `optional` ones too, in that order, until the table fits.
+
+    `styles` is by row number and header.
+    """
+    styles = styles or {}
     console = _console()
     widths = {
         name: max(len(name), *(len(row[i]) for row in rows)) + 3
@@ -63,11 +72,9 @@ def print_table(
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for name in widths:
         table.add_column(name, justify="right" if name in numeric else "left", overflow="fold")
-    for row in rows:
-        cells = [printable(cell, one_line=True) for name, cell in zip(headers, row, strict=True) if name in widths]
-        table.add_row(
-            *(Text(cell, _STYLES.get(cell.rpartition(" ")[2], "") if i else "") for i, cell in enumerate(cells))
-        )
+    for number, row in enumerate(rows):
+        cells = {name: printable(cell, one_line=True) for name, cell in zip(headers, row, strict=True)}
+        table.add_row(*(Text(cells[name], styles.get((number, name), "")) for name in widths))
     console.print(table)
 
 
@@ -77,15 +84,7 @@ def print_report(report: Report, details: bool) -> None:
         return
     labels = case_labels(results)
     say(_heading(report), "")
-    shown = RESULT_COLUMNS
-    rows = [[label, *(column.text(result) for column in shown)] for label, result in zip(labels, results, strict=True)]
-    numeric = [column.title for column in shown if column.numeric]
-    print_table(
-        ["case", *(column.title for column in shown)],
-        rows,
-        numeric,
-        ["encode", "GFLOP/s", "max error", "limit", "each step", "batch", "GB/s"],
-    )
+    _print_results(labels, results)
     _print_remarks(
         [(label, shorten_paths(result.message)) for label, result in zip(labels, results, strict=True)], labels
     )
@@ -103,15 +102,27 @@ def print_report(report: Report, details: bool) -> None:
     _print_findings(timed, labels)
     _print_winners(report, labels)
     if report.interrupted:
-        print(
-            "\nInterrupted: these are the cases that had been reached."
-            + " Run it again to resume." * (report.command == "tune")
-        )
+        advice = " Run it again to resume." if report.command == Command.TUNE else ""
+        print(f"\nInterrupted: these are the cases that had been reached.{advice}")
+
+
+def _print_results(labels: Sequence[str], results: Sequence[Result]) -> None:
+    headers = ["case", *(column.title for column in RESULT_COLUMNS)]
+    numeric = [column.title for column in RESULT_COLUMNS if column.numeric]
+    rows = []
+    styles = {}
+    for number, (label, result) in enumerate(zip(labels, results, strict=True)):
+        rows.append([label, *(column.text(result) for column in RESULT_COLUMNS)])
+        for column in RESULT_COLUMNS:
+            styles[number, column.title] = _STYLES.get(cell_outcome(column, result), "")
+    print_table(headers, rows, numeric, _OPTIONAL_COLUMNS, styles)
 
 
 def _heading(report: Report) -> str:
-    results, settings = report.results, report.settings
-    first, varying = results[0], varying_params(results)
+    results = report.results
+    settings = report.settings
+    first = results[0]
+    varying = varying_params(results)
     sizes = [f"{name}={spell(value)}" for name, value in first.kernel_params.items() if name not in varying]
     what = " ".join([first.kernel, *sizes]) if len(report.kernels) <= 1 else ", ".join(report.kernels)
     adapters = dict.fromkeys(f"{r.adapter.description}, {r.adapter.driver}".rstrip(", ") for r in results)
@@ -164,10 +175,9 @@ def _print_details(labels: Sequence[str], results: Sequence[Result]) -> None:
         if timeline := result.timeline:
             count = len(timeline.gpu)
             rows += [[label, stage, format_time(time_us)] for stage, time_us in timeline.stage_us.items()]
-            rows += [
-                [label, "(gap before the next)", format_time(sum(s.duration_us for s in timeline.gaps) / (count - 1))]
-                for _ in timeline.gaps[:1]
-            ]
+            if timeline.gaps:
+                gap_us = sum(span.duration_us for span in timeline.gaps) / (count - 1)
+                rows.append([label, "(gap before the next)", format_time(gap_us)])
             rows += [[label, "(host recording)", format_time(sum(s.duration_us for s in timeline.host) / count)]]
     if rows:
         print("\nFor each dispatch, when each has a timestamped pass of its own:")
@@ -199,4 +209,11 @@ def _print_winners(report: Report, labels: Sequence[str]) -> None:
 
 
 def print_comparison(comparison: Comparison) -> None:
-    print_table(COMPARISON_COLUMNS, [change.cells for change in comparison.changes], ["old", "new"])
+    styles = {}
+    for number, change in enumerate(comparison.changes):
+        if change.speedup:
+            styles[number, "speedup"] = _STYLES.get(change.speedup.verdict, "")
+        if change.failed:
+            styles[number, "outcome"] = "red"
+    rows = [change.cells for change in comparison.changes]
+    print_table(COMPARISON_COLUMNS, rows, ["old", "new"], styles=styles)

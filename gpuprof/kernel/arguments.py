@@ -62,7 +62,9 @@ class Argument:
             raise Error(f'"{name}" is not a uniform; list it under [buffers]', self.at)
         if type_.size > MAX_ARGUMENT_BYTES:
             raise Error(f'"{name}" has {type_.size:,} bytes, too many for [args]; list it under [buffers]', self.at)
-        self.name, self.type, self.scope = name, type_, scope
+        self.name = name
+        self.type = type_
+        self.scope = scope
         self.size_bytes = round_up(type_.size, 4)
         self.fields = list(self._fields(name, name, type_, 0, arg.value if arg else None, self.at))
         self.fields = _overridden(name, self.fields, scope, self.at)
@@ -79,7 +81,8 @@ class Argument:
             return bytes(row)
         if steps * self.size_bytes > MAX_TABLE_BYTES:
             raise Error(f'"{self.name}" at each of {steps:,} steps is over {MAX_TABLE_BYTES // 2**20} MiB', self.at)
-        table, scope = row * steps, dict(self.scope)
+        table = row * steps
+        scope = dict(self.scope)
         for step in range(steps):
             scope["step"] = step
             for field in changing:

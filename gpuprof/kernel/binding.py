@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from gpuprof.errors import Error, did_you_mean
+from gpuprof.errors import Error, did_you_mean, nearest_name
 from gpuprof.kernel.arguments import Argument
 from gpuprof.kernel.configuration import Configuration, Scope
-from gpuprof.kernel.model import Buffer, Copy
+from gpuprof.kernel.model import Buffer, Copy, Variant
 from gpuprof.kernel.textures import FORMATS, sampled_format
 from gpuprof.report.text import format_bytes
 from gpuprof.wgsl.layout import Layout
@@ -61,20 +61,7 @@ def bind(
 ) -> Bindings:
     """`used` has the variables that the stages use, by the name of their buffer; `unused`, the rest."""
     variant = configuration.variant
-    declared = [*used, *unused]
-    files = ", ".join(dict.fromkeys(stage.source.name for stage in variant.stages))
-    for name, arg in variant.args.items():
-        if name not in declared and (not arg.shared or "did you" in did_you_mean(name, set(used) - set(variant.args))):
-            raise Error(f'no uniform "{name}" in {files}{did_you_mean(name, declared)}', arg.at)
-    unlisted = [name for name in used if name not in variant.buffers and name not in variant.args]
-    lacking = [name for name in unlisted if used[name][0].space == "storage" or isinstance(used[name][0].type, Texture)]
-    copied = {buffer.init.buffer for buffer in variant.buffers.values() if isinstance(buffer.init, Copy)}
-    for name, buffer in variant.buffers.items():
-        if name not in declared and name not in copied and (buffer.output or lacking):
-            raise Error(f'no buffer "{name}" in {files}{did_you_mean(name, lacking or declared)}', buffer.at)
-    if lacking:
-        name = lacking[0]
-        raise Error(f'"{name}" is not in the manifest; add [buffers.{name}] with its shape', used[name][0].location)
+    _check_names(variant, used, unused)
     arguments = {
         name: Argument(name, variables[0], variant.args.get(name), scope)
         for name, variables in used.items()
@@ -87,19 +74,48 @@ def bind(
             buffers[name] = _bind_buffer(buffer, scope, variables, on_device=name in used or buffer.output)
     for name, buffer in variant.buffers.items():
         if name not in buffers and (buffer.init is not None or buffer.output):
-            twin = next((b.layout for b in buffers.values() if b.spec.init == Copy(name)), None)
-            dtype = np.dtype(buffer.dtype) if buffer.dtype else twin.dtype if twin else np.dtype("<f4")
-            shape = buffer_shape(buffer, scope) or (twin.shape if twin else None)
-            if shape is None:
-                raise Error(f'"{name}" needs a `shape`', buffer.at)
-            buffers[name] = BoundBuffer(buffer, Layout.plain(shape, dtype), on_device=buffer.output)
+            buffers[name] = _bind_undeclared(buffer, scope, buffers.values())
     check_memory(buffers)
     return Bindings(buffers, arguments)
 
 
+def _check_names(
+    variant: Variant, used: Mapping[str, Sequence[Variable]], unused: Mapping[str, Variable | None]
+) -> None:
+    """The manifest and the WGSL must name the same buffers and uniforms."""
+    declared = [*used, *unused]
+    files = ", ".join(dict.fromkeys(stage.source.name for stage in variant.stages))
+    for name, arg in variant.args.items():
+        if name in declared:
+            continue
+        # A shared one may be meant for another variant, unless it looks like a slip.
+        if not arg.shared or nearest_name(name, set(used) - set(variant.args)):
+            raise Error(f'no uniform "{name}" in {files}{did_you_mean(name, declared)}', arg.at)
+    unlisted = [name for name in used if name not in variant.buffers and name not in variant.args]
+    lacking = [name for name in unlisted if used[name][0].space == "storage" or isinstance(used[name][0].type, Texture)]
+    copied = {buffer.init.buffer for buffer in variant.buffers.values() if isinstance(buffer.init, Copy)}
+    for name, buffer in variant.buffers.items():
+        if name not in declared and name not in copied and (buffer.output or lacking):
+            raise Error(f'no buffer "{name}" in {files}{did_you_mean(name, lacking or declared)}', buffer.at)
+    if lacking:
+        name = lacking[0]
+        raise Error(f'"{name}" is not in the manifest; add [buffers.{name}] with its shape', used[name][0].location)
+
+
+def _bind_undeclared(buffer: Buffer, scope: Scope, bound: Iterable[BoundBuffer]) -> BoundBuffer:
+    """A buffer that the WGSL lacks takes its layout from the manifest, or else from a buffer that copies it."""
+    twin = next((other.layout for other in bound if other.spec.init == Copy(buffer.name)), None)
+    dtype = twin.dtype if twin and not buffer.dtype else np.dtype(buffer.dtype or "<f4")
+    shape = buffer_shape(buffer, scope) or (twin.shape if twin else None)
+    if shape is None:
+        raise Error(f'"{buffer.name}" needs a `shape`', buffer.at)
+    return BoundBuffer(buffer, Layout.plain(shape, dtype), on_device=buffer.output)
+
+
 def _bind_buffer(buffer: Buffer, scope: Scope, variables: Sequence[Variable], on_device: bool) -> BoundBuffer:
     """Stages may see one buffer as several types. The first gives it its meaning, and the largest its size."""
-    shape, writable = buffer_shape(buffer, scope), any(variable.writable for variable in variables)
+    shape = buffer_shape(buffer, scope)
+    writable = any(variable.writable for variable in variables)
     textures = [variable.type for variable in variables if isinstance(variable.type, Texture)]
     if textures:
         if len(textures) != len(variables):

@@ -60,7 +60,8 @@ def load_kernel(
     params: Mapping[str, Value] | None = None,
 ) -> Kernel:
     """`params` matter only to a bare file, which may not be readable without them."""
-    path, files = locate(target), files or Files()
+    path = locate(target)
+    files = files or Files()
     folders = tuple(absolute(folder) for folder in include)
     if missing := next((folder for folder in folders if not folder.is_dir()), None):
         raise Error(f"the include folder {missing} does not exist")

@@ -14,7 +14,7 @@ from gpuprof.kernel import arrays, generated
 from gpuprof.kernel.binding import BoundBuffer
 from gpuprof.kernel.configuration import Configuration, Scope
 from gpuprof.kernel.datafiles import read_data
-from gpuprof.kernel.model import Copy, DataFile, Function, Init, Literal
+from gpuprof.kernel.model import Copy, DataFile, Fill, Function, Init, Literal
 from gpuprof.kernel.reach import reach
 from gpuprof.kernel.user_python import UserFunction
 from gpuprof.wgsl.layout import Data, Layout
@@ -65,8 +65,11 @@ class Problem:
         pattern: str | None,
         cache: Cache,
     ) -> None:
-        self.configuration, self.scope, self.buffers = configuration, scope, buffers
-        self.seed, self.cache = seed, cache
+        self.configuration = configuration
+        self.scope = scope
+        self.buffers = buffers
+        self.seed = seed
+        self.cache = cache
         self.patterned = reach(pattern, buffers, configuration.inputs, asked_for=True).inputs if pattern else ()
         # None also if it changes no input.
         self.pattern = pattern if self.patterned else None
@@ -92,11 +95,12 @@ class Problem:
 
     def origin(self, name: str) -> str:
         """An input in a few words: how it is generated, or else a hash of its data."""
-        init, limits = self._init(name), self.buffers[name].spec.range
+        init = self._init(name)
+        limits = self.buffers[name].spec.range
         if isinstance(init, Copy):
             return self.origin(init.buffer)
-        if isinstance(init, str):
-            return f"{init} in {list(limits)}" if limits else init
+        if isinstance(init, Fill):
+            return f"{init} in {list(limits)}" if limits else init.value
         return self.cache.get((self.key(name), "digest"), lambda: digest(self.input(name)))
 
     def _pattern_of(self, name: str) -> str | None:
@@ -107,7 +111,8 @@ class Problem:
 
     def key(self, name: str) -> Hashable:
         """Equal for two inputs only if they hold the same data."""
-        init, buffer = self._init(name), self.buffers[name]
+        init = self._init(name)
+        buffer = self.buffers[name]
         origin: Hashable
         if isinstance(init, np.ndarray):
             origin = "given"  # One run has one array for each name.
@@ -135,19 +140,23 @@ class Problem:
         return self.cache.get(self.key(name), lambda: self._make(name))
 
     def _make(self, name: str) -> Data:
-        init, buffer = self._init(name), self.buffers[name]
-        layout, rng = buffer.layout, generated.random_generator(self.seed, name)
+        init = self._init(name)
+        buffer = self.buffers[name]
+        layout = buffer.layout
+        rng = generated.random_generator(self.seed, name)
         at: Location | None = buffer.spec.at
         value: Any = init
-        if isinstance(init, str):
+        if isinstance(init, Fill):
             return generated.generate(init, layout, rng, buffer.spec.range, self._pattern_of(name))
         if isinstance(init, Copy):
             value = self.input(init.buffer)
             if value.dtype == layout.dtype and value.shape == layout.shape:
                 return self.input(init.buffer)
         elif isinstance(init, Function):
-            function, offered = self.function(init), {**self.scope, "shape": layout.shape, "rng": rng}
-            value, at = function({key: offered[key] for key in function.wanted(offered)}), function.at
+            function = self.function(init)
+            offered = {**self.scope, "shape": layout.shape, "rng": rng}
+            value = function({key: offered[key] for key in function.wanted(offered)})
+            at = function.at
         elif isinstance(init, DataFile | Literal):
             value = _stated(init, name, layout)
         origin = f"{init.path.name} does" if isinstance(init, DataFile) else "its data does"
@@ -170,7 +179,8 @@ class Problem:
         if reference is None or not wanted:
             return found
         if isinstance(reference, DataFile):
-            names, identity = self.inputs, ""
+            names = self.inputs
+            identity = ""
         else:
             function = self.function(reference)
             names = function.wanted({**self.scope, **dict.fromkeys(self.inputs)})
@@ -196,11 +206,13 @@ class Problem:
             for array in inputs.values():
                 alter(array)
         if isinstance(reference, DataFile):
-            who, at = reference.path.name, reference.at
+            who = reference.path.name
+            at = reference.at
             returned: Any = run_onnx(reference, inputs)
         else:
             function = self.function(reference)
-            who, at = function.name, function.at
+            who = function.name
+            at = function.at
             # Patterns provoke overflow on purpose, so numpy's warnings would say nothing.
             with np.errstate(all="ignore" if self.pattern else None):
                 returned = function({name: inputs.get(name, self.scope.get(name)) for name in names})

@@ -28,16 +28,15 @@ def read_data(file: DataFile, name: str, layout: Layout) -> Data:
             if stream.read(6) != b"\x93NUMPY":
                 raise ValueError("it is not a .npy file")
             stream.seek(0)
-            _require_whole(stream, file.path.stat().st_size)
+            _check_header(stream, file.path.stat().st_size)
         return np.asarray(np.load(file.path, mmap_mode="r", allow_pickle=False))
     except (OSError, ValueError, EOFError, SyntaxError, tokenize.TokenError, zipfile.BadZipFile, zlib.error) as error:
-        pickled = "Python objects" in str(error) or "allow_pickle" in str(error)
-        why = "it holds pickled Python objects, which gpuprof never loads" if pickled else reason(error)
-        raise Error(f"cannot read {file.path}: {why}", file.at) from None
+        raise Error(f"cannot read {file.path}: {reason(error)}", file.at) from None
 
 
 def _read_raw(file: DataFile, name: str, layout: Layout) -> Data:
-    size, dense = file.path.stat().st_size, math.prod(layout.shape) * layout.dtype.itemsize
+    size = file.path.stat().st_size
+    dense = math.prod(layout.shape) * layout.dtype.itemsize
     if size == dense:
         return np.fromfile(file.path, layout.dtype).reshape(layout.shape)
     if size == layout.size_bytes:  # A dump of the GPU's buffer, padding and all.
@@ -54,12 +53,12 @@ def _read_member(file: DataFile, name: str, layout: Layout) -> Data:
         if members[key].file_size > 16 * layout.size_bytes + 2**20:
             raise ValueError(f'its array "{key}" is far larger than "{name}"')
         with archive.open(members[key]) as stream:
-            _require_whole(stream, members[key].file_size)
+            _check_header(stream, members[key].file_size)
             stream.seek(0)
             return np.lib.format.read_array(stream, allow_pickle=False)
 
 
-def _require_whole(stream: IO[bytes], size_bytes: int) -> None:
+def _check_header(stream: IO[bytes], size_bytes: int) -> None:
     """Of a .npy file. numpy would speak of its own workings."""
     npy = np.lib.format
     try:
@@ -67,8 +66,10 @@ def _require_whole(stream: IO[bytes], size_bytes: int) -> None:
         shape, _, dtype = read_header(stream)
     except ValueError:
         raise ValueError("its header is truncated or damaged; save or copy it again") from None
+    if dtype.hasobject:
+        raise ValueError("it holds pickled Python objects, which gpuprof never loads")
     needed = stream.tell() + math.prod(shape) * dtype.itemsize
-    if size_bytes < needed and not dtype.hasobject:
+    if size_bytes < needed:
         raise ValueError(
             f"it is truncated: it has {size_bytes:,} of the {needed:,} bytes that {list(shape)} of {dtype} needs; "
             "save or copy it again"

@@ -174,12 +174,14 @@ def _build(node: ast.expr, names: set[str], depth: int) -> _Evaluator:
                 raise ValueError(f'no function "{function}"{did_you_mean(function, FUNCTIONS)}')
             return call(FUNCTIONS[function], *arguments)
         case ast.BoolOp(logic, values):
-            parts, combine = build(*values), all if isinstance(logic, ast.And) else any
+            parts = build(*values)
+            combine = all if isinstance(logic, ast.And) else any
             return lambda scope: combine(part(scope) for part in parts)
         case ast.IfExp(test, body, otherwise):
             condition, yes, no = build(test, body, otherwise)
             return lambda scope: yes(scope) if condition(scope) else no(scope)
         case ast.Compare(first, ops, rest) if all(type(op) in _COMPARISONS for op in ops):
-            sides, tests = build(first, *rest), [_COMPARISONS[type(op)] for op in ops]
+            sides = build(first, *rest)
+            tests = [_COMPARISONS[type(op)] for op in ops]
             return lambda scope: all(test(sides[i](scope), sides[i + 1](scope)) for i, test in enumerate(tests))
     raise ValueError(f"`{ast.unparse(node)[:40]}` is not arithmetic over params")

@@ -10,13 +10,18 @@ from typing import Any
 
 import numpy as np
 
+from gpuprof.kernel.model import Fill
 from gpuprof.wgsl.layout import Data, Layout, field, field_paths, field_type
 
 # Random integers are small, as they are often indices or counts.
 RANDOM_INTEGERS = 100
 MASKED_SHARE = 0.25
 
-HUGE, TINY, MASKED, BITS, EXTREMES = "huge", "tiny", "masked", "bits", "extremes"
+HUGE = "huge"
+TINY = "tiny"
+MASKED = "masked"
+BITS = "bits"
+EXTREMES = "extremes"
 
 Range = tuple[float, float] | None
 
@@ -56,26 +61,26 @@ def scalar_types(dtype: np.dtype[Any]) -> list[np.dtype[Any]]:
 def has_small_integers(init: object, dtype: np.dtype[Any], limits: Range) -> bool:
     """Whether this `init` leaves most of an integer's bits at zero."""
     wide = any(scalar.kind in "iu" and scalar.itemsize > 1 for scalar in scalar_types(dtype))
-    return wide and init != BITS and not limits
+    return wide and init != Fill.BITS and not limits
 
 
-def generate(init: str, layout: Layout, rng: np.random.Generator, limits: Range, pattern: str | None) -> Data:
+def generate(init: Fill, layout: Layout, rng: np.random.Generator, limits: Range, pattern: str | None) -> Data:
     dense = np.zeros(layout.shape, layout.dtype)
     for path in field_paths(layout.dtype):
         part = field(dense, path)
-        if init == "ones":
+        if init == Fill.ONES:
             part[...] = 1
-        elif init == "arange":
+        elif init == Fill.ARANGE:
             part[...] = np.arange(part.size).reshape(part.shape)
-        elif init != "zeros":
+        elif init != Fill.ZEROS:
             make = _floats if part.dtype.kind == "f" else _integers
             part[...] = make(init, part, rng, limits, pattern)
     return dense
 
 
-def _integers(init: str, part: Data, rng: np.random.Generator, limits: Range, pattern: str | None) -> Data:
+def _integers(init: Fill, part: Data, rng: np.random.Generator, limits: Range, pattern: str | None) -> Data:
     info = np.iinfo(part.dtype)
-    whole_type = info.bits == 8 or init == BITS or pattern in (BITS, EXTREMES)
+    whole_type = info.bits == 8 or init == Fill.BITS or pattern in (BITS, EXTREMES)
     low, high = limits or ((info.min, info.max) if whole_type else (0, RANDOM_INTEGERS - 1))
     low, high = (int(min(max(bound, info.min), info.max)) for bound in (low, high))
     if pattern != EXTREMES:
@@ -87,10 +92,10 @@ def _integers(init: str, part: Data, rng: np.random.Generator, limits: Range, pa
     return np.asarray(choices[rng.integers(0, choices.size, part.shape, np.uint16)])
 
 
-def _floats(init: str, part: Data, rng: np.random.Generator, limits: Range, pattern: str | None) -> Data:
-    if init == BITS:
+def _floats(init: Fill, part: Data, rng: np.random.Generator, limits: Range, pattern: str | None) -> Data:
+    if init == Fill.BITS:
         return _fitted(_random_bits(part, rng), part.dtype, limits)
-    draw = rng.standard_normal if init == "normal" else rng.random
+    draw = rng.standard_normal if init == Fill.NORMAL else rng.random
     values: Data = np.asarray(draw(part.shape, np.float32))
     if pattern:
         values = PATTERNS[pattern].transform(values, np.finfo(part.dtype))

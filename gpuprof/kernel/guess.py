@@ -73,7 +73,8 @@ def _relative(folder: Path, start: Path) -> str:
 
 class _Guesser:
     def __init__(self, shader: Shader, params: dict[str, Value]) -> None:
-        self.shader, self.params = shader, params
+        self.shader = shader
+        self.params = params
         self.length = "n"
         self.dimensions = 1
 
@@ -88,9 +89,8 @@ class _Guesser:
         if self.dimensions == 1:
             counts = [self.param("n", LENGTH if entry.invocations > 1 else SIDE)]
         else:
-            counts = [
-                self.param("side", SIDE) if self.dimensions == 2 else self.param("edge", CUBE_SIDE)
-            ] * self.dimensions
+            side = self.param("side", SIDE) if self.dimensions == 2 else self.param("edge", CUBE_SIDE)
+            counts = [side] * self.dimensions
         self.length = " * ".join(counts)
         prefix = "" if alone else f"variants.{toml_key(entry.name)}."
         keys = [f"stages = [{toml_value({'entry': entry.name, 'invocations': counts})}]"]
@@ -129,7 +129,8 @@ class _Guesser:
         module = self.shader.module
         reads, writes = accesses(module, entry.name, variable.name) if variable.writable else (True, False)
         if isinstance(variable.type, Texture) and variable.writable:
-            reads, writes = "read" in variable.type.access, True
+            reads = "read" in variable.type.access
+            writes = True
         if not writes and variable.writable:
             others = [v.name for v in entry.variables if v.writable and accesses(module, entry.name, v.name).writes]
             writes = not others and bool(_OUTPUT.search(variable.name))

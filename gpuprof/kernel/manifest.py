@@ -12,18 +12,19 @@ from gpuprof.errors import Diagnostic, Error, Location, did_you_mean
 from gpuprof.files import Files, resolve
 from gpuprof.kernel.expressions import Expression
 from gpuprof.kernel.model import (
-    GENERATED_INITS,
     Arg,
     ArgValue,
     Buffer,
     Copy,
     DataFile,
+    Fill,
     Function,
     Init,
     Kernel,
     Literal,
     SamplerSettings,
     Stage,
+    Unit,
     Variant,
 )
 from gpuprof.kernel.sweeps import parse_values
@@ -139,6 +140,23 @@ def _expression(table: Table, key: str) -> Expression | None:
     return Expression(table.get(key, *_SCALARS), table.at(key)) if key in table else None
 
 
+def _unit(stage: Table) -> Unit:
+    units = [unit for unit in Unit if unit in stage]
+    is_each = "each" in stage
+    if ("entry" in stage) == is_each or len(units) != 1 or is_each != (units[0] is Unit.ITEMS):
+        raise Error("a stage has `entry` with `workgroups` or `invocations`, or `each` with `over`", stage.at())
+    return units[0]
+
+
+def _counts(stage: Table, unit: Unit) -> tuple[Expression, ...]:
+    counts = _expressions(stage, unit)
+    most = 1 if unit is Unit.ITEMS or stage.get("fold", bool) else 3
+    if not 1 <= len(counts) <= most:
+        wanted = "one count here" if most == 1 else "one to three counts"
+        raise stage.error(unit, f'"{unit}" takes {wanted}')
+    return counts
+
+
 def _expressions(table: Table, key: str) -> tuple[Expression, ...]:
     return tuple(Expression(item, table.at(key)) for item in table.items(key, *_SCALARS))
 
@@ -171,7 +189,8 @@ def _tune_values(table: Table, key: str) -> tuple[Value, ...]:
 
 class _Reader:
     def __init__(self, folder: Path, top: Table) -> None:
-        self.folder, self.top = folder, top
+        self.folder = folder
+        self.top = top
 
     def callable(self, key: str) -> Function | DataFile | None:
         if (text := self.top.get(key, str)) is None:
@@ -226,27 +245,21 @@ class _Reader:
 
     def _stage(self, table: Table, owner: Table) -> Stage:
         table.only(_STAGE_KEYS)
-        units = [unit for unit in ("workgroups", "invocations", "over") if unit in table]
-        if ("entry" in table) == ("each" in table) or len(units) != 1 or ("each" in table) != (units == ["over"]):
-            raise Error("a stage has `entry` with `workgroups` or `invocations`, or `each` with `over`", table.at())
-        counts = _expressions(table, units[0])
-        most = 1 if "each" in table or table.get("fold", bool) else 3
-        if not 1 <= len(counts) <= most:
-            raise table.error(
-                units[0], f'"{units[0]}" takes {"one count here" if most == 1 else "one to three counts"}'
-            )
+        unit = _unit(table)
+        counts = _counts(table, unit)
+        function_key = "each" if unit is Unit.ITEMS else "entry"
         owner = table if "source" in table else owner
         if "source" not in owner:
             raise Error('this stage has no WGSL file; add source = "FILE.wgsl"', table.at())
-        if "each" in table and "coresident" in table:
+        if unit is Unit.ITEMS and "coresident" in table:
             raise table.error("coresident", "`coresident` is for `entry` stages; use the persistent strategy")
         bind = table.table("bind")
         return Stage(
-            function=table.get("each" if "each" in table else "entry", str),
+            function=table.get(function_key, str),
             source=resolve(self.folder, owner.get("source", str)),
-            unit=units[0],
+            unit=unit,
             counts=counts,
-            at=table.at("each" if "each" in table else "entry"),
+            at=table.at(function_key),
             source_at=owner.at("source"),
             bind={key: bind.get(key, str) for key in bind},
             fold=table.get("fold", bool, default=False),
@@ -275,7 +288,7 @@ class _Reader:
     def _buffer(self, table: Table, below: Buffer) -> Buffer:
         changes: dict[str, Any] = {
             "shape": _expressions(table, "shape"),
-            "init": self._data(table, "init", GENERATED_INITS),
+            "init": self._data(table, "init", tuple(Fill)),
             "output": table.get("output", bool),
             "expected": self._data(table, "expected", ()),
             "rtol": table.get("rtol", int, float),
@@ -299,7 +312,7 @@ class _Reader:
         if not isinstance(value, str):
             return None if value is None else Literal(value)
         if value in words:
-            return value
+            return Fill(value)
         if words and (function := self._function(value, table.at(key))):
             return function
         if file := data_file(self.folder, value, table.at(key)):

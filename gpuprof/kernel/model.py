@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from enum import StrEnum
 from pathlib import Path
 from typing import Any
 
@@ -12,8 +13,28 @@ from gpuprof.files import Files
 from gpuprof.kernel.expressions import Expression
 from gpuprof.wgsl.constants import Value
 
-RANDOM_INITS = ("normal", "uniform", "bits")
-GENERATED_INITS = (*RANDOM_INITS, "zeros", "ones", "arange")
+
+class Fill(StrEnum):
+    """An `init` whose data gpuprof generates."""
+
+    NORMAL = "normal"
+    UNIFORM = "uniform"
+    BITS = "bits"
+    ZEROS = "zeros"
+    ONES = "ones"
+    ARANGE = "arange"
+
+
+RANDOM_INITS = (Fill.NORMAL, Fill.UNIFORM, Fill.BITS)
+
+
+class Unit(StrEnum):
+    """What a stage's counts count. Each value is the manifest's key."""
+
+    WORKGROUPS = "workgroups"
+    INVOCATIONS = "invocations"
+    # Of an `each` stage.
+    ITEMS = "over"
 
 
 @dataclass(frozen=True)
@@ -45,7 +66,7 @@ class Literal:
     value: Any
 
 
-Init = str | Literal | DataFile | Function | Copy
+Init = Fill | Literal | DataFile | Function | Copy
 
 
 @dataclass(frozen=True)
@@ -89,11 +110,9 @@ class Arg:
 
 @dataclass(frozen=True)
 class Stage:
-    """`unit` says what `counts` counts: workgroups, invocations, or the items of an `each` stage."""
-
     function: str
     source: Path
-    unit: str
+    unit: Unit
     counts: tuple[Expression, ...]
     at: Location
     source_at: Location
@@ -104,7 +123,7 @@ class Stage:
 
     @property
     def each(self) -> bool:
-        return self.unit == "over"
+        return self.unit == Unit.ITEMS
 
 
 @dataclass(frozen=True)

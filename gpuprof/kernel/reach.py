@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from gpuprof.kernel.binding import BoundBuffer
 from gpuprof.kernel.generated import BITS, MASKED, PATTERNS, has_small_integers, scalar_types
-from gpuprof.kernel.model import RANDOM_INITS, DataFile, Function
+from gpuprof.kernel.model import RANDOM_INITS, DataFile, Fill, Function
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ def reach(pattern: str, buffers: Mapping[str, BoundBuffer], given: Container[str
     kinds = PATTERNS[pattern].kinds
     random = {name: buffer for name, buffer in _random(buffers, given).items() if _holds(buffer, kinds)}
     if kinds == "f":
-        random = {name: buffer for name, buffer in random.items() if buffer.spec.init != BITS}
+        random = {name: buffer for name, buffer in random.items() if buffer.spec.init != Fill.BITS}
     if not random:
         return Reach((), f"no input is of {'normal or uniform floats' if kinds == 'f' else 'random integers'}")
     if pattern == BITS:

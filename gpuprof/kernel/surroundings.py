@@ -33,7 +33,9 @@ class Surroundings:
 
     @contextmanager
     def entered(self) -> Iterator[None]:
-        outer_path, outer_modules, writes_bytecode = sys.path, set(sys.modules), sys.dont_write_bytecode
+        outer_path = sys.path
+        outer_modules = set(sys.modules)
+        writes_bytecode = sys.dont_write_bytecode
         sys.path = self._import_path
         sys.modules.update(self._modules)
         # Python trusts bytecode whose source has the same size, and was saved in the same second.
@@ -48,7 +50,8 @@ class Surroundings:
                 self._working_folder = Path.cwd()
                 self._modules = {name: sys.modules.pop(name) for name in _editable(set(sys.modules) - outer_modules)}
                 self.opened |= {Path(file) for module in self._modules.values() if (file := _file_of(module))}
-                self._import_path, sys.path = sys.path, outer_path
+                self._import_path = sys.path
+                sys.path = outer_path
 
 
 def _editable(names: Iterable[str]) -> list[str]:

@@ -47,7 +47,8 @@ def parse_values(text: str, at: Location | None = None) -> list[Value]:
 
 
 def _split(text: str) -> list[str]:
-    items, depth = [""], 0
+    items = [""]
+    depth = 0
     for character in text:
         depth += (character in "<(") - (character in ">)")
         if character == "," and depth <= 0:

@@ -22,7 +22,10 @@ _TYPE_NAMES = {str: "text", bool: "true or false", int: "a number", float: "a nu
 
 class Table:
     def __init__(self, values: dict[str, Any], path: KeyPath, file: File, offsets: dict[KeyPath, int]) -> None:
-        self.values, self.path, self._file, self._offsets = values, path, file, offsets
+        self.values = values
+        self.path = path
+        self._file = file
+        self._offsets = offsets
 
     @staticmethod
     def parse(name: str, text: str, folder: Path = Path(), files: Files | None = None) -> Table:
@@ -118,24 +121,30 @@ def _key_offsets(text: str) -> dict[KeyPath, int]:
     # The path of each open inline table or array; an array's ends in its current index.
     opened: list[KeyPath] = []
     path: KeyPath = ()
-    in_key, brackets = True, 0
+    in_key = True
+    brackets = 0
     for match in _TOKEN.finditer(text):
         token = match[0]
         if token == "\n" and not opened:
             section = path if brackets else section
-            path, in_key, brackets = section, True, 0
+            path = section
+            in_key = True
+            brackets = 0
         elif token[0] in "#.\n":
             continue
         elif in_key and not opened and token in "[]":
             if token == "[":
-                path, brackets = (), brackets + 1
+                path = ()
+                brackets = brackets + 1
             elif brackets == 2:
                 counts[path] = counts.get(path, -1) + 1
-                path, brackets = (*path, counts[path]), 1
+                path = (*path, counts[path])
+                brackets = 1
                 offsets[path] = match.start()
         elif token in "{[":
             offsets.setdefault(path, match.start())
-            path, in_key = path if token == "{" else (*path, 0), token == "{"
+            in_key = token == "{"
+            path = path if in_key else (*path, 0)
             opened.append((*path, "") if in_key else path)
         elif token in "}]":
             opened.pop()

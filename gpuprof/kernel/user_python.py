@@ -27,7 +27,8 @@ def _module_name(path: Path) -> str:
 
 class UserFunction:
     def __init__(self, function: Function, files: Files) -> None:
-        self.name, self.path = function.name, function.path
+        self.name = function.name
+        self.path = function.path
         self.text = files.read(function.path, function.at)
         self.at = function.at
         self._surroundings = Surroundings(self.path.parent)
@@ -68,7 +69,8 @@ class UserFunction:
             return self._function(**arguments)
 
     def _line(self, number: int, column: int = 0) -> Location:
-        text = ["", *self.text.split("\n"), ""][min(number, self.text.count("\n") + 2)]
+        lines = self.text.split("\n")
+        text = lines[number - 1] if 1 <= number <= len(lines) else ""
         return Location(str(self.path), number, column or len(text) - len(text.lstrip()) + 1, text)
 
     @contextmanager

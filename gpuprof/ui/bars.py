@@ -50,7 +50,8 @@ class StatusBar(QStatusBar):
         super().__init__()
         widgets.named(self, "Status")
         self.state = state
-        self.activity, self.adapter = widgets.label(), widgets.label(quiet=True)
+        self.activity = widgets.label()
+        self.adapter = widgets.label(quiet=True)
         self.activity.setMinimumWidth(1)
         self.progress = widgets.named(QProgressBar(maximum=1000, textVisible=False), "Progress")
         self.progress.setFixedSize(160, 12)
@@ -72,7 +73,8 @@ class StatusBar(QStatusBar):
                 names.append("Browser")
             elif self.state.adapters:
                 adapter = self.state.adapters[int(choice or 0)]
-                names.append(adapter.description + ": software, so times say little about a GPU" * adapter.software)
+                caution = ": software, so times say little about a GPU" if adapter.software else ""
+                names.append(adapter.description + caution)
         self.adapter.setText("; ".join(names) or "No adapter")
 
 

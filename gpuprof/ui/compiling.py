@@ -30,7 +30,9 @@ class Compiling(QObject):
 
     def __init__(self, state: State, mailbox: Mailbox) -> None:
         super().__init__()
-        self.state, self.mailbox, self.engine = state, mailbox, Engine()
+        self.state = state
+        self.mailbox = mailbox
+        self.engine = Engine()
         self._job: Job[None] | None = None
         self._working: tuple[Job[None], float] | None = None
         self._timer = QTimer(self, singleShot=True, interval=DELAY_MS)
@@ -114,14 +116,16 @@ class Compiling(QObject):
             text = f"{variant}{'' if failed else ' cannot run'}: {compiled.check.message}"
             reason = Diagnostic(text, None, "error" if failed else "warning")
             compiled = replace(compiled, diagnostics=(*compiled.diagnostics, reason))
-        state.compiled[variant], state.load_problems = compiled, ()
+        state.compiled[variant] = compiled
+        state.load_problems = ()
         self._show_files()
         state.compiled_changed.emit()
         if first:
             self.settled.emit(compiled.check.runnable)
 
     def _show_files(self) -> None:
-        state, kernel = self.state, self.state.kernel
+        state = self.state
+        kernel = self.state.kernel
         assert kernel
         imports = sorted(Path(path) for compiled in state.compiled.values() for path in compiled.texts)
         wanted = dict.fromkeys([*kernel.sources, kernel.path, *kernel.python_files, *imports])

@@ -104,7 +104,8 @@ class Documents(QObject):
     def open(self, path: Path) -> Document | None:
         """None if there is nothing to show: no readable file, and no recovered text."""
         if path not in self.items:
-            stamp, saved = _stamp(path), None
+            stamp = _stamp(path)
+            saved = None
             with contextlib.suppress(Error):
                 saved = read_text_file(path)
             if recovery := self._recover(path, saved, stamp):
@@ -128,7 +129,8 @@ class Documents(QObject):
                 found.append(
                     (record.stat().st_mtime_ns, record, msgspec.json.decode(record.read_bytes(), type=_Recovery))
                 )
-        taken, known = None, {saved.text} if saved else set()
+        taken = None
+        known = {saved.text} if saved else set()
         for written, record, recovery in sorted(found, key=lambda item: item[0], reverse=True):
             with contextlib.suppress(OSError):
                 if recovery.text in known:
@@ -221,7 +223,8 @@ class Documents(QObject):
 
     def _reread(self, path: Path) -> bool:
         """Whether the text on disk has changed. Unsaved edits stay."""
-        document, stamp = self.items[path], _stamp(path)
+        document = self.items[path]
+        stamp = _stamp(path)
         try:
             saved = read_text_file(path)
         except Error:

@@ -11,10 +11,11 @@ from PySide6.QtWidgets import QDialog, QFileDialog, QInputDialog, QWidget
 from gpuprof.api import authoring
 from gpuprof.api.adapters import choose_browser, describe_adapter
 from gpuprof.api.choices import as_command_line
-from gpuprof.api.reports import Report
+from gpuprof.api.reports import Command, Report
 from gpuprof.errors import Error
 from gpuprof.ui import widgets
 from gpuprof.ui.editor.code_view import CodeView
+from gpuprof.ui.editor.highlighter import Language
 from gpuprof.ui.history_panel import compare_files
 from gpuprof.ui.workspace import Workspace
 
@@ -23,7 +24,9 @@ REPORTS = "Reports (*.json)"
 
 class FileDialogs:
     def __init__(self, window: QWidget, workspace: Workspace) -> None:
-        self.window, self.workspace, self.state = window, workspace, workspace.state
+        self.window = window
+        self.workspace = workspace
+        self.state = workspace.state
 
     def _folder(self) -> Path:
         return Path(str(self.state.settings.value("folder", Path.cwd())))
@@ -81,7 +84,7 @@ class FileDialogs:
 
     def save_outputs(self) -> None:
         if folder := self._new("Name a folder for the outputs", self._name() + "_outputs"):
-            self.workspace.running.start("check", folder)
+            self.workspace.running.start(Command.CHECK, folder)
 
     def compare_reports(self) -> None:
         if (old := self._existing("The old report", REPORTS)) and (new := self._existing("The new report", REPORTS)):
@@ -94,12 +97,14 @@ class FileDialogs:
 
     def copy_command(self) -> None:
         state = self.state
-        request = state.request("run", None if state.setup.unticked else [])
+        request = state.request(Command.RUN, None if state.setup.unticked else [])
         QGuiApplication.clipboard().setText(as_command_line(request))
-        state.set_activity("Copied the command line" + ". It will not see unsaved edits" * bool(self.workspace.unsaved))
+        caution = ". It will not see unsaved edits" if self.workspace.unsaved else ""
+        state.set_activity(f"Copied the command line{caution}")
 
     def show_adapters(self) -> None:
-        dialog, view = QDialog(self.window), CodeView("Adapters", "text", self.state.theme)
+        dialog = QDialog(self.window)
+        view = CodeView("Adapters", Language.TEXT, self.state.theme)
         dialog.setWindowTitle("Adapters")
         view.setReadOnly(True)
         view.setPlainText("\n\n".join(map(describe_adapter, self.state.adapters)) or "No adapter was found.")

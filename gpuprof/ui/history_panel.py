@@ -17,6 +17,7 @@ from gpuprof.api.reports import Report, history, source_diff
 from gpuprof.api.wording import COMPARISON_COLUMNS, format_time
 from gpuprof.ui import widgets
 from gpuprof.ui.editor.code_view import CodeView
+from gpuprof.ui.editor.highlighter import Language
 from gpuprof.ui.state import State
 from gpuprof.ui.workspace import Workspace
 
@@ -40,7 +41,8 @@ class ComparisonDialog(QDialog):
         self.setWindowTitle("Two runs compared")
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         old, new = reports
-        self.table, self.diff = QTableWidget(), CodeView("Changes to the source", "diff", state.theme)
+        self.table = QTableWidget()
+        self.diff = CodeView("Changes to the source", Language.DIFF, state.theme)
         widgets.style_table(self.table, "Cases")
         comparison = compare(old, new, threshold=THRESHOLD)
         fill_table(self.table, COMPARISON_COLUMNS, [change.cells for change in comparison.changes])
@@ -89,7 +91,8 @@ def _describe(entry: history.Entry) -> list[str]:
 class HistoryPanel(QWidget):
     def __init__(self, state: State, workspace: Workspace) -> None:
         super().__init__()
-        self.state, self.workspace = state, workspace
+        self.state = state
+        self.workspace = workspace
         self._rows: dict[Path, list[str]] = {}
         self.table = QTableWidget()
         widgets.style_table(self.table, "History")

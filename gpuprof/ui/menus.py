@@ -11,7 +11,7 @@ from PySide6.QtGui import QAction, QActionGroup, QKeySequence
 from PySide6.QtWidgets import QMainWindow, QMenu
 
 from gpuprof.api import authoring
-from gpuprof.api.reports import Report
+from gpuprof.api.reports import Command, Report
 from gpuprof.errors import Error
 from gpuprof.ui import theme, widgets
 from gpuprof.ui.bars import AdapterPicker
@@ -34,7 +34,10 @@ class Menus(QObject):
         set_theme: Callable[[str], None],
     ) -> None:
         super().__init__(window)
-        self.window, self.workspace, self.state, self.editor = window, workspace, workspace.state, editor
+        self.window = window
+        self.workspace = workspace
+        self.state = workspace.state
+        self.editor = editor
         self.dialogs = FileDialogs(window, workspace)
         # By their text, without its marks.
         self.actions: dict[str, QAction] = {}
@@ -68,7 +71,8 @@ class Menus(QObject):
         return action
 
     def _file_menu(self, menu: QMenu, views: ViewsPanel) -> None:
-        add, dialogs = self._add, self.dialogs
+        add = self._add
+        dialogs = self.dialogs
         templates = menu.addMenu("&New from a template")
         for index, name in enumerate(authoring.template_names()):
             keys = ["Ctrl+N"] if index == 0 else []
@@ -108,7 +112,9 @@ class Menus(QObject):
         return lambda: command(view) if isinstance(view := self.editor.current_view(), CodeEditor) else None
 
     def _edit_menu(self, menu: QMenu) -> None:
-        add, bar, keys = self._add, self.editor.find_bar, QKeySequence.StandardKey
+        add = self._add
+        bar = self.editor.find_bar
+        keys = QKeySequence.StandardKey
         add(menu, "&Undo", self._editing(CodeEditor.undo), keys.Undo)
         add(menu, "&Redo", self._editing(CodeEditor.redo), keys.Redo)
         menu.addSeparator()
@@ -127,10 +133,11 @@ class Menus(QObject):
             self.state.jump_requested.emit(at)
 
     def _run_menu(self, menu: QMenu) -> None:
-        add, running = self._add, self.workspace.running
-        add(menu, "&Check", partial(running.start, "check"), "F6")
-        add(menu, "&Run", partial(running.start, "run"), "F5", "Ctrl+R")
-        add(menu, "&Tune", partial(running.start, "tune"), "F7")
+        add = self._add
+        running = self.workspace.running
+        add(menu, "&Check", partial(running.start, Command.CHECK), "F6")
+        add(menu, "&Run", partial(running.start, Command.RUN), "F5", "Ctrl+R")
+        add(menu, "&Tune", partial(running.start, Command.TUNE), "F7")
         add(menu, "&Stop", running.stop, "Shift+F5", "Ctrl+.")
         menu.addSeparator()
         add(menu, "&Live", lambda: running.set_live(not self.state.live), "Ctrl+L", checkable=True)
@@ -153,10 +160,11 @@ class Menus(QObject):
         add(menu, "Zoom &in", partial(self.editor.change_zoom, 1), "Ctrl++", "Ctrl+=")
         add(menu, "Zoom &out", partial(self.editor.change_zoom, -1), "Ctrl+-")
         add(menu, "Reset &zoom", partial(self.editor.change_zoom, 0), "Ctrl+0")
-        themes, group = menu.addMenu("T&heme"), QActionGroup(self)
-        for choice in theme.CHOICES:
-            action = group.addAction(add(themes, f"&{choice}", partial(set_theme, choice), checkable=True))
-            action.setChecked(choice == self.state.settings.value("theme", "System"))
+        themes = menu.addMenu("T&heme")
+        group = QActionGroup(self)
+        for choice in theme.Choice:
+            action = group.addAction(add(themes, f"&{choice}", partial(set_theme, choice.value), checkable=True))
+            action.setChecked(choice == self.state.settings.value("theme", theme.Choice.SYSTEM.value))
 
     def _tool_bar(self) -> None:
         bar = self.window.addToolBar("Tools")
@@ -172,7 +180,8 @@ class Menus(QObject):
         bar.addWidget(widgets.menu_button("Export", self._export))
 
     def _enable(self) -> None:
-        state, kernel = self.state, self.state.kernel
+        state = self.state
+        kernel = self.state.kernel
         self.actions["Stop"].setEnabled(state.running)
         self.actions["Live"].setChecked(state.live)
         self.actions["Unpin"].setEnabled(state.pin is not None)

@@ -17,7 +17,8 @@ from PySide6.QtCore import (
 from PySide6.QtGui import QColor, QKeyEvent, QPainter, QPaintEvent
 from PySide6.QtWidgets import QTableView
 
-from gpuprof.api.wording import RESULT_COLUMNS, SPREAD_COLUMNS, Column, format_size
+from gpuprof.api.reports import Status, Verdict
+from gpuprof.api.wording import RESULT_COLUMNS, SPREAD_COLUMNS, Column, cell_outcome, format_size
 from gpuprof.ui import widgets
 from gpuprof.ui.rows import Row
 from gpuprof.ui.state import State
@@ -83,11 +84,11 @@ class ResultsModel(QAbstractTableModel):
     def data(self, index: _Index, role: int = _Role.DisplayRole) -> Any:
         if not index.isValid():
             return None
-        row, column, theme = self.rows[index.row()], COLUMNS[index.column()], self.state.theme
+        row = self.rows[index.row()]
+        column = COLUMNS[index.column()]
+        theme = self.state.theme
         if role == _Role.DisplayRole:
-            return (
-                row.label + " (stale)" * (row in self._stale) if index.column() == 0 else str(column.text(row.result))
-            )
+            return self._label(row) if index.column() == 0 else str(column.text(row.result))
         if role == _Role.DecorationRole and index.column() == 0:
             return theme.case(row.index)
         if role == _Role.ToolTipRole:
@@ -96,12 +97,14 @@ class ResultsModel(QAbstractTableModel):
             )
         if role == _Role.ForegroundRole and row in self._stale:
             return QColor(theme.quiet)
-        if role == _Role.ForegroundRole and column.title in ("check", "speedup"):
-            colours = dict.fromkeys(("pass", "faster"), theme.good) | dict.fromkeys(
-                ("fail", "error", "slower"), theme.bad
-            )
-            return QColor(colours.get(column.text(row.result).rpartition(" ")[2], theme.text))
+        if role == _Role.ForegroundRole and (outcome := cell_outcome(column, row.result)):
+            if outcome in (Status.PASS, Verdict.FASTER):
+                return QColor(theme.good)
+            return QColor(theme.bad if outcome in (Status.FAIL, Status.ERROR, Verdict.SLOWER) else theme.text)
         return _alignment(column) if role == _Role.TextAlignmentRole else None
+
+    def _label(self, row: Row) -> str:
+        return f"{row.label} (stale)" if row in self._stale else row.label
 
 
 def _alignment(column: Column) -> int:
@@ -113,7 +116,8 @@ def _alignment(column: Column) -> int:
 class ResultsTable(QTableView):
     def __init__(self, state: State) -> None:
         super().__init__()
-        self._state, self.results = state, ResultsModel(state)
+        self._state = state
+        self.results = ResultsModel(state)
         self.setModel(self.results)
         widgets.style_table(self, "Results")
         self.setHorizontalScrollMode(QTableView.ScrollMode.ScrollPerPixel)
@@ -141,13 +145,18 @@ class ResultsTable(QTableView):
             self._timer.start()
 
     def _restore(self) -> None:
-        model, selection = self.results, QItemSelection()
+        model = self.results
+        selection = QItemSelection()
         for position, row in enumerate(model.rows):
             if row in self._state.selected:
                 selection.select(model.index(position, 0), model.index(position, len(COLUMNS) - 1))
         self._restoring = True
         self.selectionModel().select(selection, QItemSelectionModel.SelectionFlag.ClearAndSelect)
         self._restoring = False
+        self._fit_columns()
+
+    def _fit_columns(self) -> None:
+        model = self.results
         metrics = self.fontMetrics()
         for index, column in enumerate(COLUMNS):
             texts = [row.label + " (stale)    " if index == 0 else column.text(row.result) for row in model.rows[:200]]
@@ -155,13 +164,11 @@ class ResultsTable(QTableView):
             widest = max((metrics.horizontalAdvance(text) for text in texts), default=0)
             self.setColumnWidth(index, min(900, max(widest, metrics.horizontalAdvance(column.title) + 6)) + 14)
         # Where a case has no figures, its message is what matters, so it comes into view.
-        header, last = self.horizontalHeader(), len(COLUMNS) - 1
-        header.moveSection(
-            header.visualIndex(last),
-            3
-            if any(r.result.check.exit_code for r in model.rows) and not any(r.result.wall_us for r in model.rows)
-            else last,
-        )
+        header = self.horizontalHeader()
+        last = len(COLUMNS) - 1
+        failed = any(row.result.check.exit_code for row in model.rows)
+        timed = any(row.result.wall_us for row in model.rows)
+        header.moveSection(header.visualIndex(last), 3 if failed and not timed else last)
 
     def _on_selection(self) -> None:
         if not self._restoring:

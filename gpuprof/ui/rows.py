@@ -10,13 +10,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpuprof.api.jobs import View
-from gpuprof.api.reports import Result, Sample
+from gpuprof.api.reports import Clock, Result, Sample
 from gpuprof.ui.documents import Stamp
 from gpuprof.ui.setup import Setup
 
 Data = NDArray[Any]
 
-CLOCKS = ("gpu", "wall", "encode")
+CLOCKS = (Clock.GPU, Clock.WALL, Clock.ENCODE)
 
 
 def to_array(samples: Sequence[Sample]) -> Data:
@@ -36,12 +36,14 @@ class Series:
     def extend(self, values: Data) -> None:
         end = self.count + len(values)
         if end > len(self._store):
-            self._store, old = np.empty((2 * end, 4)), self._store
+            old = self._store
+            self._store = np.empty((2 * end, 4))
             self._store[: self.count] = old[: self.count]
-        self._store[self.count : end], self.count = values, end
+        self._store[self.count : end] = values
+        self.count = end
 
-    def clock(self, name: str) -> Data:
-        return self._store[: self.count, CLOCKS.index(name)]
+    def clock(self, clock: Clock) -> Data:
+        return self._store[: self.count, CLOCKS.index(clock)]
 
     @property
     def outliers(self) -> Data:

@@ -14,13 +14,13 @@ from PySide6.QtCore import QObject
 from gpuprof.api import authoring, live, service
 from gpuprof.api.jobs import Advanced, Engine, Event, Finished, Job, Printed, Sampled, Stopped, Updated
 from gpuprof.api.options import Request
-from gpuprof.api.reports import Report, winners_by_contest
-from gpuprof.api.trust import Untrusted, vetted
+from gpuprof.api.reports import Command, Report, winners_by_contest
+from gpuprof.api.trust import FoldersNotAllowed, vetted
 from gpuprof.api.wording import case_labels
 from gpuprof.errors import Error
 from gpuprof.ui.mailbox import Mailbox, describe_error
 from gpuprof.ui.rows import Data, Row, Series, to_array
-from gpuprof.ui.state import NO_COMPILE, State
+from gpuprof.ui.state import State
 
 # Buffers kept for the Check view. Past this, the earliest cases lose theirs.
 VIEW_BYTES = 256 * 2**20
@@ -31,15 +31,18 @@ TRUSTED = "trusted_folders"
 class Running(QObject):
     def __init__(self, state: State, mailbox: Mailbox) -> None:
         super().__init__()
-        self.state, self.mailbox, self.engine = state, mailbox, Engine()
+        self.state = state
+        self.mailbox = mailbox
+        self.engine = Engine()
         self._job: Job[Any] | None = None
         self._again: Callable[[], object] = self.stop
-        self._is_live = self._has_rows = False
+        self._is_live = False
+        self._has_rows = False
         self._setup = deepcopy(state.setup)
         state.documents.changed.connect(self._on_edit)
 
-    def start(self, command: str, save_outputs: Path | None = None) -> None:
-        pin = self.state.pin if command == "run" else None
+    def start(self, command: Command, save_outputs: Path | None = None) -> None:
+        pin = self.state.pin if command == Command.RUN else None
 
         def work(request: Request, job: Job[Any]) -> Report:
             return live.perform(job, replace(request, save_outputs=save_outputs), pin)
@@ -69,7 +72,11 @@ class Running(QObject):
         trusted = state.remembered(TRUSTED)
 
         self.stop()
-        self._again, self._is_live, self._has_rows, state.running, state.printed = again, is_live, False, True, ""
+        self._again = again
+        self._is_live = is_live
+        self._has_rows = False
+        state.running = True
+        state.printed = ""
         self._setup = deepcopy(state.setup)
         self._job = self.engine.submit(lambda job: work(vetted(request, trusted), job), self._hear)
         state.dismiss()
@@ -82,7 +89,8 @@ class Running(QObject):
     def abandon(self) -> None:
         """For another kernel, or a saved report."""
         self.stop()
-        self._job, self.state.running = None, False
+        self._job = None
+        self.state.running = False
         self.state.set_activity("")
 
     def close(self) -> None:
@@ -91,12 +99,11 @@ class Running(QObject):
     def pin(self) -> bool:
         state = self.state
         try:
-            state.pin = live.Pin(live.single_case(state.request("run", []), state.focused_variant))
+            state.pin = live.Pin(live.single_case(state.request(Command.RUN, []), state.focused_variant))
         except Error as error:
             state.tell(f"Nothing was pinned: {error}")
             return False
-        state.verdict = ""
-        state.live_changed.emit()
+        state.set_verdict("")
         return True
 
     def unpin(self) -> None:
@@ -105,25 +112,26 @@ class Running(QObject):
 
     def set_live(self, on: bool) -> None:
         state = self.state
-        state.live, state.verdict = on and (state.pin is not None or self.pin()), ""
-        state.live_changed.emit()
+        state.live = on and (state.pin is not None or self.pin())
+        state.set_verdict("")
         self._keep_warm()
         self.on_compiled(True)
 
     def on_compiled(self, succeeded: bool) -> None:
-        state, pin, variant = self.state, self.state.pin, self.state.focused_variant
+        state = self.state
+        pin = self.state.pin
+        variant = self.state.focused_variant
         # An edit never interrupts a run that the user asked for.
         if not state.live or not pin or (state.running and not self._is_live):
             return
         if not succeeded:
-            state.verdict = NO_COMPILE
-            state.live_changed.emit()
+            state.set_verdict("It does not compile")
             return
 
         def work(request: Request, job: Job[Any]) -> Report:
             return live.time_edit(job, request, pin, variant)
 
-        self.submit("run", work, partial(self.on_compiled, True), is_live=True)
+        self.submit(Command.RUN, work, partial(self.on_compiled, True), is_live=True)
 
     def _on_edit(self) -> None:
         if self.state.live:
@@ -161,7 +169,10 @@ class Running(QObject):
     def _update(self, event: Updated, samples: Data) -> None:
         state = self.state
         if not self._has_rows:  # Until now the last results have stayed in view.
-            self._has_rows, state.rows, state.selected, state.report = True, [], [], None
+            self._has_rows = True
+            state.rows = []
+            state.selected = []
+            state.report = None
             state.documents.stamps = {}
         if event.index == len(state.rows):
             stamps = state.documents.watch(event.result.other_files)
@@ -171,7 +182,8 @@ class Running(QObject):
                 held += sum(view.values.nbytes + getattr(view.expected, "nbytes", 0) for view in row.views)
                 row.views = row.views if held <= VIEW_BYTES or row.index == event.index else ()
         row = state.rows[event.index]
-        row.result, row.samples = event.result, Series(samples)
+        row.result = event.result
+        row.samples = Series(samples)
         self._announce()
 
     def _announce(self) -> None:
@@ -184,33 +196,33 @@ class Running(QObject):
         state = self.state
         # A search reorders its rows, which keep their colours and buffers.
         known = {(row.result.title, row.result.adapter.description): row for row in state.rows} if self._job else {}
-        state.rows, state.report = [], report
+        state.rows = []
+        state.report = report
         setup = self._setup if self._job else deepcopy(state.setup)
         for index, (result, samples) in enumerate(zip(report.results, arrays, strict=True)):
             row = known.pop((result.title, result.adapter.description), None) or Row(result, index, setup=setup)
-            row.result, row.samples, row.batch = (
-                result,
-                Series(samples),
-                result.samples[0].batch if result.samples else 0,
-            )
+            row.result = result
+            row.samples = Series(samples)
+            row.batch = result.samples[0].batch if result.samples else 0
             state.rows.append(row)
         state.selected = [row for row in state.selected if row in state.rows]
         self._announce()
 
     def _finish(self, event: Finished, arrays: list[Data]) -> None:
-        state, report = self.state, event.value
+        state = self.state
+        report = event.value
         state.running = False
         stopped = isinstance(event.error, Stopped) or (isinstance(report, Report) and report.interrupted)
-        state.set_activity("Stopped" if stopped else report if isinstance(report, str) else "")
-        if isinstance(event.error, Untrusted):
+        remark = report if isinstance(report, str) else ""
+        state.set_activity("Stopped" if stopped else remark)
+        if isinstance(event.error, FoldersNotAllowed):
             self._ask_trust(event.error.folders)
         elif event.error and not stopped:
             state.tell(describe_error(event.error))
         elif isinstance(report, Report) and report.results:
             self.show_report(report, arrays)
             state.history_changed.emit()
-            state.verdict = live.verdict(report) if self._is_live and not stopped else ""
-            state.live_changed.emit()
+            state.set_verdict(live.verdict(report) if self._is_live and not stopped else "", of_a_run=True)
             if failed := next((row for row in state.rows if row.result.check.device_failed), None):
                 state.tell(f"{failed.label}: {failed.result.check.message}")
             if report.winners:

@@ -18,7 +18,7 @@ from gpuprof.api.choices import (
 from gpuprof.api.files import Files
 from gpuprof.api.kernels import Kernel
 from gpuprof.api.options import Request
-from gpuprof.api.reports import Report, Result
+from gpuprof.api.reports import Command, Report, Result
 from gpuprof.errors import Error
 
 # Each option's label, what it does, and what an empty field means.
@@ -69,7 +69,7 @@ class Setup:
             for name, given in self.strategies.items()
         ]
         options |= {"variants": variants, "strategies": strategies, "preset": self.preset or None, "adapter": adapters}
-        options |= {"inputs": _filled(self.inputs), "onnx": self.onnx and command != "tune"}
+        options |= {"inputs": _filled(self.inputs), "onnx": self.onnx and command != Command.TUNE}
         options["params"] = {name: parse_values(text) for name, text in _filled(self.params).items()}
         return replace(Request.of(command, target, options), files=files)
 
@@ -112,7 +112,7 @@ class Setup:
             setup.strategies.setdefault(result.strategy_name, {})
             for key, value in result.strategy_options.items():
                 options.setdefault((result.strategy_name, key), {})[value] = None
-            for key, number in (result.kernel_params if report.command == "tune" else result.params).items():
+            for key, number in (result.kernel_params if report.command == Command.TUNE else result.params).items():
                 params.setdefault(key, {})[spell(number)] = None
         for (name, key), values in options.items():
             setup.strategies[name][key] = ",".join(values)
@@ -128,7 +128,8 @@ class Setup:
         }
         given |= {"no_rewrites": not s.rewrites, "no_runtime_checks": not s.runtime_checks}
         setup.options = self.options | {name: str(value or "") for name, value in given.items()}
-        setup.strategies, setup.inputs = setup.strategies or {DEFAULT_STRATEGY: {}}, self.inputs
+        setup.strategies = setup.strategies or {DEFAULT_STRATEGY: {}}
+        setup.inputs = self.inputs
         return setup
 
 

@@ -28,7 +28,8 @@ class Form(QWidget):
 
     def __init__(self, values: Callable[[], dict[str, str]], changed: Callable[[], None], indent: int = 0) -> None:
         super().__init__()
-        self._values, self._changed = values, changed
+        self._values = values
+        self._changed = changed
         self.fields: dict[str, QLineEdit] = {}
         self._layout = QFormLayout(self, verticalSpacing=2)
         self._layout.setContentsMargins(indent, 0, 0, 0)
@@ -71,7 +72,9 @@ class SetupPanel(QScrollArea):
     def __init__(self, state: State, workspace: Workspace) -> None:
         super().__init__(widgetResizable=True)
         widgets.named(self, "Set-up")
-        self.state, self.workspace, changed = state, workspace, state.setup_changed.emit
+        self.state = state
+        self.workspace = workspace
+        changed = state.setup_changed.emit
         self.setFrameShape(QScrollArea.Shape.NoFrame)
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self._targets: dict[str, Path] = {}
@@ -88,13 +91,19 @@ class SetupPanel(QScrollArea):
         self.new_param.returnPressed.connect(self._add_param)
         self.strategies = {name: widgets.check_box(name, partial(self._tick_strategy, name)) for name in STRATEGIES}
         self.strategy_options = {name: Form(partial(self._options_of, name), changed, indent=20) for name in STRATEGIES}
-        self.refusals, self.variant_refusals = (widgets.label(quiet=True, wrap=True) for _ in range(2))
+        self.refusals = widgets.label(quiet=True, wrap=True)
+        self.variant_refusals = widgets.label(quiet=True, wrap=True)
         self.inputs = Form(lambda: state.setup.inputs, changed)
         self.switches = {
             key: widgets.check_box(text, partial(self._switch, key), about) for key, (text, about) in SWITCHES.items()
         }
         self.options = Form(lambda: state.setup.options, changed)
         self._headings = {self.uniforms: _heading("Uniforms"), self.inputs: _heading("Input files")}
+        self._lay_out()
+        for signal in (state.kernel_changed, state.setup_changed, state.compiled_changed):
+            signal.connect(self._refresh)
+
+    def _lay_out(self) -> None:
         strategies = [widget for name in STRATEGIES for widget in (self.strategies[name], self.strategy_options[name])]
         inner = QWidget()
         widgets.column(
@@ -107,8 +116,6 @@ class SetupPanel(QScrollArea):
         )  # fmt: skip
         inner.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
         self.setWidget(inner)
-        for signal in (state.kernel_changed, state.setup_changed, state.compiled_changed):
-            signal.connect(self._refresh)
 
     def _options_of(self, strategy: str) -> dict[str, str]:
         return self.state.setup.strategies.get(strategy, {})
@@ -139,11 +146,12 @@ class SetupPanel(QScrollArea):
         self.state.setup_changed.emit()
 
     def _switch(self, key: str, on: bool) -> None:
-        self.state.setup.options[key] = "on" * on
+        self.state.setup.options[key] = "on" if on else ""
         self.state.setup_changed.emit()
 
     def _refresh(self) -> None:
-        state, kernel = self.state, self.state.kernel
+        state = self.state
+        kernel = self.state.kernel
         self._targets = builtin_manifests()
         for path in map(Path, [str(state.target), *state.remembered(RECENT)]):
             if path not in self._targets.values():
@@ -154,9 +162,8 @@ class SetupPanel(QScrollArea):
             list(self._targets),
             next(name for name, path in self._targets.items() if path == state.target),
         )
-        self.description.setText(
-            "A bare file, run on guesses" if kernel and kernel.guessed else kernel.description if kernel else ""
-        )
+        description = kernel.description if kernel else ""
+        self.description.setText("A bare file, run on guesses" if kernel and kernel.guessed else description)
         self.description.setVisible(bool(self.description.text()))
         widgets.refill(self.presets, [NO_PRESET, *(kernel.presets if kernel else ())], state.setup.preset)
         self.presets.setVisible(self.presets.count() > 1)
@@ -170,7 +177,8 @@ class SetupPanel(QScrollArea):
             heading.setVisible(bool(form.fields))
 
     def _show_variants(self) -> None:
-        state, kernel = self.state, self.state.kernel
+        state = self.state
+        kernel = self.state.kernel
         about = {name: variant.description for name, variant in kernel.variants.items()} if kernel else {}
         about[ONNX_VARIANT] = "Time the kernel's ONNX graph in ONNX Runtime"
         if list(about) != list(self.variants):
@@ -196,7 +204,8 @@ class SetupPanel(QScrollArea):
             box.setToolTip(widgets.tooltip(reasons.get(name, about[name])))
 
     def _show_params(self) -> None:
-        state, kernel = self.state, self.state.kernel
+        state = self.state
+        kernel = self.state.kernel
         defaults: dict[str, str] = {}
         inputs: dict[str, tuple[str, str, str]] = {}
         if kernel:

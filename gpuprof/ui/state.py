@@ -22,8 +22,6 @@ from gpuprof.ui.rows import Row
 from gpuprof.ui.setup import Setup
 from gpuprof.ui.theme import LIGHT
 
-NO_COMPILE = "It does not compile"
-
 
 @dataclass(frozen=True)
 class Notice:
@@ -72,10 +70,13 @@ class State(QObject):
         self.report: Report | None = None
         self.selected: list[Row] = []
         self.running = False
-        self.activity, self.progress = "", 0.0
+        self.activity = ""
+        self.progress = 0.0
         self.live = False
         self.pin: live.Pin | None = None
         self.verdict = ""
+        # Or else it is of an edit that did not get as far.
+        self.verdict_is_of_a_run = False
         self.notices: list[Notice] = []
         self.printed = ""
 
@@ -138,7 +139,8 @@ class State(QObject):
         chosen = self.ticked_variants if variants is None else variants
         if variants is None and self.kernel and not chosen and not self.setup.onnx:
             raise Error("tick at least one variant")
-        chosen = chosen or [ONNX_VARIANT] * (variants is None and self.setup.onnx)
+        if variants is None and not chosen and self.setup.onnx:
+            chosen = [ONNX_VARIANT]
         return self.setup.request(command, str(self.target), chosen, self.adapter_choices, self.documents.files())
 
     def tell(
@@ -160,8 +162,14 @@ class State(QObject):
         self.notices_changed.emit()
 
     def set_activity(self, text: str, progress: float = 0.0) -> None:
-        self.activity, self.progress = text, progress
+        self.activity = text
+        self.progress = progress
         self.activity_changed.emit()
+
+    def set_verdict(self, text: str, *, of_a_run: bool = False) -> None:
+        self.verdict = text
+        self.verdict_is_of_a_run = of_a_run
+        self.live_changed.emit()
 
     def remembered(self, key: str) -> list[str]:
         value = self.settings.value(key) or []

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from enum import StrEnum
 
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QColor, QGuiApplication, QPalette
@@ -47,16 +48,25 @@ DARK = Theme(
     "#ff7b72", "#e3b341", "#463b14", "#d2a8ff", "#56c8d8", "#79b8ff", "#ffab70",
     ("#56b4e9", "#e69f00", "#00b886", "#cc79a7", "#3d7fe0", "#f0702a", "#f0e442", "#aaaaaa"),
 )  # fmt: skip
-CHOICES = ("System", "Light", "Dark")
+
+
+class Choice(StrEnum):
+    SYSTEM = "System"
+    LIGHT = "Light"
+    DARK = "Dark"
 
 
 def choose_theme(choice: str) -> Theme:
+    """A stored choice that is neither light nor dark follows the system."""
+    if choice == Choice.LIGHT:
+        return LIGHT
     system_is_dark = QGuiApplication.styleHints().colorScheme() == Qt.ColorScheme.Dark
-    return DARK if choice == "Dark" or (choice != "Light" and system_is_dark) else LIGHT
+    return DARK if choice == Choice.DARK or system_is_dark else LIGHT
 
 
 def apply_theme(theme: Theme) -> None:
-    role, palette = QPalette.ColorRole, QPalette(QColor(theme.button), QColor(theme.window))
+    role = QPalette.ColorRole
+    palette = QPalette(QColor(theme.button), QColor(theme.window))
     colours = {
         role.Base: theme.base, role.AlternateBase: theme.stripe, role.ToolTipBase: theme.base, role.Text: theme.text,
         role.WindowText: theme.text, role.ButtonText: theme.text, role.ToolTipText: theme.text, role.Link: theme.accent,

@@ -16,7 +16,7 @@ from gpuprof.ui.menus import Menus
 from gpuprof.ui.results_table import ResultsTable
 from gpuprof.ui.setup_panel import SetupPanel
 from gpuprof.ui.state import State
-from gpuprof.ui.theme import apply_theme, choose_theme
+from gpuprof.ui.theme import Choice, apply_theme, choose_theme
 from gpuprof.ui.views.panel import ViewsPanel
 from gpuprof.ui.workspace import Workspace
 
@@ -29,12 +29,12 @@ class MainWindow(QMainWindow):
             suggest_browser(str(browser))
         self._follow_theme()
         self.workspace = Workspace(state)
-        self.setup, self.editor, self.views = SetupPanel(state, self.workspace), EditorPanel(state), ViewsPanel(state)
-        self.results, self.history, self.notices = (
-            ResultsTable(state),
-            HistoryPanel(state, self.workspace),
-            Notices(state),
-        )
+        self.setup = SetupPanel(state, self.workspace)
+        self.editor = EditorPanel(state)
+        self.views = ViewsPanel(state)
+        self.results = ResultsTable(state)
+        self.history = HistoryPanel(state, self.workspace)
+        self.notices = Notices(state)
         self.records = widgets.named(QTabWidget(documentMode=True), "Results and history")
         self.records.addTab(self.results, "Results")
         self.records.addTab(self.history, "History")
@@ -67,7 +67,7 @@ class MainWindow(QMainWindow):
         self._follow_theme()
 
     def _follow_theme(self) -> None:
-        self.state.theme = choose_theme(str(self.state.settings.value("theme", "System")))
+        self.state.theme = choose_theme(str(self.state.settings.value("theme", Choice.SYSTEM.value)))
         apply_theme(self.state.theme)
         self.state.theme_changed.emit()
 

@@ -14,7 +14,7 @@ from gpuprof.api import authoring, live
 from gpuprof.api.choices import spell
 from gpuprof.api.files import absolute
 from gpuprof.api.kernels import example_name, is_builtin, load_kernel, locate
-from gpuprof.api.reports import Report, is_report
+from gpuprof.api.reports import Command, Report, is_report
 from gpuprof.errors import Error
 from gpuprof.ui.compiling import Compiling
 from gpuprof.ui.mailbox import Mailbox
@@ -34,7 +34,8 @@ class Workspace(QObject):
         super().__init__()
         self.state = state
         self.mailbox = Mailbox(state.tell)
-        self.compiling, self.running = Compiling(state, self.mailbox), Running(state, self.mailbox)
+        self.compiling = Compiling(state, self.mailbox)
+        self.running = Running(state, self.mailbox)
         self.compiling.settled.connect(self.running.on_compiled)
         state.documents.recovered.connect(self._on_recovered)
         state.documents.conflicted.connect(self._on_conflict)
@@ -45,10 +46,8 @@ class Workspace(QObject):
     def open_first(self, target: str | None, include: Sequence[str], params: Mapping[str, str]) -> None:
         last = next((path for path in self.state.remembered(RECENT) if Path(path).exists()), example_name())
         setup = self._fresh_setup()
-        setup.params, setup.options["include"] = (
-            dict(params),
-            os.pathsep.join(str(absolute(folder)) for folder in include),
-        )
+        setup.params = dict(params)
+        setup.options["include"] = os.pathsep.join(str(absolute(folder)) for folder in include)
         self.open(target if target and not is_report(target) else last, setup)
         if target and is_report(target):
             self.open(target)
@@ -71,10 +70,18 @@ class Workspace(QObject):
             return
         self.running.abandon()
         state.dismiss()
-        state.target, state.kernel, state.setup = path, None, setup or self._fresh_setup()
+        state.target = path
+        state.kernel = None
+        state.setup = setup or self._fresh_setup()
         state.documents.open(path)
-        state.open_paths, state.current_path, state.compiled, state.load_problems = [path], path, {}, ()
-        state.rows, state.selected, state.report, state.printed = [], [], None, ""
+        state.open_paths = [path]
+        state.current_path = path
+        state.compiled = {}
+        state.load_problems = ()
+        state.rows = []
+        state.selected = []
+        state.report = None
+        state.printed = ""
         state.remember(RECENT, list(dict.fromkeys([str(path), *state.remembered(RECENT)]))[:MAX_RECENT])
         self.running.unpin()
         for signal in (state.files_changed, state.kernel_changed, state.compiled_changed, state.results_changed):
@@ -84,15 +91,14 @@ class Workspace(QObject):
     def _show_report(self, read: tuple[Report, list[Data]]) -> None:
         self.running.abandon()
         self.running.show_report(*read)
-        self.state.verdict = ""
-        self.state.live_changed.emit()
+        self.state.set_verdict("")
         self.state.set_activity(f"Showing the {read[0].command} of {', '.join(read[0].kernels)} from {read[0].created}")
 
     def restore(self, report: Report) -> None:
         """Bring back a run's text, as unsaved edits that Undo takes back, and its choices."""
         state = self.state
         # The text of the run in view is in the history, and so cannot be lost.
-        kept = state.report.sources if state.report and state.report.command != "check" else {}
+        kept = state.report.sources if state.report and state.report.command != Command.CHECK else {}
         texts = report.texts(*(result for result in report.results if not live.is_pinned(result)))
         replaced = [
             document.path.name
@@ -107,7 +113,8 @@ class Workspace(QObject):
             self._restore(report)
 
     def _restore(self, report: Report) -> None:
-        state, documents = self.state, self.state.documents
+        state = self.state
+        documents = self.state.documents
         results = [result for result in report.results if not live.is_pinned(result)]
         path = Path(next(iter(report.kernels.values()), ""))
         for name, text in report.texts(*results).items():
@@ -120,7 +127,7 @@ class Workspace(QObject):
             state.tell(f"The run's text is back, but its kernel does not load: {error}")
             return
         setup = state.setup.restored(replace(report, results=tuple(results)), list(kernel.variants))
-        defaults = [kernel.params, *(variant.params for variant in kernel.variants.values())] * (not kernel.guessed)
+        defaults = [] if kernel.guessed else [kernel.params, *(variant.params for variant in kernel.variants.values())]
         setup.params = {
             n: text for n, text in setup.params.items() if not any(n in d and spell(d[n]) == text for d in defaults)
         }
@@ -141,7 +148,8 @@ class Workspace(QObject):
 
     def save(self) -> None:
         """Raises Error. A built-in's files are never written: `save_copy` is for them."""
-        troubles, all_saved = [], True
+        troubles = []
+        all_saved = True
         for path in self.unsaved:
             try:
                 if is_builtin(path):
@@ -155,7 +163,8 @@ class Workspace(QObject):
 
     def save_copy(self, folder: Path) -> None:
         """Of the open built-in, with its edits, which then leave the built-in."""
-        state, edited = self.state, self.unsaved
+        state = self.state
+        edited = self.unsaved
         self.create(state.target, folder, state.setup)
         for path in edited:
             state.documents.revert(path)

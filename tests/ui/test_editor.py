@@ -5,13 +5,14 @@ from PySide6.QtGui import QColor
 
 from gpuprof.ui.editor.code_editor import CodeEditor
 from gpuprof.ui.editor.find_bar import FindBar
+from gpuprof.ui.editor.highlighter import Language
 from gpuprof.ui.theme import LIGHT
 from gpuprof.ui.views.iterations import MAX_POINTS, envelope
 
 
 @pytest.fixture
 def editor(qtbot):
-    made = CodeEditor("k", "wgsl", LIGHT)
+    made = CodeEditor("k", Language.WGSL, LIGHT)
     qtbot.addWidget(made)
     made.show()
     return made

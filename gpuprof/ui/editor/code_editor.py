@@ -11,7 +11,7 @@ from PySide6.QtWidgets import QCompleter
 
 from gpuprof.api.syntax import NAME, PREDECLARED
 from gpuprof.ui.editor.code_view import BRACKETS, INDENT, CodeView
-from gpuprof.ui.editor.highlighter import utf16_length
+from gpuprof.ui.editor.highlighter import Language, utf16_length
 from gpuprof.ui.theme import Theme
 
 # Completions appear unasked once a word is this long.
@@ -20,12 +20,16 @@ COMPLETION_PREFIX = 3
 _ENTER = (Qt.Key.Key_Return, Qt.Key.Key_Enter)
 
 
+def _indent(line: str) -> str:
+    return " " * INDENT + line if line else line
+
+
 def _unindent(line: str) -> str:
     return re.sub(rf"^(\t| {{1,{INDENT}}})", "", line)
 
 
 class CodeEditor(CodeView):
-    def __init__(self, name: str, language: str, theme: Theme) -> None:
+    def __init__(self, name: str, language: Language, theme: Theme) -> None:
         super().__init__(name, language, theme)
         self._candidates = QStringListModel(self)
         self.completer = QCompleter(self._candidates, self)
@@ -34,7 +38,9 @@ class CodeEditor(CodeView):
 
     def replace_text(self, text: str) -> None:
         """As one step that Undo takes back, without losing the user's place."""
-        position, scroll, cursor = self.textCursor().position(), self.verticalScrollBar().value(), self.textCursor()
+        position = self.textCursor().position()
+        scroll = self.verticalScrollBar().value()
+        cursor = self.textCursor()
         cursor.select(QTextCursor.SelectionType.Document)
         cursor.insertText(text)
         cursor.setPosition(min(position, self.document().characterCount() - 1))
@@ -48,7 +54,8 @@ class CodeEditor(CodeView):
         return cursor.selectedText()
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
-        key, popup = event.key(), self.completer.popup()
+        key = event.key()
+        popup = self.completer.popup()
         assert popup
         # Enter takes a completion only if the user has moved to one; otherwise it is a new line.
         chosen = popup.currentIndex()
@@ -63,7 +70,7 @@ class CodeEditor(CodeView):
         elif key == Qt.Key.Key_Backtab:
             self._change_lines(_unindent)
         elif key == Qt.Key.Key_Tab and self.textCursor().hasSelection():
-            self._change_lines(lambda line: " " * INDENT * bool(line) + line)
+            self._change_lines(_indent)
         elif key == Qt.Key.Key_Tab:
             self.insertPlainText(" " * (INDENT - len(self._before_cursor()) % INDENT))
         else:
@@ -76,20 +83,26 @@ class CodeEditor(CodeView):
             popup.hide()
 
     def _new_line(self) -> None:
-        before, cursor = self._before_cursor(), self.textCursor()
-        indent, last = before[: len(before) - len(before.lstrip())], before.rstrip()[-1:]
-        opens = last in BRACKETS or (last == ":" and self.language == "python")
+        before = self._before_cursor()
+        cursor = self.textCursor()
+        indent = before[: len(before) - len(before.lstrip())]
+        last = before.rstrip()[-1:]
+        opens = last in BRACKETS or (last == ":" and self.language == Language.PYTHON)
         closes = opens and self.document().characterAt(cursor.position()) == BRACKETS.get(last)
         cursor.beginEditBlock()
-        cursor.insertText("\n" + indent + ("\t" if indent.endswith("\t") else " " * INDENT) * opens)
+        cursor.insertText("\n" + indent)
+        if opens:
+            cursor.insertText("\t" if indent.endswith("\t") else " " * INDENT)
         position = cursor.position()
-        cursor.insertText(("\n" + indent) * closes)
+        if closes:
+            cursor.insertText("\n" + indent)
         cursor.endEditBlock()
         cursor.setPosition(position)
         self.setTextCursor(cursor)
 
     def _selected_lines(self) -> QTextCursor:
-        cursor, document = self.textCursor(), self.document()
+        cursor = self.textCursor()
+        document = self.document()
         start, end = cursor.selectionStart(), cursor.selectionEnd()
         last = document.findBlock(max(start, end - 1))
         cursor.setPosition(document.findBlock(start).position())
@@ -97,8 +110,11 @@ class CodeEditor(CodeView):
         return cursor
 
     def _change_lines(self, change: Callable[[str], str]) -> None:
-        had, lines = self.textCursor(), self._selected_lines()
-        selected, start, from_end = had.hasSelection(), lines.selectionStart(), lines.selectionEnd() - had.position()
+        had = self.textCursor()
+        lines = self._selected_lines()
+        selected = had.hasSelection()
+        start = lines.selectionStart()
+        from_end = lines.selectionEnd() - had.position()
         text = "\n".join(map(change, lines.selectedText().split("\u2029")))
         lines.insertText(text)
         end = start + utf16_length(text)
@@ -108,7 +124,7 @@ class CodeEditor(CodeView):
         self.setTextCursor(lines)
 
     def toggle_comment(self) -> None:
-        mark = "//" if self.language == "wgsl" else "#"
+        mark = "//" if self.language == Language.WGSL else "#"
         lines = [line for line in self._selected_lines().selectedText().split("\u2029") if line.strip()]
         if all(line.lstrip().startswith(mark) for line in lines):
             self._change_lines(lambda line: re.sub(rf"^(\s*){mark} ?", r"\1", line))
@@ -117,13 +133,16 @@ class CodeEditor(CodeView):
             self._change_lines(lambda line: f"{line[:at]}{mark} {line[at:]}" if line.strip() else line)
 
     def complete(self, shortest: int = 0) -> None:
-        before, popup = self._before_cursor(), self.completer.popup()
+        before = self._before_cursor()
+        popup = self.completer.popup()
         assert popup
         prefix = re.split(r"\W", before)[-1]
         found: list[str] = []
         if len(prefix) >= shortest and "//" not in before:
             own = set(re.findall(rf"\b(?={re.escape(prefix)}){NAME}", re.sub("//.*", "", self.text())))
-            builtins = {name for name in PREDECLARED if name.startswith(prefix)} if self.language == "wgsl" else set()
+            builtins = (
+                {name for name in PREDECLARED if name.startswith(prefix)} if self.language == Language.WGSL else set()
+            )
             found = sorted((own | builtins) - {prefix})
         if not found:
             popup.hide()

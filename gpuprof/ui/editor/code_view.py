@@ -19,7 +19,7 @@ from PySide6.QtGui import (
 from PySide6.QtWidgets import QPlainTextEdit, QTextEdit, QToolTip, QWidget
 
 from gpuprof.errors import Diagnostic
-from gpuprof.ui.editor.highlighter import Highlighter, utf16_length
+from gpuprof.ui.editor.highlighter import Highlighter, Language, utf16_length
 from gpuprof.ui.theme import Theme
 from gpuprof.ui.widgets import tooltip
 
@@ -43,9 +43,10 @@ class _Gutter(QWidget):
 
 
 class CodeView(QPlainTextEdit):
-    def __init__(self, name: str, language: str, theme: Theme) -> None:
+    def __init__(self, name: str, language: Language, theme: Theme) -> None:
         super().__init__()
-        self.language, self.theme = language, theme
+        self.language = language
+        self.theme = theme
         self.problems: Sequence[Diagnostic] = ()
         self.setAccessibleName(name)
         self.setLineWrapMode(QPlainTextEdit.LineWrapMode.NoWrap)
@@ -94,10 +95,12 @@ class CodeView(QPlainTextEdit):
         self.setFocus()
 
     def set_problems(self, problems: Sequence[Diagnostic]) -> None:
-        self.problems, self._underlines = problems, []
+        self.problems = problems
+        self._underlines = []
         for problem in problems:
             assert problem.location
-            at, style = problem.location, QTextCharFormat()
+            at = problem.location
+            style = QTextCharFormat()
             style.setUnderlineStyle(QTextCharFormat.UnderlineStyle.WaveUnderline)
             style.setUnderlineColor(self._colour(problem))
             self._underlines.append(_selection(self.cursor_at(at.line, at.column, at.length), style))
@@ -116,25 +119,30 @@ class CodeView(QPlainTextEdit):
         ]
 
     def matching_brackets(self) -> tuple[int, int] | None:
-        document, position = self.document(), self.textCursor().position()
+        document = self.document()
+        position = self.textCursor().position()
         pairs = BRACKETS | {close: opener for opener, close in BRACKETS.items()}
         for here in (position - 1, position):
             if (own := document.characterAt(here)) not in pairs:
                 continue
-            forwards, cursor = own in BRACKETS, QTextCursor(document)
+            forwards = own in BRACKETS
+            cursor = QTextCursor(document)
             cursor.setPosition(here + (not forwards))
             reach = (
                 min(here + BRACKET_REACH, document.characterCount() - 1) if forwards else max(0, here - BRACKET_REACH)
             )
             cursor.setPosition(reach, QTextCursor.MoveMode.KeepAnchor)
-            text, depth = cursor.selectedText()[:: 1 if forwards else -1], 0
+            text = cursor.selectedText()[:: 1 if forwards else -1]
+            depth = 0
             for index, character in enumerate(text):
                 if not (depth := depth + (character == own) - (character == pairs[own])):
                     return here, here + utf16_length(text[:index]) * (1 if forwards else -1)
         return None
 
     def _decorate(self) -> None:
-        line, bracket, cursor = QTextCharFormat(), QTextCharFormat(), self.textCursor()
+        line = QTextCharFormat()
+        bracket = QTextCharFormat()
+        cursor = self.textCursor()
         line.setBackground(QColor(self.theme.stripe))
         line.setProperty(QTextFormat.Property.FullWidthSelection, True)
         bracket.setBackground(QColor(self.theme.selection))
@@ -169,7 +177,8 @@ class CodeView(QPlainTextEdit):
         self._gutter.setGeometry(area.left(), area.top(), width, self.viewport().height())
 
     def paint_gutter(self, area: QRect) -> None:
-        height, block = self.fontMetrics().height(), self.firstVisibleBlock()
+        height = self.fontMetrics().height()
+        block = self.firstVisibleBlock()
         with QPainter(self._gutter) as painter:
             painter.setRenderHint(QPainter.RenderHint.Antialiasing)
             painter.setFont(self.font())
@@ -194,5 +203,6 @@ class CodeView(QPlainTextEdit):
 
 def _selection(cursor: QTextCursor, style: QTextCharFormat) -> QTextEdit.ExtraSelection:
     selection = QTextEdit.ExtraSelection()
-    selection.cursor, selection.format = cursor, style
+    selection.cursor = cursor
+    selection.format = style
     return selection

@@ -59,7 +59,8 @@ class FindBar(QWidget):
         self._find(_EXACT | QTextDocument.FindFlag.FindBackward, QTextCursor.MoveOperation.End)
 
     def _find(self, flags: QTextDocument.FindFlag, wrap: QTextCursor.MoveOperation) -> None:
-        editor, text = self._editor(), self.wanted.text()
+        editor = self._editor()
+        text = self.wanted.text()
         cursor = editor.textCursor()
         if (found := editor.document().find(text, cursor, flags)).isNull():
             cursor.movePosition(wrap)
@@ -75,7 +76,8 @@ class FindBar(QWidget):
         self.find_next()
 
     def replace_all(self) -> None:
-        editor, count = self._editor(), 0
+        editor = self._editor()
+        count = 0
         whole = found = QTextCursor(editor.document())
         whole.beginEditBlock()
         while (

@@ -4,26 +4,38 @@ from __future__ import annotations
 
 import keyword
 import re
+from enum import StrEnum
 
 from PySide6.QtGui import QColor, QSyntaxHighlighter, QTextDocument
 
 from gpuprof.api.syntax import FUNCTIONS, KEYWORDS, NAME, NUMBER, TYPES
 from gpuprof.ui.theme import Theme
 
+
+class Language(StrEnum):
+    WGSL = "wgsl"
+    PYTHON = "python"
+    TOML = "toml"
+    DIFF = "diff"
+    TEXT = "text"
+
+
 _STRING = r""""[^"]*"|'[^']*'"""
 # Each group is named after its colour in the theme; `name` is looked up.
 _PATTERNS = {
-    "wgsl": rf"(?P<quiet>//.*)|(?P<block>/\*)|(?P<warning>@\w+|^\s*#\w+|\{{\{{\w+\}}\}})"
+    Language.WGSL: rf"(?P<quiet>//.*)|(?P<block>/\*)|(?P<warning>@\w+|^\s*#\w+|\{{\{{\w+\}}\}})"
     rf"|(?P<name>{NAME})|(?P<number>{NUMBER})",
-    "python": rf"(?P<quiet>#.*)|(?P<good>{_STRING})|(?P<name>{NAME})|(?P<number>{NUMBER})",
-    "toml": rf"(?P<quiet>#.*)|(?P<good>{_STRING})|(?P<keyword>^\[.*?\]+)|(?P<function>[\w.-]+(?=\s*=))"
+    Language.PYTHON: rf"(?P<quiet>#.*)|(?P<good>{_STRING})|(?P<name>{NAME})|(?P<number>{NUMBER})",
+    Language.TOML: rf"(?P<quiet>#.*)|(?P<good>{_STRING})|(?P<keyword>^\[.*?\]+)|(?P<function>[\w.-]+(?=\s*=))"
     rf"|(?P<number>{NUMBER}|true|false)",
-    "diff": r"(?P<quiet>^(@@|\+\+\+|---).*)|(?P<good>^\+.*)|(?P<bad>^-.*)",
-    "text": r"(?P<keyword>^\S.*)",
+    Language.DIFF: r"(?P<quiet>^(@@|\+\+\+|---).*)|(?P<good>^\+.*)|(?P<bad>^-.*)",
+    Language.TEXT: r"(?P<keyword>^\S.*)",
 }
 _NAMES = {
-    "wgsl": dict.fromkeys(FUNCTIONS, "function") | dict.fromkeys(TYPES, "type") | dict.fromkeys(KEYWORDS, "keyword"),
-    "python": dict.fromkeys(keyword.kwlist, "keyword"),
+    Language.WGSL: dict.fromkeys(FUNCTIONS, "function")
+    | dict.fromkeys(TYPES, "type")
+    | dict.fromkeys(KEYWORDS, "keyword"),
+    Language.PYTHON: dict.fromkeys(keyword.kwlist, "keyword"),
 }
 _BLOCK_MARK = re.compile(r"/\*|\*/")
 
@@ -36,14 +48,17 @@ def utf16_length(text: str) -> int:
 class Highlighter(QSyntaxHighlighter):
     """A block's state is how many WGSL comments are open at its end."""
 
-    def __init__(self, document: QTextDocument, language: str, theme: Theme) -> None:
+    def __init__(self, document: QTextDocument, language: Language, theme: Theme) -> None:
         super().__init__(document)
-        self.theme, self._pattern, self._names = theme, re.compile(_PATTERNS[language]), _NAMES.get(language, {})
+        self.theme = theme
+        self._pattern = re.compile(_PATTERNS[language])
+        self._names = _NAMES.get(language, {})
 
     def highlightBlock(self, text: str) -> None:
         position, depth = self._comment(text, 0, 0, max(0, self.previousBlockState()))
         while match := self._pattern.search(text, position):
-            kind, position = match.lastgroup, match.end()
+            kind = match.lastgroup
+            position = match.end()
             if kind == "block":
                 position, depth = self._comment(text, match.start(), position, 1)
             elif colour := self._names.get(match[0]) if kind == "name" else kind:
@@ -52,7 +67,8 @@ class Highlighter(QSyntaxHighlighter):
 
     def _comment(self, text: str, start: int, end: int, depth: int) -> tuple[int, int]:
         while depth and (mark := _BLOCK_MARK.search(text, end)):
-            end, depth = mark.end(), depth + (1 if mark[0] == "/*" else -1)
+            end = mark.end()
+            depth = depth + (1 if mark[0] == "/*" else -1)
         end = len(text) if depth else end
         self._paint(text, start, end, "quiet")
         return end, depth

@@ -16,9 +16,10 @@ from gpuprof.ui import widgets
 from gpuprof.ui.editor.code_editor import CodeEditor
 from gpuprof.ui.editor.code_view import CodeView
 from gpuprof.ui.editor.find_bar import FindBar
-from gpuprof.ui.state import NO_COMPILE, State
+from gpuprof.ui.editor.highlighter import Language
+from gpuprof.ui.state import State
 
-_LANGUAGES = {".toml": "toml", ".py": "python"}
+_LANGUAGES = {".toml": Language.TOML, ".py": Language.PYTHON}
 
 
 class EditorPanel(QWidget):
@@ -27,10 +28,9 @@ class EditorPanel(QWidget):
         self.state = state
         self.editors: dict[Path, CodeEditor] = {}
         self.zoom = int(str(state.settings.value("zoom", 0)))
-        self.generated, self.plan, self.guesses = (
-            CodeView(name, language, state.theme)
-            for name, language in (("Generated", "wgsl"), ("Plan", "text"), ("Guesses", "toml"))
-        )
+        self.generated = CodeView("Generated", Language.WGSL, state.theme)
+        self.plan = CodeView("Plan", Language.TEXT, state.theme)
+        self.guesses = CodeView("Guesses", Language.TOML, state.theme)
         for view in (self.generated, self.plan, self.guesses):
             view.setReadOnly(True)
             view.setPlaceholderText("This appears once the kernel compiles.")
@@ -54,6 +54,10 @@ class EditorPanel(QWidget):
         widgets.column(widgets.splitter("Editor and problems", Qt.Orientation.Vertical, parts), parent=self)
         self._arranging = False
         self._shown_path: Path | None = None
+        self._connect()
+
+    def _connect(self) -> None:
+        state = self.state
         self.tabs.currentChanged.connect(self._on_tab)
         self.problems.itemClicked.connect(self._on_problem)
         self.problems.itemActivated.connect(self._on_problem)
@@ -90,7 +94,9 @@ class EditorPanel(QWidget):
 
     def _editor(self, path: Path) -> CodeEditor:
         if path not in self.editors:
-            editor = self.editors[path] = CodeEditor(path.name, _LANGUAGES.get(path.suffix, "wgsl"), self.state.theme)
+            editor = self.editors[path] = CodeEditor(
+                path.name, _LANGUAGES.get(path.suffix, Language.WGSL), self.state.theme
+            )
             editor.setPlainText(self.state.documents.items[path].text)
             editor.set_zoom(self.zoom)
             editor.document().contentsChanged.connect(lambda: self._on_typed(path, editor))
@@ -102,17 +108,16 @@ class EditorPanel(QWidget):
             self.state.documents.set_text(path, editor.text())
 
     def _arrange(self) -> None:
-        state, kernel = self.state, self.state.kernel
+        state = self.state
+        kernel = self.state.kernel
         guessed = bool(kernel and kernel.guessed)
         own = {state.target, *(kernel.sources + kernel.python_files if kernel else ())}
         files = [(path in own, self._editor(path)) for path in state.open_paths]
         wanted: list[CodeView] = [editor for is_own, editor in files if is_own]
-        wanted += [
-            *[self.guesses] * guessed,
-            self.generated,
-            self.plan,
-            *(editor for is_own, editor in files if not is_own),
-        ]
+        if guessed:
+            wanted.append(self.guesses)
+        wanted += [self.generated, self.plan]
+        wanted += [editor for is_own, editor in files if not is_own]
         front = self.tabs.currentWidget()
         self._arranging = True
         for index, view in enumerate(wanted):
@@ -125,7 +130,8 @@ class EditorPanel(QWidget):
         if state.current_path:
             stays = state.current_path == self._shown_path and front in wanted
             self.tabs.setCurrentWidget(front if stays else self.editors[state.current_path])
-        self._shown_path, self._arranging = state.current_path, False
+        self._shown_path = state.current_path
+        self._arranging = False
         for path in state.open_paths:
             self._name_tab(path)
         if kernel and guessed and self.guesses.text() != kernel.manifest:
@@ -133,7 +139,8 @@ class EditorPanel(QWidget):
 
     def _name_tab(self, path: Path) -> None:
         index = self.tabs.indexOf(self.editors[path])
-        self.tabs.setTabText(index, widgets.literal(path.name) + " •" * self.state.documents.items[path].modified)
+        mark = " •" if self.state.documents.items[path].modified else ""
+        self.tabs.setTabText(index, widgets.literal(path.name) + mark)
         self.tabs.setTabToolTip(index, widgets.tooltip(str(path)))
 
     def _on_tab(self) -> None:
@@ -153,7 +160,8 @@ class EditorPanel(QWidget):
 
     def _show_generated(self) -> None:
         """Only when its tab is in front, as colouring a long generated source takes a while."""
-        variant, view = self.state.focused_variant, self.current_view()
+        variant = self.state.focused_variant
+        view = self.current_view()
         if view in (self.generated, self.plan):
             compiled = self.state.compiled.get(variant)
             body = (compiled.generated if view is self.generated else compiled.description) if compiled else ""
@@ -162,7 +170,8 @@ class EditorPanel(QWidget):
                 view.setPlainText(text)
 
     def _show_problems(self) -> None:
-        state, diagnostics = self.state, self.state.diagnostics
+        state = self.state
+        diagnostics = self.state.diagnostics
         for path, editor in self.editors.items():
             editor.set_problems(
                 [d for d in diagnostics if d.location and d.location.line and d.location.path == str(path)]
@@ -174,8 +183,10 @@ class EditorPanel(QWidget):
             item = QListWidgetItem(f"{place}{diagnostic.severity}: {diagnostic.message}", self.problems)
             item.setForeground(QColor(state.theme.bad if diagnostic.severity == "error" else state.theme.warning))
             item.setData(Qt.ItemDataRole.UserRole, at)
-        calm = "No problems" if state.compiled else "Compiling…"
-        for line in [*[calm] * (not diagnostics), *state.printed.splitlines()[-50:]]:
+        lines = state.printed.splitlines()[-50:]
+        if not diagnostics:
+            lines.insert(0, "No problems" if state.compiled else "Compiling…")
+        for line in lines:
             QListWidgetItem(line, self.problems).setForeground(QColor(state.theme.quiet))
 
     def _on_problem(self, item: QListWidgetItem) -> None:
@@ -189,19 +200,24 @@ class EditorPanel(QWidget):
             view.go_to(at.line, at.column)
 
     def _show_verdict(self) -> None:
-        state, theme = self.state, self.state.theme
+        state = self.state
+        theme = self.state.theme
         self.verdict.setVisible(state.pin is not None)
         if not state.pin:
             return
-        pinned, last = state.pin.variant, state.rows[-1] if state.rows else None
+        pinned = state.pin.variant
+        last = state.rows[-1] if state.rows else None
         waiting = "Edit, and the verdict appears here" if state.live else "Run compares with it"
-        text, colour = state.verdict or f"{pinned} is pinned as the baseline. {waiting}.", theme.quiet
-        if state.verdict and last and state.verdict != NO_COMPILE:
+        text = state.verdict or f"{pinned} is pinned as the baseline. {waiting}."
+        colour = theme.quiet
+        if state.verdict and last and state.verdict_is_of_a_run:
             outcome = last.result.speedup.verdict if last.result.speedup else Verdict.SLOWER
             colour = {Verdict.FASTER: theme.good, Verdict.SLOWER: theme.bad}.get(outcome, theme.text)
-            text += f" ({last.result.variant} against the pinned {pinned})" * (last.result.variant != pinned)
+            if last.result.variant != pinned:
+                text += f" ({last.result.variant} against the pinned {pinned})"
             if state.is_stale(last):
-                text, colour = f"Stale: {text}", theme.quiet
+                text = f"Stale: {text}"
+                colour = theme.quiet
         self.verdict.setText(text)
         self.verdict.setStyleSheet(f"color: {colour}; font-weight: {600 if state.verdict else 400}")
 

@@ -219,9 +219,9 @@ class View(QWidget):
     def explain(self, text: str) -> None:
         self.caption.setText(self.caption.text() + text)
 
-    def why_no_times(self, clock: str = "wall") -> str:
+    def why_no_times(self, clock: Clock = Clock.WALL) -> str:
         shown = self.state.shown
-        if any(row.samples.count for row in shown) and clock != "wall":
+        if any(row.samples.count for row in shown) and clock != Clock.WALL:
             return "These cases have no times on this clock. Choose Wall."
         if failed := next((row for row in shown if not row.result.check.runnable), None):
             return f"{failed.label} was not timed ({failed.result.check.status}): {failed.result.check.message}"

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from enum import StrEnum
 from typing import Any
 
 import numpy as np
@@ -12,11 +13,10 @@ from PySide6.QtWidgets import QHeaderView, QTableView, QWidget
 from gpuprof.api.jobs import View as Buffer
 from gpuprof.api.wording import describe_output
 from gpuprof.ui import widgets
-from gpuprof.ui.rows import Data
+from gpuprof.ui.rows import Data, Row
 from gpuprof.ui.views.base import View, swatch
 from gpuprof.ui.views.iterations import envelope, visible_stretch
 
-CURVE, MAP, TABLE = "Curve", "Map", "Table"
 # How much is shown on each side of the worst element.
 NEIGHBOURS = 40
 
@@ -24,15 +24,27 @@ _Index = QModelIndex | QPersistentModelIndex
 _ROOT = QModelIndex()
 
 
-def quantities(buffer: Buffer) -> dict[str, Data]:
+class Mode(StrEnum):
+    CURVE = "Curve"
+    MAP = "Map"
+    TABLE = "Table"
+
+
+class Quantity(StrEnum):
+    ACTUAL = "actual"
+    EXPECTED = "expected"
+    ERROR = "error"
+
+
+def quantities(buffer: Buffer) -> dict[Quantity, Data]:
     with np.errstate(all="ignore"):
         actual = buffer.values.astype(np.float64)
         if buffer.expected is None:
-            return {"actual": actual}
+            return {Quantity.ACTUAL: actual}
         return {
-            "actual": actual,
-            "expected": buffer.expected.astype(np.float64),
-            "error": np.abs(actual - buffer.expected),
+            Quantity.ACTUAL: actual,
+            Quantity.EXPECTED: buffer.expected.astype(np.float64),
+            Quantity.ERROR: np.abs(actual - buffer.expected),
         }
 
 
@@ -40,12 +52,13 @@ class ElementsModel(QAbstractTableModel):
     def __init__(self) -> None:
         super().__init__()
         self._buffer: Buffer | None = None
-        self._columns: dict[str, Data] = {}
+        self._columns: dict[Quantity, Data] = {}
 
-    def show(self, buffer: Buffer, columns: dict[str, Data]) -> None:
+    def show(self, buffer: Buffer, columns: dict[Quantity, Data]) -> None:
         if buffer is not self._buffer:
             self.beginResetModel()
-            self._buffer, self._columns = buffer, columns
+            self._buffer = buffer
+            self._columns = columns
             self.endResetModel()
 
     def rowCount(self, parent: _Index = _ROOT) -> int:
@@ -56,7 +69,7 @@ class ElementsModel(QAbstractTableModel):
 
     def headerData(self, section: int, orientation: Qt.Orientation, role: int = Qt.ItemDataRole.DisplayRole) -> Any:
         wanted = orientation == Qt.Orientation.Horizontal and role == Qt.ItemDataRole.DisplayRole
-        return ["index", *self._columns][section] if wanted else None
+        return ["index", *map(str, self._columns)][section] if wanted else None
 
     def data(self, index: _Index, role: int = Qt.ItemDataRole.DisplayRole) -> Any:
         if role != Qt.ItemDataRole.DisplayRole or not index.isValid() or not self._buffer:
@@ -66,26 +79,31 @@ class ElementsModel(QAbstractTableModel):
                 [int(axis) for axis in np.unravel_index(self._buffer.start + index.row(), self._buffer.shape or (1,))]
             )
         name = list(self._columns)[index.column() - 1]
-        exact = name == "actual" and self._buffer.values.dtype.kind != "f"
-        return (
-            str(self._buffer.values[index.row()])
-            if exact
-            else f"{self._columns[name][index.row()]:.{3 if name == 'error' else 10}g}"
-        )
+        if name is Quantity.ACTUAL and self._buffer.values.dtype.kind != "f":
+            return str(self._buffer.values[index.row()])  # float64 cannot hold every integer.
+        digits = 3 if name is Quantity.ERROR else 10
+        return f"{self._columns[name][index.row()]:.{digits}g}"
+
+
+def _describe_without_buffers(row: Row) -> str:
+    check = row.result.check
+    lines = [f"{row.label}: {check.status}", check.message, *map(describe_output, check.outputs)]
+    if row.result.work.dispatches:
+        lines.append("Reports keep no buffers, and large sweeps only the latest. Press F6 to check it again.")
+    return "\n\n".join(filter(None, lines))
 
 
 class CheckView(View):
     title = "Check"
 
     def build(self) -> None:
-        self.buffers, self.mode, self.quantity = (
-            self.chooser("Buffer", []),
-            self.chooser("Show as", [CURVE, MAP, TABLE]),
-            self.chooser("Quantity", []),
-        )
+        self.buffers = self.chooser("Buffer", [])
+        self.mode = self.chooser("Show as", list(Mode))
+        self.quantity = self.chooser("Quantity", [])
         self.worst = widgets.button("Worst element", self._go_to_worst)
         self.add_controls(self.buffers, self.mode, self.quantity, self.worst)
-        self.curves, self.map = self.add_canvas(2), self.add_canvas(colour_bar=True)
+        self.curves = self.add_canvas(2)
+        self.map = self.add_canvas(colour_bar=True)
         self.curves.plots[1].setXLink(self.curves.plot)
         self.curves.ci.layout.setRowStretchFactor(1, 3)
         self.curves.ci.layout.setRowStretchFactor(2, 2)
@@ -94,70 +112,66 @@ class CheckView(View):
             plot.vb.sigRangeChangedManually.connect(self._refine)
             plot.autoBtn.clicked.connect(self.redraw_soon)
         self.map.plot.invertY()
-        self.table, self.elements = QTableView(), ElementsModel()
+        self.table = QTableView()
+        self.elements = ElementsModel()
         widgets.style_table(self.table, "Elements")
         self.table.horizontalHeader().setSectionResizeMode(QHeaderView.ResizeMode.Stretch)
         self.table.horizontalHeader().setDefaultAlignment(Qt.AlignmentFlag.AlignLeft)
         self.table.setModel(self.elements)
         self.pages.addWidget(self.table)
         self._buffer: Buffer | None = None
-        self._values: dict[str, Data] = {}
-        self._lines: dict[str, Any] = {}
+        self._values: dict[Quantity, Data] = {}
+        self._lines: dict[Quantity, Any] = {}
 
     def draw(self) -> QWidget | str:
-        row, mode = self.state.current, self.mode.currentText()
+        row = self.state.current
+        mode = self.mode.currentText()
         names = {f"{buffer.name} ({buffer.role})": buffer for buffer in (row.views if row else ())}
         widgets.refill(self.buffers, list(names) or ["no buffer"])
         buffer = names.get(self.buffers.currentText())
         if buffer is not self._buffer:
-            self._buffer, self._values = buffer, quantities(buffer) if buffer else {}
+            self._buffer = buffer
+            self._values = quantities(buffer) if buffer else {}
         widgets.refill(self.quantity, list(self._values))
-        self.quantity.setVisible(mode == MAP and len(self._values) > 1)
+        self.quantity.setVisible(mode == Mode.MAP and len(self._values) > 1)
         self.worst.setEnabled(bool(buffer and buffer.worst is not None))
         if not row:
             return "Press F6 to check the ticked cases, and see their buffers here."
         if not buffer:
-            lines = [row.result.check.message, *map(describe_output, row.result.check.outputs)]
-            advice = "Reports keep no buffers, and large sweeps only the latest. Press F6 to check it again."
-            return "\n\n".join(
-                [
-                    f"{row.label}: {row.result.check.status}",
-                    *filter(None, lines),
-                    *[advice] * bool(row.result.work.dispatches),
-                ]
-            )
+            return _describe_without_buffers(row)
         summary = next(
             (describe_output(output) for output in row.result.check.outputs if output.name == buffer.name), buffer.name
         )
         size = int(np.prod(buffer.shape))
-        part = f" Showing elements {buffer.start:,} to {buffer.start + buffer.values.size - 1:,} of {size:,}." * (
-            buffer.values.size < size
-        )
-        self.explain(f"{row.label}, {summary}.{part}")
-        if mode == TABLE:
+        self.explain(f"{row.label}, {summary}.")
+        if buffer.values.size < size:
+            last = buffer.start + buffer.values.size - 1
+            self.explain(f" Showing elements {buffer.start:,} to {last:,} of {size:,}.")
+        if mode == Mode.TABLE:
             self.elements.show(buffer, self._values)
             return self.table
-        return self._draw_map(buffer) if mode == MAP else self._draw_curves(buffer, row.index)
+        return self._draw_map(buffer) if mode == Mode.MAP else self._draw_curves(buffer, row.index)
 
     def _draw_curves(self, buffer: Buffer, case: int) -> QWidget:
-        theme, (upper, lower) = self.state.theme, self.curves.plots
-        checked = "error" in self._values
+        theme = self.state.theme
+        upper, lower = self.curves.plots
+        checked = Quantity.ERROR in self._values
         self.curves.start(theme)
         self.curves.name_axes("" if checked else "Element, in flat order", "Value")
         self.curves.name_axes("Element, in flat order", "Error", 1)
         lower.setVisible(checked)
         lower.setMaximumHeight(10_000 if checked else 0)
-        colours = {"expected": theme.quiet, "actual": theme.case(case).name(), "error": theme.bad}
+        colours = {Quantity.EXPECTED: theme.quiet, Quantity.ACTUAL: theme.case(case).name(), Quantity.ERROR: theme.bad}
         self._lines = {
-            name: (lower if name == "error" else upper).plot(pen=colour)
+            name: (lower if name == Quantity.ERROR else upper).plot(pen=colour)
             for name, colour in colours.items()
             if name in self._values
         }
         upper.enableAutoRange()
         self._refine()
-        legend = [(swatch(colours[name]), name) for name in self._lines]
+        legend = [(swatch(colours[name]), str(name)) for name in self._lines]
         # What is not finite cannot be drawn at its height, so it is marked along the foot.
-        if (lost := np.flatnonzero(~np.isfinite(self._values["actual"]))).size:
+        if (lost := np.flatnonzero(~np.isfinite(self._values[Quantity.ACTUAL]))).size:
             lost = lost[:: 1 + lost.size // 300] + buffer.start
             (lower if checked else upper).plot(
                 lost, np.zeros(lost.size), pen=None, symbol="x", symbolSize=9, symbolPen=None, symbolBrush=theme.warning
@@ -181,24 +195,27 @@ class CheckView(View):
     def _draw_map(self, buffer: Buffer) -> QWidget | str:
         if not (width := self._width(buffer)):
             return f"{buffer.name} has no rows to lay out as a map. Choose Curve or Table."
-        name = self.quantity.currentText()
+        name = Quantity(self.quantity.currentText())
         self.map.start(self.state.theme)
         self.map.name_axes("Last axis", "Row")
         self.map.show_image(self._values[name].reshape(-1, width), name, top=buffer.start // width)
-        self.explain(" Blank cells are not finite." * (not np.isfinite(self._values[name]).all()))
+        if not np.isfinite(self._values[name]).all():
+            self.explain(" Blank cells are not finite.")
         return self.map
 
     def _go_to_worst(self) -> None:
-        buffer, mode, pen = self._buffer, self.mode.currentText(), pg.mkPen(self.state.theme.bad, width=2)
+        buffer = self._buffer
+        mode = self.mode.currentText()
+        pen = pg.mkPen(self.state.theme.bad, width=2)
         assert buffer
         assert buffer.worst is not None
         self.redraw()
-        if mode == TABLE:
+        if mode == Mode.TABLE:
             self.table.selectRow(buffer.worst - buffer.start)
             self.table.scrollTo(
                 self.elements.index(buffer.worst - buffer.start, 0), QTableView.ScrollHint.PositionAtCenter
             )
-        elif mode == CURVE:
+        elif mode == Mode.CURVE:
             self.curves.plot.setXRange(buffer.worst - NEIGHBOURS, buffer.worst + NEIGHBOURS)
             self._refine()
             for plot in self.curves.plots:

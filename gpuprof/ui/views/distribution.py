@@ -19,7 +19,8 @@ class DistributionView(View):
         self.canvas = self.add_canvas()
 
     def draw(self) -> QWidget | str:
-        name, theme = self.clock.currentText(), self.state.theme
+        name = self.clock.currentText()
+        theme = self.state.theme
         clock = CLOCK_NAMES[name]
         if not (rows := self.rows_with(lambda row: row.samples.count and row.result.estimate(clock))):
             return self.why_no_times(clock)
@@ -32,7 +33,8 @@ class DistributionView(View):
         for row, values in zip(rows, logs, strict=True):
             counts = np.bincount(((values - low) / width).astype(int))
             first = int(np.flatnonzero(counts)[0])
-            edges, colour = low + width * np.arange(first, counts.size + 1), theme.case(row.index)
+            edges = low + width * np.arange(first, counts.size + 1)
+            colour = theme.case(row.index)
             fill = theme.case(row.index)
             fill.setAlpha(110)
             heights = np.r_[0, np.repeat(100 * counts[first:] / values.size, 2), 0]

@@ -9,6 +9,7 @@ import pyqtgraph as pg
 from PySide6.QtCore import QPointF, Qt
 from PySide6.QtWidgets import QWidget
 
+from gpuprof.api.reports import Clock
 from gpuprof.api.wording import format_time
 from gpuprof.ui import widgets
 from gpuprof.ui.rows import Data, Row
@@ -61,10 +62,10 @@ class IterationsView(View):
         self.curves: dict[Row, tuple[Any, Any, Any]] = {}
 
     def _set_single(self, on: bool) -> None:
-        self.state.setup.options["batch"] = "1" * on
+        self.state.setup.options["batch"] = "1" if on else ""
         self.state.setup_changed.emit()
 
-    def _measured(self, row: Row, clock: str) -> bool:
+    def _measured(self, row: Row, clock: Clock) -> bool:
         return any(
             series.count and not np.isnan(series.clock(clock)[:100]).all() for series in (row.samples, row.warm_up)
         )
@@ -72,12 +73,14 @@ class IterationsView(View):
     def draw(self) -> QWidget | str:
         self.single.setChecked(self.state.setup.options.get("batch", "").strip() == "1")
         name = self.clock.currentText()
-        if name == "GPU" and not any(self._measured(row, "gpu") for row in self.state.shown):
+        if CLOCK_NAMES[name] is Clock.GPU and not any(self._measured(row, Clock.GPU) for row in self.state.shown):
             name = "Wall"
         self._clock = clock = CLOCK_NAMES[name]
-        rows, plot = self.rows_with(lambda row: self._measured(row, clock)), self.canvas.plot
+        rows = self.rows_with(lambda row: self._measured(row, clock))
+        plot = self.canvas.plot
         if not rows:
-            self.curves, self._drawn = {}, ()
+            self.curves = {}
+            self._drawn = ()
             return self.why_no_times(clock)
         if (
             drawn := (rows, [row.label for row in rows], name, self.log.isChecked(), self.state.theme, self.width())
@@ -86,7 +89,8 @@ class IterationsView(View):
             self._make_curves(rows, name)
         start, stop = visible_stretch(plot)
         for row, (curve, warm_up, marks) in self.curves.items():
-            values, early = row.samples.clock(clock), row.warm_up.clock(clock)
+            values = row.samples.clock(clock)
+            early = row.warm_up.clock(clock)
             x, y = envelope(values, start, stop)
             curve.setData(x, y, symbol="o" if x.size <= DOTTED_UP_TO else None, connect="finite")
             warm_up.setData(np.arange(-early.size, 0), early, connect="finite")
@@ -94,11 +98,14 @@ class IterationsView(View):
             outliers = outliers[:: 1 + outliers.size // MAX_MARKS]
             marks.setData(outliers, values[outliers])
         missing = [row.label for row in self.state.shown if row.samples.count and not self._measured(row, clock)]
-        self.explain(describe_batches(rows) + f" No {name} time for {', '.join(missing[:3])}." * bool(missing))
+        self.explain(describe_batches(rows))
+        if missing:
+            self.explain(f" No {name} time for {', '.join(missing[:3])}.")
         return self.canvas
 
     def _make_curves(self, rows: list[Row], name: str) -> None:
-        theme, plot = self.state.theme, self.canvas.plot
+        theme = self.state.theme
+        plot = self.canvas.plot
         self.canvas.start(theme)
         self.canvas.name_axes("Sample (warm-up before 0)", f"{name} time for an iteration (µs)")
         self.curves = {}
@@ -115,7 +122,8 @@ class IterationsView(View):
         self.canvas.set_legend([*((swatch(theme.case(row.index)), row.label) for row in rows), (ring, "outlier")])
 
     def _hover(self, position: QPointF) -> None:
-        point, found = self.canvas.plot.vb.mapSceneToView(position), []
+        point = self.canvas.plot.vb.mapSceneToView(position)
+        found = []
         index = round(point.x())
         for row in self.curves:
             values = (row.samples if index >= 0 else row.warm_up).clock(self._clock)

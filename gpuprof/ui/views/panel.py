@@ -45,7 +45,10 @@ class Findings(QTextBrowser):
             signal.connect(self._refresh)
 
     def _refresh(self) -> None:
-        row, theme, escape, lines = self.state.current, self.state.theme, html.escape, []
+        row = self.state.current
+        theme = self.state.theme
+        escape = html.escape
+        lines = []
         if row:
             result = row.result
             colour = theme.bad if result.check.exit_code else theme.text
@@ -69,7 +72,8 @@ class ViewsPanel(QWidget):
     def __init__(self, state: State) -> None:
         super().__init__()
         self.state = state
-        self.tabs, self.findings = widgets.named(QTabWidget(documentMode=True), "Views"), Findings(state)
+        self.tabs = widgets.named(QTabWidget(documentMode=True), "Views")
+        self.findings = Findings(state)
         self.views = {kind.title: kind(state) for kind in VIEWS}
         for title, view in self.views.items():
             self.tabs.addTab(view, title)

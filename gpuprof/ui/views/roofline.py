@@ -7,6 +7,7 @@ import pyqtgraph as pg
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QWidget
 
+from gpuprof.api.reports import Clock
 from gpuprof.api.wording import format_number, format_time
 from gpuprof.ui.rows import Row
 from gpuprof.ui.views.base import View, swatch
@@ -23,7 +24,7 @@ class RooflineView(View):
         if not rows:
             if any(row.result.roofline for row in self.state.shown):
                 return 'Give the manifest `bytes`, and `flops` if it computes much: for example, bytes = "8 * n".'
-            return self.why_no_times("gpu")
+            return self.why_no_times(Clock.GPU)
         # One adapter's limits say nothing of another's cases.
         roof = rows[0].result.roofline
         rows = [row for row in rows if row.result.roofline == roof]
@@ -51,7 +52,9 @@ class RooflineView(View):
     def _draw(
         self, rows: list[Row], points: list[tuple[float, float]], slope: float, ceiling: float, rising: str, flat: str
     ) -> None:
-        theme, plot, ridge = self.state.theme, self.canvas.plot, ceiling / slope
+        theme = self.state.theme
+        plot = self.canvas.plot
+        ridge = ceiling / slope
         xs = [ridge, *(x for x, _ in points)]
         left, right = min(xs) / 8, max(xs) * 8
         roofs = [
@@ -70,5 +73,5 @@ class RooflineView(View):
         plot.setLogMode(True, True)
         cases = [(swatch(theme.case(row.index), "o"), row.label) for row in rows]
         self.canvas.set_legend(
-            [(roofs[0], f"{rising} limit"), (roofs[1], f"{flat} limit"), *cases[: 8 * (len(cases) <= 8)]]
+            [(roofs[0], f"{rising} limit"), (roofs[1], f"{flat} limit"), *(cases if len(cases) <= 8 else [])]
         )

@@ -45,13 +45,12 @@ class SweepView(View):
     title = "Sweep"
 
     def build(self) -> None:
-        self.measure, self.across, self.second = (
-            self.chooser("Measure", list(MEASURES)),
-            self.chooser("Across", []),
-            self.chooser("Second param", []),
-        )
+        self.measure = self.chooser("Measure", list(MEASURES))
+        self.across = self.chooser("Across", [])
+        self.second = self.chooser("Second param", [])
         self.add_controls(self.measure, widgets.label("against"), self.across, self.second)
-        self.lines, self.map = self.add_canvas(), self.add_canvas(colour_bar=True)
+        self.lines = self.add_canvas()
+        self.map = self.add_canvas(colour_bar=True)
 
     def draw(self) -> QWidget | str:
         # One selected row is no sweep, so it only chooses the heat map's variant.
@@ -83,7 +82,9 @@ class SweepView(View):
     def _draw_lines(
         self, results: dict[Row, Result], across: str, measure: Callable[[Result], float | None]
     ) -> QWidget:
-        theme, plot, ticks = self.state.theme, self.lines.plot, _ticks(list(results.values()), across)
+        theme = self.state.theme
+        plot = self.lines.plot
+        ticks = _ticks(list(results.values()), across)
         self.lines.start(theme)
         self.lines.name_axes(across, f"{self.measure.currentText()}, log scale")
         legend = []
@@ -118,7 +119,9 @@ class SweepView(View):
             return f"No case has both {across} and {second}."
         label = next((label for label, rows in groups.items() if self.state.current in rows), next(iter(groups)))
         chosen = [results[row] for row in groups[label]]
-        xs, ys, plot = _ticks(chosen, across), _ticks(chosen, second), self.map.plot
+        xs = _ticks(chosen, across)
+        ys = _ticks(chosen, second)
+        plot = self.map.plot
         cells = np.full((len(ys), len(xs)), np.nan)
         for result in chosen:
             cells[ys.index(result.params[second]), xs.index(result.params[across])] = measure(result)
@@ -133,9 +136,9 @@ class SweepView(View):
                 text := pg.TextItem(format_number(cells[y, x]), "k" if cells[y, x] > middle else "w", anchor=(0.5, 0.5))
             )
             text.setPos(x, y)
-        self.explain(
-            f"{label}."
-            + " Select a row to see another." * (len(groups) > 1)
-            + " A blank cell was not timed." * bool(np.isnan(cells).any())
-        )
+        self.explain(f"{label}.")
+        if len(groups) > 1:
+            self.explain(" Select a row to see another.")
+        if np.isnan(cells).any():
+            self.explain(" A blank cell was not timed.")
         return self.map

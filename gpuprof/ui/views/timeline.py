@@ -20,7 +20,9 @@ class TimelineView(View):
         if not row or not (timeline := row.result.timeline):
             timed = any(row.result.wall_us for row in self.state.shown) and not self.state.running
             return "A timeline needs GPU timestamps, which these cases do not have." if timed else self.why_no_times()
-        theme, plot, colour = self.state.theme, self.canvas.plot, self.state.theme.case(row.index)
+        theme = self.state.theme
+        plot = self.canvas.plot
+        colour = self.state.theme.case(row.index)
         lanes = [("host recording", timeline.host, theme.quiet)]
         lanes += [
             (f"{name} ({format_time(us)})", tuple(s for s in timeline.gpu if s.name == name), colour.name())
@@ -32,7 +34,8 @@ class TimelineView(View):
         plot.showGrid(True, False, 0.15)
         for place, (_, spans, fill) in enumerate(lanes):
             if spans:
-                starts, widths = [span.start_us for span in spans], [span.duration_us for span in spans]
+                starts = [span.start_us for span in spans]
+                widths = [span.duration_us for span in spans]
                 # An outline keeps a short span visible, and parts it from the next.
                 outline = pg.mkColor(fill).darker(135)
                 plot.addItem(
