@@ -3,13 +3,51 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Callable, Sequence
 
 from gpuprof.devices.browser import chrome
 from gpuprof.devices.choice import BROWSER
-from gpuprof.report.records import Adapter
+from gpuprof.report.records import Adapter, Implementation
 from gpuprof.report.text import describe_adapter
 
-__all__ = ["BROWSER", "Adapter", "browser_path", "choose_browser", "describe_adapter", "suggest_browser"]
+__all__ = [
+    "BROWSER",
+    "Adapter",
+    "browser_path",
+    "choice_of",
+    "choose_browser",
+    "describe_adapter",
+    "short_names",
+    "suggest_browser",
+]
+
+
+def choice_of(number: int) -> str:
+    """The text that chooses an adapter of the list. The first is the default, and so needs none."""
+    return str(number) if number else ""
+
+
+def short_names(adapters: Sequence[Adapter]) -> list[str]:
+    """For each adapter, the fewest words that tell it from the others."""
+    count = len({adapter.description for adapter in adapters})
+    for name in _NAMINGS:
+        names = [name(adapter) for adapter in adapters]
+        if len(set(names)) == count:
+            return names
+    return [adapter.description for adapter in adapters]
+
+
+def _host(adapter: Adapter) -> str:
+    if adapter.implementation is Implementation.DAWN:
+        return "Dawn"
+    return adapter.browser or str(adapter.implementation)
+
+
+_NAMINGS: tuple[Callable[[Adapter], str], ...] = (
+    _host,
+    lambda adapter: adapter.title,
+    lambda adapter: f"{_host(adapter)} {adapter.backend}".strip(),
+)
 
 
 def browser_path() -> str | None:

@@ -44,12 +44,18 @@ class Pin:
         return Case(configuration, self.case.strategy, other.adapter, configuration.variant.name + PINNED)
 
     def before_each_problem(self, cases: Sequence[Case]) -> list[Case]:
-        groups = (list(group) for _, group in itertools.groupby(cases, lambda case: case.problem))
-        return [case for group in groups for case in (self.beside(group[0]), *group)]
+        """The cases, with the pinned code ahead of each problem's, on each of their adapters."""
+        arranged: list[Case] = []
+        for _, grouped in itertools.groupby(cases, lambda case: case.problem):
+            group = list(grouped)
+            adapters = dict.fromkeys(case.adapter for case in group)
+            arranged += [self.beside(replace(group[0], adapter=adapter)) for adapter in adapters]
+            arranged += group
+        return arranged
 
 
 def single_case(request: Request, variant: str) -> Case:
-    """The first case of one variant: a sweep is too slow to follow each edit."""
+    """The first case of one variant, on the first adapter: a sweep is too slow to follow each edit."""
     first = {name: values[:1] for name, values in request.selection.params.items()}
     selection = replace(request.selection, variants=[variant], params=first, onnx=False)
     return replace(request, selection=selection, settings=replace(request.settings, baseline=None)).cases()[0]

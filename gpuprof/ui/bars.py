@@ -1,12 +1,12 @@
-"""The strips round the panels: notices above, the status bar below, and the adapter picker."""
+"""The strips round the panels: notices above, and the status bar below."""
 
 from __future__ import annotations
 
 from functools import partial
 
-from PySide6.QtWidgets import QComboBox, QFrame, QProgressBar, QStatusBar, QWidget
+from PySide6.QtWidgets import QFrame, QProgressBar, QStatusBar, QWidget
 
-from gpuprof.api.adapters import BROWSER
+from gpuprof.api.adapters import BROWSER, short_names
 from gpuprof.ui import widgets
 from gpuprof.ui.state import Notice, State
 
@@ -67,45 +67,16 @@ class StatusBar(QStatusBar):
         self.progress.setValue(round(self.state.progress * 1000))
 
     def _show_adapter(self) -> None:
-        names = []
-        for choice in self.state.adapter_choices:
-            if choice == BROWSER:
-                names.append("Browser")
-            elif self.state.adapters:
-                adapter = self.state.adapters[int(choice or 0)]
-                caution = ": software, so times say little about a GPU" if adapter.software else ""
-                names.append(adapter.description + caution)
-        self.adapter.setText("; ".join(names) or "No adapter")
-
-
-class AdapterPicker(QComboBox):
-    def __init__(self, state: State) -> None:
-        super().__init__()
-        widgets.named(self, "Adapter")
-        self.state = state
-        self.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToContents)
-        self.addItem("Looking for adapters…", [""])
-        self.activated.connect(self._choose)
-        state.adapters_changed.connect(self._refresh)
-        self._listed = False
-
-    def _refresh(self) -> None:
-        if self._listed:
-            return
-        self._listed = True
-        self.clear()
-        for index, adapter in enumerate(self.state.adapters):
-            self.addItem(adapter.description, [str(index or "")])
-        self.addItem("Browser", [BROWSER])
-        if self.state.adapters:
-            self.addItem("The first adapter and the browser", ["", BROWSER])
-        self._choose(max(0, self.findText(str(self.state.settings.value("adapter", "")))), remember=False)
-
-    def _choose(self, index: int, remember: bool = True) -> None:
-        self.setCurrentIndex(index)
-        if remember:
-            self.state.remember("adapter", self.currentText())
-        if (choices := self.itemData(index)) != self.state.adapter_choices:
-            self.state.adapter_choices = choices
-            self.state.adapters_changed.emit()
-            self.state.setup_changed.emit()
+        choices = self.state.adapter_choices
+        listed = self.state.adapters
+        ticked = [listed[int(choice or 0)] for choice in choices if choice != BROWSER and listed]
+        # Several whole descriptions would widen the window.
+        names = short_names(ticked) if len(choices) > 1 else [adapter.description for adapter in ticked]
+        caution = ": software, so times say little about a GPU"
+        software = [name for name, adapter in zip(names, ticked, strict=True) if adapter.software]
+        parts = [name for name in names if name not in software]
+        if software:
+            parts.append(", ".join(software) + caution)
+        if BROWSER in choices:
+            parts.append("Browser")
+        self.adapter.setText("; ".join(parts) or "No adapter")

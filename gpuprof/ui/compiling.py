@@ -71,7 +71,10 @@ class Compiling(QObject):
     def _take_adapters(self, event: Finished) -> None:
         if event.error:
             self.state.tell(describe_error(event.error))
-        self.state.adapters = event.value.adapters if event.value else []
+        else:
+            self.state.adapters = event.value.adapters
+            self.state.no_dawn = event.value.no_dawn
+        self.state.adapters_listed.emit()
         self.state.adapters_changed.emit()
 
     def _post(self, number: int, letter: Any, *arguments: Any) -> None:

@@ -14,7 +14,7 @@ from gpuprof.api import authoring
 from gpuprof.api.reports import Command, Report
 from gpuprof.errors import Error
 from gpuprof.ui import theme, widgets
-from gpuprof.ui.bars import AdapterPicker
+from gpuprof.ui.adapter_picker import AdapterPicker
 from gpuprof.ui.editor.code_editor import CodeEditor
 from gpuprof.ui.editor.panel import EditorPanel
 from gpuprof.ui.file_dialogs import FileDialogs
@@ -39,6 +39,7 @@ class Menus(QObject):
         self.state = workspace.state
         self.editor = editor
         self.dialogs = FileDialogs(window, workspace)
+        self.adapters = AdapterPicker(self.state)
         # By their text, without its marks.
         self.actions: dict[str, QAction] = {}
         bar = window.menuBar()
@@ -144,6 +145,7 @@ class Menus(QObject):
         add(menu, "&Pin baseline", lambda: running.on_compiled(running.pin()), "Ctrl+B")
         add(menu, "&Unpin", running.unpin, "Ctrl+Shift+B")
         menu.addSeparator()
+        menu.addMenu(self.adapters.rows)
         add(menu, "&Adapters…", self.dialogs.show_adapters)
         add(menu, "Choose the &browser…", self.dialogs.choose_browser)
 
@@ -171,7 +173,6 @@ class Menus(QObject):
         bar.setObjectName("tools")
         bar.setMovable(False)
         bar.toggleViewAction().setVisible(False)
-        self.adapters = AdapterPicker(self.state)
         bar.addWidget(self.adapters)
         for group in (("Check", "Run", "Tune", "Stop"), ("Live", "Pin baseline")):
             bar.addSeparator()

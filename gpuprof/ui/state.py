@@ -38,6 +38,8 @@ class State(QObject):
     compiled_changed = Signal()
     # The set of open files, or which of them is in front.
     files_changed = Signal()
+    adapters_listed = Signal()
+    # The list, or which of them are ticked.
     adapters_changed = Signal()
     results_changed = Signal()
     samples_arrived = Signal()
@@ -65,6 +67,9 @@ class State(QObject):
         # From loading the kernel, or from reading the fields.
         self.load_problems: tuple[Diagnostic, ...] = ()
         self.adapters: list[Adapter] = []
+        # Why none of them is Dawn's, if so.
+        self.no_dawn = ""
+        # The texts that choose the ticked ones, in the order of the list. Never empty.
         self.adapter_choices = [""]
         self.rows: list[Row] = []
         self.report: Report | None = None

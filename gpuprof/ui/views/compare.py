@@ -75,10 +75,18 @@ class CompareView(View):
             plot.addItem(note, ignoreBounds=True)
             note.setPos(bar.high, place)
 
+    def _shortened(self, labels: list[str]) -> list[str]:
+        """Cut to fit beside the bars, but never so that two cases look alike."""
+        for mode in (Qt.TextElideMode.ElideLeft, Qt.TextElideMode.ElideMiddle):
+            short = [self.fontMetrics().elidedText(label, mode, self.width() * 2 // 5) for label in labels]
+            if len(set(short)) == len(set(labels)):
+                return short
+        return labels
+
     def _fit_axes(self, rows: list[Row], bars: list[_Bar]) -> None:
         plot = self.canvas.plot
         metrics = self.fontMetrics()
-        labels = [metrics.elidedText(row.label, Qt.TextElideMode.ElideLeft, self.width() * 2 // 5) for row in rows]
+        labels = self._shortened([row.label for row in rows])
         margin = max(map(metrics.horizontalAdvance, labels)) + 14
         plot.getAxis("left").setTicks([[(-place, label) for place, label in enumerate(labels)]])
         plot.getAxis("left").setWidth(margin)

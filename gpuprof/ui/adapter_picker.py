@@ -1,0 +1,114 @@
+"""The control that ticks the adapters on which cases run."""
+
+from __future__ import annotations
+
+import textwrap
+
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QAction, QKeyEvent, QMouseEvent
+from PySide6.QtWidgets import QMenu, QToolButton
+
+from gpuprof.api.adapters import BROWSER, choice_of
+from gpuprof.ui import widgets
+from gpuprof.ui.state import State
+
+# The ticked rows are stored by title, as their numbers change when a driver comes or goes.
+SETTING = "adapters"
+BROWSER_TITLE = "Browser"
+# Release 0.1 stored one row's title under this key, and had a row for two adapters.
+OLD_SETTING = "adapter"
+OLD_PAIR = "The first adapter and the browser"
+# A menu does not wrap its rows.
+MAX_REASON_CHARACTERS = 90
+
+
+class TickMenu(QMenu):
+    """A click or Space ticks a row and leaves the menu open, so that several can be ticked."""
+
+    def _tick(self, action: QAction | None) -> bool:
+        if action is None or not action.isCheckable() or not action.isEnabled():
+            return False
+        action.trigger()
+        return True
+
+    def mouseReleaseEvent(self, event: QMouseEvent) -> None:
+        action = self.actionAt(event.position().toPoint())
+        if action is not self.activeAction() or not self._tick(action):
+            super().mouseReleaseEvent(event)
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        if event.key() != Qt.Key.Key_Space or not self._tick(self.activeAction()):
+            super().keyPressEvent(event)
+
+
+class AdapterPicker(QToolButton):
+    def __init__(self, state: State) -> None:
+        super().__init__(popupMode=QToolButton.ToolButtonPopupMode.InstantPopup)
+        widgets.named(self, "Adapter")
+        self.state = state
+        self.rows = TickMenu("Run &on", self)
+        self.rows.setToolTipsVisible(True)
+        self.rows.triggered.connect(self._on_tick)
+        self.setMenu(self.rows)
+        self.setText("Looking for adapters…")
+        # Both by the text that chooses the adapter, in the order of the list.
+        self._titles: dict[str, str] = {}
+        self._actions: dict[str, QAction] = {}
+        state.adapters_listed.connect(self._fill)
+
+    def _fill(self) -> None:
+        for number, adapter in enumerate(self.state.adapters):
+            title = adapter.description
+            # Two cards can be of one model.
+            self._add(choice_of(number), f"{title}, number {number}" if title in self._titles.values() else title)
+        if self.state.no_dawn:
+            self._add_reason(f"Dawn: {self.state.no_dawn}")
+        self._add(BROWSER, BROWSER_TITLE)
+        self._choose(self._remembered() or list(self._titles)[:1])
+
+    def _add(self, choice: str, title: str) -> None:
+        action = self.rows.addAction(widgets.literal(title))
+        action.setCheckable(True)
+        action.setToolTip(widgets.tooltip(title))
+        self._titles[choice] = title
+        self._actions[choice] = action
+
+    def _add_reason(self, text: str) -> None:
+        action = self.rows.addAction(widgets.literal(textwrap.shorten(text, MAX_REASON_CHARACTERS, placeholder="…")))
+        action.setToolTip(widgets.tooltip(text))
+        action.setEnabled(False)
+
+    def _remembered(self) -> list[str]:
+        """Those that are still there."""
+        titles = self.state.remembered(SETTING) or self.state.remembered(OLD_SETTING)
+        if titles == [OLD_PAIR]:
+            titles = [next(iter(self._titles.values())), BROWSER_TITLE]
+        return [choice for choice, title in self._titles.items() if title in titles]
+
+    def _on_tick(self) -> None:
+        ticked = [choice for choice, action in self._actions.items() if action.isChecked()]
+        # The last one cannot be unticked.
+        choices = ticked or self.state.adapter_choices
+        self.state.remember(SETTING, [self._titles[choice] for choice in choices])
+        self._choose(choices)
+
+    def _choose(self, choices: list[str]) -> None:
+        for choice, action in self._actions.items():
+            action.setChecked(choice in choices)
+        self._describe([self._titles[choice] for choice in choices])
+        if choices != self.state.adapter_choices:
+            self.state.adapter_choices = choices
+            self.state.adapters_changed.emit()
+            self.state.setup_changed.emit()
+
+    def _describe(self, titles: list[str]) -> None:
+        if len(titles) == 1:
+            text = titles[0]
+            about = "Tick several adapters to compare them."
+        else:
+            text = f"{len(titles)} adapters"
+            about = "Live mode and diagnostics use the first."
+        # The spaces leave room for the arrow.
+        self.setText(f"{widgets.literal(text)}  ")
+        self.setToolTip(widgets.tooltip("\n".join([*titles, "", about])))
+        self.setAccessibleDescription("; ".join(titles))
