@@ -155,6 +155,7 @@ fn main(
     // Workgroups start in order of x. Going down a band of rows first, those that run together share more of the cache.
     let corner = vec2u(group.y * WIDTH, (group.z * BAND + group.x) * HEIGHT);
     if corner.y >= M { return; }
+    // The remainder changes nothing, but tells the compiler that the indices made from it are in range.
     let t = index % SIZE;
     var sums: Sums;
 
@@ -163,6 +164,7 @@ fn main(
     if TURNS > 1u { fetch(t, corner, 1u); }
     workgroupBarrier();
     var first = read_slice(subgroup, 0u, 0u);
+    // The first turn overwrites that slice of b.
     workgroupBarrier();
     // With an even number of turns in a lap, each turn's side is a constant.
     for (var lap = 0u; lap < TURNS / UNROLL; lap++) {
