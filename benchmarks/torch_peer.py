@@ -38,9 +38,9 @@ def _measure(call, wall=False):
     return statistics.median(sample(batch) for _ in range(SAMPLES))
 
 
-def _checked(call, want, wall=False):
+def _checked(call, want, wall=False, tolerance=1e-4):
     rms = want.square().mean().sqrt().item()
-    torch.testing.assert_close(call().double(), want, rtol=1e-4, atol=1e-4 * rms)
+    torch.testing.assert_close(call().double(), want, rtol=tolerance, atol=tolerance * rms)
     return _measure(call, wall)
 
 
@@ -68,6 +68,13 @@ def matmul(size):
     torch.backends.cuda.matmul.allow_tf32 = False
     a, b = _normal(size, size), _normal(size, size)
     return _checked(lambda: a @ b, a.double() @ b.double())
+
+
+def matmul_f16(size):
+    """Its sums are f32, and its result is rounded to f16."""
+    torch.backends.cuda.matmul.allow_fp16_reduced_precision_reduction = False
+    a, b = _normal(size, size).half(), _normal(size, size).half()
+    return _checked(lambda: a @ b, a.double() @ b.double(), tolerance=1e-3)
 
 
 def attention(heads, dim, cache):
