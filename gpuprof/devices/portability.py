@@ -2,11 +2,17 @@
 
 from __future__ import annotations
 
+import re
+from collections.abc import Iterator
+
 from gpuprof.errors import Diagnostic, Location
 from gpuprof.plan import limits
 from gpuprof.plan.builder import Planned
+from gpuprof.plan.model import ArgsMode, Binding, BindingKind, Plan
 from gpuprof.plan.program import Program
+from gpuprof.wgsl.declarations import Module
 from gpuprof.wgsl.rewrites import enabled_extensions
+from gpuprof.wgsl.types import round_up
 
 # What a page gets unless it asks for more.
 WEBGPU_DEFAULTS = {
@@ -21,6 +27,7 @@ WEBGPU_DEFAULTS = {
     "max-compute-workgroups-per-dimension": 65_535,
     "max-dynamic-storage-buffers-per-pipeline-layout": 4,
     "max-dynamic-uniform-buffers-per-pipeline-layout": 8,
+    "max-immediate-size": 64,
     "max-sampled-textures-per-shader-stage": 16,
     "max-samplers-per-shader-stage": 16,
     "max-storage-buffer-binding-size": 128 * 2**20,
@@ -30,19 +37,156 @@ WEBGPU_DEFAULTS = {
     "max-uniform-buffer-binding-size": 65_536,
     "max-uniform-buffers-per-shader-stage": 12,
 }
-_PORTABLE_FEATURES = ("subgroups", "shader-f16")
+_DEFAULT_OFFSET_ALIGNMENT = 256
+# A limit that is usually passed together with another, and shares its warning.
+_GOES_WITH = {
+    "max-compute-workgroup-size-x": "max-compute-invocations-per-workgroup",
+    "max-compute-workgroup-size-y": "max-compute-invocations-per-workgroup",
+    "max-compute-workgroup-size-z": "max-compute-invocations-per-workgroup",
+    "max-buffer-size": "max-storage-buffer-binding-size",
+}
+
+# Features are named as in `limits.feature_uses`, or else as in WGSL. These get no warning: the optional features that
+# WGSL spells out, and the language of Chrome 144.
+_ESTABLISHED = frozenset((
+    "subgroups", "shader-f16", "clip_distances", "dual_source_blending", "primitive_index",
+    "readonly_and_readwrite_storage_textures", "packed_4x8_integer_dot_product", "unrestricted_pointer_parameters",
+    "pointer_composite_access", "subgroup_id", "uniform_buffer_standard_layout",
+))  # fmt: skip
+_FEATURE_OF_DIRECTIVE = {
+    "f16": "shader-f16",
+    "immediate_address_space": "immediates",
+    "chromium_experimental_subgroup_matrix": limits.SUBGROUP_MATRIX,
+}
+# With names that start with `chromium`, these are what Chromium 156 has only with its flag.
+_FLAGGED = ("texture_formats_tier1", "fragment_depth")
+_NATIVE_PREFIXES = ("shader-", "subgroup-barrier", "memory-decoration-", "wgpu_")
+# A language feature works with no `requires`, so it is also known by its words.
+_INDEX_BUILTINS = ("global_invocation_index", "workgroup_index")
+_VIEW_FUNCTIONS = ("bufferView", "bufferArrayView", "bufferLength")
+_SWIZZLE = re.compile("[xyzw]{2,4}|[rgba]{2,4}")
+_ASSIGNMENTS = ("=", "+=", "-=", "*=", "/=", "%=", "&=", "|=", "^=", "<<=", ">>=")
+
+# Storage formats that are not in core WebGPU: to read or to write, and to do both.
+_TIER_1 = re.compile(r"rg?(8|16)\w+")
+_TIER_2 = re.compile(r"(r|rgba)(8unorm|8[us]int|16[us]int|16float)|rgba32\w+")
 
 
 def portability_warnings(program: Program, planned: Planned) -> list[Diagnostic]:
-    warnings: dict[Location | None, str] = {}
-    for module in (shader.module for shader in program.originals.values()):
-        enabled = enabled_extensions(module)
-        for feature, index in limits.feature_uses(module).items():
-            if feature not in _PORTABLE_FEATURES:
-                warnings[module.locate(index)] = f"this needs {feature}, a native feature that browsers may lack"
-            elif feature == "subgroups" and feature not in enabled:
-                warnings[module.locate(index)] = "browsers need `enable subgroups;` at the top of this file"
-    for excess in limits.excesses(planned.plan, planned.entries, WEBGPU_DEFAULTS):
-        text = f"{excess.what}, over WebGPU's default limit of {excess.limit:,}; a page must ask for more"
-        warnings.setdefault(excess.at, text)
-    return [Diagnostic(text, at, "warning") for at, text in warnings.items()]
+    found = [*_of_sources(program), *_of_strategy(program, planned), *_of_textures(planned), *_of_limits(planned)]
+    return [Diagnostic(text, at, "warning") for text, at in dict.fromkeys(found)]
+
+
+def storage_format_feature(plan: Plan, binding: Binding) -> str:
+    """The optional feature that a storage texture needs, if any."""
+    if binding.kind is not BindingKind.STORAGE_TEXTURE:
+        return ""
+    format_ = next(resource.format for resource in plan.resources if resource.name == binding.resource)
+    if binding.type == "read-write" and _TIER_2.fullmatch(format_):
+        return "texture-formats-tier2"
+    return "texture-formats-tier1" if _TIER_1.fullmatch(format_) else ""
+
+
+def _of_sources(program: Program) -> Iterator[tuple[str, Location]]:
+    for shader in program.originals.values():
+        module = shader.module
+        uses = _uses(module)
+        for feature, index in uses.items():
+            if feature not in _ESTABLISHED:
+                yield f"this needs {_describe(feature)}", module.locate(index)
+        # Enabling subgroup matrices enables subgroups too.
+        enabled = "subgroups" in enabled_extensions(module) or limits.SUBGROUP_MATRIX in uses
+        if "subgroups" in uses and not enabled:
+            yield "browsers need `enable subgroups;` at the top of this file", module.locate(uses["subgroups"])
+
+
+def _of_strategy(program: Program, planned: Planned) -> Iterator[tuple[str, Location]]:
+    """What generated code needs, and the user's own does not. It is shown at the entry point."""
+    for index, (path, shader) in enumerate(program.shaders.items()):
+        if planned.plan.modules[index] == shader.module.source.text:
+            continue
+        own = limits.feature_uses(program.originals[path].module)
+        pipelines = zip(planned.plan.pipelines, planned.entries, strict=True)
+        entry = next((entry for pipeline, entry in pipelines if pipeline.module == index), None)
+        for feature in limits.feature_uses(Module(planned.sources[index])):
+            if entry and feature not in own and feature not in _ESTABLISHED:
+                subject = "args=immediate" if feature == "immediates" else "the code that gpuprof adds here"
+                yield f"{subject} needs {_describe(feature)}", entry.location
+
+
+def _of_textures(planned: Planned) -> Iterator[tuple[str, Location]]:
+    for pipeline, entry in zip(planned.plan.pipelines, planned.entries, strict=True):
+        places = {(v.group, v.binding): v.location for v in entry.variables if not v.space}
+        for binding in pipeline.bindings:
+            if feature := storage_format_feature(planned.plan, binding):
+                text = f"this needs {feature}, an optional feature; a page must ask for it"
+                yield text, places[binding.group, binding.binding]
+
+
+def _of_limits(planned: Planned) -> Iterator[tuple[str, Location | None]]:
+    groups: dict[tuple[Location | None, str], list[limits.Need]] = {}
+    for need in (*limits.needs(planned.plan, planned.entries), *_args_needs(planned)):
+        if need.amount > WEBGPU_DEFAULTS.get(need.key, need.amount):
+            groups.setdefault((need.at, _GOES_WITH.get(need.key, need.key)), []).append(need)
+    for needs in groups.values():
+        worst = max(needs, key=lambda need: need.amount)
+        names = " and ".join(dict.fromkeys(_in_javascript(need.key) for need in needs))
+        excess = f"{worst.what}, over WebGPU's default limit of {WEBGPU_DEFAULTS[worst.key]:,}"
+        yield f"{excess}; a page must ask for a higher {names}", worst.at
+
+
+def _args_needs(planned: Planned) -> Iterator[limits.Need]:
+    """Dynamic args are one buffer, with an aligned row for each step."""
+    for args in planned.plan.args:
+        if args.mode is ArgsMode.DYNAMIC:
+            size = args.count * round_up(args.size_bytes, _DEFAULT_OFFSET_ALIGNMENT)
+            what = f"the args of {args.count:,} steps take {size:,} bytes"
+            yield limits.Need("max-buffer-size", size, what, planned.entries[0].location)
+
+
+def _in_javascript(key: str) -> str:
+    first, *rest = key.split("-")
+    return first + "".join(word.title() for word in rest)
+
+
+def _describe(feature: str) -> str:
+    if feature.startswith("chromium") or feature in _FLAGGED:
+        return f"{feature}, which Chrome has only behind a flag (--enable-unsafe-webgpu)"
+    if feature == "immediates":
+        return "immediates, which are new: Chrome before 149 lacks them, and other browsers may"
+    if feature.startswith(_NATIVE_PREFIXES):
+        return f"{feature}, a native feature that browsers lack"
+    return f"{feature}, a recent addition to WGSL that a user's browser may lack"
+
+
+def _uses(module: Module) -> dict[str, int]:
+    """Each feature that a module needs, with the index of one use."""
+    uses = limits.feature_uses(module)
+    words = module.tokens.texts
+    for directive in module.of_kind("enable", "requires"):
+        for index in directive.value:
+            if words[index] != ",":
+                uses.setdefault(_FEATURE_OF_DIRECTIVE.get(words[index], words[index]), index)
+    for feature, index in _unannounced_uses(module):
+        uses.setdefault(feature, index)
+    return uses
+
+
+def _unannounced_uses(module: Module) -> Iterator[tuple[str, int]]:
+    tokens = module.tokens
+    members = {member.name for struct in module.of_kind("struct") for member in struct.members}
+    for index, word in enumerate(tokens.texts):
+        if word in _INDEX_BUILTINS and tokens[index - 2].text == "builtin":
+            yield "linear_indexing", index
+        elif word in _VIEW_FUNCTIONS and word not in module.named and _is_call(module, index):
+            yield "buffer_view", index
+        elif word == "." and tokens[index + 2].text in _ASSIGNMENTS:
+            name = tokens[index + 1].text
+            if _SWIZZLE.fullmatch(name) and name not in members:
+                yield "swizzle_assignment", index + 1
+
+
+def _is_call(module: Module, index: int) -> bool:
+    """`bufferLength < n` compares a variable, as that function takes no template."""
+    opener = "(" if module.tokens[index].text == "bufferLength" else "<"
+    return module.tokens[index + 1].text == opener

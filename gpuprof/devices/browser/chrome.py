@@ -67,7 +67,7 @@ def browser_command(url: str, profile: Path) -> list[str]:
 
 
 def _flags() -> list[str]:
-    # Without it there is no software adapter. devices/portability.py warns of all else that it lets through.
+    # Without it there is no software adapter. devices/portability.py warns of the WGSL that it lets through.
     flags = [*_QUIET, "--enable-unsafe-webgpu"]
     if sys.platform == "linux" and any(Path(device).exists() for device in ("/dev/dri", "/dev/nvidiactl")):
         flags += _LINUX_GPU
