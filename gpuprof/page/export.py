@@ -13,9 +13,10 @@ from typing import Any
 
 import msgspec
 
-from gpuprof.devices.browser.server import script
+from gpuprof.devices.browser.scripts import SHORTEST_SAMPLE_US, constants, player_script
 from gpuprof.devices.choice import DEFAULT
 from gpuprof.engine import jobs
+from gpuprof.engine.measure import NO_TIMESTAMPS, STAMPED_SHARE
 from gpuprof.engine.session import Session
 from gpuprof.engine.thread import Job
 from gpuprof.errors import Unsupported
@@ -24,8 +25,9 @@ from gpuprof.plan.case import Case, named_files
 from gpuprof.report.records import Command, Result, Settings
 from gpuprof.report.text import case_labels
 from gpuprof.worker.messages import MakePortable, WeighPortable
-from gpuprof.worker.pacing import FRESH
+from gpuprof.worker.pacing import FRESH, MAX_BATCH
 from gpuprof.worker.portable import PortableCase
+from gpuprof.worker.runners import PILOT_US
 from gpuprof.worker.sent_case import SentCase
 
 
@@ -78,7 +80,14 @@ def _own_file(name: str) -> str:
 
 
 def _html(data: str) -> str:
-    code = script("player.js") + _own_file("page.js")
+    shared = constants(
+        SHORTEST_SAMPLE_US=SHORTEST_SAMPLE_US,
+        PILOT_US=PILOT_US,
+        MAX_BATCH=MAX_BATCH,
+        STAMPED_SHARE=STAMPED_SHARE,
+        NO_TIMESTAMPS=NO_TIMESTAMPS,
+    )
+    code = player_script() + shared + _own_file("page.js")
     parts = {
         "SCRIPT": code,
         "HASH": base64.b64encode(hashlib.sha256(code.encode()).digest()).decode(),

@@ -1,10 +1,7 @@
 // The exported page: checks each case against embedded values, times them in shuffled rounds, and draws the samples.
+// export.py defines the constants that it shares with Python.
 
 const COLOURS = ["#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#999933", "#888888"];
-// A page's clock may tick only every 100 µs, and its GPU timer every 66 µs.
-const SHORTEST_SAMPLE_US = 20000;
-const LONGEST_SUBMIT_US = 500000;
-const MAX_RING_SLOTS = 16384;
 const WARM_UP_MS = 2000;
 const ROUNDS = 10;
 
@@ -50,18 +47,18 @@ function unravel(flat, shape) {
   return index;
 }
 
-// The same rule as gpuprof/engine/check.py.
+// As in gpuprof/worker/checking/elements.py. A wanted value that the type cannot hold arrives as an infinity.
 function compare(bytes, poison, { name, leaf, shape, want, rtol, atol, atols }) {
   const [wanted, read, size] = [new Float64Array(want.buffer), reader(bytes, leaf.dtype), Number(leaf.dtype[2])];
   const earned = atols && new Float64Array(atols.buffer);
-  const largest = { "<f2": 65520, "<f4": 3.4028235677973366e38 }[leaf.dtype] ?? Infinity;
   const found = { name, compared: wanted.length, wrong: 0, nan: 0, unwritten: 0, first_index: null, max_abs_error: null, rtol, atol };
-  found.finite = wanted.some((value) => Math.abs(value) < largest);
+  found.finite = wanted.some(Number.isFinite);
   found.blank = wanted.every(Number.isNaN);
   for (let i = 0; i < wanted.length; i++) {
     let offset = leaf.offset;
     for (let axis = leaf.shape.length - 1, rest = i; axis >= 0; rest = Math.floor(rest / leaf.shape[axis--])) offset += (rest % leaf.shape[axis]) * leaf.strides[axis];
-    const [got, target] = [read(offset), Math.abs(wanted[i]) >= largest ? wanted[i] * Infinity : wanted[i]];
+    const got = read(offset);
+    const target = wanted[i];
     const error = Math.abs(got - target);
     if (Number.isFinite(error)) found.max_abs_error = Math.max(found.max_abs_error ?? 0, error);
     if (Number.isFinite(error) ? error <= Math.max(atol, earned?.[i] ?? 0) + rtol * Math.abs(target) : got === target) continue;
@@ -73,6 +70,12 @@ function compare(bytes, poison, { name, leaf, shape, want, rtol, atol, atols }) 
     else if (Number.isNaN(got)) found.nan++;
   }
   return found;
+}
+
+// Python has worked out every schedule. A time or a count between two entries takes the larger one.
+function lookUp(ladder, dispatchUs, count) {
+  const { rows } = ladder.find((rung) => dispatchUs <= rung.dispatch_us) ?? ladder.at(-1);
+  return rows.find((row) => count <= row.count) ?? rows.at(-1);
 }
 
 class Case {
@@ -92,8 +95,14 @@ class Case {
     this.row.cells[1].className = cells[0];
   }
 
+  // A lost timestamp costs its sample, and not the case its GPU time.
+  get usable() {
+    const stamped = this.samples.filter((sample) => sample.gpu_us);
+    return stamped.length >= STAMPED_SHARE * this.samples.length ? stamped : this.samples;
+  }
+
   times(clock) {
-    const values = this.runnable ? this.result.samples.map((sample) => sample[clock]) : [];
+    const values = this.runnable ? this.usable.map((sample) => sample[clock]) : [];
     return values.every(Boolean) ? values : [];
   }
 
@@ -123,27 +132,43 @@ class Case {
       ...features.filter((name) => !adapter.features.includes(name)).map((name) => `it needs the feature ${name}, which this browser lacks`),
       ...needs.filter(({ key, amount }) => amount > adapter.limits[key]).map(({ key, what }) => `${what}, over this browser's limit of ${adapter.limits[key]}`),
     ];
-    Object.assign(this, { player, chosen: this.plans.find((plan) => !lacks(plan).length), dispatchUs: 0, loaded: null });
+    Object.assign(this, { player, chosen: this.plans.find((plan) => !lacks(plan).length), dispatchUs: 0, loaded: null, samples: [], settling: true });
     this.result = { ...structuredClone(this.blank), ...structuredClone(this.chosen?.details), adapter, samples: [] };
     if (!this.chosen && this.plans.length) this.result.check = { status: "unsupported", message: lacks(this.plans.at(-1))[0] };
     this.update();
     await this.attempt(async () => {
       this.loaded = new Loaded(player, this.chosen.plan, await player.compile(this.chosen.plan), this.chosen.contents);
+      await this.pilot();
       await this.check("");
     });
   }
 
-  async run(batch, stamps) {
-    const { schedule, repeats, dispatches, args } = this.chosen.plan;
-    const count = batch * repeats * dispatches.length;
-    const most = Math.max(1, Math.min(Math.floor(LONGEST_SUBMIT_US / this.dispatchUs), args.some(({ mode }) => mode === "ring") ? MAX_RING_SLOTS : Infinity));
-    const cut = Math.min(schedule.per_submit || count, count) > most;
-    if (cut && this.dispatchUs) this.result.notes = [...this.chosen.details.notes, "cut into several submits, to keep each short"];
-    if (this.result.unbatched) await this.poison();
+  get dispatchCount() {
+    return this.chosen.plan.repeats * this.chosen.plan.dispatches.length;
+  }
+
+  // Times a few steps, so that even the first whole iteration is cut into submits that are short enough.
+  async pilot() {
+    const step = this.chosen.plan.dispatches.length;
+    // The first dispatch may include the driver's compile.
+    if (step < this.dispatchCount) await this.play(step, "");
+    for (let count = step; count < this.dispatchCount; count *= 8) {
+      if ((await this.play(count, "")).wall_us > PILOT_US) return;
+    }
+  }
+
+  async play(count, stamps) {
+    const { schedule, notes } = lookUp(this.chosen.ladder, this.dispatchUs, count);
+    this.result.notes = [...this.chosen.details.notes, ...notes];
     await this.loaded.reset();
-    const timing = await this.loaded.run(count, cut ? { ...schedule, per_submit: most, inflight: schedule.inflight || 1 } : schedule, stamps);
-    if (!this.result.samples.length) this.dispatchUs = timing.wall_us / count;
+    const timing = await this.loaded.run(count, schedule, stamps);
+    if (this.settling) this.dispatchUs = timing.wall_us / count;
     return timing;
+  }
+
+  async run(batch, stamps) {
+    if (this.result.unbatched) await this.poison();
+    return this.play(batch * this.dispatchCount, stamps);
   }
 
   async poison() {
@@ -166,16 +191,31 @@ class Case {
 
   async pace(fixed) {
     this.batch = this.result.unbatched ? 1 : (fixed ?? 1);
-    while ((this.sampleUs = (await this.run(this.batch, "submits")).wall_us) < SHORTEST_SAMPLE_US && !fixed && !this.result.unbatched) this.batch *= 2;
+    for (;;) {
+      this.sampleUs = (await this.run(this.batch, "submits")).wall_us;
+      if (fixed || this.result.unbatched || this.sampleUs >= SHORTEST_SAMPLE_US || this.batch >= MAX_BATCH) return;
+      this.batch *= 2;
+    }
   }
 
   async sample(round) {
+    this.settling = false;
     const { gpu, tick_us, ...stamped } = await this.run(this.batch, "submits");
     // Stamping many short submits slows them, so their wall time comes from a run without.
     const { wall_us, encode_us } = gpu.length > 1 ? await this.run(this.batch, "") : stamped;
     const busy = gpu.reduce((sum, [start, end], i) => sum + Math.max(0, end - Math.max(start, gpu[i - 1]?.[1] ?? 0)), 0);
     this.result.tick_us = tick_us;
-    this.result.samples.push({ round, batch: this.batch, wall_us: wall_us / this.batch, gpu_us: busy / this.batch || null, encode_us: encode_us / this.batch || null });
+    this.samples.push({ round, batch: this.batch, wall_us: wall_us / this.batch, gpu_us: busy / this.batch || null, encode_us: encode_us / this.batch || null });
+  }
+
+  async conclude() {
+    const notes = [...this.result.notes];
+    const lost = this.samples.length - this.usable.length;
+    if (this.result.unbatched) notes.push(`timed in batches of one, each from a restored state, as ${this.result.unbatched}`);
+    if (!this.times("gpu_us").length) notes.push(NO_TIMESTAMPS);
+    if (lost) notes.push(`${lost} of ${this.samples.length} samples are left out, as their GPU timestamps were unusable`);
+    await this.check("after timing, ");
+    Object.assign(this.result, { notes, samples: this.usable });
   }
 }
 
@@ -190,7 +230,7 @@ function draw(cases) {
   context.scale(devicePixelRatio, devicePixelRatio);
   const logs = timed.flatMap((each) => each.times(clock).map(Math.log));
   const [low, high] = [logs.reduce((a, b) => Math.min(a, b)) - 0.1, logs.reduce((a, b) => Math.max(a, b)) + 0.1];
-  const longest = Math.max(2, ...timed.map((each) => each.result.samples.length));
+  const longest = Math.max(2, ...timed.map((each) => each.usable.length));
   const [x, y] = [(i) => left + (i / (longest - 1)) * (width - left - 16), (log) => 28 + ((high - log) / (high - low)) * (height - bottom - 28)];
   Object.assign(context, { font: "13px system-ui, sans-serif", fillStyle: getComputedStyle(canvas).color, strokeStyle: "#8884", textBaseline: "middle" });
   context.fillText(`${clock === "gpu_us" ? "GPU" : "Wall"} time for an iteration (log scale)`, 0, 10);
@@ -227,9 +267,7 @@ async function runAll(player, cases, settings) {
     draw(cases);
   }
   for (const each of cases) {
-    if (each.runnable && each.result.unbatched) each.result.notes.push(`timed in batches of one, each from a restored state, as ${each.result.unbatched}`);
-    if (each.runnable && !each.times("gpu_us").length) each.result.notes.push("no usable GPU timestamps, so only wall time is given");
-    await each.attempt(() => each.check("after timing, "));
+    await each.attempt(() => each.conclude());
     each.loaded?.release();
   }
   draw(cases);

@@ -17,22 +17,25 @@ import msgspec
 import numpy as np
 
 from gpuprof.devices.browser.server import to_json
+from gpuprof.devices.portability import storage_format_feature
 from gpuprof.devices.tint import Tint
-from gpuprof.errors import Error, Unsupported
+from gpuprof.errors import Cause, Error, Unsupported
 from gpuprof.kernel.data import Cache, Problem
 from gpuprof.plan import limits
 from gpuprof.plan.builder import Planned
 from gpuprof.plan.case import Case
-from gpuprof.plan.model import ArgsMode, Plan, Reset
+from gpuprof.plan.model import SHORT_SUBMIT_BUDGET_US, ArgsMode, Plan, Reset, Schedule, SubmitLimits
 from gpuprof.plan.program import Program
-from gpuprof.report.records import Adapter, Check, Quirk, Result, Settings, Status
+from gpuprof.report.records import Adapter, Check, Implementation, Quirk, Result, Settings, Status
 from gpuprof.report.text import format_bytes
+from gpuprof.wgsl.layout import Data
 from gpuprof.wgsl.layout import field as field_of
 from gpuprof.worker.activities import Announce
 from gpuprof.worker.checking.cancellation import Elements, cancellation_allowances, noise_floor
 from gpuprof.worker.checking.poison import poison
 from gpuprof.worker.checking.tolerance import tolerance
 from gpuprof.worker.compiling import failure
+from gpuprof.worker.pacing import MAX_BATCH
 from gpuprof.worker.reference import Reference
 from gpuprof.worker.runners import contents
 from gpuprof.worker.sources import with_sources
@@ -42,13 +45,22 @@ MAX_DATA_BYTES = 64 * 2**20
 # Up to this many elements, each carries the atol that it earns if its terms cancel. More have a typical size.
 MAX_OWN_ATOLS = 1024
 
+# A page may be opened on a Mac. It needs no witness there, as a browser reports a submit that was ended.
+PAGE_LIMITS = SubmitLimits(SHORT_SUBMIT_BUDGET_US)
+# The dispatch times that have schedules: unknown, and then by factors of √2 from 0.1 µs to the whole budget.
+_RUNGS_US = (0.0, *(PAGE_LIMITS.longest_us / 2 ** (half / 2) for half in range(40, -1, -1)))
+
+_NO_MATRICES = (
+    "a page leaves out subgroup matrices, which Chrome has only behind a flag; use --browser or --adapter dawn"
+)
+
 _BASIC = ("float32-filterable", "immediates")
 # The page does not know its adapter yet, so it carries a plan for each of these, and takes the first that it can run.
 _ADAPTERS = [
     Adapter(
         "a browser",
         features=(*_BASIC, *more),
-        browser="any",
+        implementation=Implementation.BROWSER,
         quirks=() if "subgroup_id" in more else (Quirk.NO_SUBGROUP_IDS,),
     )
     for more in (
@@ -59,6 +71,21 @@ _ADAPTERS = [
         (),
     )
 ]
+
+
+@dataclass(frozen=True)
+class Row:
+    # The most dispatches that it is for.
+    count: int
+    schedule: Schedule
+    notes: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Rung:
+    # The longest dispatch that it is for.
+    dispatch_us: float
+    rows: list[Row]
 
 
 @dataclass(frozen=True)
@@ -95,6 +122,36 @@ def make(cases: Sequence[Case], settings: Settings, announce: Announce) -> Porta
     return maker.made
 
 
+def ladder(plan: Plan, fixed_batch: int | None) -> list[Rung]:
+    """The schedule of each batch that a page may run, so that its script holds no rule of scheduling."""
+    batches = {fixed_batch or 1, *(2**power for power in range(MAX_BATCH.bit_length()))}
+    counts = [batch * plan.dispatch_count for batch in sorted(batches)]
+    return [Rung(dispatch_us, _rows(plan, counts, dispatch_us)) for dispatch_us in _RUNGS_US]
+
+
+def _rows(plan: Plan, counts: Sequence[int], dispatch_us: float) -> list[Row]:
+    rows: list[Row] = []
+    for count in counts:
+        schedule = plan.schedule_for(count, dispatch_us, PAGE_LIMITS)
+        if rows and rows[-1].schedule == schedule:
+            rows.pop()
+        rows.append(Row(count, schedule, _schedule_notes(plan.schedule, schedule)))
+    return rows
+
+
+def _schedule_notes(asked: Schedule, used: Schedule) -> tuple[str, ...]:
+    if used.per_submit != asked.per_submit:
+        return (f"cut into submits of {used.per_submit:,} dispatches, to keep each short",)
+    if used.inflight != asked.inflight:
+        return (f"at most {used.inflight:,} submits are queued, to keep each wait short",)
+    return ()
+
+
+def _refusal(error: Unsupported) -> Check:
+    check = failure(error)[0]
+    return replace(check, message=_NO_MATRICES) if error.cause is Cause.NEEDS_DAWN else check
+
+
 def _program(case: Case, adapter: Adapter, settings: Settings) -> Program:
     return Program(case.configuration, adapter, Tint().target(settings.rewrites))
 
@@ -116,7 +173,9 @@ class _Maker:
             try:
                 planned = case.strategy.plan(program.read())
             except Unsupported as error:
-                result = result if plans else replace(result, check=failure(error)[0])
+                # What the best browser lacks is the reason that holds for all.
+                if adapter is _ADAPTERS[0]:
+                    result = replace(result, check=_refusal(error))
                 continue
             if planned.plan.modules not in plans:
                 result = self._with_sources(result, case, program)
@@ -152,6 +211,7 @@ class _Maker:
             "needs": [{"key": n.key, "amount": n.amount, "what": n.what} for n in limits.needs(plan, planned.entries)],
             "features": sorted(_features(program, plan)),
             "plan": plan,
+            "ladder": ladder(plan, settings.batch),
             "contents": [(name, content.make()) for name, content in contents(problem, plan).items()],
             "outputs": [_output(reference, name) for name in problem.outputs],
         }
@@ -169,18 +229,19 @@ def _features(program: Program, plan: Plan) -> set[str]:
     bindings = [binding for pipeline in plan.pipelines for binding in pipeline.bindings]
     if any(binding.type == "float" and formats[binding.resource].endswith("32float") for binding in bindings):
         features.add("float32-filterable")
+    for binding in bindings:
+        if feature := storage_format_feature(plan, binding):
+            features.add(feature)
     return features
 
 
 def _count(sizes: dict[Any, int], program: Program) -> None:
     """Add its buffers to those that the page holds."""
     for name, buffer in program.bindings.buffers.items():
-        layout, spec = buffer.layout, buffer.spec
-        size = (
-            layout.size_bytes
-            if buffer.on_device and (spec.init is not None or spec.output or name in program.configuration.inputs)
-            else 0
-        )
+        layout = buffer.layout
+        spec = buffer.spec
+        has_data = spec.init is not None or spec.output or name in program.configuration.inputs
+        size = layout.size_bytes if buffer.on_device and has_data else 0
         if spec.output:  # Its expected values are float64.
             size += layout.size_bytes * 8 // (4 if layout.dtype.names else layout.dtype.itemsize)
         sizes[name, layout] = size
@@ -203,12 +264,25 @@ def _relative(path: str, case: Case) -> str:
         return Path(path).name
 
 
+def _overflowed(wanted: Data, dtype: np.dtype[Any]) -> Data:
+    """With an infinity for each value that a float type cannot hold."""
+    if dtype.kind != "f":
+        return wanted
+    with np.errstate(over="ignore"):
+        rounded = wanted.astype(dtype)
+    return np.where(np.isfinite(rounded), wanted, rounded)
+
+
 def _output(reference: Reference, name: str) -> dict[str, Any]:
-    problem, want = reference.problem, reference.expected.get(name)
-    buffer, fields = problem.buffers[name], []
+    problem = reference.problem
+    want = reference.expected.get(name)
+    buffer = problem.buffers[name]
+    fields = []
     for leaf in buffer.layout.views() if want is not None else ():
-        wanted, dtype = field_of(reference.expected[name], leaf.path), np.dtype(leaf.dtype)
-        limits_, atols = tolerance(buffer, dtype, wanted), None
+        wanted = field_of(reference.expected[name], leaf.path)
+        dtype = np.dtype(leaf.dtype)
+        limits_ = tolerance(buffer, dtype, wanted)
+        atols = None
         by_default = dtype.kind == "f" and buffer.spec.atol is None
         floor = noise_floor(reference, wanted, dtype) if by_default else 0.0
         if by_default and wanted.size <= MAX_OWN_ATOLS:
@@ -219,7 +293,7 @@ def _output(reference: Reference, name: str) -> dict[str, Any]:
                 "name": ".".join((name, *leaf.path)),
                 "leaf": leaf,
                 "shape": wanted.shape,
-                "want": np.ascontiguousarray(wanted, "<f8").reshape(-1),
+                "want": np.ascontiguousarray(_overflowed(wanted, dtype), "<f8").reshape(-1),
                 "rtol": limits_.rtol,
                 "atol": max(limits_.atol, floor),
                 "atols": atols,

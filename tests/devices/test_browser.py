@@ -1,9 +1,6 @@
-import base64
 import http.client
-import json
 import os
 import re
-import subprocess
 import sys
 from pathlib import Path
 
@@ -16,6 +13,7 @@ from gpuprof.devices.browser import chrome
 from gpuprof.devices.browser.server import Server
 from gpuprof.engine.events import Sampled
 from gpuprof.kernel.catalog import builtin_names
+from tests.devices.chromium import Tab, played
 from tests.helpers import DOUBLE, DOUBLE_MANIFEST, KERNELS, QUICK, assert_passes, checked, wait_until
 from tests.kernel.test_data import TEXTURES, TEXTURES_MANIFEST, TEXTURES_REFERENCE
 from tests.worker.test_batching import with_a_queue
@@ -24,8 +22,11 @@ from tests.worker.test_tolerance import summing
 
 @pytest.mark.parametrize("name", builtin_names())
 def test_every_builtin_passes(name):
-    for result in assert_passes(name, browser=True):
+    for result in gpuprof.check(name, browser=True).results:
+        lacking = name == "matmul_f16" and (result.variant == "matrix" or "shader-f16" not in result.adapter.features)
+        assert result.check.passed or (lacking and "it requires HAS_" in result.message), result.message
         assert result.adapter.browser
+        assert [d.message for d in result.diagnostics if not lacking] == []
 
 
 def test_every_strategy_passes_or_has_a_true_reason():
@@ -127,58 +128,6 @@ def test_with_no_browser_it_says_what_to_install(project):
     assert (done.returncode, "apt install chromium" in done.stderr) == (3, True)
 
 
-class Tab:
-    """A page in Chromium, driven through its DevTools pipe."""
-
-    def __init__(self, page, folder, before=""):
-        (commands, to_browser), (from_browser, replies) = os.pipe(), os.pipe()
-        command = [*chrome.browser_command("about:blank", folder / "profile"), "--remote-debugging-pipe"]
-        shell = ["bash", "-c", f'exec "$@" 3<&{commands} 4>&{replies}', "bash", *command]
-        self.process = subprocess.Popen(shell, pass_fds=(commands, replies), stderr=subprocess.DEVNULL)
-        os.close(commands)
-        os.close(replies)
-        self.sending, self.receiving, self.unread, self.session, self.requests = to_browser, from_browser, b"", {}, []
-        self.call("Browser.setDownloadBehavior", behavior="allow", downloadPath=str(folder))
-        target = self.call("Target.createTarget", url="about:blank")
-        self.session = self.call("Target.attachToTarget", flatten=True, **target)
-        for domain in ("Page", "Network"):
-            self.call(f"{domain}.enable")
-        self.call("Page.addScriptToEvaluateOnNewDocument", source=before)
-        self.call("Page.navigate", url=page.as_uri())
-
-    def call(self, method, **params):
-        os.write(
-            self.sending, json.dumps({"id": 1, "method": method, "params": params, **self.session}).encode() + b"\0"
-        )
-        while True:
-            while b"\0" not in self.unread:
-                self.unread += (more := os.read(self.receiving, 2**20))
-                assert more, "the browser has gone"
-            text, _, self.unread = self.unread.partition(b"\0")
-            if "id" in (message := json.loads(text)):
-                return message["result"]
-            if message["method"] == "Network.requestWillBeSent":
-                self.requests.append(message["params"]["request"]["url"])
-
-    def evaluate(self, expression):
-        return self.call("Runtime.evaluate", expression=expression, userGesture=True)["result"].get("value")
-
-    def press(self, name):
-        wait_until(lambda: self.evaluate(f"document.getElementById('{name}')?.disabled === false"))
-        self.evaluate(f"document.getElementById('{name}').click()")
-
-    def picture(self):
-        return base64.b64decode(self.call("Page.captureScreenshot", captureBeyondViewport=True)["data"])
-
-    def __enter__(self):
-        return self
-
-    def __exit__(self, *_):
-        os.close(self.sending)  # The browser ends when its pipe does.
-        self.process.wait(30)
-        os.close(self.receiving)
-
-
 HOSTILE = "</script><img src=x onerror=document.title=1>"
 posix = pytest.mark.skipif(sys.platform == "win32", reason="passes file descriptors")
 
@@ -228,15 +177,6 @@ def test_the_exported_page_checks_times_and_gives_a_report(project):
     assert (good.speedup.verdict, slower.speedup.clock, bad.wall_us) == ("baseline", "wall", None)
     assert (bad.check.outputs[0].unwritten, bad.check.outputs[0].first_index) == (3, (97,))
     assert len(gpuprof.compare(report, gpuprof.run(kernel, **QUICK)).warnings) == 1
-
-
-def played(project, kernel):
-    assert project.cli("export", kernel, "--html", "page.html", "--time", "0.02").returncode == 0
-    with Tab(project.folder / "page.html", project.folder) as tab:
-        tab.press("run")
-        tab.press("download")
-        wait_until((project.folder / "k.json").exists)
-    return gpuprof.Report.from_json(project.folder / "k.json").results
 
 
 @posix

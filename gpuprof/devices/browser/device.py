@@ -14,7 +14,8 @@ import msgspec
 import numpy as np
 
 from gpuprof.devices import tint
-from gpuprof.devices.browser.chrome import start_browser
+from gpuprof.devices.browser.chrome import find_browser, start_browser
+from gpuprof.devices.browser.scripts import SHORTEST_SAMPLE_US
 from gpuprof.devices.browser.server import Server
 from gpuprof.devices.interface import Checks, Content, Graph, Loaded, Progress, Rejected, Remark, Stamps, Timing
 from gpuprof.errors import DeviceError, Error, Unsupported
@@ -27,20 +28,19 @@ _ORT_ENTRY = "ort.all.min.mjs"
 
 
 class BrowserDevice:
-    # Each wait is a trip through the browser's GPU process, which can take milliseconds.
-    shortest_sample_us = 20_000.0
+    shortest_sample_us = SHORTEST_SAMPLE_US
 
     def __init__(self, profile: Path) -> None:
         self.server = Server()
         self.process = start_browser(self.server.url, profile)
         self.keys = itertools.count()
         self.sizes: dict[int, int] = {}
-        self.adapter = msgspec.convert(self.call("open"), Adapter)
-        if "subgroup_id" not in self.adapter.features:
-            self.adapter = replace(self.adapter, quirks=(Quirk.NO_SUBGROUP_IDS,))
+        adapter = msgspec.convert(self.call("open"), Adapter)
+        self.adapter = replace(adapter, quirks=_quirks(adapter))
 
     def _trouble(self) -> str:
-        return "" if (code := self.process.poll()) is None else f"{self.process.args[0]} exited with code {code}"  # type: ignore[index,str-bytes-safe]
+        code = self.process.poll()
+        return "" if code is None else f"{find_browser()} exited with code {code}"
 
     def call(self, *message: Any, progress: Progress | None = None, fault: type[Error] = DeviceError) -> Any:
         answer = self.server.call(list(message), self._trouble, progress)
@@ -75,7 +75,8 @@ class BrowserDevice:
         capture: bool,
     ) -> Graph:
         self.server.files = {f"ort/{path.name}": path for path in _onnx_runtime_files(settings.onnx_web)}
-        key, data = next(self.keys), model if isinstance(model, bytes) else Path(model).read_bytes()
+        key = next(self.keys)
+        data = model if isinstance(model, bytes) else Path(model).read_bytes()
         about = self.call("loadGraph", key, data, _tensors(feeds), _tensors(outputs), capture, fault=Unsupported)
         return _RemoteGraph(self, key, outputs, about)
 
@@ -85,6 +86,16 @@ class BrowserDevice:
     def close(self) -> None:
         if sys.platform == "win32":  # Elsewhere the worker ends its whole process group.
             subprocess.run(["taskkill", "/F", "/T", "/PID", str(self.process.pid)], capture_output=True, check=False)
+
+
+def _quirks(adapter: Adapter) -> tuple[Quirk, ...]:
+    quirks = []
+    if "subgroup_id" not in adapter.features:
+        quirks.append(Quirk.NO_SUBGROUP_IDS)
+    # A browser does not name its back end, but on a Mac's GPU that is Metal.
+    if sys.platform == "darwin" and not adapter.software:
+        quirks += [Quirk.KILLS_LONG_SUBMITS, Quirk.FAST_MATH]
+    return tuple(quirks)
 
 
 def _onnx_runtime_files(folder: str | None) -> list[Path]:
@@ -104,7 +115,8 @@ def _tensors(arrays: Mapping[str, Data]) -> list[dict[str, Any]]:
 
 class _Remote:
     def __init__(self, device: BrowserDevice, key: int) -> None:
-        self.device, self.key = device, key
+        self.device = device
+        self.key = key
 
     def use(self, *call: Any, progress: Progress | None = None) -> Any:
         return self.device.call("use", self.key, *call, progress=progress)

@@ -1,9 +1,7 @@
 // Plays plans on WebGPU. It knows nothing of kernels or strategies: see gpuprof/plan/model.py for what a plan is.
+// scripts.py defines the constants that it shares with Python.
 
-const WANTED_FEATURES = ["timestamp-query", "subgroups", "shader-f16", "float32-filterable", "texture-formats-tier1", "texture-formats-tier2"];
 const LANGUAGE_FEATURES = { subgroup_id: "subgroup_id", immediate_address_space: "immediates" };
-const QUERIES_IN_A_SET = 4096;
-const MAX_QUERY_SETS = 24;
 
 const roundUp = (value, multiple) => Math.ceil(value / multiple) * multiple;
 const gcd = (a, b) => (b ? gcd(b, a % b) : a);
@@ -23,6 +21,14 @@ async function browserName() {
   return (navigator.userAgent.match(/(Firefox|Chrome|Version)\/[\d.]+/)?.[0] ?? "A browser").replace("Version", "Safari").replace("/", " ");
 }
 
+// The largest that multiplies f16 and sums in f32.
+function matrixShape(configs = []) {
+  const usable = [...configs].filter((config) => config.componentType === "f16" && config.resultComponentType === "f32");
+  const shapes = usable.map(({ M, N, K }) => ({ m: M, n: N, k: K }));
+  const volume = ({ m, n, k }) => m * n * k;
+  return shapes.sort((a, b) => volume(b) - volume(a))[0] ?? null;
+}
+
 class Player {
   static async open() {
     if (!navigator.gpu) throw new Error("this browser has no WebGPU, or the page is not a file, on localhost or on https");
@@ -36,6 +42,7 @@ class Player {
     const { vendor, architecture, device, description, isFallbackAdapter } = adapter.info;
     const name = description || [vendor, architecture, device].filter(Boolean).join(" ") || "unnamed adapter";
     const dashed = (key) => key.replace(/([A-Z]|\dD)/g, (part) => `-${part.toLowerCase()}`);
+    const hasMatrices = features.includes(SUBGROUP_MATRIX) && features.includes("shader-f16");
     player.adapter = {
       name,
       backend: "WebGPU",
@@ -44,6 +51,8 @@ class Player {
       features: [...features, ...language.map((key) => LANGUAGE_FEATURES[key])],
       limits: Object.fromEntries(Object.entries(requiredLimits).map(([key, value]) => [dashed(key), value])),
       browser: await browserName(),
+      subgroup_size: adapter.info.subgroupMaxSize ?? 0,
+      matrix: hasMatrices ? matrixShape(adapter.info.subgroupMatrixConfigs) : null,
     };
     return player;
   }
@@ -52,6 +61,7 @@ class Player {
     this.device = device;
     this.querySets = [];
     this.tickNs = 0;
+    this.latestStamp = 0n;
     device.lost.then(({ message }) => (this.lost = message || "no reason given"));
   }
 
@@ -128,8 +138,7 @@ class Player {
     return true;
   }
 
-  // Pairs of microseconds, or none if a stamp is missing or runs backwards.
-  async readStamps(pairs) {
+  async readStamps(pairs, wallUs) {
     const resolved = this.buffer(16 * pairs, null, GPUBufferUsage.QUERY_RESOLVE | GPUBufferUsage.COPY_SRC);
     const bytes = await this.download(16 * pairs, (encoder, staging) => {
       for (let first = 0; first < 2 * pairs; first += QUERIES_IN_A_SET) {
@@ -138,10 +147,20 @@ class Player {
       encoder.copyBufferToBuffer(resolved, 0, staging, 0, 16 * pairs);
     });
     resolved.destroy();
-    const stamps = new BigUint64Array(bytes.buffer);
-    const times = Array.from(stamps, (stamp) => Number(stamp - stamps[0]));
-    const spans = Array.from({ length: pairs }, (_, i) => [times[2 * i] / 1000, times[2 * i + 1] / 1000]);
-    if (stamps.includes(0n) || spans.some(([start, end]) => end < start)) return [];
+    return this.spans([...new BigUint64Array(bytes.buffer)], wallUs);
+  }
+
+  // Pairs of microseconds. None if a stamp is missing, cannot be true, is left from an earlier batch, or runs backwards.
+  spans(stamps, wallUs) {
+    if (stamps.includes(0n) || stamps.includes(BigInt(FAILED_STAMP))) return [];
+    const earliest = stamps.reduce((a, b) => (a < b ? a : b));
+    const latest = stamps.reduce((a, b) => (a > b ? a : b));
+    if (Number(latest - earliest) / 1000 > WALL_FACTOR * wallUs + WALL_SLACK_US) return [];
+    const stale = earliest < this.latestStamp;
+    this.latestStamp = latest;
+    const times = stamps.map((stamp) => Number(stamp - stamps[0]));
+    const spans = Array.from({ length: times.length / 2 }, (_, i) => [times[2 * i] / 1000, times[2 * i + 1] / 1000]);
+    if (stale || spans.some(([start, end]) => end < start)) return [];
     this.tickNs = times.reduce((step, time) => gcd(step, Math.abs(time)), this.tickNs);
     return spans;
   }
@@ -261,6 +280,7 @@ class Loaded {
   }
 
   // `stamps` is "", "submits" or "dispatches". Times are microseconds.
+  // `schedule.witnessed` is ignored, as a browser reports a submit that was ended as a lost device.
   async run(count, schedule, stamps, progress = () => {}) {
     const { device, player } = this;
     const perSubmit = Math.min(schedule.per_submit || count, count);
@@ -300,7 +320,7 @@ class Loaded {
     const encode_us = now() - waited;
     await device.queue.onSubmittedWorkDone();
     const wall_us = Math.max(now(), 1);
-    return { wall_us, encode_us, gpu: stamped ? await player.readStamps(pairs) : [], host, tick_us: player.tickNs / 1000 };
+    return { wall_us, encode_us, gpu: stamped ? await player.readStamps(pairs, wall_us) : [], host, tick_us: player.tickNs / 1000 };
   }
 
   release() {

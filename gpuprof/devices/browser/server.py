@@ -15,16 +15,13 @@ from pathlib import Path
 from socketserver import TCPServer
 from typing import Any
 
+from gpuprof.devices.browser.scripts import remote_script
 from gpuprof.devices.interface import Progress
 from gpuprof.errors import DeviceError
 
 _PAGE = b'<!doctype html><meta charset="utf-8"><link rel="icon" href="data:,"><script src="script.js"></script>'
 _TYPES = {".js": "text/javascript", ".mjs": "text/javascript", ".wasm": "application/wasm"}
 POLL_S = 0.1
-
-
-def script(*names: str) -> str:
-    return "\n".join(Path(__file__).with_name(name).read_text(encoding="utf-8") for name in names)
 
 
 def to_json(value: Any, refer: Callable[[memoryview], Any]) -> str:
@@ -127,7 +124,7 @@ class _Handler(BaseHTTPRequestHandler):
         if name == "":
             self._send([_PAGE], "text/html")
         elif name == "script.js":
-            self._send([script("player.js", "remote.js").encode()], _TYPES[".js"])
+            self._send([remote_script().encode()], _TYPES[".js"])
         elif name == "alive":
             with contextlib.suppress(OSError):
                 self.rfile.read(1)

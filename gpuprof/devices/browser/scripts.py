@@ -1,0 +1,44 @@
+"""The player's JavaScript, with the constants that it shares with the native devices."""
+
+from __future__ import annotations
+
+import json
+from pathlib import Path
+
+from gpuprof.devices.native import recording, timestamps
+from gpuprof.plan.limits import SUBGROUP_MATRIX
+
+# Each is asked for if the adapter has it.
+FEATURES = (
+    "timestamp-query", "subgroups", "subgroup-size-control", "shader-f16", "float32-filterable",
+    "texture-formats-tier1", "texture-formats-tier2", "atomic-vec2u-min-max", SUBGROUP_MATRIX,
+)  # fmt: skip
+# Each wait is a trip through the browser's GPU process, which can take milliseconds.
+SHORTEST_SAMPLE_US = 20_000.0
+
+
+def constants(**values: object) -> str:
+    return "".join(f"const {name} = {json.dumps(value)};\n" for name, value in values.items())
+
+
+def player_script() -> str:
+    shared = constants(
+        WANTED_FEATURES=FEATURES,
+        SUBGROUP_MATRIX=SUBGROUP_MATRIX,
+        QUERIES_IN_A_SET=recording.QUERIES_IN_A_SET,
+        MAX_QUERY_SETS=timestamps.MAX_QUERY_SETS,
+        # As text, since a JavaScript number cannot hold it.
+        FAILED_STAMP=str(timestamps.FAILED_STAMP),
+        WALL_FACTOR=timestamps.WALL_FACTOR,
+        WALL_SLACK_US=timestamps.WALL_SLACK_US,
+    )
+    return shared + _read("player.js")
+
+
+def remote_script() -> str:
+    """For the page that the worker calls."""
+    return player_script() + _read("remote.js")
+
+
+def _read(name: str) -> str:
+    return Path(__file__).with_name(name).read_text(encoding="utf-8")
