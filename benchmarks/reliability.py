@@ -32,7 +32,8 @@ def main():
     )
     print(f"2% more work: detected in {more['slower']}, {met(more['slower'] >= 0.95 * comparisons)}; {dict(more)}")
     print(f"  measured as {statistics.median(ratios) - 1:.2%} more time")
-    rows = [fresh_process(SPIN, "--variant", "a", *["--preset", preset] * bool(preset))[0][0] for _ in range(PROCESSES)]
+    sized = ["--preset", preset] if preset else []
+    rows = [fresh_process(SPIN, "--variant", "a", *sized)[0][0] for _ in range(PROCESSES)]
     for clock in ("gpu_us", "wall_us"):
         medians = [float(row[clock]) for row in rows]
         spread = max(medians) / min(medians) - 1

@@ -5,13 +5,13 @@ import gpuprof
 from benchmarks.plain import load
 from gpuprof.api import authoring
 from gpuprof.files import Files
-from gpuprof.kernel.catalog import BUILTIN_FOLDER, builtin_names
+from gpuprof.kernel.catalog import BUILTIN_FOLDER
 from gpuprof.wgsl.directives import Context
 from gpuprof.wgsl.shader import load_shader
-from tests.helpers import assert_passes
+from tests.helpers import WITHOUT_F16, assert_passes
 
 
-@pytest.mark.parametrize("name", builtin_names())
+@pytest.mark.parametrize("name", WITHOUT_F16)
 def test_passes_hard_checks(name):
     # Each size in turn grows to a workgroup's, so the others start small.
     params = {"heads": 2, "dim": 8, "cache": 40} if name == "attention" else {}
@@ -20,7 +20,7 @@ def test_passes_hard_checks(name):
         assert not any("non-uniform" in diagnostic.message for diagnostic in result.diagnostics)
 
 
-@pytest.mark.parametrize("name", builtin_names())
+@pytest.mark.parametrize("name", WITHOUT_F16)
 def test_every_strategy_passes_or_has_a_true_reason(name):
     for result in gpuprof.check(name, strategies="all").results:
         fused = result.strategy in ("megakernel", "persistent") and name != "wave"

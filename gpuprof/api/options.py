@@ -176,7 +176,8 @@ def _number(given: Mapping[str, Any], name: str, default: float, low: float, hig
     value = given.get(name, default)
     whole = isinstance(default, int)
     if not isinstance(value, int | np.integer if whole else int | float | np.number) or not low <= value <= high:
-        raise Error(f"{name} must be a {'whole ' * whole}number from {low:,} to {high:,}, not {value!r}")
+        kind = "a whole number" if whole else "a number"
+        raise Error(f"{name} must be {kind} from {low:,} to {high:,}, not {value!r}")
     return int(value) if whole else float(value)
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 
 from gpuprof.report import history
-from gpuprof.report.diagnosis import Outcome
+from gpuprof.report.diagnosis import Diagnosis, Outcome
 from gpuprof.report.gate import Comparison, source_diff
 from gpuprof.report.records import Clock, Command, Limit, Result, Roofline, Sample, Status, Verdict
 from gpuprof.report.report import Report, winners_by_contest
@@ -14,6 +14,7 @@ __all__ = [
     "Clock",
     "Command",
     "Comparison",
+    "Diagnosis",
     "Limit",
     "Outcome",
     "Report",

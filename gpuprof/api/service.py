@@ -22,7 +22,7 @@ from gpuprof.page.export import write_page
 from gpuprof.plan.case import Case
 from gpuprof.report import history, statistics
 from gpuprof.report.diagnosis import Diagnosis
-from gpuprof.report.records import Result
+from gpuprof.report.records import Command, Result
 from gpuprof.report.report import Report
 from gpuprof.worker.compiling import Compiled
 
@@ -45,14 +45,14 @@ def start(engine: Engine, request: Request, listener: Listener | None = None) ->
 
 def perform(job: Job[Any], request: Request, cases: Sequence[Case], with_views: bool = False) -> Report:
     session = Session(job, request.settings, with_views)
-    if request.command != "check":
+    if request.command != Command.CHECK:
         # While this thread waits for the worker to start.
         threading.Thread(target=statistics.preload, daemon=True).start()
-    if request.command == "tune":
+    if request.command == Command.TUNE:
         report = search.tune_cases(session, cases, list(request.selection.params), request.budget)
     else:
-        report = jobs.run_cases(session, cases, request.command == "run", request.save_outputs)
-    if request.command != "check" and report.results:
+        report = jobs.run_cases(session, cases, request.command == Command.RUN, request.save_outputs)
+    if request.command != Command.CHECK and report.results:
         try:
             history.add(report)
         except Error as error:

@@ -74,9 +74,11 @@ class Timing:
     @property
     def gpu_us(self) -> float | None:
         """The time for which the GPU was busy; it leaves out waits for the host between submits."""
-        busy, done = 0.0, 0.0
+        busy = 0.0
+        done = 0.0
         for start, end in self.gpu:
-            busy, done = busy + max(0.0, end - max(start, done)), max(done, end)
+            busy = busy + max(0.0, end - max(start, done))
+            done = max(done, end)
         return busy or None
 
 

@@ -36,7 +36,8 @@ class Message:
 
 def warnings_among(messages: Sequence[Message], module: int, code: str, encoding: str) -> list[Remark]:
     """Raises Rejected for the first error. Positions count the code units of `encoding`."""
-    data, unit = code.encode(encoding), len(" ".encode(encoding))
+    data = code.encode(encoding)
+    unit = len(" ".encode(encoding))
 
     def characters(units: int) -> int:
         return len(data[: units * unit].decode(encoding, "ignore"))

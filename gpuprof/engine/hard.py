@@ -76,7 +76,8 @@ def _try(session: Session, contender: Contender, probe: _Probe, prepared: Prepar
     case = contender.case.with_params(probe.params)
     settings = replace(session.settings, pattern=probe.pattern)
     probed = session.prepare(session.new_contender(case, settings=settings), keep=False)
-    check, warned = probed.result.check, {diagnostic.location for diagnostic in contender.result.diagnostics}
+    check = probed.result.check
+    warned = {diagnostic.location for diagnostic in contender.result.diagnostics}
     if changed := [warning for warning in probed.changed_inputs if warning.location not in warned]:
         warnings = [replace(warning, message=f"with {probe.name}, {warning.message}") for warning in changed]
         contender.result = replace(contender.result, diagnostics=(*contender.result.diagnostics, *warnings))
@@ -137,7 +138,8 @@ def _is_fixed(buffer: Buffer) -> bool:
 
 
 def _size_probes(case: Case, result: Result) -> Iterator[_Probe]:
-    configuration, variant = case.configuration, case.configuration.variant
+    configuration = case.configuration
+    variant = case.configuration.variant
     buffers = variant.buffers.values()
     sizes = {name for buffer in buffers for name in buffer.shape_names} - {*variant.params, *variant.tune}
     pins = {name: b.name for b in buffers if _is_fixed(b) or b.name in configuration.inputs for name in b.shape_names}

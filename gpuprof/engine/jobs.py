@@ -36,7 +36,8 @@ from gpuprof.worker.sent_case import SentCase
 GROUP_BYTES = 3 * 2**30
 GROUP_CASES = 64
 # A batch that is tried for a page is this many times the usual one, if that takes no longer than this.
-PAGE_BATCH_FACTOR, PAGE_SAMPLE_S = 16, 0.05
+PAGE_BATCH_FACTOR = 16
+PAGE_SAMPLE_S = 0.05
 
 
 @dataclass(frozen=True)

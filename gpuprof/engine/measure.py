@@ -170,7 +170,8 @@ class Measurement:
         choice = contender.case.adapter
         if not contender.loaded and self.session.ensure_loaded(contender):
             self._warm_up(choice)
-        kept, kept_lone = len(contender.samples), len(contender.lone_samples)
+        kept = len(contender.samples)
+        kept_lone = len(contender.lone_samples)
         for again in (False, True):
             if contender.pace:
                 self._sample(contender, round_, count)

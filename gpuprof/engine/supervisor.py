@@ -189,7 +189,8 @@ class Worker:
         return self._sender
 
     def close(self, gently: bool = True) -> None:
-        process, self.process = self.process, None
+        process = self.process
+        self.process = None
         self._sender = None
         self._adapter = None
         self.loaded_s = 0.0

@@ -23,8 +23,11 @@ _numbers = itertools.count(1)
 class Job(Generic[T]):
     def __init__(self, engine: Engine, work: Callable[[Job[T]], T], listener: Listener | None) -> None:
         self.number = next(_numbers)
-        self.engine, self._work, self._listener = engine, work, listener
-        self._stop, self._done = threading.Event(), threading.Event()
+        self.engine = engine
+        self._work = work
+        self._listener = listener
+        self._stop = threading.Event()
+        self._done = threading.Event()
         self._outcome = Finished()
         self._phase = Advanced("", 0.0)
         self._phase_step = 0.0
@@ -50,7 +53,8 @@ class Job(Generic[T]):
             self._listener(self.number, event)
 
     def advance(self, text: str, done: float, total: float) -> None:
-        self._phase, self._phase_step = Advanced(text, min(1.0, done / total)), 1 / total
+        self._phase = Advanced(text, min(1.0, done / total))
+        self._phase_step = 1 / total
         self.emit(self._phase)
 
     def on_progress(self, share: float) -> None:

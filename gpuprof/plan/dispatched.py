@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from gpuprof.errors import Unsupported
+from gpuprof.kernel.model import Unit
 from gpuprof.plan import guards
 from gpuprof.plan.builder import Builder, ModuleDraft, Planned
 from gpuprof.plan.model import Args, ArgsMode, Binding, Schedule
@@ -55,7 +56,7 @@ def dispatch_stages(builder: Builder, mode: ArgsMode | None, schedule: Schedule)
 
 def _workgroups(stage: ProgramStage) -> tuple[int, int, int]:
     counts = [*stage.counts, 1, 1][:3]
-    if stage.stage.unit != "workgroups":
+    if stage.stage.unit is not Unit.WORKGROUPS:
         counts = [-(-count // size) for count, size in zip(counts, stage.entry.workgroup_size, strict=True)]
     x, y, z = counts
     if (stage.stage.each or stage.stage.fold) and x > FOLD_WIDTH:

@@ -74,8 +74,10 @@ def needs(plan: Plan, entries: Sequence[EntryPoint]) -> Iterator[Need]:
     resources = {resource.name: resource for resource in plan.resources}
     args = {args.name: args for args in plan.args}
     for pipeline, entry in zip(plan.pipelines, entries, strict=True):
-        name, at = entry.name.removeprefix("gpuprof_"), entry.location
-        size, memory = entry.invocations, entry.workgroup_bytes
+        name = entry.name.removeprefix("gpuprof_")
+        at = entry.location
+        size = entry.invocations
+        memory = entry.workgroup_bytes
         yield Need("max-compute-invocations-per-workgroup", size, f"{name} has a workgroup size of {size:,}", at)
         for axis, length in zip("xyz", entry.workgroup_size, strict=True):
             yield Need(
@@ -111,7 +113,8 @@ def needs(plan: Plan, entries: Sequence[EntryPoint]) -> Iterator[Need]:
             what = key.removeprefix("max-").partition("-per-")[0].replace("-", " ")
             yield Need(key, count, f"{name} binds {count} {what}", at)
     for dispatch in plan.dispatches:
-        count, at = max(dispatch.workgroups), entries[dispatch.pipeline].location
+        count = max(dispatch.workgroups)
+        at = entries[dispatch.pipeline].location
         what = f"{dispatch.name} has {count:,} workgroups in one dimension"
         yield Need("max-compute-workgroups-per-dimension", count, what, at, "; give the stage fold = true")
 

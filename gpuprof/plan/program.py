@@ -135,7 +135,9 @@ class Program:
 
     def _stage(self, stage: Stage) -> ProgramStage:
         shader = self.shaders[stage.source]
-        module, reflection, name = shader.module, shader.reflection, stage.function
+        module = shader.module
+        reflection = shader.reflection
+        name = stage.function
         for variable in stage.bind:
             if variable not in reflection.resources:
                 raise Error(
@@ -154,7 +156,8 @@ class Program:
                 "; it is an entry point, so write `entry`" if name in module.entry_points else did_you_mean(name, plain)
             )
             raise Error(f'no plain function "{name}" in {stage.source.name}{hint}', stage.at)
-        function, at = module.named[name], module.locate(module.named[name].at)
+        function = module.named[name]
+        at = module.locate(module.named[name].at)
         if [str(reflection.type(parameter.type)) for parameter in function.members] != ["u32", "u32"]:
             raise Error(f"an `each` stage must be declared as fn {name}(i: u32, step: u32)", at)
         if shared := reflection.workgroup_variables(name):

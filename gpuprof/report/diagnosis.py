@@ -10,7 +10,7 @@ import msgspec
 
 from gpuprof.errors import DeviceError, printable
 from gpuprof.files import write_atomically
-from gpuprof.report.records import Adapter
+from gpuprof.report.records import Adapter, Implementation
 from gpuprof.report.report import StrPath
 
 FORMAT = 1
@@ -47,7 +47,7 @@ class Examination:
     def heading(self) -> str:
         adapter = self.adapter
         if adapter is None:
-            return f"{self.choice} was not tried: {self.trouble}"
+            return f"{self.choice or Implementation.WGPU} was not tried: {self.trouble}"
         lines = [f"{adapter.description}, {adapter.driver}"]
         known = (
             [*adapter.quirks, f"loops stop after {adapter.loop_cap:,} turns"] if adapter.loop_cap else adapter.quirks

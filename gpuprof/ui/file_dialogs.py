@@ -11,9 +11,10 @@ from PySide6.QtWidgets import QDialog, QFileDialog, QInputDialog, QWidget
 from gpuprof.api import authoring
 from gpuprof.api.adapters import choose_browser, describe_adapter
 from gpuprof.api.choices import as_command_line
-from gpuprof.api.reports import Command, Report
+from gpuprof.api.reports import Command, Diagnosis, Report
 from gpuprof.errors import Error
 from gpuprof.ui import widgets
+from gpuprof.ui.doctor_dialog import DoctorDialog
 from gpuprof.ui.editor.code_view import CodeView
 from gpuprof.ui.editor.highlighter import Language
 from gpuprof.ui.history_panel import compare_files
@@ -101,6 +102,15 @@ class FileDialogs:
         QGuiApplication.clipboard().setText(as_command_line(request))
         caution = ". It will not see unsaved edits" if self.workspace.unsaved else ""
         state.set_activity(f"Copied the command line{caution}")
+
+    def show_diagnosis(self, diagnosis: Diagnosis) -> None:
+        def save() -> None:
+            if path := self._new("Save the doctor's findings", "gpuprof_doctor.json"):
+                self.workspace.mailbox.in_background(
+                    lambda: diagnosis.to_json(path), lambda _: self.state.set_activity(f"Wrote {path}")
+                )
+
+        DoctorDialog(self.window, diagnosis, save).show()
 
     def show_adapters(self) -> None:
         dialog = QDialog(self.window)

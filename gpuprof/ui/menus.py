@@ -147,6 +147,8 @@ class Menus(QObject):
         menu.addSeparator()
         menu.addMenu(self.adapters.rows)
         add(menu, "&Adapters…", self.dialogs.show_adapters)
+        add(menu, "&Doctor", running.diagnose)
+        running.diagnosed.connect(self.dialogs.show_diagnosis)
         add(menu, "Choose the &browser…", self.dialogs.choose_browser)
 
     def _view_menu(self, menu: QMenu, views: ViewsPanel, set_theme: Callable[[str], None]) -> None:

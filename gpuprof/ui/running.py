@@ -9,12 +9,12 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from PySide6.QtCore import QObject
+from PySide6.QtCore import QObject, Signal
 
 from gpuprof.api import authoring, live, service
 from gpuprof.api.jobs import Advanced, Engine, Event, Finished, Job, Printed, Sampled, Stopped, Updated
 from gpuprof.api.options import Request
-from gpuprof.api.reports import Command, Report, winners_by_contest
+from gpuprof.api.reports import Command, Diagnosis, Report, winners_by_contest
 from gpuprof.api.trust import FoldersNotAllowed, vetted
 from gpuprof.api.wording import case_labels
 from gpuprof.errors import Error
@@ -29,6 +29,8 @@ TRUSTED = "trusted_folders"
 
 
 class Running(QObject):
+    diagnosed = Signal(Diagnosis)
+
     def __init__(self, state: State, mailbox: Mailbox) -> None:
         super().__init__()
         self.state = state
@@ -70,15 +72,21 @@ class Running(QObject):
             state.tell(str(error))
             return
         trusted = state.remembered(TRUSTED)
-
-        self.stop()
         self._again = again
+        self._begin(lambda: self.engine.submit(lambda job: work(vetted(request, trusted), job), self._hear), is_live)
+
+    def diagnose(self) -> None:
+        self._begin(partial(service.start_doctor, self.engine, self.state.adapter_choices, self._hear), is_live=False)
+
+    def _begin(self, start: Callable[[], Job[Any]], is_live: bool) -> None:
+        state = self.state
+        self.stop()
         self._is_live = is_live
         self._has_rows = False
         state.running = True
         state.printed = ""
         self._setup = deepcopy(state.setup)
-        self._job = self.engine.submit(lambda job: work(vetted(request, trusted), job), self._hear)
+        self._job = start()
         state.dismiss()
         state.set_activity("Starting")
 
@@ -219,12 +227,16 @@ class Running(QObject):
             self._ask_trust(event.error.folders)
         elif event.error and not stopped:
             state.tell(describe_error(event.error))
+        elif isinstance(report, Diagnosis):
+            self.diagnosed.emit(report)
         elif isinstance(report, Report) and report.results:
             self.show_report(report, arrays)
             state.history_changed.emit()
             state.set_verdict(live.verdict(report) if self._is_live and not stopped else "", of_a_run=True)
             if failed := next((row for row in state.rows if row.result.check.device_failed), None):
                 state.tell(f"{failed.label}: {failed.result.check.message}")
+            if report.halted:
+                state.tell(f"{report.halted[0].upper()}{report.halted[1:]}.")
             if report.winners:
                 state.tell("\n".join(self._describe_winner(indices) for indices in winners_by_contest(report)))
         self._job = None

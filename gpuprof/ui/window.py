@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import gc
+
+from pyqtgraph.util.garbage_collector import GarbageCollector
 from PySide6.QtCore import QByteArray, QSize, Qt
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QGuiApplication
 from PySide6.QtWidgets import QMainWindow, QSplitter, QTabWidget, QWidget
@@ -57,6 +60,8 @@ class MainWindow(QMainWindow):
             if isinstance(sizes := state.settings.value(f"splitters/{splitter.objectName()}"), QByteArray):
                 splitter.restoreState(sizes)
         self._closed = False
+        # Left to itself, Python collects on any thread, and destroying a Qt object on the engine's can deadlock.
+        self._collector = GarbageCollector()
 
     def _name_window(self) -> None:
         name = short_name(self.state.target)
@@ -84,6 +89,8 @@ class MainWindow(QMainWindow):
             return
         self._closed = True
         self.workspace.close()
+        self._collector.timer.stop()
+        gc.enable()
         for splitter in self.findChildren(QSplitter):
             self.state.settings.setValue(f"splitters/{splitter.objectName()}", splitter.saveState())
         self.state.remember("geometry", self.saveGeometry())

@@ -103,7 +103,7 @@ def align_members(reflection: Reflection) -> Rewritten:
                 edits.append(
                     module.tokens[member.at].replaced(f"@align({reflection.type(member.type).align}) {member.name}")
                 )
-    return Rewritten(module.edited(edits), ("align-members",) * bool(edits))
+    return Rewritten(module.edited(edits), ("align-members",) if edits else ())
 
 
 def _drop_enable_subgroups(module: Module) -> list[Edit]:
@@ -212,7 +212,9 @@ def _zero_shared(name: str, type_: Type, invocations: int) -> list[str]:
     total = 1
     subscripts = ""
     for count in reversed(counts):
-        subscripts = f"[gpuprof_i{f' / {total}u' * (total > 1)}{f' % {count}u' * (len(counts) > 1)}]{subscripts}"
+        divided = f" / {total}u" if total > 1 else ""
+        wrapped = f" % {count}u" if len(counts) > 1 else ""
+        subscripts = f"[gpuprof_i{divided}{wrapped}]{subscripts}"
         total *= count
     zero = _zero(name + subscripts, type_, 0)
     if total <= MAX_UNROLLED_STORES * invocations:

@@ -17,10 +17,12 @@ from gpuprof.worker.runners import PlanRunner
 # An iteration that writes less than this share of what the first one did has skipped work.
 WRITTEN_SHARE = 0.9
 # The ratio of two iterations' times that counts as other work. A software adapter's wander more.
-DIFFERENT, DIFFERENT_ON_SOFTWARE = 1.05, 1.15
+DIFFERENT = 1.05
+DIFFERENT_ON_SOFTWARE = 1.15
 SCREENING_BATCHES = 3
 # The fastest FEWEST_PAIRS times, or half a side's, must all be of one side. Chance does that once in 1,000 or less.
-FEWEST_PAIRS, MOST_PAIRS = 8, 24
+FEWEST_PAIRS = 8
+MOST_PAIRS = 24
 PAIRS_BUDGET_S = 1.0
 
 
@@ -131,7 +133,8 @@ def _certain_ratio(
 
     Each state is uploaded in the same way. Noise only adds time, so the fastest times are what is compared.
     """
-    states, started = (first, later), time.monotonic()
+    states = (first, later)
+    started = time.monotonic()
     timings: tuple[list[Timing], list[Timing]] = ([], [])
     for pairs in range(1, MOST_PAIRS + 1):
         for side in (0, 1) if pairs % 2 else (1, 0):

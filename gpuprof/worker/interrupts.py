@@ -22,7 +22,8 @@ _GPU_DRIVERS = re.compile(r"\b(nvidia|nvkm|nouveau|amdgpu|radeon|i915|xe)\b")
 def gpu_interrupts(table: str) -> Counter[int]:
     """From the text of /proc/interrupts, how many of a GPU's each processor has handled."""
     header, *lines = table.splitlines() or [""]
-    processors, totals = [int(name[3:]) for name in header.split()], Counter[int]()
+    processors = [int(name[3:]) for name in header.split()]
+    totals = Counter[int]()
     for line in filter(_GPU_DRIVERS.search, lines):
         totals.update(dict(zip(processors, map(int, line.split()[1:]), strict=False)))
     return +totals

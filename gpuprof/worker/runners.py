@@ -158,7 +158,8 @@ class PlanRunner(Runner):
 
     def _pilot(self) -> None:
         """Time a few steps, so that even the first whole iteration is cut into submits that are short enough."""
-        total, steps = self.planned.work.steps, 1
+        total = self.planned.work.steps
+        steps = 1
         while steps < total:
             # The first dispatch may include the driver's compile.
             wall_us = self._trial(replace(self.learned, steps=steps), runs=2 if steps == 1 else 1)[0].wall_us

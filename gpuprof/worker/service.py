@@ -192,7 +192,8 @@ def _judged(result: Result, runner: Runner, check: Check, settings: Settings) ->
 
 def _describe(result: Result, runner: Runner, outputs: Mapping[str, Data] | None) -> Prepared:
     problem = runner.problem
-    buffers, given = problem.buffers, problem.configuration.inputs
+    buffers = problem.buffers
+    given = problem.configuration.inputs
     origins = {name: problem.origin(name) for name in problem.inputs}
     return Prepared(
         replace(result, input_origins=origins, other_files=tuple(sorted(map(str, problem.opened_files())))),

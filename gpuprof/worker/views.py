@@ -30,7 +30,8 @@ class View:
 
 
 def views(runner: Runner, outputs: Mapping[str, Data], verdict: Check) -> tuple[View, ...]:
-    problem, found = runner.problem, []
+    problem = runner.problem
+    found = []
     worst = {output.name: output.worst[0].index for output in verdict.outputs if output.worst}
     for name in sorted(problem.buffers, key=lambda name: name not in outputs):
         role = "output" if name in outputs else "input" if name in problem.inputs else "scratch"
@@ -39,7 +40,8 @@ def views(runner: Runner, outputs: Mapping[str, Data], verdict: Check) -> tuple[
         )
         for path in field_paths(dense.dtype) if dense is not None else ():
             assert dense is not None
-            label, part = ".".join((name, *path)), field(dense, path)
+            label = ".".join((name, *path))
+            part = field(dense, path)
             place = int(np.ravel_multi_index(worst[label], part.shape)) if worst.get(label) else None
             row = part.shape[-1] if part.ndim > 1 and part.shape[-1] <= VIEW_ELEMENTS else 1
             length = VIEW_ELEMENTS // row * row

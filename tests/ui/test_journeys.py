@@ -12,6 +12,7 @@ from PySide6.QtSvg import QSvgRenderer
 from PySide6.QtWidgets import QAbstractButton, QAbstractItemView, QComboBox, QInputDialog, QLineEdit, QPlainTextEdit
 
 from gpuprof.kernel.catalog import BUILTIN_FOLDER
+from gpuprof.ui.doctor_dialog import DoctorDialog
 from gpuprof.ui.history_panel import ComparisonDialog
 from tests.engine.test_failures import SLEEPER, slow_kernel
 from tests.helpers import DOUBLE, DOUBLE_MANIFEST, KERNELS, read_csv, wait_until
@@ -388,3 +389,15 @@ def test_settings_are_remembered_and_controls_are_named(user):
     assert window.minimumSizeHint().width() <= 1280
     assert window.minimumSizeHint().height() <= 720
     assert Path(user.state.settings.fileName()).exists()
+
+
+def test_the_doctor_shows_what_holds_and_saves_it(user, tmp_path):
+    window = user.start()
+    user.do("Doctor", tmp_path / "doctor.json")
+    user.qtbot.waitUntil(lambda: not user.state.running, timeout=150_000)
+    dialog = window.findChild(DoctorDialog)
+    (table,) = dialog.tables
+    assert [table.item(0, column).text().strip() for column in (0, 1)] == ["poison survives", "holds"]
+    user.click(dialog.save)
+    user.wait((tmp_path / "doctor.json").exists)
+    assert "poison survives" in (tmp_path / "doctor.json").read_text(encoding="utf-8")

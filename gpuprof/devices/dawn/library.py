@@ -100,7 +100,9 @@ def _matrix_shape(handle: Any) -> MatrixShape | None:
 
 
 class DawnConnection(Connection):
-    api, ffi, lib = wgpudawn, ffi, lib
+    api = wgpudawn
+    ffi = ffi
+    lib = lib
     submits_in_parallel = False
 
     def __init__(self, device: Any) -> None:

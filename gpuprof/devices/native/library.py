@@ -86,7 +86,9 @@ class Connection(ABC):
 
     def read_mapped(self, buffer: Any, size_bytes: int) -> np.ndarray[Any, Any]:
         """Map, copy and unmap on this thread. wgpu-py's way wakes a polling thread, which runs on into a sample."""
-        ffi, lib, handle = self.ffi, self.lib, buffer._internal
+        ffi = self.ffi
+        lib = self.lib
+        handle = buffer._internal
         fields = {"mode": lib.WGPUCallbackMode_AllowProcessEvents, "callback": self._on_mapped}
         info = ffi.new("WGPUBufferMapCallbackInfo *", fields)
         with self.errors():

@@ -28,7 +28,8 @@ class _Probe:
 
     def record(self, compute_pass: Any) -> None:
         """Into the C handle of a pass."""
-        lib, null = self._resources.connection.lib, self._resources.connection.ffi.NULL
+        lib = self._resources.connection.lib
+        null = self._resources.connection.ffi.NULL
         lib.wgpuComputePassEncoderSetPipeline(compute_pass, self._pipeline._internal)
         lib.wgpuComputePassEncoderSetBindGroup(compute_pass, 0, self._group._internal, 0, null)
         lib.wgpuComputePassEncoderDispatchWorkgroups(compute_pass, 1, 1, 1)

@@ -17,7 +17,8 @@ MAX_QUERY_SETS = 24
 # What Metal writes for a stamp that it could not take.
 FAILED_STAMP = 2**64 - 1
 # The GPU cannot have worked for longer than the host waited. This allows for two clocks, and for coarse ticks.
-WALL_FACTOR, WALL_SLACK_US = 1.05, 200.0
+WALL_FACTOR = 1.05
+WALL_SLACK_US = 200.0
 
 _SET_BYTES = 8 * QUERIES_IN_A_SET
 

@@ -92,7 +92,9 @@ def _direct3d_compiler() -> dict[str, Any]:
 
 
 class WgpuConnection(Connection):
-    api, ffi, lib = wgpu, ffi, lib
+    api = wgpu
+    ffi = ffi
+    lib = lib
     submits_in_parallel = True
     PARKED_ENCODERS = 4
 

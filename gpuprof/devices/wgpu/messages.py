@@ -52,8 +52,11 @@ def compiler_error(message: str, source: Source, fallback: Location) -> Diagnost
 def _innermost(message: str, source: Source) -> Location | None:
     """The stated position may be a whole function's. The excerpt then marks the expression as well."""
     for match in reversed(list(_MARKED.finditer(message))):
-        shown, start, length = match[2], len(match[3]), len(match[4])
-        marked, lines = shown[start : start + length], source.text.split("\n")
+        shown = match[2]
+        start = len(match[3])
+        length = len(match[4])
+        marked = shown[start : start + length]
+        lines = source.text.split("\n")
         # The excerpt expands tabs and has a margin, so the marked text is looked up in the real line.
         places = [m.start() for m in re.finditer(re.escape(marked), lines[int(match[1]) - 1])] if marked else []
         if places and "naga::ir::Function" not in match[5]:

@@ -42,7 +42,8 @@ class _Entry:
 
 class Journal:
     def __init__(self, session: Session, cases: Sequence[Case]) -> None:
-        self.session, self.kernel = session, cases[0].configuration.kernel
+        self.session = session
+        self.kernel = cases[0].configuration.kernel
         adapters = [session.job.engine.worker(case.adapter).open(session.job) for case in cases]
         inputs = {name: _describe_input(source) for name, source in cases[0].configuration.inputs.items()}
         about = (

@@ -47,7 +47,8 @@ def tune_cases(session: Session, cases: Sequence[Case], fixed: Sequence[str], bu
         for _, same in itertools.groupby(cases, lambda case: case.problem):
             starts = list(same)
             for adapter in dict.fromkeys(case.adapter for case in starts):
-                first, own = len(session.contenders), [case for case in starts if case.adapter == adapter]
+                first = len(session.contenders)
+                own = [case for case in starts if case.adapter == adapter]
                 for case in own:
                     _Search(session, journal, case, spaces[case.configuration.variant.name], budget).run()
                 finalists.extend(_final(session, session.contenders[first:], own))
@@ -114,7 +115,11 @@ class _Search:
     def __init__(
         self, session: Session, journal: Journal, start: Case, space: Mapping[str, Sequence[Value]], budget: int
     ) -> None:
-        self.session, self.journal, self.start, self.space, self.budget = session, journal, start, space, budget
+        self.session = session
+        self.journal = journal
+        self.start = start
+        self.space = space
+        self.budget = budget
         self.adapter = session.job.engine.worker(start.adapter).open(session.job)
         self.done = 0
 
@@ -130,7 +135,8 @@ class _Search:
             cases = list(itertools.islice(filter(self._allowed, map(self.start.with_params, points)), self.budget + 1))
             if len(cases) <= self.budget:
                 # If `require` leaves nothing, one row says why.
-                self.budget, cases = len(cases) or 1, cases or [self.start]
+                self.budget = len(cases) or 1
+                cases = cases or [self.start]
                 for first in range(0, len(cases), ASKED_AT_ONCE):
                     self._try(cases[first : first + ASKED_AT_ONCE])
                 return
@@ -161,7 +167,8 @@ class _Search:
         import optuna
 
         seen: set[str] = set()
-        dice, misses = random.Random(self.session.settings.seed), 0
+        dice = random.Random(self.session.settings.seed)
+        misses = 0
 
         def case_at(point: dict[str, int]) -> Case | None:
             case = self.start.with_params({name: self.space[name][index] for name, index in point.items()})
@@ -181,7 +188,8 @@ class _Search:
                     break
 
     def _try(self, cases: Sequence[Case]) -> list[Contender]:
-        session, contenders = self.session, []
+        session = self.session
+        contenders = []
         group: list[Contender] = []
         for position, case in enumerate(cases):
             session.job.advance(f"Searching {case.configuration.variant.name}", self.done, self.budget)

@@ -26,9 +26,11 @@ HOPELESS = 100
 # Under a pattern, an element may earn this share of its output's size, beyond the rounding of its terms.
 PATTERN_CEILING = 2e-3
 # Errors that follow the expected values this closely, over so many elements, are those of a wrong factor.
-SYSTEMATIC, MANY = 0.9, 8
+SYSTEMATIC = 0.9
+MANY = 8
 # A sum over the inputs can be this many times their size, and the noise beside it this share of them.
-PLAUSIBLE_PEAK, PLAUSIBLE_NOISE = 2**12, 1e-4
+PLAUSIBLE_PEAK = 2**12
+PLAUSIBLE_NOISE = 1e-4
 # The noise beside a peak, in roundings of that peak.
 NOISE_ROUNDINGS = 32
 
@@ -67,7 +69,8 @@ class _Rule:
     """The atol that some elements earn, from how they respond to a small and a large change of the inputs."""
 
     def __init__(self, reference: Reference, elements: Elements) -> None:
-        problem, want = reference.problem, field(reference.expected[elements.name], elements.path)
+        problem = reference.problem
+        want = field(reference.expected[elements.name], elements.path)
         layouts = [problem.buffers[name].layout for name in problem.inputs]
         floats = [dtype for layout in layouts for dtype in scalar_types(layout.dtype) if dtype.kind == "f"]
         # An f16 output of f32 inputs is taken to be worked out in f32.
@@ -117,7 +120,10 @@ def noise_floor(reference: Reference, want: Data, dtype: np.dtype[Any], got: Dat
 
 def _peaks_are_a_mask(want: Data, got: Data | None, dtype: np.dtype[Any], peak: float) -> bool:
     """Many, exactly right, and either one value or all negative."""
-    count, exact, negative, constant = 0, got is not None or peak > 2, True, True
+    count = 0
+    exact = got is not None or peak > 2
+    negative = True
+    constant = True
     for _, wanted, found in pieces(want, want if got is None else got):
         high = np.isfinite(wanted) & (np.abs(wanted) > peak / 2)
         count += int(np.count_nonzero(high))
@@ -148,7 +154,8 @@ def excuse_cancellation(reference: Reference, failed: Sequence[Compared]) -> lis
     # Those that are wrong by more than the floor: where they are, and by how much.
     doubts: list[tuple[int, Elements, Data]] = []
     for index, item in enumerate(failed):
-        spec, places = item.buffer.spec, item.wrong_places
+        spec = item.buffer.spec
+        places = item.wrong_places
         if item.got.dtype.kind != "f" or spec.atol is not None or places is None:
             return None
         got, want = item.got.flat[places], item.want.flat[places]
@@ -182,7 +189,8 @@ def _earn(reference: Reference, chosen: Sequence[Elements], excesses: Sequence[D
 
 
 def _excused(item: Compared, atol: float) -> Compared:
-    count, name = item.check.wrong, item.check.name
+    count = item.check.wrong
+    name = item.check.name
     subject = f"1 element of {name} is" if count == 1 else f"{count:,} elements of {name} are"
     message = f"{subject} small only because larger terms cancel, so atol follows those terms, up to {atol:.2g}"
     return replace(item, check=replace(item.check, wrong=0, first_index=None, atol=atol), message=message, unlike=0)

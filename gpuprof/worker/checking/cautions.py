@@ -25,7 +25,8 @@ def cautions(runner: Runner, check: Check, pattern: str | None) -> Iterator[Diag
 
 def pattern_remark(runner: Runner, pattern: str) -> str:
     """What a pattern did not reach, if anything."""
-    buffers, given = runner.problem.buffers, runner.problem.configuration.inputs
+    buffers = runner.problem.buffers
+    given = runner.problem.configuration.inputs
     stated = ", ".join(stated_inputs(buffers, given))
     if why_not := reach(pattern, buffers, given, asked_for=True).why_not:
         return f"the pattern {pattern} applied to nothing, as {why_not}" + (f" ({stated})" if stated else "")
@@ -38,7 +39,8 @@ def changed_inputs(runner: Runner) -> Iterator[Diagnostic]:
     if problem.configuration.variant.fresh:
         return  # The manifest knows that it cannot run on what it leaves.
     for name in problem.inputs:
-        buffer, init = problem.buffers[name], problem.buffers[name].spec.init
+        buffer = problem.buffers[name]
+        init = problem.buffers[name].spec.init
         is_constant = init in ("zeros", "ones") or (isinstance(init, Literal) and isinstance(init.value, int | float))
         is_workspace = name not in problem.configuration.inputs and (is_constant or isinstance(init, Copy))
         if not buffer.writable or buffer.spec.output or is_workspace:

@@ -55,7 +55,8 @@ def compare(
     """One for each field of a struct, or else just one. With `hard`, only values that the type can hold count."""
     found = []
     for path in field_paths(got.dtype):
-        part, wanted = field(got, path), field(want, path)
+        part = field(got, path)
+        wanted = field(want, path)
         limits = tolerance(buffer, part.dtype, wanted, hard, (atol_scales or {}).get(path, 1.0))
         tally = _Tally(".".join((buffer.spec.name, *path)), part, limits, poisoned, hard)
         with np.errstate(all="ignore"):
@@ -87,7 +88,9 @@ class _Piece:
     """A stretch of an output, from the flat index `start`."""
 
     def __init__(self, start: int, got: Data, want: Data, limits: Tolerance) -> None:
-        self.start, self.got, self.want = start, got, want
+        self.start = start
+        self.got = got
+        self.want = want
         wanted = want.astype(np.float64, copy=False)
         self.size = np.abs(wanted)
         self.error = np.abs(got - wanted)
@@ -114,8 +117,10 @@ class _Piece:
 class _Tally:
     def __init__(self, name: str, got: Data, limits: Tolerance, poisoned: bool, hard: bool) -> None:
         self.check = OutputCheck(name, 0, rtol=limits.rtol, atol=limits.atol)
-        self.shape, self.dtype = got.shape, got.dtype
-        self.poisoned, self.hard = poisoned, hard
+        self.shape = got.shape
+        self.dtype = got.dtype
+        self.poisoned = poisoned
+        self.hard = hard
         self.finite = self.nans = self.unlike = 0
         self.largest = self.largest_wrong_error = 0.0
         self.first: Element | None = None

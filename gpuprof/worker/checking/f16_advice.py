@@ -17,7 +17,9 @@ LARGEST_F16_PEAK = 20
 # So that the advice holds for other seeds too.
 F16_MARGIN = 2
 # A few elements show little of how large an error can be, so they get this much more, and at least two roundings.
-FEW_ELEMENTS, FEW_MARGIN, LEAST_F16_ERROR = 256, 2, 2.0**-11
+FEW_ELEMENTS = 256
+FEW_MARGIN = 2
+LEAST_F16_ERROR = 2.0**-11
 
 
 def f16_advice(item: Compared) -> str:

@@ -42,7 +42,8 @@ def _hash(values: Data) -> str:
 def _fingerprint(name: str, values: Data) -> Fingerprint:
     if values.dtype.kind != "f":
         return Fingerprint(name, _hash(values))
-    finite, rng = np.isfinite(values), np.random.default_rng(0)
+    finite = np.isfinite(values)
+    rng = np.random.default_rng(0)
     places = rng.integers(0, values.size, SAMPLED_FLOATS) if values.size > SAMPLED_FLOATS else np.arange(values.size)
     sample = np.where(finite[places], values[places], 0).astype(np.float64)
     is_sparse = np.count_nonzero(sample) < SPARSE_SHARE * sample.size

@@ -12,7 +12,8 @@ from gpuprof.worker.checking.tolerance import tolerance
 
 # Signalling NaNs. Arithmetic quiets one, so a NaN that was computed never looks like one that was left alone.
 FLOAT_POISON = {2: 0x7D5A, 4: 0x7FA5A5A5, 8: 0x7FF5A5A5A5A5A5A5}
-INTEGER_POISON, OTHER_INTEGER_POISON = 0xA5, 0x3C
+INTEGER_POISON = 0xA5
+OTHER_INTEGER_POISON = 0x3C
 
 
 def bits(array: Data) -> Data:

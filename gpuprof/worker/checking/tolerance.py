@@ -17,13 +17,17 @@ PIECE = 2**16
 DEFAULT_FACTORS = {2: (1e-2, 1e-2), 4: (1e-4, 1e-5), 8: (1e-10, 1e-11)}
 
 # Sizes are counted in octaves: the exponent field of a float64, which holds 1.0 in this one.
-_OCTAVE_OF_ONE, _OCTAVES = 1023, 2048
+_OCTAVE_OF_ONE = 1023
+_OCTAVES = 2048
 # Below 1e-8, and this far below the largest value, lies what float64's rounding makes of a zero.
-_HIGHEST_RESIDUE_OCTAVE, _RESIDUE_OCTAVES = _OCTAVE_OF_ONE - 27, 40
+_HIGHEST_RESIDUE_OCTAVE = _OCTAVE_OF_ONE - 27
+_RESIDUE_OCTAVES = 40
 # A mask is at least 4, and stands above a gap. By chance, k values lie below a gap of g octaves once in 2^(g k).
-_LOWEST_MASK_OCTAVE, _CHANCE_EXPONENT = _OCTAVE_OF_ONE + 2, 12
+_LOWEST_MASK_OCTAVE = _OCTAVE_OF_ONE + 2
+_CHANCE_EXPONENT = 12
 # Any gap will do for so many values of much the same size. Others need a wide one.
-_MANY_ALIKE, _WIDE_GAP_OCTAVES = 8, 5
+_MANY_ALIKE = 8
+_WIDE_GAP_OCTAVES = 5
 # No value counts for more than 8 times the size that nine in ten stay under.
 _BULK = 0.9, 3
 # Nor, if it is over 1, for more than 32 times the size that a quarter stay under.
@@ -105,7 +109,8 @@ def _count_octaves(values: Data, dtype: np.dtype[Any]) -> Data:
 
 def _first_mask(octaves: Data, counts: Data) -> int:
     """The position among the occupied octaves at which masks begin; past the end if there are none."""
-    gaps, below = np.diff(octaves) - 1, np.cumsum(counts[octaves])[:-1]
+    gaps = np.diff(octaves) - 1
+    below = np.cumsum(counts[octaves])[:-1]
     alike = (octaves[-1] - octaves[1:] < 2) & (counts[octaves].sum() - below >= _MANY_ALIKE)
     parted = (octaves[1:] >= _LOWEST_MASK_OCTAVE) & (gaps * below >= _CHANCE_EXPONENT)
     parted &= alike | (gaps >= _WIDE_GAP_OCTAVES)
@@ -113,7 +118,8 @@ def _first_mask(octaves: Data, counts: Data) -> int:
 
 
 def _root_mean_square(values: Data, below: float, at_most: float) -> float:
-    total, count = 0.0, 0
+    total = 0.0
+    count = 0
     for _, piece in pieces(values):
         sizes = np.abs(piece, dtype=np.float64)
         if not sizes.max() < below:

@@ -71,7 +71,8 @@ def _find_race(runner: Runner, outputs: Mapping[str, Data], repeat: int, announc
 def _verdict(runner: Runner, outputs: Mapping[str, Data], hard: bool) -> Check:
     compared: list[Compared] = []
     for name, want in runner.expected.items():
-        buffer, poisoned = runner.problem.buffers[name], name in runner.poisoned
+        buffer = runner.problem.buffers[name]
+        poisoned = name in runner.poisoned
         compared += elements.compare(buffer, outputs[name], want, poisoned, hard, _atol_scales(runner, name))
     if not compared:
         return _unchecked(runner, outputs)
@@ -97,10 +98,12 @@ def _verdict(runner: Runner, outputs: Mapping[str, Data], hard: bool) -> Check:
 
 def _atol_scales(runner: Runner, name: str) -> dict[FieldPath, float]:
     """A user's atol is meant for the usual inputs, so under a pattern it follows the size of the outputs."""
-    pattern, buffer = runner.problem.pattern, runner.problem.buffers[name]
+    pattern = runner.problem.pattern
+    buffer = runner.problem.buffers[name]
     if not pattern or not buffer.spec.atol or buffer.spec.fixed_atol:
         return {}
-    scales, usual = {}, runner.reference.without_pattern()[name]
+    scales = {}
+    usual = runner.reference.without_pattern()[name]
     for path in field_paths(buffer.layout.dtype):
         dtype = field_type(buffer.layout.dtype, path)
         if dtype.kind != "f":
@@ -118,7 +121,8 @@ def _atol_scales(runner: Runner, name: str) -> dict[FieldPath, float]:
 
 
 def _advice(runner: Runner, item: Compared) -> str:
-    spec, check = item.buffer.spec, item.check
+    spec = item.buffer.spec
+    check = item.check
     if not runner.problem.pattern:
         return (f16_advice(item) if runner.uses_f16 else "") or _atol_advice(item)
     if (
@@ -148,7 +152,9 @@ def _fast_math_advice(runner: Runner, item: Compared) -> str:
 
 def _atol_advice(item: Compared) -> str:
     """For errors that are slight, and that the largest values would explain if they were no masks."""
-    dtype, error, check = item.got.dtype, item.largest_wrong_error, item.check
+    dtype = item.got.dtype
+    error = item.largest_wrong_error
+    check = item.check
     if dtype.kind != "f" or dtype.itemsize == 2 or item.buffer.spec.atol is not None or check.nan or check.unwritten:
         return ""
     if not 0 < error <= min(SLIGHT_ERROR, DEFAULT_FACTORS[dtype.itemsize][1] * plain_size(item.want, dtype)):
