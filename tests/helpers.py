@@ -11,7 +11,6 @@ from pathlib import Path
 import numpy as np
 
 import gpuprof
-from gpuprof.kernel.catalog import builtin_names
 from gpuprof.report.records import Adapter, Check, Result, Sample, Status
 from gpuprof.report.report import Report
 from gpuprof.wgsl.directives import Context
@@ -21,8 +20,6 @@ KERNELS = Path(__file__).parent / "kernels"
 ROOT = Path(__file__).parents[1]
 RELEASED = Path(__file__).parent / "fixtures" / "release_0_1"
 STEADY = np.array([100, 100.1, 99.9, 100, 100.05, 99.95])
-# The built-ins that run on any adapter. tests/devices/test_dawn.py has the other.
-WITHOUT_F16 = [name for name in builtin_names() if name != "matmul_f16"]
 QUICK = {"time": 0.02}
 
 Y_U32 = "@group(0) @binding(0) var<storage, read_write> y: array<u32>;\n"

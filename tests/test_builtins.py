@@ -5,10 +5,13 @@ import gpuprof
 from benchmarks.plain import load
 from gpuprof.api import authoring
 from gpuprof.files import Files
-from gpuprof.kernel.catalog import BUILTIN_FOLDER
+from gpuprof.kernel.catalog import BUILTIN_FOLDER, builtin_names
 from gpuprof.wgsl.directives import Context
 from gpuprof.wgsl.shader import load_shader
-from tests.helpers import WITHOUT_F16, assert_passes
+from tests.helpers import assert_passes
+
+# tests/devices/test_dawn.py has the other, as Mesa 22 lacks f16.
+WITHOUT_F16 = [name for name in builtin_names() if name != "matmul_f16"]
 
 
 @pytest.mark.parametrize("name", WITHOUT_F16)

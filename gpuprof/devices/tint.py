@@ -11,10 +11,17 @@ from gpuprof.devices.interface import Rejected, Remark
 from gpuprof.devices.portability import portability_warnings
 from gpuprof.errors import Diagnostic, Location
 from gpuprof.plan.builder import Planned
+from gpuprof.plan.limits import SUBGROUP_MATRIX
 from gpuprof.plan.program import Program, Target
 from gpuprof.wgsl import rewrites
 from gpuprof.wgsl.directives import undeclared_message
 from gpuprof.wgsl.source import GENERATED, Source
+
+# Each is asked for if the adapter has it.
+FEATURES = (
+    "timestamp-query", "subgroups", "subgroup-size-control", "shader-f16", "float32-filterable",
+    "texture-formats-tier1", "texture-formats-tier2", "atomic-vec2u-min-max", SUBGROUP_MATRIX,
+)  # fmt: skip
 
 _UNRESOLVED = re.compile(r"unresolved value '(\w+)'")
 # Dawn says which of its calls it was in, on lines of their own.

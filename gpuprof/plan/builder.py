@@ -218,7 +218,7 @@ class Builder:
             working_set_bytes=sum(buffer.layout.size_bytes for buffer in self.buffers.values()),
             stages=tuple(self._shapes),
             uses_f16=self.program.uses_f16,
-            uses_matrices=any(limits.SUBGROUP_MATRIX in limits.feature_uses(d.module) for d in self.drafts.values()),
+            uses_matrices=self.program.uses_matrices,
             fusable=all(stage.stage.each for stage in self.program.stages),
         )
 

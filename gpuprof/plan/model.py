@@ -164,6 +164,14 @@ class Plan:
         is_long = not dispatch_us or per_pass * dispatch_us > WITNESSED_PASS_US
         return replace(schedule, witnessed=True) if limits.needs_witness and is_long else schedule
 
+    def notes_on(self, used: Schedule) -> tuple[str, ...]:
+        """How a schedule departs from the one that was asked for."""
+        if used.per_submit != self.schedule.per_submit:
+            return (f"cut into submits of {used.per_submit:,} dispatches, to keep each short",)
+        if used.inflight != self.schedule.inflight:
+            return (f"at most {used.inflight:,} submits are queued, to keep each wait short",)
+        return ()
+
     def _cut(self, count: int, dispatch_us: float, limits: SubmitLimits) -> Schedule:
         """Finer than was asked only where a submit or a wait would be too long."""
         schedule = self.schedule

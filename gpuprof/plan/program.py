@@ -12,6 +12,7 @@ from gpuprof.kernel.binding import Bindings, bind
 from gpuprof.kernel.configuration import HAS_SUBGROUP_MATRIX, Configuration, adapter_facts
 from gpuprof.kernel.expressions import Expression
 from gpuprof.kernel.model import Stage
+from gpuprof.plan.limits import SUBGROUP_MATRIX, feature_uses
 from gpuprof.report.records import Adapter
 from gpuprof.wgsl.accesses import accesses
 from gpuprof.wgsl.directives import Context
@@ -119,6 +120,10 @@ class Program:
     @cached_property
     def uses_f16(self) -> bool:
         return any(_F16_WORDS.intersection(shader.module.tokens.texts) for shader in self.originals.values())
+
+    @cached_property
+    def uses_matrices(self) -> bool:
+        return any(SUBGROUP_MATRIX in feature_uses(shader.module) for shader in self.originals.values())
 
     @cached_property
     def has_loops(self) -> bool:

@@ -135,16 +135,8 @@ def _rows(plan: Plan, counts: Sequence[int], dispatch_us: float) -> list[Row]:
         schedule = plan.schedule_for(count, dispatch_us, PAGE_LIMITS)
         if rows and rows[-1].schedule == schedule:
             rows.pop()
-        rows.append(Row(count, schedule, _schedule_notes(plan.schedule, schedule)))
+        rows.append(Row(count, schedule, plan.notes_on(schedule)))
     return rows
-
-
-def _schedule_notes(asked: Schedule, used: Schedule) -> tuple[str, ...]:
-    if used.per_submit != asked.per_submit:
-        return (f"cut into submits of {used.per_submit:,} dispatches, to keep each short",)
-    if used.inflight != asked.inflight:
-        return (f"at most {used.inflight:,} submits are queued, to keep each wait short",)
-    return ()
 
 
 def _refusal(error: Unsupported) -> Check:

@@ -246,17 +246,8 @@ class PlanRunner(Runner):
         if settling:
             self.dispatch_us = timing.wall_us / count
             self.stamps_apart = len(timing.gpu) > 1 and (timing.gpu_us or 0) / len(timing.gpu) < SHORT_SUBMIT_US
-            self.notes = self.planned.notes + self._schedule_notes(count)
+            self.notes = self.planned.notes + self.plan.notes_on(self._schedule(self.plan, count))
         return timing
-
-    def _schedule_notes(self, count: int) -> tuple[str, ...]:
-        asked = self.plan.schedule
-        used = self._schedule(self.plan, count)
-        if used.per_submit != asked.per_submit:
-            return (f"cut into submits of {used.per_submit:,} dispatches, to keep each short",)
-        if used.inflight != asked.inflight:
-            return (f"at most {used.inflight:,} submits are queued, to keep each wait short",)
-        return ()
 
     def timeline(self, batch: int) -> Timeline | None:
         dispatches = self.plan.dispatches

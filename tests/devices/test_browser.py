@@ -12,14 +12,15 @@ from gpuprof.api.options import Request
 from gpuprof.devices.browser import chrome
 from gpuprof.devices.browser.server import Server
 from gpuprof.engine.events import Sampled
+from gpuprof.kernel.catalog import builtin_names
 from tests.devices.chromium import Tab, played
-from tests.helpers import DOUBLE, DOUBLE_MANIFEST, KERNELS, QUICK, WITHOUT_F16, assert_passes, checked, wait_until
+from tests.helpers import DOUBLE, DOUBLE_MANIFEST, KERNELS, QUICK, assert_passes, checked, wait_until
 from tests.kernel.test_data import TEXTURES, TEXTURES_MANIFEST, TEXTURES_REFERENCE
 from tests.worker.test_batching import with_a_queue
 from tests.worker.test_tolerance import summing
 
 
-@pytest.mark.parametrize("name", WITHOUT_F16)
+@pytest.mark.parametrize("name", builtin_names())
 def test_every_builtin_passes(name):
     for result in gpuprof.check(name, browser=True).results:
         lacking = name == "matmul_f16" and (result.variant == "matrix" or "shader-f16" not in result.adapter.features)

@@ -6,13 +6,9 @@ import json
 from pathlib import Path
 
 from gpuprof.devices.native import recording, timestamps
+from gpuprof.devices.tint import FEATURES
 from gpuprof.plan.limits import SUBGROUP_MATRIX
 
-# Each is asked for if the adapter has it.
-FEATURES = (
-    "timestamp-query", "subgroups", "subgroup-size-control", "shader-f16", "float32-filterable",
-    "texture-formats-tier1", "texture-formats-tier2", "atomic-vec2u-min-max", SUBGROUP_MATRIX,
-)  # fmt: skip
 # Each wait is a trip through the browser's GPU process, which can take milliseconds.
 SHORTEST_SAMPLE_US = 20_000.0
 

@@ -17,13 +17,8 @@ from gpuprof.devices import tint
 from gpuprof.devices.interface import Checks, Rejected, Remark
 from gpuprof.devices.native.library import Connection, Found, Library, describe, ranked
 from gpuprof.errors import Cause, DeviceError
-from gpuprof.plan.limits import SUBGROUP_MATRIX
 from gpuprof.report.records import Adapter, Implementation, MatrixShape, Quirk
 
-FEATURES = (
-    "timestamp-query", "subgroups", "subgroup-size-control", "shader-f16", "float32-filterable",
-    "texture-formats-tier1", "texture-formats-tier2", "atomic-vec2u-min-max", SUBGROUP_MATRIX,
-)  # fmt: skip
 # Experimental features; f16 on NVIDIA, which Dawn holds back on Vulkan; and a timer that is not made coarse.
 ENABLED_TOGGLES = ("allow_unsafe_apis", "vulkan_enable_f16_on_nvidia")
 DISABLED_TOGGLES = ("timestamp_quantization",)
@@ -57,7 +52,7 @@ class Dawn(Library):
         handle = found.handle
         if checks is Checks.NONE:  # A handle opens one device, and the one with checks came first.
             handle = next(each.handle for each in self.adapters(False) if each.adapter == found.adapter)
-        features = [name for name in FEATURES if name in handle.features]
+        features = [name for name in tint.FEATURES if name in handle.features]
         toggles = ["disable_robustness"] if checks is Checks.NONE else []
         try:
             return DawnConnection(
@@ -68,7 +63,7 @@ class Dawn(Library):
 
 
 def _describe(handle: Any) -> Adapter:
-    features = [name for name in FEATURES if name in handle.features]
+    features = [name for name in tint.FEATURES if name in handle.features]
     if handle.limits["max-immediate-size"]:
         features.append("immediates")
     adapter = describe(handle, features)
