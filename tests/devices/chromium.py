@@ -4,7 +4,9 @@ import base64
 import json
 import os
 import subprocess
+import tempfile
 from contextlib import contextmanager
+from pathlib import Path
 
 import gpuprof
 from gpuprof.devices.browser import chrome
@@ -83,12 +85,13 @@ def played(project, kernel, *flags, before=""):
 
 
 @contextmanager
-def opened(folder):
-    """A browser as a device in this process."""
-    device = BrowserDevice(folder)
-    try:
-        yield device
-    finally:
-        device.process.terminate()
-        device.process.wait()
-        device.server.shutdown()
+def opened():
+    """A browser as a device in this process. Its profile holds a socket, whose path must be short."""
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as profile:
+        device = BrowserDevice(Path(profile))
+        try:
+            yield device
+        finally:
+            device.process.terminate()
+            device.process.wait()
+            device.server.shutdown()

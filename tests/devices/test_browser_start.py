@@ -27,7 +27,7 @@ def test_on_windows_chrome_stays_in_its_process_and_takes_the_faster_gpu(project
     program.chmod(0o755)
     monkeypatch.setenv(chrome.SETTING, str(program))
     monkeypatch.setattr(chrome, "sys", SimpleNamespace(platform="win32"))
-    with opened(project.folder / "profile") as browser:
+    with opened() as browser:
         assert browser.adapter.browser
     assert (project.folder / "gpu").read_text() == "discrete"
 
@@ -63,7 +63,7 @@ def test_a_macs_gpu_has_metals_quirks_and_its_matrices_are_asked_for(project, mo
     script = TENSOR_CORES + server.remote_script()
     monkeypatch.setattr(server, "remote_script", lambda: script)
     monkeypatch.setattr(device, "sys", SimpleNamespace(platform="darwin"))
-    with opened(project.folder) as browser:
+    with opened() as browser:
         adapter = browser.adapter
     assert "chromium-experimental-subgroup-matrix" in adapter.name
     assert (adapter.matrix, adapter.subgroup_size) == (MatrixShape(16, 8, 32), 64)

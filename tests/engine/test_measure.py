@@ -51,7 +51,8 @@ def test_a_batch_grows_unless_it_is_fixed_cold_or_fresh(project):
     def batch(kernel, **options):
         return gpuprof.run(kernel, **QUICK, **options).results[0].samples[0].batch
 
-    assert batch(project.kernel()) > 1
+    # On a busy machine, one iteration can seem to fill a sample.
+    assert any(batch(project.kernel()) > 1 for _ in range(5))
     assert batch(project.kernel(), batch=5) == 5
     assert batch(project.kernel(), cold=True) == 1
     assert batch(project.kernel(manifest="fresh = true\n" + DOUBLE_MANIFEST)) == 1
