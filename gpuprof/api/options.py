@@ -156,6 +156,8 @@ def _named_apart(kernels: list[Kernel]) -> list[Kernel]:
 
 
 def _several(value: Any) -> list[Any]:
+    if isinstance(value, np.ndarray):
+        value = np.atleast_1d(value)
     return list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
 
 

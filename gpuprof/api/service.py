@@ -64,8 +64,8 @@ def start_compile(engine: Engine, request: Request) -> Job[list[tuple[Result, Co
     return engine.submit(lambda job: jobs.compile_cases(job, request.cases(), request.settings))
 
 
-def start_export(engine: Engine, request: Request, path: Path) -> Job[int]:
-    return engine.submit(lambda job: export_page(job, request, path))
+def start_export(engine: Engine, request: Request, path: Path, listener: Listener) -> Job[int]:
+    return engine.submit(lambda job: export_page(job, request, path), listener)
 
 
 def export_page(job: Job[Any], request: Request, path: Path) -> int:

@@ -173,7 +173,8 @@ def compare(old: str, new: str, threshold: float, markdown: bool, strict: bool) 
 def export(kernel: str, html: str, options: Mapping[str, Any]) -> None:
     request = _loaded(_request("export", [kernel], options))
     check_outputs([Path(html)], request)
-    size_bytes = wait_for(service.start_export(service.shared_engine(), request, Path(html)))
+    with progress_bar() as listener:
+        size_bytes = wait_for(service.start_export(service.shared_engine(), request, Path(html), listener))
     say(f"Wrote {html} ({format_bytes(size_bytes)}). Open it in a browser that has WebGPU, and press Run.")
 
 

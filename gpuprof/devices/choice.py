@@ -44,7 +44,7 @@ def open_device(choice: str, scratch: Path | None = None) -> Device:
         return BrowserDevice(scratch)
     from gpuprof.devices.native.device import NativeDevice
 
-    words = choice.lower().split()
+    words = choice.lower().replace(":", " ").split()
     library = _library(Implementation.DAWN if DAWN in words else Implementation.WGPU)
     found = library.adapters(only_best=words in ([], [WGPU]))
     if choice.isdecimal() and int(choice) >= len(found):
@@ -64,7 +64,10 @@ def choose(adapters: Sequence[Adapter], text: str) -> int:
             about += " lavapipe"
         if all(word in about for word in text.lower().split()) and (len(text) > 2 or not text.isdecimal()):
             return index
-    raise Error(f'no adapter matches "{text}"; there are: {"; ".join(a.description for a in adapters)}')
+    listed = "; ".join(adapter.description for adapter in adapters)
+    has_dawn = any(adapter.implementation is Implementation.DAWN for adapter in adapters)
+    hint = "" if has_dawn else f". Dawn's are chosen with the word {DAWN}"
+    raise Error(f'no adapter matches "{text}"; there are: {listed}{hint}')
 
 
 def _library(implementation: Implementation) -> Library:

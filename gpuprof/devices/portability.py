@@ -8,11 +8,12 @@ from collections.abc import Iterator
 from gpuprof.errors import Diagnostic, Location
 from gpuprof.plan import limits
 from gpuprof.plan.builder import Planned
-from gpuprof.plan.model import ArgsMode, Binding, BindingKind, Plan
+from gpuprof.plan.model import ArgsMode
 from gpuprof.plan.program import Program
 from gpuprof.wgsl.declarations import Module
 from gpuprof.wgsl.rewrites import enabled_extensions
 from gpuprof.wgsl.types import round_up
+from gpuprof.wgsl.uniformity import divergent_barriers
 
 # What a page gets unless it asks for more.
 WEBGPU_DEFAULTS = {
@@ -67,24 +68,17 @@ _VIEW_FUNCTIONS = ("bufferView", "bufferArrayView", "bufferLength")
 _SWIZZLE = re.compile("[xyzw]{2,4}|[rgba]{2,4}")
 _ASSIGNMENTS = ("=", "+=", "-=", "*=", "/=", "%=", "&=", "|=", "^=", "<<=", ">>=")
 
-# Storage formats that are not in core WebGPU: to read or to write, and to do both.
-_TIER_1 = re.compile(r"rg?(8|16)\w+")
-_TIER_2 = re.compile(r"(r|rgba)(8unorm|8[us]int|16[us]int|16float)|rgba32\w+")
-
 
 def portability_warnings(program: Program, planned: Planned) -> list[Diagnostic]:
     found = [*_of_sources(program), *_of_strategy(program, planned), *_of_textures(planned), *_of_limits(planned)]
     return [Diagnostic(text, at, "warning") for text, at in dict.fromkeys(found)]
 
 
-def storage_format_feature(plan: Plan, binding: Binding) -> str:
-    """The optional feature that a storage texture needs, if any."""
-    if binding.kind is not BindingKind.STORAGE_TEXTURE:
-        return ""
-    format_ = next(resource.format for resource in plan.resources if resource.name == binding.resource)
-    if binding.type == "read-write" and _TIER_2.fullmatch(format_):
-        return "texture-formats-tier2"
-    return "texture-formats-tier1" if _TIER_1.fullmatch(format_) else ""
+def barrier_warnings(program: Program) -> Iterator[Diagnostic]:
+    """For when no compiler that refuses a non-uniform barrier has seen the kernel."""
+    for path, shader in program.originals.items():
+        stages = [stage.stage for stage in program.stages if stage.stage.source == path]
+        yield from divergent_barriers(shader.module, [stage.function for stage in stages if not stage.each])
 
 
 def _of_sources(program: Program) -> Iterator[tuple[str, Location]]:
@@ -115,12 +109,8 @@ def _of_strategy(program: Program, planned: Planned) -> Iterator[tuple[str, Loca
 
 
 def _of_textures(planned: Planned) -> Iterator[tuple[str, Location]]:
-    for pipeline, entry in zip(planned.plan.pipelines, planned.entries, strict=True):
-        places = {(v.group, v.binding): v.location for v in entry.variables if not v.space}
-        for binding in pipeline.bindings:
-            if feature := storage_format_feature(planned.plan, binding):
-                text = f"this needs {feature}, an optional feature; a page must ask for it"
-                yield text, places[binding.group, binding.binding]
+    for feature, at in limits.format_tiers(planned.plan, planned.entries):
+        yield f"this needs {feature}, an optional feature; a page must ask for it", at
 
 
 def _of_limits(planned: Planned) -> Iterator[tuple[str, Location | None]]:

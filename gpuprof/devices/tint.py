@@ -66,7 +66,7 @@ def warnings_among(messages: Sequence[Message], module: int, code: str, encoding
 
 class Tint(Dialect):
     def target(self, rewriting: bool) -> Target:
-        return Target((rewrites.for_tint,) if rewriting else (), knows_coherent=False)
+        return Target((rewrites.for_tint,) if rewriting else (), knows_coherent=False, has_format_tiers=True)
 
     def read(self, remark: Remark, source: Source, fallback: Location) -> Diagnostic:
         if inline := _INLINE.search(remark.text):

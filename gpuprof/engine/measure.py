@@ -124,7 +124,7 @@ class Measurement:
             if round_ >= 0:
                 contender.samples += samples
             contender.result = replace(contender.result, tick_us=readings[-1].tick_us)
-            self.job.emit(Sampled(contender.index, samples, warm_up=round_ < 0))
+            self.session.emit(Sampled(contender.index, samples, warm_up=round_ < 0))
 
     def _sample_alone(self, contender: Contender, round_: int, count: int) -> None:
         """A batch of one also pays for its pass and its submit, so it is compared only with other batches of one."""

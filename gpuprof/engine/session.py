@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
-from gpuprof.engine.events import Updated
+from gpuprof.engine.events import Sampled, Updated
 from gpuprof.engine.second_opinion import with_second_opinion
 from gpuprof.engine.supervisor import Stopped, Worker
 from gpuprof.engine.thread import Job
@@ -78,8 +78,9 @@ class _Unstoppable:
 
 
 class Session:
-    def __init__(self, job: Job[Any], settings: Settings, with_views: bool = False) -> None:
+    def __init__(self, job: Job[Any], settings: Settings, with_views: bool = False, streams: bool = True) -> None:
         self.job = job
+        self._streams = streams
         self.settings = settings
         self.with_views = with_views
         self._losses: list[float] = []
@@ -89,6 +90,11 @@ class Session:
         self.texts: dict[str, str] = {}
         self.held_bytes = 0
         self.groups = itertools.count()
+
+    def emit(self, event: Updated | Sampled) -> None:
+        """A session of gpuprof's own cases keeps them from the listener, who would take them for the user's."""
+        if self._streams:
+            self.job.emit(event)
 
     def new_contender(self, case: Case, index: int = -1, settings: Settings | None = None) -> Contender:
         """Failing to open the adapter ends the job, as no case could run."""
@@ -108,7 +114,7 @@ class Session:
         self.contenders.append(contender)
         self.texts |= prepared.texts
         self.held_bytes = prepared.held_bytes
-        self.job.emit(Updated(contender.index, contender.result, prepared.views))
+        self.emit(Updated(contender.index, contender.result, prepared.views))
         return contender, prepared
 
     def prepare(
@@ -177,7 +183,7 @@ class Session:
     def update(self, contender: Contender, **changes: Any) -> None:
         contender.result = replace(contender.result, **changes)
         if contender.index >= 0:
-            self.job.emit(Updated(contender.index, contender.result))
+            self.emit(Updated(contender.index, contender.result))
 
     def release(self, contenders: Sequence[Contender], forget_data: bool = False) -> None:
         for worker in self.job.engine.workers.values():

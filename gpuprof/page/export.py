@@ -23,7 +23,7 @@ from gpuprof.errors import Unsupported
 from gpuprof.files import refuse_inputs, write_atomically
 from gpuprof.plan.case import Case, named_files
 from gpuprof.report.records import Command, Result, Settings
-from gpuprof.report.text import case_labels
+from gpuprof.report.text import case_labels, shorten_paths
 from gpuprof.worker.messages import MakePortable, WeighPortable
 from gpuprof.worker.pacing import FRESH, MAX_BATCH
 from gpuprof.worker.portable import PortableCase
@@ -41,6 +41,8 @@ def write_page(job: Job[Any], cases: Sequence[Case], settings: Settings, path: P
     results = _with_batching(cases, portable.cases, unbatched)
     if not any(case.plans for case in portable.cases):
         raise Unsupported(f"no case can run in a browser: {results[0].check.message}")
+    for warning in dict.fromkeys(portable.warnings):
+        job.on_print(f"{shorten_paths(str(warning))}\n", True)
     blank = jobs.reported(Session(job, settings), Command.RUN, cases, lambda: None)
     kernels = {name: Path(file).name for name, file in blank.kernels.items()}
     labelled = zip(case_labels(results), portable.cases, strict=True)

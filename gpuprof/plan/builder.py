@@ -203,6 +203,9 @@ class Builder:
             status=STATUS if self.failures else "",
             failures=self.failures,
         )
+        if self.program.target.has_format_tiers:
+            for feature, at in limits.format_tiers(plan, self._entries):
+                limits.require_feature(feature, self.adapter, at)
         for excess in limits.excesses(plan, self._entries, self.adapter.limits):
             raise Unsupported(f"{excess.what}, over this adapter's limit of {excess.limit:,}{excess.hint}", excess.at)
         notes = tuple(dict.fromkeys(self.notes))

@@ -24,7 +24,7 @@ from gpuprof.kernel.manifest import data_file
 from gpuprof.kernel.model import DataFile, Kernel
 from gpuprof.kernel.sweeps import check_size
 from gpuprof.plan.strategies import Strategy, parse_strategies
-from gpuprof.report.records import ONNX_VARIANT, Adapter, Check, Result
+from gpuprof.report.records import ONNX_VARIANT, Adapter, Check, Implementation, Result
 from gpuprof.wgsl.constants import Value
 from gpuprof.wgsl.layout import Data
 
@@ -112,10 +112,18 @@ def select_cases(kernels: Sequence[Kernel], selection: Selection) -> list[Case]:
         variants = choose_variants(kernel, names, selection.onnx)
         for configuration in sweep_configurations(kernel, variants, selection.preset, sweep):
             given = {name: value for name, value in inputs.items() if name in configuration.variant.buffers}
-            choices = itertools.product([GRAPH_STRATEGY] if configuration.is_onnx else strategies, selection.adapters)
+            choices = itertools.product(strategies, selection.adapters)
+            if configuration.is_onnx:
+                choices = itertools.product([GRAPH_STRATEGY], _onnx_hosts(selection.adapters))
             cases += [Case(replace(configuration, inputs=given), *choice) for choice in choices]
             check_size(len(cases))
     return cases
+
+
+def _onnx_hosts(adapters: Sequence[str]) -> list[str]:
+    """ONNX Runtime chooses its own GPU, so it runs once natively, and once in a browser."""
+    first_native = next((text for text in adapters if text != Implementation.BROWSER), None)
+    return [text for text in adapters if text in (first_native, Implementation.BROWSER)]
 
 
 def _input(name: str, value: Any, buffers: Sequence[str]) -> DataFile | Data:
@@ -125,6 +133,8 @@ def _input(name: str, value: Any, buffers: Sequence[str]) -> DataFile | Data:
         if file := data_file(Path.cwd(), os.path.expanduser(value)):  # noqa: PTH111  (never raises)
             return file
         raise Error(f'the input "{name}" must be a .npy, .npz or .bin file, not {value}')
+    if np.ma.is_masked(value):
+        raise Error(f'the input "{name}" has masked values, which a buffer cannot hold; fill them with .filled(VALUE)')
     try:
         array = np.asarray(value.detach().cpu() if hasattr(value, "detach") else value)
     except (TypeError, ValueError) as error:

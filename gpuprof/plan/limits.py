@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from gpuprof.errors import Cause, Location, Unsupported
-from gpuprof.plan.model import Plan
+from gpuprof.plan.model import BindingKind, Plan
 from gpuprof.report.records import Adapter
 from gpuprof.wgsl.declarations import Module
 from gpuprof.wgsl.reflection import EntryPoint
@@ -21,6 +22,10 @@ _NATIVE_WORDS = {
     "u64": "shader-int64",
     "subgroupBarrier": "subgroup-barrier",
 }
+_WIDE_SUFFIXES = {"lf": "shader-f64", "li": "shader-int64", "lu": "shader-int64"}
+# Storage formats that are not in core WebGPU: to read or to write, and to do both.
+_TIER_1 = re.compile(r"rg?(8|16)\w+")
+_TIER_2 = re.compile(r"(r|rgba)(8unorm|8[us]int|16[us]int|16float)|rgba32\w+")
 _COUNTED = {"texture": "sampled-textures", "storage-texture": "storage-textures", "sampler": "samplers"}
 
 
@@ -51,8 +56,10 @@ def feature_uses(module: Module) -> dict[str, int]:
         before = tokens[index - 1].text
         if word == "f16" and before in ("enable", ","):
             uses.setdefault("shader-f16", index)
-        elif word in _NATIVE_WORDS and word not in module.named and before not in (".", "let", "var"):
+        elif word in _NATIVE_WORDS and _NATIVE_WORDS[word] not in uses and _is_predeclared(module, index):
             uses.setdefault(_NATIVE_WORDS[word], index)
+        elif word[0].isdigit() and word.endswith(tuple(_WIDE_SUFFIXES)):
+            uses.setdefault(_WIDE_SUFFIXES[word[-2:]], index)
         elif word == "immediate" and tokens[index - 2].text == "var":
             uses.setdefault("immediates", index)
         elif word == "f32" and tokens[index - 2].text == "atomic":
@@ -62,12 +69,35 @@ def feature_uses(module: Module) -> dict[str, int]:
     return uses
 
 
+def _is_predeclared(module: Module, index: int) -> bool:
+    """And not a user's own name for something."""
+    if module.tokens.texts[index] in module.named:
+        return False
+    return any(index in module.free_names(declaration) for declaration in module.all if index in declaration.span)
+
+
+def format_tiers(plan: Plan, entries: Sequence[EntryPoint]) -> Iterator[tuple[str, Location]]:
+    """The standard's optional feature for each storage texture that needs one."""
+    formats = {resource.name: resource.format for resource in plan.resources}
+    for pipeline, entry in zip(plan.pipelines, entries, strict=True):
+        places = {(v.group, v.binding): v.location for v in entry.variables if not v.space}
+        for binding in (b for b in pipeline.bindings if b.kind is BindingKind.STORAGE_TEXTURE):
+            at = places[binding.group, binding.binding]
+            if binding.type == "read-write" and _TIER_2.fullmatch(formats[binding.resource]):
+                yield "texture-formats-tier2", at
+            elif _TIER_1.fullmatch(formats[binding.resource]):
+                yield "texture-formats-tier1", at
+
+
+def require_feature(feature: str, adapter: Adapter, at: Location) -> None:
+    if feature not in adapter.features:
+        cause = Cause.NEEDS_DAWN if feature == SUBGROUP_MATRIX else Cause.ADAPTER_LACKS
+        raise Unsupported(f"this needs the feature {feature}, which {adapter.title} lacks", at, cause)
+
+
 def require_features(module: Module, adapter: Adapter) -> None:
     for feature, index in feature_uses(module).items():
-        if feature not in adapter.features:
-            cause = Cause.NEEDS_DAWN if feature == SUBGROUP_MATRIX else Cause.ADAPTER_LACKS
-            message = f"this needs the feature {feature}, which {adapter.title} lacks"
-            raise Unsupported(message, module.locate(index), cause)
+        require_feature(feature, adapter, module.locate(index))
 
 
 def needs(plan: Plan, entries: Sequence[EntryPoint]) -> Iterator[Need]:

@@ -35,6 +35,8 @@ class Target:
     rewrites: tuple[Callable[[Reflection], Rewritten], ...] = ()
     # Its WGSL has `@coherent`, though an adapter may lack the feature.
     knows_coherent: bool = True
+    # It allows storage formats by the standard's tiers, and not by what the GPU can do.
+    has_format_tiers: bool = False
 
 
 @dataclass(frozen=True)

@@ -35,7 +35,9 @@ class Change:
 
     @property
     def cells(self) -> tuple[str, ...]:
-        clock = self.speedup.clock if self.speedup else Clock.WALL
+        timed = [result for result in (self.old, self.new) if result and result.wall_us]
+        clock = Clock.GPU if all(result.gpu_us for result in timed) else Clock.WALL
+        clock = self.speedup.clock if self.speedup else clock
         times = [format_estimate(result.estimate(clock)) if result else "" for result in (self.old, self.new)]
         return self.label, clock if any(times) else "", *times, format_speedup(self.speedup), self.outcome
 
@@ -88,7 +90,13 @@ def compare_reports(old: Report, new: Report, threshold: float, strict: bool = F
     if new.interrupted:
         failures.append("the new run was interrupted")
     if not any(change.speedup for change in changes):
-        failures.append("the two runs have no timed case in common; make both with `gpuprof run`, at the same sizes")
+        if any(
+            change.old and change.new and change.old.wall_us and not change.new.check.runnable for change in changes
+        ):
+            why = ", as what the old one timed no longer passes or runs"
+        else:
+            why = "; make both with `gpuprof run`, at the same sizes"
+        failures.append(f"the two runs have no timed case in common{why}")
     warnings = [*_run_warnings(old, new), *_rename_warnings(changes)]
     for change in changes:
         if change.old and change.new:

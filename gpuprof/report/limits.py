@@ -28,7 +28,9 @@ def arithmetic_ceiling(result: Result, roofline: Roofline) -> Ceiling:
     """A kernel that names f16 may only store it, so it is held to the f16 ceiling once it has passed the f32 one."""
     work = result.work
     if work.uses_matrices:
-        return Ceiling("subgroup matrices", roofline.matrix_gflop_per_s or math.inf)
+        # Where they are emulated, its plain arithmetic may be the faster kind.
+        matrices = Ceiling("subgroup matrices", roofline.matrix_gflop_per_s or math.inf)
+        return max(matrices, Ceiling("f32", roofline.gflop_per_s), key=lambda ceiling: ceiling.gflop_per_s)
     rate = (work.flops or 0) / (result.time_us or math.inf) / 1e3
     if work.uses_f16 and roofline.f16_gflop_per_s and roofline.gflop_per_s < min(rate, roofline.f16_gflop_per_s):
         return Ceiling("f16", roofline.f16_gflop_per_s)

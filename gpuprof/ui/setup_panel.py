@@ -194,13 +194,16 @@ class SetupPanel(QScrollArea):
             for name, compiled in state.compiled.items()
             if compiled.check.status is Status.UNSUPPORTED and len(compiled.refusals) in (0, len(STRATEGIES))
         }
-        self.variant_refusals.setText("\n".join(f"{name}: {reason}" for name, reason in reasons.items()))
+        # Only the first adapter has been asked.
+        elsewhere = len(state.adapter_choices) > 1
+        where = ", on the first adapter" if elsewhere else ""
+        self.variant_refusals.setText("\n".join(f"{name}{where}: {reason}" for name, reason in reasons.items()))
         self.variant_refusals.setVisible(bool(reasons))
         if not kernel or not kernel.onnx:
             reasons[ONNX_VARIANT] = "This kernel's manifest names no ONNX graph"
         for name, box in self.variants.items():
             box.setChecked(state.setup.onnx if name == ONNX_VARIANT else name not in state.setup.unticked)
-            box.setEnabled(name not in reasons)
+            box.setEnabled(name not in reasons or (elsewhere and name != ONNX_VARIANT))
             box.setToolTip(widgets.tooltip(reasons.get(name, about[name])))
 
     def _show_params(self) -> None:
@@ -250,7 +253,7 @@ class SetupPanel(QScrollArea):
         for name, box in self.strategies.items():
             ticked = name in state.setup.strategies
             box.setChecked(ticked)
-            box.setEnabled(ticked or name not in refused)
+            box.setEnabled(ticked or name not in refused or len(state.adapter_choices) > 1)
             box.setToolTip(widgets.tooltip(refused.get(name, STRATEGIES[name].summary)))
             options = STRATEGIES[name].options if ticked else {}
             fields = {

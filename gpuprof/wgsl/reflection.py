@@ -160,6 +160,8 @@ class Reflection:
                 if isinstance(element, Scalar):
                     column = Vector(element, int(match[1] or match[3]))
                     return column if match[1] else Matrix(column, int(match[2]))
+        if name in ("atomic", "buffer"):  # Dawn has more of these than WGSL's standard does.
+            raise Error(f"gpuprof cannot lay out the type `{self.module.text(span)}`", self.module.locate(span.start))
         raise Error(f"unknown type `{self.module.text(span)}`", self.module.locate(span.start))
 
     def _template(self, span: range) -> tuple[str, list[range]]:

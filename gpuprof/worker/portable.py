@@ -17,9 +17,9 @@ import msgspec
 import numpy as np
 
 from gpuprof.devices.browser.server import to_json
-from gpuprof.devices.portability import storage_format_feature
+from gpuprof.devices.portability import barrier_warnings, portability_warnings
 from gpuprof.devices.tint import Tint
-from gpuprof.errors import Cause, Error, Unsupported
+from gpuprof.errors import Cause, Diagnostic, Error, Unsupported
 from gpuprof.kernel.data import Cache, Problem
 from gpuprof.plan import limits
 from gpuprof.plan.builder import Planned
@@ -51,10 +51,11 @@ PAGE_LIMITS = SubmitLimits(SHORT_SUBMIT_BUDGET_US)
 _RUNGS_US = (0.0, *(PAGE_LIMITS.longest_us / 2 ** (half / 2) for half in range(40, -1, -1)))
 
 _NO_MATRICES = (
-    "a page leaves out subgroup matrices, which Chrome has only behind a flag; use --browser or --adapter dawn"
+    "a page leaves out subgroup matrices, which Chrome has only behind a flag; "
+    "time it with `gpuprof run --adapter dawn`"
 )
 
-_BASIC = ("float32-filterable", "immediates")
+_BASIC = ("float32-filterable", "immediates", "texture-formats-tier1", "texture-formats-tier2")
 # The page does not know its adapter yet, so it carries a plan for each of these, and takes the first that it can run.
 _ADAPTERS = [
     Adapter(
@@ -104,6 +105,7 @@ class Portable:
     blobs: dict[str, str] = field(default_factory=dict)
     # All that it was made from.
     files: set[Path] = field(default_factory=set)
+    warnings: list[Diagnostic] = field(default_factory=list)
 
 
 def weigh(cases: Sequence[Case], settings: Settings) -> None:
@@ -169,6 +171,8 @@ class _Maker:
                 if adapter is _ADAPTERS[0]:
                     result = replace(result, check=_refusal(error))
                 continue
+            if not plans:
+                self.made.warnings += [*barrier_warnings(program), *portability_warnings(program, planned)]
             if planned.plan.modules not in plans:
                 result = self._with_sources(result, case, program)
                 plans[planned.plan.modules] = json.loads(to_json(self._playable(program, planned), self._refer))
@@ -201,7 +205,7 @@ class _Maker:
         return {
             "details": msgspec.to_builtins(details),
             "needs": [{"key": n.key, "amount": n.amount, "what": n.what} for n in limits.needs(plan, planned.entries)],
-            "features": sorted(_features(program, plan)),
+            "features": sorted(_features(program, planned)),
             "plan": plan,
             "ladder": ladder(plan, settings.batch),
             "contents": [(name, content.make()) for name, content in contents(problem, plan).items()],
@@ -209,8 +213,9 @@ class _Maker:
         }
 
 
-def _features(program: Program, plan: Plan) -> set[str]:
-    features: set[str] = set()
+def _features(program: Program, planned: Planned) -> set[str]:
+    plan = planned.plan
+    features = {feature for feature, _ in limits.format_tiers(plan, planned.entries)}
     for module in (shader.module for shader in program.shaders.values()):
         features.update(limits.feature_uses(module))
         if {"subgroup_id", "num_subgroups"}.intersection(module.tokens.texts):
@@ -221,9 +226,6 @@ def _features(program: Program, plan: Plan) -> set[str]:
     bindings = [binding for pipeline in plan.pipelines for binding in pipeline.bindings]
     if any(binding.type == "float" and formats[binding.resource].endswith("32float") for binding in bindings):
         features.add("float32-filterable")
-    for binding in bindings:
-        if feature := storage_format_feature(plan, binding):
-            features.add(feature)
     return features
 
 

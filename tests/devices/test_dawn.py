@@ -180,6 +180,19 @@ def test_a_lost_device_gives_no_time(dawn_bench):
 def test_matmul_f16_passes_hard_checks_and_its_space_can_be_searched():
     assert_passes("matmul_f16", variant="plain", hard=True)
     assert_passes("matmul_f16", variant="matrix", adapter="dawn", hard=True, params={"M": 40, "N": 72, "K": 56})
-    report = gpuprof.tune("matmul_f16", variant="matrix", adapter="dawn", budget=3, time=0.01, params={"K": 33})
-    assert [result.check.status for result in report.results] == ["pass"] * 3
+    # lavapipe takes many seconds to compile the larger tiles.
+    small = {"K": 33, "SY": 1, "ROWS": 2, "COLS": 2, "UNROLL": 1}
+    report = gpuprof.tune("matmul_f16", variant="matrix", adapter="dawn", time=0.01, params=small)
+    assert {2, 4, 8} <= {result.params["SX"] for result in report.results}
+    assert all(result.check.passed for result in report.results)
     assert all(result.work.uses_matrices for result in report.results)
+
+
+@needs_dawn
+def test_the_name_that_is_printed_chooses_it_and_onnx_runs_once():
+    adapter = checked(SAXPY, adapter="dawn").adapter
+    assert checked(SAXPY, adapter=adapter.title).adapter == adapter
+    results = gpuprof.check("matmul_f16", variant="plain", onnx=True, adapter=["wgpu", "dawn"]).results
+    assert [(r.adapter.implementation, r.check.status) for r in results] == [
+        (i, "pass") for i in ("wgpu", "dawn", "onnxruntime")
+    ]

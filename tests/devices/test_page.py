@@ -8,7 +8,7 @@ import pytest
 from gpuprof.plan.model import Args, ArgsMode, Dispatch, Plan, Schedule
 from gpuprof.worker.portable import PAGE_LIMITS, ladder
 from tests.devices.chromium import Tab, export, played, report_from
-from tests.helpers import DOUBLE, DOUBLE_MANIFEST, wait_until
+from tests.helpers import DOUBLE, DOUBLE_MANIFEST, KERNELS, wait_until
 
 STEPS = Plan((), (), (), (), (Dispatch("a", 0, (1, 1, 1)),) * 3, 7, Schedule())
 PLANS = [
@@ -120,3 +120,10 @@ def test_the_page_expects_an_infinity_where_the_reference_overflows(project):
         "y[i] = x[i] * 1e38 * select(1.0, 1e30, i == 0u);", "x * 1e38 * np.r_[1e30, [1] * 255]"
     )
     assert played(project, kernel)[0].check.status == "pass"
+
+
+def test_export_warns_of_what_a_browser_may_refuse(project):
+    wgsl = "enable chromium_disable_uniformity_analysis;\n" + (KERNELS / "divergent_barrier.wgsl").read_text()
+    done = project.cli("export", project.write("k.wgsl", wgsl), "--html", "k.html")
+    assert "k.wgsl:1:8: warning: this needs chromium_disable_uniformity_analysis" in done.stderr
+    assert "non-uniform" in done.stderr

@@ -131,3 +131,12 @@ def test_it_warns_of_what_else_may_have_moved_the_times(fields, run, warning):
     inputs = {"inputs": {"x": "x.npy (sha256 same)"}}
     warnings = gpuprof.compare(report_of(old, **inputs), report_of(replace(old, **fields), **inputs | run)).warnings
     assert [warning in each for each in warnings] == ([True] if warning else [])
+
+
+def test_a_lost_pass_is_not_blamed_on_sizes():
+    broken = made_up("a", [], check=Check(Status.FAIL, "wrong"))
+    comparison = gpuprof.compare(report_of(made_up("a", STEADY)), report_of(broken))
+    assert comparison.failures == (
+        "the two runs have no timed case in common, as what the old one timed no longer passes or runs",
+    )
+    assert comparison.changes[0].cells[1] == "gpu"

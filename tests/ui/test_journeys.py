@@ -393,8 +393,11 @@ def test_settings_are_remembered_and_controls_are_named(user):
 
 def test_the_doctor_shows_what_holds_and_saves_it(user, tmp_path):
     window = user.start()
+    user.run("Check")
+    cases = user.column("case")
     user.do("Doctor", tmp_path / "doctor.json")
     user.qtbot.waitUntil(lambda: not user.state.running, timeout=150_000)
+    assert [row.label for row in user.state.rows] == cases
     dialog = window.findChild(DoctorDialog)
     (table,) = dialog.tables
     assert [table.item(0, column).text().strip() for column in (0, 1)] == ["poison survives", "holds"]

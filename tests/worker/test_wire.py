@@ -72,3 +72,9 @@ def test_a_worker_of_another_version_is_refused(monkeypatch):
 
 def test_nothing_is_pickled():
     assert [p.name for p in (ROOT / "gpuprof").rglob("*.py") if "import pickle" in p.read_text(encoding="utf-8")] == []
+
+
+def test_a_number_in_an_array_is_a_param_and_a_mask_is_refused(project):
+    assert checked(project.kernel(), params={"n": np.array(64)}).params == {"n": 64}
+    with pytest.raises(gpuprof.Error, match="has masked values"):
+        checked(project.kernel(), inputs={"x": np.ma.masked_greater(np.arange(100.0), 5)})

@@ -72,6 +72,8 @@ class Player {
     const outcome = await Promise.allSettled([work()]);
     const errors = [await this.device.popErrorScope(), await this.device.popErrorScope()].filter(Boolean);
     if (this.lost) throw new Error(`the browser lost its device: ${this.lost}`);
+    // A pipeline's own error says only that its layout is invalid, and the first error says why.
+    if (outcome[0].reason?.where?.pipeline !== undefined && errors.length) outcome[0].reason.message = errors[0].message;
     if (outcome[0].reason instanceof Rejected) throw outcome[0].reason;
     if (errors.length || outcome[0].reason) throw errors.length ? new Error(errors[0].message) : outcome[0].reason;
     return outcome[0].value;

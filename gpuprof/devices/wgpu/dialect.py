@@ -6,14 +6,13 @@ from collections.abc import Sequence
 
 from gpuprof.devices.dialect import Dialect
 from gpuprof.devices.interface import Remark
-from gpuprof.devices.portability import portability_warnings
+from gpuprof.devices.portability import barrier_warnings, portability_warnings
 from gpuprof.devices.wgpu.messages import compiler_error
 from gpuprof.errors import Diagnostic, Location
 from gpuprof.plan.builder import Planned
 from gpuprof.plan.program import Program, Target
 from gpuprof.wgsl import rewrites
 from gpuprof.wgsl.source import Source
-from gpuprof.wgsl.uniformity import divergent_barriers
 
 
 class Naga(Dialect):
@@ -27,8 +26,4 @@ class Naga(Dialect):
         return compiler_error(remark.text, source, fallback)
 
     def warnings(self, program: Program, planned: Planned) -> Sequence[Diagnostic]:
-        found: list[Diagnostic] = []
-        for path, shader in program.originals.items():
-            stages = [stage.stage for stage in program.stages if stage.stage.source == path]
-            found += divergent_barriers(shader.module, [stage.function for stage in stages if not stage.each])
-        return [*found, *portability_warnings(program, planned)]
+        return [*barrier_warnings(program), *portability_warnings(program, planned)]

@@ -33,7 +33,7 @@ def _examine(job: Job[Any], choice: str, asked_for: bool) -> Examination:
         if asked_for and not isinstance(error, DeviceError):
             raise
         return Examination(choice, None, trouble=str(error))
-    session = Session(job, Settings(timeout_s=TIMEOUT_S))
+    session = Session(job, Settings(timeout_s=TIMEOUT_S), streams=False)
     trials: list[Trial] = []
     try:
         for trial in Examiner(session, choice).run():
