@@ -1,4 +1,9 @@
-"""wgpu against Dawn in shared rounds, on plain loops and on every built-in, as a Markdown table."""
+"""wgpu against Dawn in shared rounds, on plain loops and on every built-in, as a Markdown table.
+
+python -m benchmarks.implementations [BUILT_IN ...]
+"""
+
+import sys
 
 import gpuprof
 from benchmarks.common import KERNELS, met, print_adapter, timed
@@ -29,12 +34,12 @@ def main():
     print("| Kernel | wgpu | Dawn | Dawn's speedup | Without loop bounding | Finding |\n|---|--:|--:|--:|--:|---|")
     print_rows(timed(KERNELS / "plain_loops.toml", adapter=BOTH, preset="software" if software else None))
     passed = True
-    for name in builtin_names():
+    for name in sys.argv[1:] or builtin_names():
         preset = "large" if "large" in gpuprof.load(name).presets and not software else None
         results = gpuprof.run(name, adapter=BOTH, preset=preset, time=0.2).results
         print_rows(results)
         passed &= all(r.check.passed for r in results if r.adapter.implementation == "dawn")
-    print(f"\nEvery built-in passes under Dawn: {met(passed)}")
+    print(f"\nEach of these built-ins passes under Dawn: {met(passed)}")
     for result in timed("log_abs", adapter=BOTH):
         print(result.adapter.title, result.roofline)
 

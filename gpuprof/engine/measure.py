@@ -6,18 +6,20 @@ import itertools
 import random
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from gpuprof.engine import calibration, roofline
 from gpuprof.engine.calibration import Fixture
 from gpuprof.engine.events import Sampled
+from gpuprof.engine.loop_bounding import unbounded_speedup
 from gpuprof.engine.session import Contender, Session
 from gpuprof.engine.supervisor import Stopped
 from gpuprof.engine.warm_up import BURST_S, Clocks, Movement
 from gpuprof.errors import Error
-from gpuprof.report.analysis import paired_speedup, summarise
+from gpuprof.report.analysis import summarise
 from gpuprof.report.records import Check, Sample, Status
-from gpuprof.worker.messages import Conclude, TakeSamples, TimeUnbounded
+from gpuprof.worker.messages import Conclude, TakeSamples
 
 MAX_ROUNDS = 24
 MIN_ROUNDS = 5
@@ -63,8 +65,7 @@ class Measurement:
                 self._warm_up(choice)
             for contender in self.contenders:
                 self._pace(contender)
-                if self.clocks[contender.case.adapter].moved() is Movement.FELL:
-                    self._warm_up(contender.case.adapter)
+                self._keep_warm(contender.case.adapter)
             self._rounds()
         except Stopped:
             for contender in self._alive():
@@ -93,6 +94,10 @@ class Measurement:
     def _pace(self, contender: Contender) -> None:
         batch = 1 if self.settings.cold else self.settings.batch
         contender.pace = self.session.pace(contender, batch, self._evictor(contender), self.time_s)
+
+    def _keep_warm(self, choice: str) -> None:
+        if self.clocks[choice].moved() is Movement.FELL:
+            self._warm_up(choice)
 
     def _warm_up(self, choice: str) -> None:
         mine = itertools.cycle(
@@ -229,19 +234,13 @@ class Measurement:
         """It comes last, and is only an aside: whatever goes wrong, the case keeps its result."""
         if not (contender.pace and contender.result.check.passed and contender.has_bounded_loops and contender.loaded):
             return
-        call = TimeUnbounded(contender.key, contender.pace.batch, self._evictor(contender))
+        keep_warm = partial(self._keep_warm, contender.case.adapter)
         try:
-            found = self.session.send(contender, call)
+            speedup = unbounded_speedup(self.session, contender, self._evictor(contender), keep_warm)
         except Error as error:
             self._record(contender, f"not timed without loop bounding, as {error}")
-            return
-        if found is None:
-            self._record(contender, "not timed without loop bounding, as it then fails its check")
-            return
-        batch = contender.pace.batch
-        bounded = [reading.sample(pair, batch) for pair, reading in enumerate(found.bounded)]
-        unbounded = [reading.sample(pair, batch) for pair, reading in enumerate(found.unbounded)]
-        self._record(contender, unbounded_speedup=paired_speedup(bounded, unbounded, "with loop bounding"))
+        else:
+            self._record(contender, unbounded_speedup=speedup)
 
 
 def _usable(samples: Sequence[Sample]) -> tuple[Sample, ...]:

@@ -30,7 +30,8 @@ LOSSES_WITHIN_S = 120.0
 
 R = TypeVar("R")
 
-_keys = itertools.count(1)
+# Names a case to the worker that holds it.
+new_key = itertools.count(1).__next__
 
 
 class Halted(Stopped):
@@ -46,7 +47,7 @@ class Contender:
     worker: Worker
     settings: Settings
     result: Result
-    key: int = field(default_factory=lambda: next(_keys))
+    key: int = field(default_factory=new_key)
     # The generation of the worker that has it loaded.
     generation: int = -1
     pace: Pace | None = None
@@ -190,9 +191,12 @@ class Session:
             keys = [contender.key for contender in contenders if contender.worker is worker and contender.loaded]
             if forget_data:
                 worker.forget_arrays()
-            if worker.process and (keys or forget_data):
-                with contextlib.suppress(Error, Stopped):  # A worker that has died holds nothing.
-                    worker.call(_Unstoppable(), self.settings.timeout_s, Release(keys, forget_data))
+            self.unload(worker, keys, forget_data)
         for contender in contenders:
             contender.generation = -1
         self.held_bytes = 0
+
+    def unload(self, worker: Worker, keys: list[int], forget_data: bool = False) -> None:
+        if worker.process and (keys or forget_data):
+            with contextlib.suppress(Error, Stopped):  # A worker that has died holds nothing.
+                worker.call(_Unstoppable(), self.settings.timeout_s, Release(keys, forget_data))

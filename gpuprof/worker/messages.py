@@ -17,7 +17,6 @@ from gpuprof.worker.portable import Portable
 from gpuprof.worker.saving import Saving
 from gpuprof.worker.sent_case import SentCase
 from gpuprof.worker.service import Concluded, Prepared
-from gpuprof.worker.unbounded import Unbounded
 
 # Raise it with any change to these messages.
 PROTOCOL = 1
@@ -84,10 +83,9 @@ class Conclude(Call[Concluded], frozen=True):
     settings: Settings
 
 
-class TimeUnbounded(Call[Unbounded | None], frozen=True):
+class LoadUnbounded(Call[bool], frozen=True):
     key: int
-    batch: int
-    evictor: int | None
+    twin: int
 
 
 class Release(Call[None], frozen=True):
@@ -106,7 +104,7 @@ class MakePortable(Call[Portable], frozen=True):
 
 
 AnyCall = (
-    ListAdapters | Open | Compile | Prepare | HashData | Reaches | FindPace | TakeSamples | Conclude | TimeUnbounded
+    ListAdapters | Open | Compile | Prepare | HashData | Reaches | FindPace | TakeSamples | Conclude | LoadUnbounded
     | Release | WeighPortable | MakePortable
 )  # fmt: skip
 

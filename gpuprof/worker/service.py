@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from gpuprof.devices.interface import Device, Progress
+from gpuprof.devices.interface import Checks, Device, Progress
 from gpuprof.errors import Cause, Diagnostic, Error, Untrusted
 from gpuprof.files import text_key
 from gpuprof.kernel.catalog import is_calibration
@@ -29,7 +29,6 @@ from gpuprof.worker.reference import Reference, user_python
 from gpuprof.worker.runners import GraphRunner, PlanRunner, Runner
 from gpuprof.worker.saving import Saving
 from gpuprof.worker.sources import with_sources
-from gpuprof.worker.unbounded import Unbounded, time_unbounded
 from gpuprof.worker.views import View, views
 
 
@@ -170,10 +169,16 @@ class Service:
             return Concluded(Check(Status.UNCHECKED), timeline)
         return Concluded(verdicts.judge(runner, replace(settings, repeat=1), self.announce)[0], timeline)
 
-    def time_unbounded(self, key: int, batch: int, evictor: int | None) -> Unbounded | None:
+    def load_unbounded(self, key: int, twin_key: int) -> bool:
+        """Load the same case without loop bounding, if it passes its check so."""
         runner = self._runners[key]
         assert isinstance(runner, PlanRunner)
-        return time_unbounded(runner, batch, self._evictor(evictor))
+        twin = runner.twin(Checks.BOUNDS)
+        if not verdicts.judge(twin, replace(runner.compiler.settings, repeat=1), self.announce)[0].passed:
+            twin.release()
+            return False
+        self._runners[twin_key] = twin
+        return True
 
     def release(self, keys: Sequence[int], forget_data: bool) -> None:
         for key in keys:
