@@ -12,11 +12,10 @@ from typing import Any
 from gpuprof.engine import calibration, roofline
 from gpuprof.engine.calibration import Fixture
 from gpuprof.engine.events import Sampled
-from gpuprof.engine.loop_bounding import unbounded_speedup
+from gpuprof.engine.loop_bounding import passes_unbounded, time_unbounded
 from gpuprof.engine.session import Contender, Session
 from gpuprof.engine.supervisor import Stopped
 from gpuprof.engine.warm_up import BURST_S, Clocks, Movement
-from gpuprof.errors import Error
 from gpuprof.report.analysis import summarise
 from gpuprof.report.records import Check, Sample, Status
 from gpuprof.worker.messages import Conclude, TakeSamples
@@ -56,10 +55,12 @@ class Measurement:
         self.canary: dict[str, list[float]] = {choice: [] for choice in self.choices}
 
     def run(self, with_unbounded: bool = False) -> None:
+        for contender in self.contenders:
+            contender.forget_samples()
+            contender.pace = None
+        loopers = [each for each in self.contenders if with_unbounded and passes_unbounded(self.session, each)]
         try:
             for contender in self.contenders:
-                contender.forget_samples()
-                contender.pace = None
                 self.session.ensure_loaded(contender)
             for choice in self.choices:
                 self._warm_up(choice)
@@ -67,14 +68,15 @@ class Measurement:
                 self._pace(contender)
                 self._keep_warm(contender.case.adapter)
             self._rounds()
+            for contender in loopers:
+                keep_warm = partial(self._keep_warm, contender.case.adapter)
+                time_unbounded(self.session, contender, self._evictor(contender), keep_warm)
         except Stopped:
             for contender in self._alive():
                 if contender.samples:
                     self._record(contender, "stopped early")
             raise
         self._conclude()
-        for contender in self._alive() if with_unbounded else ():
-            self._time_unbounded(contender)
         for choice in self.choices:
             calibration.drop_fixture(self.session, choice, Fixture.EVICTOR)
 
@@ -229,18 +231,6 @@ class Measurement:
                 check = contender.result.check if concluded.check.runnable else failed
                 limits = rooflines.get(contender.case.adapter) if contender.result.gpu_us else None
                 self._record(contender, check=check, timeline=concluded.timeline, roofline=limits)
-
-    def _time_unbounded(self, contender: Contender) -> None:
-        """It comes last, and is only an aside: whatever goes wrong, the case keeps its result."""
-        if not (contender.pace and contender.result.check.passed and contender.has_bounded_loops and contender.loaded):
-            return
-        keep_warm = partial(self._keep_warm, contender.case.adapter)
-        try:
-            speedup = unbounded_speedup(self.session, contender, self._evictor(contender), keep_warm)
-        except Error as error:
-            self._record(contender, f"not timed without loop bounding, as {error}")
-        else:
-            self._record(contender, unbounded_speedup=speedup)
 
 
 def _usable(samples: Sequence[Sample]) -> tuple[Sample, ...]:

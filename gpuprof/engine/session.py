@@ -53,7 +53,7 @@ class Contender:
     pace: Pace | None = None
     samples: list[Sample] = field(default_factory=list)
     lone_samples: list[Sample] = field(default_factory=list)
-    # The notes on its check, which timing it does not replace.
+    # The notes on its checks, which timing it does not replace.
     check_notes: tuple[str, ...] = ()
     has_bounded_loops: bool = False
 

@@ -83,7 +83,11 @@ class Conclude(Call[Concluded], frozen=True):
     settings: Settings
 
 
-class LoadUnbounded(Call[bool], frozen=True):
+class CheckUnbounded(Call[bool], frozen=True):
+    key: int
+
+
+class LoadUnbounded(Call[None], frozen=True):
     key: int
     twin: int
 
@@ -104,8 +108,8 @@ class MakePortable(Call[Portable], frozen=True):
 
 
 AnyCall = (
-    ListAdapters | Open | Compile | Prepare | HashData | Reaches | FindPace | TakeSamples | Conclude | LoadUnbounded
-    | Release | WeighPortable | MakePortable
+    ListAdapters | Open | Compile | Prepare | HashData | Reaches | FindPace | TakeSamples | Conclude | CheckUnbounded
+    | LoadUnbounded | Release | WeighPortable | MakePortable
 )  # fmt: skip
 
 

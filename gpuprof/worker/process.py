@@ -101,8 +101,10 @@ def _perform(service: Service, call: messages.AnyCall) -> object:
             return service.sample(call.key, call.batch, call.count, call.evictor)
         case messages.Conclude():
             return service.conclude(call.key, call.batch, call.settings)
+        case messages.CheckUnbounded():
+            return service.check_unbounded(call.key)
         case messages.LoadUnbounded():
-            return service.load_unbounded(call.key, call.twin)
+            service.load_unbounded(call.key, call.twin)
         case messages.Release():
             service.release(call.keys, call.forget_data)
         case messages.WeighPortable():

@@ -169,16 +169,21 @@ class Service:
             return Concluded(Check(Status.UNCHECKED), timeline)
         return Concluded(verdicts.judge(runner, replace(settings, repeat=1), self.announce)[0], timeline)
 
-    def load_unbounded(self, key: int, twin_key: int) -> bool:
-        """Load the same case without loop bounding, if it passes its check so."""
+    def check_unbounded(self, key: int) -> bool:
+        """Whether the case also passes without loop bounding."""
+        twin = self._unbounded(key)
+        try:
+            return verdicts.judge(twin, replace(twin.compiler.settings, repeat=1), self.announce)[0].passed
+        finally:
+            twin.release()
+
+    def load_unbounded(self, key: int, twin_key: int) -> None:
+        self._runners[twin_key] = self._unbounded(key)
+
+    def _unbounded(self, key: int) -> PlanRunner:
         runner = self._runners[key]
         assert isinstance(runner, PlanRunner)
-        twin = runner.twin(Checks.BOUNDS)
-        if not verdicts.judge(twin, replace(runner.compiler.settings, repeat=1), self.announce)[0].passed:
-            twin.release()
-            return False
-        self._runners[twin_key] = twin
-        return True
+        return runner.twin(Checks.BOUNDS)
 
     def release(self, keys: Sequence[int], forget_data: bool) -> None:
         for key in keys:

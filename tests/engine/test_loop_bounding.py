@@ -8,7 +8,7 @@ from gpuprof.engine.session import Session
 from gpuprof.engine.warm_up import Clocks, Movement
 from gpuprof.errors import DeviceError
 from gpuprof.report.records import Clock, Speedup, Verdict
-from gpuprof.worker.messages import LoadUnbounded, TakeSamples
+from gpuprof.worker.messages import CheckUnbounded, Conclude, LoadUnbounded, TakeSamples
 from gpuprof.worker.runners import PlanRunner
 from tests.helpers import KERNELS, QUICK, STEADY, made_up, report_of
 
@@ -27,29 +27,32 @@ def test_only_a_kernel_with_loops_that_has_passed_is_timed_without_bounding(proj
     assert speedup(LOOP.replace("for", "\n#pragma unroll\nfor")) is None
 
 
-def test_the_twin_is_other_code_and_is_not_kept_if_it_is_wrong(bench, project, monkeypatch):
+def test_the_twin_is_other_code_and_must_pass_too(bench, project, monkeypatch):
     runner = bench._runners[7] = load(bench, project.elementwise(LOOP, "8 * x"))
-    assert bench.load_unbounded(7, 8)
+    assert bench.check_unbounded(7)
+    bench.load_unbounded(7, 8)
     assert bench._runners[8].loaded.pipelines[0].pipeline is not runner.loaded.pipelines[0].pipeline
     monkeypatch.setattr(PlanRunner, "unpacked", lambda self, name: -self.problem.input("x"))
-    assert not bench.load_unbounded(7, 9)
-    assert 9 not in bench._runners
+    assert not bench.check_unbounded(7)
     bench.release([7, 8], forget_data=True)
 
 
-def test_the_clocks_are_looked_at_before_each_pair(project, monkeypatch):
+def test_it_is_checked_before_the_warm_up_and_timed_while_the_clocks_are_up(project, monkeypatch):
     send, steps = Session.send, []
     monkeypatch.setattr(Session, "send", lambda self, c, call: steps.append(type(call)) or send(self, c, call))
     monkeypatch.setattr(Clocks, "moved", lambda _: steps.append(Clocks) or Movement.STEADY)
     gpuprof.run(project.elementwise(LOOP, "8 * x"), **QUICK)
-    assert steps[steps.index(LoadUnbounded) + 1 :][:6] == [Clocks, TakeSamples, TakeSamples] * 2
+    loaded = steps.index(LoadUnbounded)
+    assert steps.index(CheckUnbounded) < steps.index(TakeSamples) < loaded < steps.index(Conclude)
+    assert steps[loaded + 1 :][:6] == [Clocks, TakeSamples, TakeSamples] * 2
 
 
-def test_a_crash_without_bounding_does_not_cost_the_case_its_result(project, monkeypatch):
+@pytest.mark.parametrize("fatal", [CheckUnbounded, LoadUnbounded])
+def test_a_crash_without_bounding_does_not_cost_the_case_its_result(project, monkeypatch, fatal):
     send = Session.send
 
     def crashing(self, contender, call):
-        if isinstance(call, LoadUnbounded):
+        if isinstance(call, fatal):
             contender.worker.close(gently=False)
             raise DeviceError("the worker process crashed")
         return send(self, contender, call)

@@ -16,8 +16,14 @@ alias T = f32;
 @compute @workgroup_size(256)
 fn main(@builtin(global_invocation_id) id: vec3u) {
     // From memory, so that the compiler can work nothing out beforehand.
+#ifdef HALF
+    // With one number in all four lanes, an H200 runs f16 no faster than f32.
+    let m = vec4<T>(sink[2]) + 0.999;
+    let k = vec4<T>(sink[0]) + 0.001;
+#else
     let m = vec4(T(sink[0].x + 0.999));
     let k = vec4(T(sink[0].y + 0.001));
+#endif
     var a = vec4<T>(0.0, 0.1, 0.2, 0.3) + T(id.x & 255u);
     var b = a + 1.0; var c = a + 2.0; var d = a + 3.0;
     var e = a + 4.0; var f = a + 5.0; var g = a + 6.0; var h = a + 7.0;
