@@ -16,7 +16,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from gpuprof.devices.browser.server import to_json
+from gpuprof.devices.browser.scripts import to_json
 from gpuprof.devices.portability import barrier_warnings, portability_warnings
 from gpuprof.devices.tint import Tint
 from gpuprof.errors import Cause, Diagnostic, Error, Unsupported

@@ -1,9 +1,12 @@
-"""The player's JavaScript, with the constants that it shares with the native devices."""
+"""The player's JavaScript, the constants that it shares with the native devices, and values as it reads them."""
 
 from __future__ import annotations
 
+import dataclasses
 import json
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 from gpuprof.devices.native import recording, timestamps
 from gpuprof.devices.tint import FEATURES
@@ -11,6 +14,17 @@ from gpuprof.plan.limits import SUBGROUP_MATRIX
 
 # Each wait is a trip through the browser's GPU process, which can take milliseconds.
 SHORTEST_SAMPLE_US = 20_000.0
+
+
+def to_json(value: Any, refer: Callable[[memoryview], Any]) -> str:
+    """Dataclasses become objects, and `refer` says what stands in for bytes."""
+
+    def convert(item: Any) -> Any:
+        if dataclasses.is_dataclass(item):
+            return {field.name: getattr(item, field.name) for field in dataclasses.fields(item)}
+        return refer(memoryview(item).cast("B"))
+
+    return json.dumps(value, default=convert, allow_nan=False)
 
 
 def constants(**values: object) -> str:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import dataclasses
 import json
 import queue
 import secrets
@@ -15,24 +14,13 @@ from pathlib import Path
 from socketserver import TCPServer
 from typing import Any
 
-from gpuprof.devices.browser.scripts import remote_script
+from gpuprof.devices.browser.scripts import remote_script, to_json
 from gpuprof.devices.interface import Progress
 from gpuprof.errors import DeviceError
 
 _PAGE = b'<!doctype html><meta charset="utf-8"><link rel="icon" href="data:,"><script src="script.js"></script>'
 _TYPES = {".js": "text/javascript", ".mjs": "text/javascript", ".wasm": "application/wasm"}
 POLL_S = 0.1
-
-
-def to_json(value: Any, refer: Callable[[memoryview], Any]) -> str:
-    """Dataclasses become objects, and `refer` says what stands in for bytes."""
-
-    def convert(item: Any) -> Any:
-        if dataclasses.is_dataclass(item):
-            return {field.name: getattr(item, field.name) for field in dataclasses.fields(item)}
-        return refer(memoryview(item).cast("B"))
-
-    return json.dumps(value, default=convert, allow_nan=False)
 
 
 def _pack(value: Any) -> list[Any]:
