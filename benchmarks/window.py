@@ -119,7 +119,10 @@ def flood(window):
 def resident_mib(window):
     gc.collect()
     engines = window.workspace.running.engine, window.workspace.compiling.engine
-    ids = [os.getpid(), *(worker.process.pid for engine in engines for worker in engine.workers.values())]
+    ids = [
+        os.getpid(),
+        *(worker.process.pid for engine in engines for worker in engine.workers.values() if worker.process),
+    ]
     return [round(int(Path(f"/proc/{pid}/statm").read_text().split()[1]) / 256) for pid in ids]
 
 
@@ -140,7 +143,7 @@ def main(folder):
         times.append(verdict(window, cycle))
         if cycle % 50 == 0 and sys.platform == "linux":
             print(
-                f"After {cycle} edits and runs, MiB in the window and its two workers: {resident_mib(window)}",
+                f"After {cycle} edits and runs, MiB in the window and its workers: {resident_mib(window)}",
                 flush=True,
             )
     report("Last key to live verdict", times, 2)

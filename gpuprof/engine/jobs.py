@@ -51,11 +51,11 @@ class AdapterList:
 
 def list_adapters(job: Job[Any]) -> AdapterList:
     adapters = job.engine.worker(DEFAULT).call(job, START_DEADLINE_S, ListAdapters(Implementation.WGPU))
+    dawn = job.engine.worker(DAWN)
     try:
-        return AdapterList(
-            adapters + job.engine.worker(DAWN).call(job, START_DEADLINE_S, ListAdapters(Implementation.DAWN))
-        )
+        return AdapterList(adapters + dawn.call(job, START_DEADLINE_S, ListAdapters(Implementation.DAWN)))
     except Error as error:
+        dawn.unavailable = error
         return AdapterList(adapters, str(error))
 
 

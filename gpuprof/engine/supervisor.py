@@ -63,7 +63,7 @@ class Worker:
         self.fixtures: dict[str, Any] = {}
         # The canary's size, which stays the same so that its times can be compared.
         self.canary_groups: int | None = None
-        # Why it could not be opened when it was last asked for a second opinion.
+        # Why it has no adapter, so that it is not started again for each second opinion.
         self.unavailable: Error | None = None
         self._adapter: Adapter | None = None
         self._log: IO[bytes] | None = None
