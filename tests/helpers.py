@@ -11,7 +11,8 @@ from pathlib import Path
 import numpy as np
 
 import gpuprof
-from gpuprof.report.records import Adapter, Check, Result, Sample, Status
+from gpuprof.report.adapter import Adapter
+from gpuprof.report.records import Check, Result, Sample, Status
 from gpuprof.report.report import Report
 from gpuprof.wgsl.directives import Context
 from gpuprof.wgsl.shader import load_shader

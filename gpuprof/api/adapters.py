@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 
 from gpuprof.devices.browser import chrome
 from gpuprof.devices.choice import BROWSER
-from gpuprof.report.records import Adapter, Implementation
+from gpuprof.report.adapter import Adapter
 from gpuprof.report.text import describe_adapter
 
 __all__ = [
@@ -37,16 +37,10 @@ def short_names(adapters: Sequence[Adapter]) -> list[str]:
     return [adapter.description for adapter in adapters]
 
 
-def _host(adapter: Adapter) -> str:
-    if adapter.implementation is Implementation.DAWN:
-        return "Dawn"
-    return adapter.browser or str(adapter.implementation)
-
-
 _NAMINGS: tuple[Callable[[Adapter], str], ...] = (
-    _host,
+    lambda adapter: adapter.host,
     lambda adapter: adapter.title,
-    lambda adapter: f"{_host(adapter)} {adapter.backend}".strip(),
+    lambda adapter: f"{adapter.host} {adapter.backend}".strip(),
 )
 
 

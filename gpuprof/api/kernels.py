@@ -4,7 +4,15 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from gpuprof.kernel.catalog import BUILTIN_FOLDER, MANIFEST_NAME, builtin_names, example_name, load_kernel, locate
+from gpuprof.kernel.catalog import (
+    BUILTIN_FOLDER,
+    MANIFEST_NAME,
+    builtin_names,
+    example_name,
+    load_kernel,
+    locate,
+    short_name,
+)
 from gpuprof.kernel.model import Kernel
 
 __all__ = [
@@ -28,8 +36,3 @@ def builtin_manifests() -> dict[str, Path]:
 def is_builtin(path: Path) -> bool:
     """Whether a file is part of gpuprof, and so is trusted and never written."""
     return path.is_relative_to(BUILTIN_FOLDER)
-
-
-def short_name(path: Path) -> str:
-    """What a kernel is called, from its manifest or bare file, even if it does not load."""
-    return path.parent.name if path.name == MANIFEST_NAME else path.stem

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from gpuprof.report import gate
 from gpuprof.report.columns import RESULT_COLUMNS, SPREAD_COLUMNS, Column, describe_output
-from gpuprof.report.records import Result, Status, Verdict
 from gpuprof.report.text import (
     case_labels,
     format_bytes,
@@ -23,7 +22,6 @@ __all__ = [
     "SPREAD_COLUMNS",
     "Column",
     "case_labels",
-    "cell_outcome",
     "describe_output",
     "format_bytes",
     "format_error",
@@ -36,11 +34,3 @@ __all__ = [
 ]
 
 COMPARISON_COLUMNS = gate.COLUMNS
-
-
-def cell_outcome(column: Column, result: Result) -> Status | Verdict | None:
-    """What a cell of the results table is coloured by, if anything."""
-    if column.title == "check":
-        return result.check.status
-    speedup = {"speedup": result.speedup, "vs first adapter": result.adapter_speedup}.get(column.title)
-    return speedup.verdict if speedup else None

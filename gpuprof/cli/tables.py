@@ -17,7 +17,6 @@ from gpuprof.api.wording import (
     RESULT_COLUMNS,
     SPREAD_COLUMNS,
     case_labels,
-    cell_outcome,
     describe_output,
     format_error,
     format_time,
@@ -114,7 +113,7 @@ def _print_results(labels: Sequence[str], results: Sequence[Result]) -> None:
     for number, (label, result) in enumerate(zip(labels, results, strict=True)):
         rows.append([label, *(column.text(result) for column in RESULT_COLUMNS)])
         for column in RESULT_COLUMNS:
-            styles[number, column.title] = _STYLES.get(cell_outcome(column, result), "")
+            styles[number, column.title] = _STYLES.get(column.outcome(result), "")
     print_table(headers, rows, numeric, _OPTIONAL_COLUMNS, styles)
 
 

@@ -12,7 +12,7 @@ from gpuprof.devices.interface import Device
 from gpuprof.devices.tint import Tint
 from gpuprof.devices.wgpu.dialect import Naga
 from gpuprof.errors import Error
-from gpuprof.report.records import Adapter, Implementation
+from gpuprof.report.adapter import Adapter, Implementation
 
 if TYPE_CHECKING:
     from gpuprof.devices.native.library import Library

@@ -8,7 +8,8 @@ from enum import Enum, StrEnum, auto
 from typing import Any, Protocol
 
 from gpuprof.plan.model import Plan, Schedule
-from gpuprof.report.records import Adapter, Settings
+from gpuprof.report.adapter import Adapter
+from gpuprof.report.records import Settings
 from gpuprof.wgsl.layout import Data
 
 # Told the share of the work that is done, after a wait. Hearing it also renews the deadline.

@@ -12,7 +12,8 @@ from gpuprof.kernel.configuration import Configuration
 from gpuprof.kernel.model import Kernel
 from gpuprof.plan.case import Case
 from gpuprof.plan.strategies import Strategy
-from gpuprof.report.records import Adapter, Settings
+from gpuprof.report.adapter import Adapter
+from gpuprof.report.records import Settings
 from gpuprof.worker.messages import TakeSamples
 
 # The most workgroups fill the largest GPU, and take 0.3 ms on an H200. A slow one gets as many as fit this time.

@@ -24,7 +24,8 @@ from gpuprof.engine.warm_up import BURST_S, Clocks
 from gpuprof.errors import DeviceError, Error
 from gpuprof.kernel.model import DataFile
 from gpuprof.plan.case import Case
-from gpuprof.report.records import Adapter, Command, Implementation, Result, Settings
+from gpuprof.report.adapter import Adapter, Implementation
+from gpuprof.report.records import Command, Result, Settings
 from gpuprof.report.report import FORMAT, Report
 from gpuprof.version import __version__
 from gpuprof.worker.compiling import Compiled, failure

@@ -8,7 +8,7 @@ import signal
 
 from gpuprof.devices.choice import dialect_of
 from gpuprof.errors import Cause, DeviceError, Error, Location
-from gpuprof.report.records import Adapter
+from gpuprof.report.adapter import Adapter
 from gpuprof.worker.activities import Activity
 
 _KILLED = -9

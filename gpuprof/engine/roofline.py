@@ -15,7 +15,8 @@ from gpuprof.engine.calibration import Fixture
 from gpuprof.engine.session import Session
 from gpuprof.errors import Error
 from gpuprof.files import data_folder, text_key, write_atomically
-from gpuprof.report.records import Adapter, Roofline
+from gpuprof.report.adapter import Adapter
+from gpuprof.report.records import Roofline
 
 SAMPLES = 7
 # Well beyond the wandering of a boost clock.

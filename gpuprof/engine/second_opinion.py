@@ -10,7 +10,8 @@ from gpuprof.devices.dawn import install_command, is_installed
 from gpuprof.engine.thread import Job
 from gpuprof.errors import Cause, Diagnostic, Error
 from gpuprof.plan.case import Case
-from gpuprof.report.records import Adapter, Check, Implementation, Settings, Status
+from gpuprof.report.adapter import Adapter, Implementation
+from gpuprof.report.records import Check, Settings, Status
 from gpuprof.worker.messages import Compile
 from gpuprof.worker.sent_case import SentCase
 

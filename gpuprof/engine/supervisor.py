@@ -17,7 +17,7 @@ from typing import IO, Any, Protocol, TypeVar
 from gpuprof.devices.choice import needs_scratch
 from gpuprof.engine import post_mortem
 from gpuprof.errors import Cause, DeviceError, Error
-from gpuprof.report.records import Adapter
+from gpuprof.report.adapter import Adapter
 from gpuprof.worker import messages
 from gpuprof.worker.activities import Activity
 from gpuprof.worker.wire import Frame, Receiver, Sender

@@ -11,7 +11,7 @@ from enum import Enum, auto
 from gpuprof.engine import calibration, roofline
 from gpuprof.engine.calibration import Fixture
 from gpuprof.engine.session import Session
-from gpuprof.report.records import AdapterKind
+from gpuprof.report.adapter import AdapterKind
 
 # An idle H100 holds 345 MHz, steadily, through its first second of load, and may then climb in steps.
 # The shorter time is enough only once the canary has reached a speed that is known to be this adapter's full one.

@@ -53,6 +53,16 @@ def locate(target: str | os.PathLike[str]) -> Path:
     return path
 
 
+def short_name(path: Path) -> str:
+    """What a kernel is called, from its manifest or bare file, even if it does not load."""
+    return path.parent.name if path.name == MANIFEST_NAME else path.stem
+
+
+def guesses_label(path: Path) -> str:
+    """Stands for the manifest of a bare file, which is on no disk."""
+    return f"<guesses for {path.name}>"
+
+
 def load_kernel(
     target: str | os.PathLike[str],
     files: Files | None = None,
@@ -67,8 +77,8 @@ def load_kernel(
         raise Error(f"the include folder {missing} does not exist")
     if path.suffix.lower() in WGSL_SUFFIXES:
         text = guess_manifest(path, files, folders, params or {})
-        kernel = read_manifest(path.stem, path, text, files, f"<guesses for {path.name}>")
+        kernel = read_manifest(path.stem, path, text, files, guesses_label(path))
         return replace(kernel, guessed=True, extra_include=folders)
-    kernel = read_manifest(path.parent.name if path.name == MANIFEST_NAME else path.stem, path, files.read(path), files)
+    kernel = read_manifest(short_name(path), path, files.read(path), files)
     builtin = path.parent.parent == BUILTIN_FOLDER
     return replace(kernel, include=(*folders, *kernel.include), extra_include=folders, builtin=builtin)

@@ -12,7 +12,8 @@ from gpuprof.errors import Error, did_you_mean
 from gpuprof.kernel.expressions import Expression, power_hint
 from gpuprof.kernel.model import Buffer, DataFile, Kernel, Variant
 from gpuprof.kernel.sweeps import check_size
-from gpuprof.report.records import ONNX_VARIANT, Adapter, MatrixShape, Quirk
+from gpuprof.report.adapter import Adapter, MatrixShape, Quirk
+from gpuprof.report.records import ONNX_VARIANT
 from gpuprof.wgsl.constants import Value
 from gpuprof.wgsl.directives import Context
 from gpuprof.wgsl.layout import Data

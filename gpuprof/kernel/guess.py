@@ -12,7 +12,7 @@ from gpuprof.files import Files
 from gpuprof.kernel.configuration import adapter_facts
 from gpuprof.kernel.textures import FORMATS
 from gpuprof.kernel.toml_text import toml_key, toml_pair, toml_value
-from gpuprof.report.records import Adapter
+from gpuprof.report.adapter import Adapter
 from gpuprof.wgsl.accesses import accesses
 from gpuprof.wgsl.constants import Value
 from gpuprof.wgsl.directives import Context

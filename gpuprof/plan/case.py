@@ -24,7 +24,8 @@ from gpuprof.kernel.manifest import data_file
 from gpuprof.kernel.model import DataFile, Kernel
 from gpuprof.kernel.sweeps import check_size
 from gpuprof.plan.strategies import Strategy, parse_strategies
-from gpuprof.report.records import ONNX_VARIANT, Adapter, Check, Implementation, Result
+from gpuprof.report.adapter import Adapter, Implementation
+from gpuprof.report.records import ONNX_VARIANT, Check, Result
 from gpuprof.wgsl.constants import Value
 from gpuprof.wgsl.layout import Data
 

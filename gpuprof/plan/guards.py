@@ -8,7 +8,7 @@ from gpuprof.errors import Unsupported
 from gpuprof.plan.builder import STATUS, Builder, ModuleDraft
 from gpuprof.plan.limits import COHERENT
 from gpuprof.plan.model import Binding
-from gpuprof.report.records import Adapter
+from gpuprof.report.adapter import Adapter
 from gpuprof.wgsl.reflection import EntryPoint, Variable
 
 GAVE_UP = 1

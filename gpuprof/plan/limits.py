@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from gpuprof.errors import Cause, Location, Unsupported
 from gpuprof.plan.model import BindingKind, Plan
-from gpuprof.report.records import Adapter
+from gpuprof.report.adapter import Adapter
 from gpuprof.wgsl.declarations import Module
 from gpuprof.wgsl.reflection import EntryPoint
 from gpuprof.wgsl.rewrites import enabled_extensions, subgroup_uses

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from enum import StrEnum
 
-from gpuprof.report.records import Adapter, Quirk
+from gpuprof.report.adapter import Adapter, Quirk
 
 # Windows resets a GPU whose submit runs for 2 s. This leaves room for a poor estimate, or for a slow clock.
 SUBMIT_BUDGET_US = 500_000

@@ -13,7 +13,7 @@ from gpuprof.kernel.configuration import HAS_SUBGROUP_MATRIX, Configuration, ada
 from gpuprof.kernel.expressions import Expression
 from gpuprof.kernel.model import Stage
 from gpuprof.plan.limits import SUBGROUP_MATRIX, feature_uses
-from gpuprof.report.records import Adapter
+from gpuprof.report.adapter import Adapter
 from gpuprof.wgsl.accesses import accesses
 from gpuprof.wgsl.directives import Context
 from gpuprof.wgsl.reflection import EntryPoint, Reflection, Variable

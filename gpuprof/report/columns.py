@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from gpuprof.report import limits
-from gpuprof.report.records import Clock, Estimate, Limit, OutputCheck, Result
+from gpuprof.report.records import Clock, Estimate, Limit, OutputCheck, Result, Speedup, Status, Verdict
 from gpuprof.report.text import format_error, format_estimate, format_number, format_speedup, format_time
 
 
@@ -17,6 +17,8 @@ class Column:
     text: Callable[[Result], str]
     # What it sorts by, if it is a number.
     numeric: Callable[[Result], float | None] | None = None
+    # What a cell is coloured by, if anything.
+    outcome: Callable[[Result], Status | Verdict | None] = lambda _: None
 
 
 def _clock(title: str, clock: Clock, about: str) -> Column:
@@ -36,6 +38,16 @@ def _number(title: str, about: str, value: Callable[[Result], float | None], spe
 
 def _spread(title: str, about: str, value: Callable[[Estimate], float], spell: Callable[[float], str]) -> Column:
     return _number(title, about, lambda r: value(e) if (e := r.gpu_us or r.wall_us) else None, spell)
+
+
+def _speedup(title: str, about: str, of: Callable[[Result], Speedup | None]) -> Column:
+    return Column(
+        title,
+        about,
+        lambda result: format_speedup(of(result)),
+        lambda result: speedup.value if (speedup := of(result)) else None,
+        lambda result: speedup.verdict if (speedup := of(result)) else None,
+    )
 
 
 def _each_step(result: Result) -> str:
@@ -59,21 +71,19 @@ def _limit(result: Result) -> str:
 
 
 RESULT_COLUMNS = (
-    Column("check", "The outputs against the reference", lambda result: result.check.status),
+    Column("check", "The outputs against the reference", lambda r: r.check.status, outcome=lambda r: r.check.status),
     _number("max error", "The largest absolute error", lambda result: result.check.max_abs_error, format_error),
     _clock("GPU", Clock.GPU, "Median GPU time for an iteration, with its 95% interval"),
     _clock("wall", Clock.WALL, "Median time from the first record to work done, with its 95% interval"),
-    Column(
+    _speedup(
         "speedup",
         "The baseline's time over this case's, with its 95% interval: GPU time within a strategy, and else wall time",
-        lambda result: format_speedup(result.speedup),
-        lambda result: result.speedup.value if result.speedup else None,
+        lambda result: result.speedup,
     ),
-    Column(
+    _speedup(
         "vs first adapter",
         "The same case's time on the first adapter over its time on this one, with its 95% interval",
-        lambda result: format_speedup(result.adapter_speedup),
-        lambda result: result.adapter_speedup.value if result.adapter_speedup else None,
+        lambda result: result.adapter_speedup,
     ),
     _clock("encode", Clock.ENCODE, "Median host time spent recording and submitting"),
     Column("each step", "Encode time against wall time, for one step", _each_step, lambda r: r.per_step_us(Clock.WALL)),

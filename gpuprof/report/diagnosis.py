@@ -10,7 +10,7 @@ import msgspec
 
 from gpuprof.errors import DeviceError, printable
 from gpuprof.files import write_atomically
-from gpuprof.report.records import Adapter, Implementation
+from gpuprof.report.adapter import Adapter, Implementation
 from gpuprof.report.report import StrPath
 
 FORMAT = 1

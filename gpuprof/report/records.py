@@ -9,6 +9,7 @@ from enum import StrEnum
 import msgspec
 
 from gpuprof.errors import Cause, Diagnostic, printable
+from gpuprof.report.adapter import Adapter
 from gpuprof.wgsl.constants import Value, spell
 
 ONNX_VARIANT = "onnx"
@@ -34,13 +35,6 @@ class Verdict(StrEnum):
     INCONCLUSIVE = "inconclusive"
 
 
-class Implementation(StrEnum):
-    WGPU = "wgpu"
-    DAWN = "dawn"
-    BROWSER = "browser"
-    ONNX = "onnxruntime"
-
-
 class Command(StrEnum):
     """What made a report."""
 
@@ -61,76 +55,6 @@ class Limit(StrEnum):
     MEMORY = "memory"
     ARITHMETIC = "arithmetic"
     LAUNCHES = "launches"
-
-
-class AdapterKind(StrEnum):
-    DISCRETE = "discrete"
-    INTEGRATED = "integrated"
-    SOFTWARE = "software"
-    UNKNOWN = "unknown"
-
-    def __repr__(self) -> str:
-        # Stored files are named from an adapter's repr, in which the kind is a plain string.
-        return repr(self.value)
-
-
-class Quirk(StrEnum):
-    """Where a driver or a browser departs from the rest. docs/platforms.md says what is done about each."""
-
-    SLEEPING_WAIT = "sleeping-wait"
-    FEW_COMMAND_BUFFERS = "few-command-buffers"
-    KILLS_LONG_SUBMITS = "kills-long-submits"
-    SKIPS_LARGE_WORKGROUPS = "skips-large-workgroups"
-    FAST_MATH = "fast-math"
-    NO_SUBGROUP_IDS = "no-subgroup-ids"
-
-
-@dataclass(frozen=True)
-class MatrixShape:
-    """Subgroup matrices that multiply m × k by k × n in f16, and sum in f32."""
-
-    m: int
-    n: int
-    k: int
-
-
-@dataclass(frozen=True)
-class Adapter:
-    name: str
-    backend: str = ""
-    driver: str = ""
-    kind: AdapterKind = AdapterKind.UNKNOWN
-    features: tuple[str, ...] = ()
-    limits: dict[str, int] = field(default_factory=dict)
-    # The loop iterations after which this driver silently stops looping; 0 if it never does.
-    loop_cap: int = 0
-    browser: str = ""
-    # The rest stays out of the repr, from which the files of interrupted searches are named.
-    implementation: Implementation = field(default=Implementation.WGPU, repr=False)
-    # Its largest; 0 if it does not say.
-    subgroup_size: int = field(default=0, repr=False)
-    matrix: MatrixShape | None = field(default=None, repr=False)
-    quirks: tuple[Quirk, ...] = field(default=(), repr=False)
-
-    def __post_init__(self) -> None:
-        # An older report has no `implementation`.
-        if self.name.startswith("ONNX Runtime"):
-            object.__setattr__(self, "implementation", Implementation.ONNX)
-        elif self.browser:
-            object.__setattr__(self, "implementation", Implementation.BROWSER)
-
-    @property
-    def software(self) -> bool:
-        return self.kind == AdapterKind.SOFTWARE
-
-    @property
-    def title(self) -> str:
-        host = "Dawn" if self.implementation is Implementation.DAWN else self.browser
-        return f"{host}: {self.name}" if host else self.name
-
-    @property
-    def description(self) -> str:
-        return f"{self.title} ({self.backend})"
 
 
 @dataclass(frozen=True)

@@ -11,10 +11,9 @@ from pathlib import Path
 from typing import Protocol
 
 from gpuprof.errors import printable
-from gpuprof.report.records import CPU_MARKS, ONNX_VARIANT, Adapter, Estimate, Implementation, Result, Speedup, Verdict
+from gpuprof.report.adapter import Adapter
+from gpuprof.report.records import CPU_MARKS, ONNX_VARIANT, Estimate, Result, Speedup, Verdict
 from gpuprof.wgsl.constants import Value, spell
-
-_IMPLEMENTATIONS = {Implementation.WGPU: "wgpu", Implementation.DAWN: "Dawn"}
 
 
 class Named(Protocol):
@@ -152,7 +151,7 @@ def _places(cases: Sequence[Named], wgsl: Sequence[Named]) -> dict[str, str]:
         if adapter.browser or len(native) < 2:
             return adapter.browser or "native"
         is_only_one = list(native.values()).count(adapter.implementation) == 1
-        return _IMPLEMENTATIONS[adapter.implementation] if is_only_one else adapter.description
+        return adapter.host if is_only_one else adapter.description
 
     return {case.adapter.description: place(case.adapter) for case in cases}
 

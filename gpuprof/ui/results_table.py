@@ -18,7 +18,7 @@ from PySide6.QtGui import QColor, QKeyEvent, QPainter, QPaintEvent
 from PySide6.QtWidgets import QTableView
 
 from gpuprof.api.reports import Status, Verdict
-from gpuprof.api.wording import RESULT_COLUMNS, SPREAD_COLUMNS, Column, cell_outcome, format_size
+from gpuprof.api.wording import RESULT_COLUMNS, SPREAD_COLUMNS, Column, format_size
 from gpuprof.ui import widgets
 from gpuprof.ui.rows import Row
 from gpuprof.ui.state import State
@@ -97,7 +97,7 @@ class ResultsModel(QAbstractTableModel):
             )
         if role == _Role.ForegroundRole and row in self._stale:
             return QColor(theme.quiet)
-        if role == _Role.ForegroundRole and (outcome := cell_outcome(column, row.result)):
+        if role == _Role.ForegroundRole and (outcome := column.outcome(row.result)):
             if outcome in (Status.PASS, Verdict.FASTER):
                 return QColor(theme.good)
             return QColor(theme.bad if outcome in (Status.FAIL, Status.ERROR, Verdict.SLOWER) else theme.text)

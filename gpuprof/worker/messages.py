@@ -8,7 +8,8 @@ from typing import Any, Generic, TypeVar, get_args
 import msgspec
 
 from gpuprof.errors import Cause, DeviceError, Error, Location, Unsupported, Untrusted
-from gpuprof.report.records import Adapter, Implementation, Settings
+from gpuprof.report.adapter import Adapter, Implementation
+from gpuprof.report.records import Settings
 from gpuprof.version import __version__
 from gpuprof.worker.activities import Activity
 from gpuprof.worker.compiling import Compiled

@@ -26,7 +26,8 @@ from gpuprof.plan.builder import Planned
 from gpuprof.plan.case import Case
 from gpuprof.plan.model import SHORT_SUBMIT_BUDGET_US, ArgsMode, Plan, Reset, Schedule, SubmitLimits
 from gpuprof.plan.program import Program
-from gpuprof.report.records import Adapter, Check, Implementation, Quirk, Result, Settings, Status
+from gpuprof.report.adapter import Adapter, Implementation, Quirk
+from gpuprof.report.records import Check, Result, Settings, Status
 from gpuprof.report.text import format_bytes
 from gpuprof.wgsl.layout import Data
 from gpuprof.wgsl.layout import field as field_of

@@ -17,7 +17,8 @@ from gpuprof.kernel.generated import scalar_types
 from gpuprof.plan import guards
 from gpuprof.plan.builder import Learned, Planned
 from gpuprof.plan.model import Plan, Reset, ResourceKind, Schedule, SubmitLimits
-from gpuprof.report.records import Adapter, Quirk, Span, StageShape, Timeline
+from gpuprof.report.adapter import Adapter, Quirk
+from gpuprof.report.records import Span, StageShape, Timeline
 from gpuprof.wgsl.layout import Data
 from gpuprof.worker.activities import Activity
 from gpuprof.worker.checking.poison import poison

@@ -9,6 +9,7 @@ from pathlib import Path
 import msgspec
 
 from gpuprof.files import Files
+from gpuprof.kernel.catalog import guesses_label
 from gpuprof.kernel.configuration import Configuration, onnx_variant
 from gpuprof.kernel.manifest import read_manifest
 from gpuprof.kernel.model import DataFile, Kernel
@@ -35,7 +36,7 @@ class _SentKernel(msgspec.Struct, frozen=True):
 
 @lru_cache(CACHED_KERNELS)
 def _read(sent: _SentKernel) -> Kernel:
-    label = f"<guesses for {sent.path.name}>" if sent.guessed else ""
+    label = guesses_label(sent.path) if sent.guessed else ""
     kernel = read_manifest(sent.name, sent.path, sent.manifest, Files(dict(sent.unsaved)), label)
     return replace(
         kernel, include=sent.include, extra_include=sent.extra_include, guessed=sent.guessed, builtin=sent.builtin

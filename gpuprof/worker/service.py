@@ -15,7 +15,8 @@ from gpuprof.kernel.reach import Reach, reach, small_integer_inputs, stated_inpu
 from gpuprof.plan import influence
 from gpuprof.plan.case import Case
 from gpuprof.plan.program import Program
-from gpuprof.report.records import Adapter, Check, Result, Settings, Status, Timeline
+from gpuprof.report.adapter import Adapter
+from gpuprof.report.records import Check, Result, Settings, Status, Timeline
 from gpuprof.wgsl.layout import Data
 from gpuprof.worker import graphs
 from gpuprof.worker.activities import Activity, Announce

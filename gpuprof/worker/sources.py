@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from gpuprof.errors import Error
 from gpuprof.files import text_key
+from gpuprof.kernel.catalog import guesses_label
 from gpuprof.plan.case import Case
 from gpuprof.report.records import Result
 
@@ -14,7 +15,7 @@ from gpuprof.report.records import Result
 def with_sources(result: Result, case: Case, wgsl: Mapping[str, str]) -> tuple[Result, dict[str, str]]:
     """The result with each file's hash, and the texts by hash."""
     kernel = case.configuration.kernel
-    manifest = f"<guesses for {kernel.path.name}>" if kernel.guessed else str(kernel.path)
+    manifest = guesses_label(kernel.path) if kernel.guessed else str(kernel.path)
     texts = {**wgsl, manifest: kernel.manifest}
     for path in kernel.python_files:
         try:

@@ -7,7 +7,7 @@ from types import SimpleNamespace
 from gpuprof.devices.browser import chrome, device, server
 from gpuprof.devices.browser.server import Server
 from gpuprof.plan.model import SHORT_SUBMIT_BUDGET_US, SubmitLimits
-from gpuprof.report.records import MatrixShape, Quirk
+from gpuprof.report.adapter import MatrixShape, Quirk
 from tests.devices.chromium import opened
 
 # Started by an administrator on a laptop with two GPUs. The second process that it would start is left out.

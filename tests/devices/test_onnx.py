@@ -7,7 +7,8 @@ from onnx import parser, save
 from packaging.requirements import Requirement
 
 import gpuprof
-from gpuprof.report.records import Adapter, Settings
+from gpuprof.report.adapter import Adapter
+from gpuprof.report.records import Settings
 from gpuprof.report.text import case_labels, format_speedup
 from tests.helpers import (
     DOUBLE_MANIFEST,

@@ -6,7 +6,8 @@ import pytest
 import gpuprof
 from gpuprof.engine.doctor import judging
 from gpuprof.plan.strategies import STRATEGIES
-from gpuprof.report.records import Adapter, AdapterKind, Check, OutputCheck, Status
+from gpuprof.report.adapter import Adapter, AdapterKind
+from gpuprof.report.records import Check, OutputCheck, Status
 from gpuprof.worker.pacing import Reading
 from tests.helpers import STEADY, made_up, report_of
 

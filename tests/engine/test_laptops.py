@@ -13,7 +13,7 @@ from gpuprof.engine.session import MAX_LOSSES, Session
 from gpuprof.engine.supervisor import Worker
 from gpuprof.engine.warm_up import Movement
 from gpuprof.errors import Cause, DeviceError
-from gpuprof.report.records import Adapter, AdapterKind
+from gpuprof.report.adapter import Adapter, AdapterKind
 from gpuprof.worker.messages import Prepare, TakeSamples
 from tests.helpers import KERNELS, QUICK
 

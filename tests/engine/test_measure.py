@@ -16,7 +16,8 @@ from gpuprof.engine.events import Sampled
 from gpuprof.engine.session import Session
 from gpuprof.engine.thread import Engine
 from gpuprof.engine.warm_up import Movement
-from gpuprof.report.records import Adapter, Settings
+from gpuprof.report.adapter import Adapter
+from gpuprof.report.records import Settings
 from gpuprof.worker.interrupts import gpu_interrupts
 from gpuprof.worker.messages import TakeSamples
 from tests.helpers import DOUBLE_MANIFEST, KERNELS, QUICK, wait_until

@@ -5,7 +5,7 @@ from gpuprof.devices.tint import Tint
 from gpuprof.errors import Unsupported
 from gpuprof.plan.limits import feature_uses
 from gpuprof.plan.program import Program
-from gpuprof.report.records import Adapter
+from gpuprof.report.adapter import Adapter
 from tests.helpers import Y_U32
 
 

@@ -9,7 +9,8 @@ from gpuprof.plan.builder import Learned
 from gpuprof.plan.model import MAX_RING_SLOTS, SUBMIT_BUDGET_US, Schedule, SubmitLimits
 from gpuprof.plan.program import Program, Target
 from gpuprof.plan.strategies import STRATEGIES, parse_strategies
-from gpuprof.report.records import Adapter, Settings
+from gpuprof.report.adapter import Adapter
+from gpuprof.report.records import Settings
 from tests.helpers import KERNELS, QUICK, Y_U32, assert_passes, checked
 
 RING_SHIFT = KERNELS / "ring_shift.toml"

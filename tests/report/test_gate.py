@@ -3,7 +3,8 @@ from dataclasses import replace
 import pytest
 
 import gpuprof
-from gpuprof.report.records import Adapter, Check, Fingerprint, Settings, Status, Work
+from gpuprof.report.adapter import Adapter
+from gpuprof.report.records import Check, Fingerprint, Settings, Status, Work
 from tests.helpers import STEADY, made_up, report_of
 
 

@@ -5,9 +5,10 @@ import pytest
 
 from gpuprof.plan.strategies import STRATEGIES
 from gpuprof.report import statistics
+from gpuprof.report.adapter import Adapter
 from gpuprof.report.analysis import analyse
 from gpuprof.report.columns import RESULT_COLUMNS
-from gpuprof.report.records import Adapter, Check, Roofline, Sample, Settings, StageShape, Status, Work
+from gpuprof.report.records import Check, Roofline, Sample, Settings, StageShape, Status, Work
 from gpuprof.report.statistics import Ratio
 from tests.helpers import made_up
 

@@ -7,7 +7,7 @@ from PySide6.QtGui import QGuiApplication
 from gpuprof.api import service
 from gpuprof.engine.jobs import AdapterList
 from gpuprof.files import data_folder
-from gpuprof.report.records import Adapter, Implementation
+from gpuprof.report.adapter import Adapter, Implementation
 from tests.helpers import DOUBLE_MANIFEST, made_up, report_of
 
 

@@ -4,7 +4,8 @@ import pyqtgraph as pg
 import pytest
 from PySide6.QtCore import Qt
 
-from gpuprof.report.records import Adapter, Implementation, Roofline, Work
+from gpuprof.report.adapter import Adapter, Implementation
+from gpuprof.report.records import Roofline, Work
 from tests.helpers import made_up, report_of
 
 WGPU = Adapter("gpu", "Vulkan")

@@ -20,7 +20,8 @@ from gpuprof.devices.browser.server import Server
 from gpuprof.devices.interface import Checks, Content, Graph, Loaded, Progress, Rejected, Remark, Stamps, Timing
 from gpuprof.errors import DeviceError, Error, Unsupported
 from gpuprof.plan.model import Plan, Reset, Schedule
-from gpuprof.report.records import Adapter, Quirk, Settings
+from gpuprof.report.adapter import Adapter, Quirk
+from gpuprof.report.records import Settings
 from gpuprof.wgsl.layout import Data
 
 # Its `webgpu` bundle forgets a captured graph's buffers after the first run, and this one does not.

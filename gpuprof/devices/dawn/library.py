@@ -17,7 +17,7 @@ from gpuprof.devices import tint
 from gpuprof.devices.interface import Checks, Rejected, Remark
 from gpuprof.devices.native.library import Connection, Found, Library, describe, ranked
 from gpuprof.errors import Cause, DeviceError
-from gpuprof.report.records import Adapter, Implementation, MatrixShape, Quirk
+from gpuprof.report.adapter import Adapter, Implementation, MatrixShape, Quirk
 
 # Experimental features; f16 on NVIDIA, which Dawn holds back on Vulkan; and a timer that is not made coarse.
 ENABLED_TOGGLES = ("allow_unsafe_apis", "vulkan_enable_f16_on_nvidia")

@@ -13,7 +13,7 @@ import numpy as np
 
 from gpuprof.devices.interface import Checks, Remark
 from gpuprof.errors import Cause, DeviceError
-from gpuprof.report.records import Adapter, AdapterKind
+from gpuprof.report.adapter import Adapter, AdapterKind
 
 _KINDS = {"DiscreteGPU": AdapterKind.DISCRETE, "IntegratedGPU": AdapterKind.INTEGRATED, "CPU": AdapterKind.SOFTWARE}
 _KIND_ORDER = (AdapterKind.DISCRETE, AdapterKind.INTEGRATED, AdapterKind.UNKNOWN, AdapterKind.SOFTWARE)

@@ -15,6 +15,7 @@ from gpuprof.devices.native.probes import Witness
 from gpuprof.devices.native.resources import Resources, Ring
 from gpuprof.devices.native.timestamps import Timer
 from gpuprof.errors import Unsupported
+from gpuprof.plan.builder import WRITABLE_TYPES
 from gpuprof.plan.model import Args, ArgsMode, Binding, BindingKind, Plan, Reset, Resource, ResourceKind, Schedule
 from gpuprof.wgsl.types import round_up
 
@@ -69,7 +70,7 @@ class LoadedPlan:
             binding for pipeline in self.plan.pipelines for binding in pipeline.bindings if binding.resource == name
         ]
         storage = any(binding.kind is BindingKind.STORAGE_TEXTURE for binding in uses)
-        written = any(binding.type in ("storage", "write-only", "read-write") for binding in uses)
+        written = any(binding.type in WRITABLE_TYPES for binding in uses)
         # A resource that nothing writes must never share with one that something does.
         self.items[name] = self.resources.shared(
             resource, None if resource.reset is Reset.DATA else content, written, storage

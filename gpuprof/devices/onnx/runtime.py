@@ -13,7 +13,8 @@ import numpy as np
 
 from gpuprof.devices.interface import Graph, Timing
 from gpuprof.errors import Error, Location, Unsupported
-from gpuprof.report.records import ONNX_CPU, ONNX_PARTLY_CPU, Adapter
+from gpuprof.report.adapter import Adapter
+from gpuprof.report.records import ONNX_CPU, ONNX_PARTLY_CPU
 from gpuprof.wgsl.layout import Data
 
 CPU = "CPUExecutionProvider"

@@ -19,7 +19,7 @@ from gpuprof.devices.interface import Checks, Rejected, Remark
 from gpuprof.devices.native.library import Connection, Found, Library, describe, ranked
 from gpuprof.devices.wgpu.polling import Poller
 from gpuprof.errors import DeviceError
-from gpuprof.report.records import Adapter, Quirk
+from gpuprof.report.adapter import Adapter, Quirk
 
 # Asking for every advertised feature fails, as some are experimental.
 FEATURES = (

@@ -7,9 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gpuprof.report.adapter import Adapter
 from gpuprof.report.analysis import speedup_ratio
 from gpuprof.report.diagnosis import Outcome
-from gpuprof.report.records import Adapter, Clock, Result, Status
+from gpuprof.report.records import Clock, Result, Status
 from gpuprof.report.text import format_time
 from gpuprof.worker.pacing import LONG_SAMPLE_US, MIN_SAMPLE_TICKS, Reading
 

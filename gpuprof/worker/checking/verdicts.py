@@ -10,7 +10,8 @@ import numpy as np
 from gpuprof.errors import Cause, Untrusted
 from gpuprof.kernel.generated import HUGE, TINY
 from gpuprof.plan.guards import loop_cap_message
-from gpuprof.report.records import Check, Quirk, Settings, StageShape, Status
+from gpuprof.report.adapter import Quirk
+from gpuprof.report.records import Check, Settings, StageShape, Status
 from gpuprof.wgsl.layout import Data, field, field_paths, field_type
 from gpuprof.worker.activities import Activity, Announce
 from gpuprof.worker.checking import elements
