@@ -14,10 +14,10 @@ from pathlib import Path
 import gpuprof
 from benchmarks.common import KERNELS, met
 from gpuprof.api import service
-from gpuprof.wgsl import rewrites
-from gpuprof.wgsl.directives import Context
+from gpuprof.wgsl.passes import rewrites
+from gpuprof.wgsl.preprocess.context import Context
+from gpuprof.wgsl.semantics.uniformity import divergent_barriers
 from gpuprof.wgsl.shader import load_shader
-from gpuprof.wgsl.uniformity import divergent_barriers
 
 
 def check_variants(count):

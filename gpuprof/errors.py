@@ -75,9 +75,17 @@ class Error(Exception):
 
     exit_code = 2
 
-    def __init__(self, message: str, location: Location | None = None, cause: Cause | None = None) -> None:
+    def __init__(
+        self,
+        message: str,
+        location: Location | None = None,
+        cause: Cause | None = None,
+        others: Iterable[Diagnostic] = (),
+    ) -> None:
         super().__init__(message, location)
         self.diagnostic = Diagnostic(message, location)
+        # This one first, and then the other mistakes that were found with it.
+        self.diagnostics = (self.diagnostic, *others)
         self.cause = cause
 
     def __str__(self) -> str:

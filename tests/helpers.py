@@ -14,7 +14,7 @@ import gpuprof
 from gpuprof.report.adapter import Adapter
 from gpuprof.report.records import Check, Result, Sample, Status
 from gpuprof.report.report import Report
-from gpuprof.wgsl.directives import Context
+from gpuprof.wgsl.preprocess.context import Context
 from gpuprof.wgsl.shader import load_shader
 
 KERNELS = Path(__file__).parent / "kernels"

@@ -6,7 +6,7 @@ from benchmarks.plain import load
 from gpuprof.api import authoring
 from gpuprof.files import Files
 from gpuprof.kernel.catalog import BUILTIN_FOLDER, builtin_names
-from gpuprof.wgsl.directives import Context
+from gpuprof.wgsl.preprocess.context import Context
 from gpuprof.wgsl.shader import load_shader
 from tests.helpers import assert_passes
 

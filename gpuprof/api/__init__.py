@@ -17,7 +17,7 @@ from gpuprof.report.diagnosis import Diagnosis
 from gpuprof.report.gate import Comparison, compare_reports
 from gpuprof.report.records import Command, Result, Status
 from gpuprof.report.report import Report, StrPath
-from gpuprof.wgsl.constants import Value
+from gpuprof.wgsl.values import Value
 
 __all__ = ["DeviceError", "Error", "Kernel", "Report", "Result", "check", "compare", "doctor", "load", "run", "tune"]
 

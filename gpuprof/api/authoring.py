@@ -17,7 +17,7 @@ from gpuprof.kernel.toml_table import Table
 from gpuprof.kernel.toml_text import toml_key, toml_pair, toml_value
 from gpuprof.report.records import ONNX_VARIANT, Result
 from gpuprof.report.report import StrPath
-from gpuprof.wgsl.constants import Value
+from gpuprof.wgsl.values import Value
 
 TEMPLATES = BUILTIN_FOLDER / "_templates"
 LIBRARY = "_lib"

@@ -9,7 +9,7 @@ from gpuprof.kernel.sweeps import parse_value, parse_values
 from gpuprof.plan.command import command_line
 from gpuprof.plan.strategies import ARGS_MODES, DEFAULT_STRATEGY, STRATEGIES
 from gpuprof.report.records import ONNX_VARIANT, Settings
-from gpuprof.wgsl.constants import Value, spell
+from gpuprof.wgsl.values import Value, spell
 
 __all__ = [
     "ARGS_MODES",

@@ -22,7 +22,7 @@ from gpuprof.kernel.sweeps import MAX_CASES, check_size
 from gpuprof.plan.case import Case, Selection, select_cases
 from gpuprof.report.records import Settings
 from gpuprof.report.report import StrPath
-from gpuprof.wgsl.constants import Value
+from gpuprof.wgsl.values import Value
 from gpuprof.worker.pacing import MAX_BATCH
 
 KernelLike = Kernel | StrPath

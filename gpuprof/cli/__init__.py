@@ -25,6 +25,6 @@ def main() -> NoReturn:
     except Error as error:
         from gpuprof.cli.terminal import print_diagnostics
 
-        print_diagnostics([error.diagnostic])
+        print_diagnostics(error.diagnostics)
         sys.exit(error.exit_code)
     sys.exit(0)

@@ -10,7 +10,7 @@ from typing import Any, Protocol
 from gpuprof.plan.model import Plan, Schedule
 from gpuprof.report.adapter import Adapter
 from gpuprof.report.records import Settings
-from gpuprof.wgsl.layout import Data
+from gpuprof.wgsl.semantics.layout import Data
 
 # Told the share of the work that is done, after a wait. Hearing it also renews the deadline.
 Progress = Callable[[float], None]

@@ -11,9 +11,10 @@ from gpuprof.plan.builder import Planned
 from gpuprof.plan.model import ArgsMode
 from gpuprof.plan.program import Program
 from gpuprof.wgsl.declarations import Module
-from gpuprof.wgsl.rewrites import enabled_extensions
-from gpuprof.wgsl.types import round_up
-from gpuprof.wgsl.uniformity import divergent_barriers
+from gpuprof.wgsl.passes.rewrites import enabled_extensions
+from gpuprof.wgsl.semantics.features import SUBGROUP_MATRIX, feature_uses
+from gpuprof.wgsl.semantics.types import round_up
+from gpuprof.wgsl.semantics.uniformity import divergent_barriers
 
 # What a page gets unless it asks for more.
 WEBGPU_DEFAULTS = {
@@ -47,7 +48,7 @@ _GOES_WITH = {
     "max-buffer-size": "max-storage-buffer-binding-size",
 }
 
-# Features are named as in `limits.feature_uses`, or else as in WGSL. These get no warning: the optional features that
+# Features are named as in `feature_uses`, or else as in WGSL. These get no warning: the optional features that
 # WGSL spells out, and the language of Chrome 144.
 _ESTABLISHED = frozenset((
     "subgroups", "shader-f16", "clip_distances", "dual_source_blending", "primitive_index",
@@ -57,7 +58,7 @@ _ESTABLISHED = frozenset((
 _FEATURE_OF_DIRECTIVE = {
     "f16": "shader-f16",
     "immediate_address_space": "immediates",
-    "chromium_experimental_subgroup_matrix": limits.SUBGROUP_MATRIX,
+    "chromium_experimental_subgroup_matrix": SUBGROUP_MATRIX,
 }
 # With names that start with `chromium`, these are what Chromium 156 has only with its flag.
 _FLAGGED = ("texture_formats_tier1", "fragment_depth")
@@ -89,7 +90,7 @@ def _of_sources(program: Program) -> Iterator[tuple[str, Location]]:
             if feature not in _ESTABLISHED:
                 yield f"this needs {_describe(feature)}", module.locate(index)
         # Enabling subgroup matrices enables subgroups too.
-        enabled = "subgroups" in enabled_extensions(module) or limits.SUBGROUP_MATRIX in uses
+        enabled = "subgroups" in enabled_extensions(module) or SUBGROUP_MATRIX in uses
         if "subgroups" in uses and not enabled:
             yield "browsers need `enable subgroups;` at the top of this file", module.locate(uses["subgroups"])
 
@@ -99,10 +100,10 @@ def _of_strategy(program: Program, planned: Planned) -> Iterator[tuple[str, Loca
     for index, (path, shader) in enumerate(program.shaders.items()):
         if planned.plan.modules[index] == shader.module.source.text:
             continue
-        own = limits.feature_uses(program.originals[path].module)
+        own = feature_uses(program.originals[path].module)
         pipelines = zip(planned.plan.pipelines, planned.entries, strict=True)
         entry = next((entry for pipeline, entry in pipelines if pipeline.module == index), None)
-        for feature in limits.feature_uses(Module(planned.sources[index])):
+        for feature in feature_uses(Module(planned.sources[index])):
             if entry and feature not in own and feature not in _ESTABLISHED:
                 subject = "args=immediate" if feature == "immediates" else "the code that gpuprof adds here"
                 yield f"{subject} needs {_describe(feature)}", entry.location
@@ -151,7 +152,7 @@ def _describe(feature: str) -> str:
 
 def _uses(module: Module) -> dict[str, int]:
     """Each feature that a module needs, with the index of one use."""
-    uses = limits.feature_uses(module)
+    uses = feature_uses(module)
     words = module.tokens.texts
     for directive in module.of_kind("enable", "requires"):
         for index in directive.value:

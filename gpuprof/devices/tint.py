@@ -11,10 +11,10 @@ from gpuprof.devices.interface import Rejected, Remark
 from gpuprof.devices.portability import portability_warnings
 from gpuprof.errors import Diagnostic, Location
 from gpuprof.plan.builder import Planned
-from gpuprof.plan.limits import SUBGROUP_MATRIX
 from gpuprof.plan.program import Program, Target
-from gpuprof.wgsl import rewrites
-from gpuprof.wgsl.directives import undeclared_message
+from gpuprof.wgsl.passes import rewrites
+from gpuprof.wgsl.preprocess.advice import undeclared_message
+from gpuprof.wgsl.semantics.features import SUBGROUP_MATRIX
 from gpuprof.wgsl.source import GENERATED, Source
 
 # Each is asked for if the adapter has it.

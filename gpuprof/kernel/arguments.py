@@ -12,8 +12,8 @@ from gpuprof.kernel.configuration import ARGS_PREFIX, Scope
 from gpuprof.kernel.expressions import Expression
 from gpuprof.kernel.guess import PADDING
 from gpuprof.kernel.model import Arg, ArgValue
-from gpuprof.wgsl.reflection import Variable
-from gpuprof.wgsl.types import Sampler, Scalar, Struct, Texture, Type, round_up, runtime_array
+from gpuprof.wgsl.semantics.reflection import Variable
+from gpuprof.wgsl.semantics.types import Sampler, Scalar, Struct, Texture, Type, round_up, runtime_array
 
 MAX_TABLE_BYTES = 256 * 2**20
 # WebGPU's limit on a uniform buffer.

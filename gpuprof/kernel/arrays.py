@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from gpuprof.errors import did_you_mean
-from gpuprof.wgsl.layout import Data, Layout
+from gpuprof.wgsl.semantics.layout import Data, Layout
 
 
 def widened(dtype: np.dtype[Any]) -> np.dtype[Any]:

@@ -14,9 +14,9 @@ from gpuprof.kernel.configuration import Configuration, Scope
 from gpuprof.kernel.model import Buffer, Copy, Variant
 from gpuprof.kernel.textures import FORMATS, sampled_format
 from gpuprof.report.text import format_bytes
-from gpuprof.wgsl.layout import Layout
-from gpuprof.wgsl.reflection import Variable
-from gpuprof.wgsl.types import Sampler, Texture
+from gpuprof.wgsl.semantics.layout import Layout
+from gpuprof.wgsl.semantics.reflection import Variable
+from gpuprof.wgsl.semantics.types import Sampler, Texture
 
 MAX_BUFFER_BYTES = 16 * 2**30
 MAX_AXES = 16

@@ -12,7 +12,7 @@ from gpuprof.files import Files
 from gpuprof.kernel.guess import guess_manifest
 from gpuprof.kernel.manifest import read_manifest
 from gpuprof.kernel.model import Kernel
-from gpuprof.wgsl.constants import Value
+from gpuprof.wgsl.values import Value
 
 BUILTIN_FOLDER = Path(__file__).parent.parent / "shaders"
 CALIBRATION = BUILTIN_FOLDER / "_calibration"

@@ -14,10 +14,9 @@ from gpuprof.kernel.model import Buffer, DataFile, Kernel, Variant
 from gpuprof.kernel.sweeps import check_size
 from gpuprof.report.adapter import Adapter, MatrixShape, Quirk
 from gpuprof.report.records import ONNX_VARIANT
-from gpuprof.wgsl.constants import Value
-from gpuprof.wgsl.directives import Context
-from gpuprof.wgsl.layout import Data
+from gpuprof.wgsl.semantics.layout import Data
 from gpuprof.wgsl.shader import load_shader
+from gpuprof.wgsl.values import Value
 
 ARGS_PREFIX = "args."
 HAS_SUBGROUP_MATRIX = "HAS_SUBGROUP_MATRIX"
@@ -138,14 +137,13 @@ def takes_param(kernel: Kernel, name: str, sweep: Sweep) -> bool:
     texts: list[str] = []
     for variant in kernel.variants.values():
         values = {**kernel.params, **variant.params, **{key: items[0] for key, items in sweep.items()}}
-        context = Context({**adapter_facts(Adapter("")), **values}, kernel.include, kernel.files)
+        context = kernel.context({**adapter_facts(Adapter("")), **values})
         for source in {stage.source for stage in variant.stages}:
             try:
-                module = load_shader(source, context).module
+                shader = load_shader(source, context)
             except Error:
                 return True  # Compiling reports the real fault.
-            members = [member for struct in module.of_kind("struct") for member in struct.members]
-            if any(declaration.name == name for declaration in [*module.of_kind("var"), *members]):
+            if shader.has_field(name):
                 return True
         texts += context.substitutions
     return any(re.match(rf"{re.escape(name)} = ", text) for text in texts)

@@ -17,7 +17,7 @@ from gpuprof.kernel.datafiles import read_data
 from gpuprof.kernel.model import Copy, DataFile, Fill, Function, Init, Literal
 from gpuprof.kernel.reach import reach
 from gpuprof.kernel.user_python import UserFunction
-from gpuprof.wgsl.layout import Data, Layout
+from gpuprof.wgsl.semantics.layout import Data, Layout
 
 # Older data is dropped past this, so that a sweep over sizes does not keep every size.
 CACHE_BYTES = 2**30

@@ -6,14 +6,17 @@ import math
 import tokenize
 import zipfile
 import zlib
+from pathlib import Path
 from typing import IO
 
 import numpy as np
 
-from gpuprof.errors import Error, did_you_mean
-from gpuprof.files import reason
+from gpuprof.errors import Error, Location, did_you_mean
+from gpuprof.files import reason, resolve
 from gpuprof.kernel.model import DataFile
-from gpuprof.wgsl.layout import Data, Layout
+from gpuprof.wgsl.semantics.layout import Data, Layout
+
+KINDS_OF_FILE = "a .npy, .npz or .bin file"
 
 
 def read_data(file: DataFile, name: str, layout: Layout) -> Data:
@@ -74,3 +77,11 @@ def _check_header(stream: IO[bytes], size_bytes: int) -> None:
             f"it is truncated: it has {size_bytes:,} of the {needed:,} bytes that {list(shape)} of {dtype} needs; "
             "save or copy it again"
         )
+
+
+def data_file(folder: Path, text: str, at: Location | None = None) -> DataFile | None:
+    """`x.npy`, `x.bin`, `x.npz` or `x.npz:key`."""
+    name, _, key = text.rpartition(":")
+    if name.lower().endswith(".npz"):
+        return DataFile(resolve(folder, name), at, key)
+    return DataFile(resolve(folder, text), at) if text.lower().endswith((".npy", ".npz", ".bin")) else None

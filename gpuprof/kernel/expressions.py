@@ -12,7 +12,7 @@ from functools import lru_cache
 from typing import Any
 
 from gpuprof.errors import Error, Location, did_you_mean
-from gpuprof.wgsl.constants import Value
+from gpuprof.wgsl.values import Value
 
 MAX_CHARACTERS = 1000
 MAX_DEPTH = 100

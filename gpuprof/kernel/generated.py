@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from gpuprof.kernel.model import Fill
-from gpuprof.wgsl.layout import Data, Layout, field, field_paths, field_type
+from gpuprof.wgsl.semantics.layout import Data, Layout, field, field_paths, field_type
 
 # Random integers are small, as they are often indices or counts.
 RANDOM_INTEGERS = 100

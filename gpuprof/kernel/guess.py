@@ -13,13 +13,13 @@ from gpuprof.kernel.configuration import adapter_facts
 from gpuprof.kernel.textures import FORMATS
 from gpuprof.kernel.toml_text import toml_key, toml_pair, toml_value
 from gpuprof.report.adapter import Adapter
-from gpuprof.wgsl.accesses import accesses
-from gpuprof.wgsl.constants import Value
-from gpuprof.wgsl.directives import Context
-from gpuprof.wgsl.layout import Layout, unwrapped
-from gpuprof.wgsl.reflection import EntryPoint, Variable
+from gpuprof.wgsl.preprocess.context import Context
+from gpuprof.wgsl.semantics.accesses import accesses
+from gpuprof.wgsl.semantics.layout import Layout, unwrapped
+from gpuprof.wgsl.semantics.reflection import EntryPoint, Variable
+from gpuprof.wgsl.semantics.types import Array, Matrix, Sampler, Scalar, Struct, Texture, Type, Vector, runtime_array
 from gpuprof.wgsl.shader import Shader, load_shader
-from gpuprof.wgsl.types import Array, Matrix, Sampler, Scalar, Struct, Texture, Type, Vector, runtime_array
+from gpuprof.wgsl.values import Value
 
 # The side of a guessed square, and of a cube. Both hold at most LENGTH elements.
 SIDE = 256
@@ -34,9 +34,14 @@ _OUTPUT = re.compile(r"out|dst|dest|res|^[yc]$|next", re.IGNORECASE)
 
 
 def guess_manifest(
-    path: Path, files: Files, folders: Sequence[Path], params: Mapping[str, Value], reference: str = ""
+    path: Path,
+    files: Files,
+    folders: Sequence[Path],
+    params: Mapping[str, Value],
+    reference: str = "",
+    prelude: Sequence[Path] = (),
 ) -> str:
-    shader = load_shader(path, Context({**adapter_facts(Adapter("")), **params}, folders, files))
+    shader = load_shader(path, Context({**adapter_facts(Adapter("")), **params}, folders, files, prelude))
     if "compute" not in shader.module.tokens.texts:
         raise Error(
             "there is no @compute entry point; plain functions need a manifest with `each` stages",
@@ -56,6 +61,8 @@ def guess_manifest(
     head += [f"source = {toml_value(path.name)}"]
     if folders:
         head.append(f"include = {toml_value([_relative(folder, path.parent) for folder in folders])}")
+    if prelude:
+        head.append(f"prelude = {toml_value([_relative(file, path.parent) for file in prelude])}")
     if reference:
         head += ["# Fill in the reference, then remove the # below. Until then, results are unchecked."]
         head += [f"# reference = {toml_value(reference)}", '# bytes = "8 * n"  # moved in an iteration, for GB/s']

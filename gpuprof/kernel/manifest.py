@@ -10,6 +10,7 @@ from typing import Any
 
 from gpuprof.errors import Diagnostic, Error, Location, did_you_mean
 from gpuprof.files import Files, resolve
+from gpuprof.kernel.datafiles import KINDS_OF_FILE, data_file
 from gpuprof.kernel.expressions import Expression
 from gpuprof.kernel.model import (
     Arg,
@@ -31,7 +32,7 @@ from gpuprof.kernel.sweeps import parse_values
 from gpuprof.kernel.textures import FORMATS
 from gpuprof.kernel.toml_table import Table
 from gpuprof.report.records import ONNX_VARIANT
-from gpuprof.wgsl.constants import Value
+from gpuprof.wgsl.values import Value
 
 FORMAT = 1
 DEFAULT_WORKGROUP_SIZE = 256
@@ -48,7 +49,18 @@ _SHARED_KEYS = (
     "description", "source", "stages", "params", "derive", "tune", "require",
     "steps", "workgroup_size", "buffers", "args", "fresh",
 )  # fmt: skip
-_KERNEL_KEYS = ("format", "reference", "onnx", "include", "bytes", "flops", "presets", "samplers", "variants")
+_KERNEL_KEYS = (
+    "format",
+    "reference",
+    "onnx",
+    "include",
+    "prelude",
+    "bytes",
+    "flops",
+    "presets",
+    "samplers",
+    "variants",
+)
 _BUFFER_KEYS = (
     "shape",
     "init",
@@ -62,7 +74,17 @@ _BUFFER_KEYS = (
     "format",
     "fresh",
 )
-_KEYS_WITHOUT_EXPRESSIONS = ("description", "source", "reference", "onnx", "include", "init", "expected", "tune")
+_KEYS_WITHOUT_EXPRESSIONS = (
+    "description",
+    "source",
+    "reference",
+    "onnx",
+    "include",
+    "prelude",
+    "init",
+    "expected",
+    "tune",
+)
 _STAGE_KEYS = ("entry", "each", "workgroups", "invocations", "over", "source", "bind", "fold", "coresident", "when")
 
 
@@ -92,6 +114,7 @@ def read_manifest(name: str, path: Path, text: str, files: Files, label: str = "
         reference=reference,
         onnx=reader.callable("onnx") or (reference if isinstance(reference, DataFile) else None),
         include=tuple(resolve(path.parent, folder) for folder in top.items("include", str)),
+        prelude=tuple(resolve(path.parent, file) for file in top.items("prelude", str)),
         moved_bytes=_expression(top, "bytes"),
         flops=_expression(top, "flops"),
         manifest=text,
@@ -317,13 +340,5 @@ class _Reader:
             return function
         if file := data_file(self.folder, value, table.at(key)):
             return file
-        hint = did_you_mean(value, words) if words and "." not in value else "; name a .npy, .npz or .bin file"
+        hint = did_you_mean(value, words) if words and "." not in value else f"; name {KINDS_OF_FILE}"
         raise table.error(key, f'unknown {key} "{value}"{hint}')
-
-
-def data_file(folder: Path, text: str, at: Location | None = None) -> DataFile | None:
-    """`x.npy`, `x.bin`, `x.npz` or `x.npz:key`."""
-    name, _, key = text.rpartition(":")
-    if name.lower().endswith(".npz"):
-        return DataFile(resolve(folder, name), at, key)
-    return DataFile(resolve(folder, text), at) if text.lower().endswith((".npy", ".npz", ".bin")) else None

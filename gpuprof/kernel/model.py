@@ -11,7 +11,8 @@ from typing import Any
 from gpuprof.errors import Diagnostic, Location
 from gpuprof.files import Files
 from gpuprof.kernel.expressions import Expression
-from gpuprof.wgsl.constants import Value
+from gpuprof.wgsl.preprocess.context import Context
+from gpuprof.wgsl.values import Value
 
 
 class Fill(StrEnum):
@@ -170,6 +171,9 @@ class Kernel:
     # The folders in `include` that the user added, and the manifest does not name.
     extra_include: tuple[Path, ...] = ()
     warnings: tuple[Diagnostic, ...] = ()
+    # Files that are joined in front of each source, and those of them that the manifest does not name.
+    prelude: tuple[Path, ...] = ()
+    extra_prelude: tuple[Path, ...] = ()
 
     def __repr__(self) -> str:
         return f"<Kernel {self.name}: {', '.join(self.variants)}>"
@@ -185,6 +189,10 @@ class Kernel:
         buffers = [buffer for variant in self.variants.values() for buffer in variant.buffers.values()]
         named = [self.reference, self.onnx, *(b.init for b in buffers), *(b.expected for b in buffers)]
         return list(dict.fromkeys(file.path for file in named if isinstance(file, DataFile)))
+
+    def context(self, params: Mapping[str, Value]) -> Context:
+        """What its WGSL is read with."""
+        return Context(params, self.include, self.files, self.prelude)
 
     def amounts(self, scope: Mapping[str, Value]) -> tuple[float | None, float | None]:
         """The bytes and the flops of one iteration."""

@@ -6,7 +6,7 @@ import math
 import re
 
 from gpuprof.errors import Error, Location
-from gpuprof.wgsl.constants import Value
+from gpuprof.wgsl.values import Value
 
 MAX_CASES = 4096
 

@@ -12,6 +12,7 @@ from gpuprof.errors import Error, Location, Unsupported
 from gpuprof.kernel.binding import BoundBuffer
 from gpuprof.kernel.model import SamplerSettings
 from gpuprof.plan import limits
+from gpuprof.plan.draft import ModuleDraft
 from gpuprof.plan.model import (
     Args,
     Binding,
@@ -26,15 +27,12 @@ from gpuprof.plan.model import (
 )
 from gpuprof.plan.program import Program, ProgramStage
 from gpuprof.report.records import StageShape, Work
-from gpuprof.wgsl.reflection import EntryPoint, Variable
-from gpuprof.wgsl.shader import Shader
-from gpuprof.wgsl.source import Edit, Source
-from gpuprof.wgsl.types import Sampler, Texture
+from gpuprof.wgsl.semantics.reflection import EntryPoint, Variable
+from gpuprof.wgsl.semantics.types import Sampler, Texture
+from gpuprof.wgsl.source import Source
 
 STATUS = "gpuprof_status"
 STATUS_BYTES = 16
-# The groups that every adapter has.
-PORTABLE_GROUPS = 4
 WRITABLE_TYPES = {"storage", "write-only", "read-write"}
 
 
@@ -67,65 +65,6 @@ class Planned:
     unprobed: tuple[str, ...]
 
 
-class ModuleDraft:
-    """One module, with the edits and the generated code that a strategy adds to it."""
-
-    def __init__(self, index: int, shader: Shader) -> None:
-        self.index = index
-        self.shader = shader
-        self.module = shader.module
-        self.edits: dict[Edit, None] = {}
-        self.additions: dict[str, None] = {}
-        self._slots: dict[str, tuple[int, int]] = {}
-        # For each generated entry point: its head, and the statements of its body.
-        self._entries: dict[str, tuple[str, list[str]]] = {}
-
-    def add(self, code: str) -> None:
-        self.additions[code.strip("\n")] = None
-
-    def add_entry(self, entry: EntryPoint, parameters: str, body: str) -> None:
-        head = f"@compute @workgroup_size({entry.invocations})\nfn {entry.name}({parameters})"
-        self._entries[entry.name] = head, [body.strip("\n")]
-
-    def on_entering(self, entry: str, statement: str) -> None:
-        if entry in self._entries:
-            self._entries[entry][1].insert(0, f"    {statement}")
-        else:
-            self.edit([self.module.insert_after(self.module.named[entry].brace, f" {statement}")])
-
-    def on_leaving(self, entry: str, statement: str) -> None:
-        if entry in self._entries:
-            self._entries[entry][1].append(f"    {statement}")
-            return
-        tokens = self.module.tokens
-        function = self.module.named[entry]
-        exits = [i for i in function.span if tokens.texts[i] == "return"] + [function.span.stop - 1]
-        self.edit(tokens[i].replaced(f"{statement} {tokens.texts[i]}") for i in exits)
-
-    def edit(self, edits: Iterable[Edit]) -> None:
-        self.edits |= dict.fromkeys(edits)
-
-    def declare(self, name: str, space: str, type_: str) -> Binding:
-        """Add a buffer. A group of its own is cheapest to rebind at each step."""
-        reflection = self.shader.reflection
-        if name not in self._slots:
-            taken = [
-                (reflection.integer(d.attributes["group"]), reflection.integer(d.attributes["binding"]))
-                for d in reflection.resources.values()
-                if {"group", "binding"} <= d.attributes.keys()
-            ]
-            group = min(max((group + 1 for group, _ in taken), default=0), PORTABLE_GROUPS - 1)
-            numbers = [number for g, number in [*taken, *self._slots.values()] if g == group]
-            self._slots[name] = group, max(numbers, default=-1) + 1
-        group, number = self._slots[name]
-        self.add(f"@group({group}) @binding({number}) var<{space}> {name}: {type_};")
-        return Binding(group, number, name, BindingKind.BUFFER, "uniform" if space == "uniform" else "storage")
-
-    def source(self) -> Source:
-        entries = ["\n".join([head + " {", *body, "}"]) for head, body in self._entries.values()]
-        return self.module.source.edit(self.edits).append("\n\n".join([*self.additions, *entries]))
-
-
 class Builder:
     def __init__(self, program: Program, learned: Learned) -> None:
         self.program = program
@@ -145,7 +84,7 @@ class Builder:
         self._dispatches: list[Dispatch] = []
         self._shapes: list[StageShape] = []
         for shader in program.originals.values():
-            limits.require_features(shader.module, self.adapter)
+            limits.require_features(shader, self.adapter)
         self.buffers = {name: buffer for name, buffer in program.bindings.buffers.items() if buffer.on_device}
 
     def binding(self, stage: ProgramStage, variable: Variable) -> Binding:

@@ -20,14 +20,14 @@ from gpuprof.kernel.configuration import (
     sweep_configurations,
     takes_param,
 )
-from gpuprof.kernel.manifest import data_file
+from gpuprof.kernel.datafiles import data_file
 from gpuprof.kernel.model import DataFile, Kernel
 from gpuprof.kernel.sweeps import check_size
 from gpuprof.plan.strategies import Strategy, parse_strategies
 from gpuprof.report.adapter import Adapter, Implementation
 from gpuprof.report.records import ONNX_VARIANT, Check, Result
-from gpuprof.wgsl.constants import Value
-from gpuprof.wgsl.layout import Data
+from gpuprof.wgsl.semantics.layout import Data
+from gpuprof.wgsl.values import Value
 
 # ONNX Runtime dispatches as it sees fit.
 GRAPH_STRATEGY = Strategy("graph")

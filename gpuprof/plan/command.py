@@ -11,7 +11,7 @@ from gpuprof.kernel.model import DataFile, Kernel
 from gpuprof.plan.case import GRAPH_STRATEGY, Case, Selection
 from gpuprof.plan.strategies import DEFAULT_STRATEGY
 from gpuprof.report.records import Command, Settings
-from gpuprof.wgsl.constants import spell
+from gpuprof.wgsl.values import spell
 
 
 def case_command(case: Case, settings: Settings) -> str:

@@ -6,9 +6,9 @@ from gpuprof.kernel.binding import BoundBuffer
 from gpuprof.plan.builder import Planned
 from gpuprof.plan.model import ArgsMode, Reset, Schedule
 from gpuprof.plan.program import Program
-from gpuprof.wgsl.reflection import EntryPoint, Variable
-from gpuprof.wgsl.rewrites import MEANINGS
-from gpuprof.wgsl.types import Sampler, Texture, describe_layout
+from gpuprof.wgsl.passes.rewrites import MEANINGS
+from gpuprof.wgsl.semantics.reflection import EntryPoint, Variable
+from gpuprof.wgsl.semantics.types import Sampler, Texture, describe_layout
 
 
 def describe_program(program: Program) -> list[str]:

@@ -10,11 +10,12 @@ import numpy as np
 from gpuprof.errors import Unsupported
 from gpuprof.kernel.model import Unit
 from gpuprof.plan import guards
-from gpuprof.plan.builder import Builder, ModuleDraft, Planned
+from gpuprof.plan.builder import Builder, Planned
+from gpuprof.plan.draft import ModuleDraft
 from gpuprof.plan.model import Args, ArgsMode, Binding, Schedule
 from gpuprof.plan.program import ProgramStage
-from gpuprof.wgsl.reflection import EntryPoint, Variable
-from gpuprof.wgsl.types import Scalar, Struct, Type, round_up
+from gpuprof.wgsl.semantics.reflection import EntryPoint, Variable
+from gpuprof.wgsl.semantics.types import Scalar, Struct, Type, round_up
 
 STEP = "gpuprof_step"
 FOLD_WIDTH = 65_535
@@ -124,8 +125,7 @@ def _default_mode(changes: bool) -> ArgsMode:
 
 def _pass_immediates(builder: Builder, draft: ModuleDraft, entry: EntryPoint, parts: Sequence[_Immediate]) -> str:
     """An entry point may have one immediate variable, so args travel as one struct and are copied out of it."""
-    module = draft.module
-    if all(part.name in module.named and module.space(module.named[part.name]) == "immediate" for part in parts):
+    if all(draft.space_of(part.name) == "immediate" for part in parts):
         args = parts[0].args
         builder.args[args.name] = args
         return args.name
@@ -141,8 +141,8 @@ def _pass_immediates(builder: Builder, draft: ModuleDraft, entry: EntryPoint, pa
 def _declare_block(draft: ModuleDraft, block: str, struct: Struct, parts: Sequence[_Immediate]) -> None:
     """The immediate struct, a private variable for each part, and a function that copies the one to the others."""
     for part in parts:
-        if declaration := draft.module.named.get(part.name):
-            draft.edit([draft.module.replace(range(declaration.span.start, declaration.at), "var<private>")])
+        if draft.space_of(part.name):
+            draft.make_private(part.name)
         else:
             draft.add(f"var<private> {part.name}: {part.type};")
     fields = ", ".join(f"{part.name}: {part.type}" for part in parts)

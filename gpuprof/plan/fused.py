@@ -6,10 +6,11 @@ import numpy as np
 
 from gpuprof.errors import Unsupported
 from gpuprof.plan import guards
-from gpuprof.plan.builder import STATUS, Builder, ModuleDraft, Planned
+from gpuprof.plan.builder import STATUS, Builder, Planned
+from gpuprof.plan.draft import ModuleDraft
 from gpuprof.plan.model import Args, ArgsMode, Binding, Schedule, SubmitLimits
-from gpuprof.wgsl.reflection import EntryPoint, Variable
-from gpuprof.wgsl.types import Texture
+from gpuprof.wgsl.semantics.reflection import EntryPoint, Variable
+from gpuprof.wgsl.semantics.types import Texture
 
 CHUNK = "gpuprof_chunk"
 # The share of a driver's loop cap that generated loops may use. The rest is for loops in the stages.

@@ -5,11 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from gpuprof.errors import Unsupported
-from gpuprof.plan.builder import STATUS, Builder, ModuleDraft
-from gpuprof.plan.limits import COHERENT
+from gpuprof.plan.builder import STATUS, Builder
+from gpuprof.plan.draft import ModuleDraft
 from gpuprof.plan.model import Binding
 from gpuprof.report.adapter import Adapter
-from gpuprof.wgsl.reflection import EntryPoint, Variable
+from gpuprof.wgsl.semantics.features import COHERENT
+from gpuprof.wgsl.semantics.reflection import EntryPoint, Variable
 
 GAVE_UP = 1
 LOOP_CUT = 2
@@ -51,11 +52,9 @@ def mark_coherent(builder: Builder, draft: ModuleDraft, variables: Iterable[Vari
             )
         builder.notes.append("this adapter cannot mark buffers coherent, so only the check vouches for the barrier")
         return
-    module = draft.module
     for variable in variables:
-        declaration = module.named[variable.name]
-        if variable.writable and variable.space == "storage" and "coherent" not in declaration.attributes:
-            draft.edit([module.tokens[declaration.span.start].replaced("@coherent @")])
+        if variable.writable and variable.space == "storage":
+            draft.make_coherent(variable.name)
 
 
 def add_probe(builder: Builder, draft: ModuleDraft, entry: str, launched: int) -> Binding:

@@ -13,7 +13,7 @@ from gpuprof.plan.case import Case
 from gpuprof.plan.model import Plan
 from gpuprof.plan.program import Program, Target
 from gpuprof.report.adapter import Adapter
-from gpuprof.wgsl.constants import Value
+from gpuprof.wgsl.values import Value
 
 # A name may matter only for some values of the others, as inside an #if, so it is tried beside so many of theirs.
 SURROUNDINGS = 12

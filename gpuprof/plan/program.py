@@ -12,20 +12,15 @@ from gpuprof.kernel.binding import Bindings, bind
 from gpuprof.kernel.configuration import HAS_SUBGROUP_MATRIX, Configuration, adapter_facts
 from gpuprof.kernel.expressions import Expression
 from gpuprof.kernel.model import Stage
-from gpuprof.plan.limits import SUBGROUP_MATRIX, feature_uses
 from gpuprof.report.adapter import Adapter
-from gpuprof.wgsl.accesses import accesses
-from gpuprof.wgsl.directives import Context
-from gpuprof.wgsl.reflection import EntryPoint, Reflection, Variable
-from gpuprof.wgsl.rewrites import Rewritten
+from gpuprof.wgsl.passes.rewrites import Rewritten
+from gpuprof.wgsl.semantics.features import SUBGROUP_MATRIX
+from gpuprof.wgsl.semantics.reflection import EntryPoint, Reflection, Variable
 from gpuprof.wgsl.shader import Shader, load_shader
 
 MAX_STEPS = 2**24
 # Generated entry points count items in a u32, with room to step past the end.
 MAX_ITEMS = 2**31
-
-_LOOP_WORDS = frozenset(("for", "while", "loop"))
-_F16_WORDS = frozenset(("f16", "quantizeToF16", "pack2x16float", "unpack2x16float"))
 
 
 @dataclass(frozen=True)
@@ -57,7 +52,7 @@ class Program:
         self.configuration = configuration
         self.adapter = adapter
         self.target = target
-        self.context = Context({}, configuration.kernel.include, configuration.kernel.files)
+        self.context = configuration.kernel.context({})
         # As the user wrote them, with params filled in; and as the adapter's compiler needs them.
         self.originals: dict[Path, Shader] = {}
         self.shaders: dict[Path, Shader] = {}
@@ -121,20 +116,20 @@ class Program:
 
     @cached_property
     def uses_f16(self) -> bool:
-        return any(_F16_WORDS.intersection(shader.module.tokens.texts) for shader in self.originals.values())
+        return any(shader.uses_f16 for shader in self.originals.values())
 
     @cached_property
     def uses_matrices(self) -> bool:
-        return any(SUBGROUP_MATRIX in feature_uses(shader.module) for shader in self.originals.values())
+        return any(SUBGROUP_MATRIX in shader.features for shader in self.originals.values())
 
     @cached_property
     def has_loops(self) -> bool:
         """Once `#pragma unroll` has been applied."""
-        return any(_LOOP_WORDS.intersection(shader.module.tokens.texts) for shader in self.shaders.values())
+        return any(shader.has_loops for shader in self.shaders.values())
 
     def reads(self, buffer: str) -> bool:
         return any(
-            accesses(self.originals[stage.stage.source].module, stage.stage.function, variable.name).reads
+            self.originals[stage.stage.source].access(stage.stage.function, variable.name).reads
             for stage in self.stages
             for variable in stage.entry.variables
             if stage.buffer_name(variable) == buffer
@@ -142,7 +137,6 @@ class Program:
 
     def _stage(self, stage: Stage) -> ProgramStage:
         shader = self.shaders[stage.source]
-        module = shader.module
         reflection = shader.reflection
         name = stage.function
         for variable in stage.bind:
@@ -153,19 +147,18 @@ class Program:
                 )
         counts = tuple(count.count(self.scope, f"`{stage.unit}`") for count in stage.counts)
         if not stage.each:
-            if name not in module.entry_points:
-                hint = did_you_mean(name, module.entry_points) or ", which has no @compute function"
+            if name not in shader.entry_points:
+                hint = did_you_mean(name, shader.entry_points) or ", which has no @compute function"
                 raise Error(f'no entry point "{name}" in {stage.source.name}{hint}', stage.at)
             return ProgramStage(stage, reflection.entry_point(name), counts)
-        plain = [f.name for f in module.of_kind("fn") if f.name not in module.entry_points]
+        plain = shader.plain_functions
         if name not in plain:
             hint = (
-                "; it is an entry point, so write `entry`" if name in module.entry_points else did_you_mean(name, plain)
+                "; it is an entry point, so write `entry`" if name in shader.entry_points else did_you_mean(name, plain)
             )
             raise Error(f'no plain function "{name}" in {stage.source.name}{hint}', stage.at)
-        function = module.named[name]
-        at = module.locate(module.named[name].at)
-        if [str(reflection.type(parameter.type)) for parameter in function.members] != ["u32", "u32"]:
+        at = shader.locate(name)
+        if shader.parameter_types(name) != ["u32", "u32"]:
             raise Error(f"an `each` stage must be declared as fn {name}(i: u32, step: u32)", at)
         if shared := reflection.workgroup_variables(name):
             raise Error(f'the items of an `each` stage are independent, but {name} uses "{shared[0].name}"', at)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 
 from gpuprof.report.records import Result, params_text
-from gpuprof.wgsl.constants import spell
+from gpuprof.wgsl.values import spell
 
 # A param that cannot be one, for the parts of a case's name that are not params.
 _KERNEL = " kernel"

@@ -10,7 +10,7 @@ import msgspec
 
 from gpuprof.errors import Cause, Diagnostic, printable
 from gpuprof.report.adapter import Adapter
-from gpuprof.wgsl.constants import Value, spell
+from gpuprof.wgsl.values import Value, spell
 
 ONNX_VARIANT = "onnx"
 ONNX_CPU = "ONNX Runtime CPU"

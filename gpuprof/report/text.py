@@ -13,7 +13,7 @@ from typing import Protocol
 from gpuprof.errors import printable
 from gpuprof.report.adapter import Adapter
 from gpuprof.report.records import CPU_MARKS, ONNX_VARIANT, Estimate, Result, Speedup, Verdict
-from gpuprof.wgsl.constants import Value, spell
+from gpuprof.wgsl.values import Value, spell
 
 
 class Named(Protocol):

@@ -100,8 +100,8 @@ class Compiling(QObject):
             self._post(number, self._fail, event.error)
 
     def _fail(self, error: BaseException) -> None:
-        diagnostic = error.diagnostic if isinstance(error, Error) else Diagnostic(describe_error(error))
-        self.state.load_problems = (diagnostic,)
+        problems = error.diagnostics if isinstance(error, Error) else (Diagnostic(describe_error(error)),)
+        self.state.load_problems = problems
         self.state.compiled_changed.emit()
         self.settled.emit(False)
 

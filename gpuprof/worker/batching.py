@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from gpuprof.devices.interface import Timing
-from gpuprof.wgsl.layout import Data, field, field_paths, field_type
+from gpuprof.wgsl.semantics.layout import Data, field, field_paths, field_type
 from gpuprof.worker.checking.poison import differences
 from gpuprof.worker.runners import PlanRunner
 

@@ -42,7 +42,7 @@ def failure(error: Error) -> tuple[Check, tuple[Diagnostic, ...]]:
         return Check(Status.UNSUPPORTED, error.diagnostic.message, cause=error.cause), ()
     if isinstance(error, DeviceError):
         return Check(Status.ERROR, str(error), device_failed=True, cause=error.cause), ()
-    return Check(Status.ERROR, str(error), cause=error.cause), (error.diagnostic,)
+    return Check(Status.ERROR, str(error), cause=error.cause), error.diagnostics
 
 
 class Compiler:
@@ -68,7 +68,7 @@ class Compiler:
             # A slip of syntax can look like a missing entry point or buffer. The compiler has the first word.
             shaders = self.program.shaders.values()
             for shader in self.program.originals.values():
-                limits.require_features(shader.module, self.device.adapter)
+                limits.require_features(shader, self.device.adapter)
             sources = tuple(shader.module.source for shader in shaders)
             self._compile(Plan(tuple(source.text for source in sources), (), (), (), (), 1, Schedule()), sources, ())
             raise

@@ -17,7 +17,7 @@ from gpuprof.kernel.data import Problem
 from gpuprof.kernel.model import DataFile, Function
 from gpuprof.kernel.user_python import UserFunction
 from gpuprof.report.records import Settings, Work
-from gpuprof.wgsl.layout import Data, Layout
+from gpuprof.wgsl.semantics.layout import Data, Layout
 from gpuprof.worker.checking.poison import differences, poison
 
 _SLICE = re.compile(r"(.+)\[(\d+)\]")

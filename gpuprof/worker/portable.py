@@ -29,8 +29,8 @@ from gpuprof.plan.program import Program
 from gpuprof.report.adapter import Adapter, Implementation, Quirk
 from gpuprof.report.records import Check, Result, Settings, Status
 from gpuprof.report.text import format_bytes
-from gpuprof.wgsl.layout import Data
-from gpuprof.wgsl.layout import field as field_of
+from gpuprof.wgsl.semantics.layout import Data
+from gpuprof.wgsl.semantics.layout import field as field_of
 from gpuprof.worker.activities import Announce
 from gpuprof.worker.checking.cancellation import Elements, cancellation_allowances, noise_floor
 from gpuprof.worker.checking.poison import poison
@@ -217,9 +217,9 @@ class _Maker:
 def _features(program: Program, planned: Planned) -> set[str]:
     plan = planned.plan
     features = {feature for feature, _ in limits.format_tiers(plan, planned.entries)}
-    for module in (shader.module for shader in program.shaders.values()):
-        features.update(limits.feature_uses(module))
-        if {"subgroup_id", "num_subgroups"}.intersection(module.tokens.texts):
+    for shader in program.shaders.values():
+        features.update(shader.features)
+        if shader.uses_subgroup_ids:
             features.add("subgroup_id")
     if any(args.mode is ArgsMode.IMMEDIATE for args in plan.args):
         features.add("immediates")

@@ -12,7 +12,7 @@ from contextlib import contextmanager, redirect_stderr, redirect_stdout
 
 from gpuprof.errors import Error
 from gpuprof.kernel.data import Alteration, Problem
-from gpuprof.wgsl.layout import Data
+from gpuprof.wgsl.semantics.layout import Data
 from gpuprof.worker import graphs
 from gpuprof.worker.activities import Activity, Announce
 

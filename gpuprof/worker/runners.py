@@ -19,7 +19,7 @@ from gpuprof.plan.builder import Learned, Planned
 from gpuprof.plan.model import Plan, Reset, ResourceKind, Schedule, SubmitLimits
 from gpuprof.report.adapter import Adapter, Quirk
 from gpuprof.report.records import Span, StageShape, Timeline
-from gpuprof.wgsl.layout import Data
+from gpuprof.wgsl.semantics.layout import Data
 from gpuprof.worker.activities import Activity
 from gpuprof.worker.checking.poison import poison
 from gpuprof.worker.compiling import Compiler

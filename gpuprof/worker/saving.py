@@ -12,7 +12,7 @@ import numpy as np
 from gpuprof.errors import Diagnostic, Error
 from gpuprof.files import check_writable, refuse_inputs, write_atomically
 from gpuprof.plan.case import Case, named_files
-from gpuprof.wgsl.layout import Data
+from gpuprof.wgsl.semantics.layout import Data
 
 
 @dataclass(frozen=True)

@@ -16,8 +16,8 @@ from gpuprof.kernel.model import DataFile, Kernel
 from gpuprof.plan.case import Case
 from gpuprof.plan.strategies import Strategy
 from gpuprof.report.records import ONNX_VARIANT
-from gpuprof.wgsl.constants import Value
-from gpuprof.wgsl.layout import Data
+from gpuprof.wgsl.semantics.layout import Data
+from gpuprof.wgsl.values import Value
 
 # A run's kernels take turns, and one may have hundreds of variants.
 CACHED_KERNELS = 8

@@ -17,7 +17,7 @@ from gpuprof.plan.case import Case
 from gpuprof.plan.program import Program
 from gpuprof.report.adapter import Adapter
 from gpuprof.report.records import Check, Result, Settings, Status, Timeline
-from gpuprof.wgsl.layout import Data
+from gpuprof.wgsl.semantics.layout import Data
 from gpuprof.worker import graphs
 from gpuprof.worker.activities import Activity, Announce
 from gpuprof.worker.checking import verdicts

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from gpuprof.report.records import Check
-from gpuprof.wgsl.layout import Data, field, field_paths
+from gpuprof.wgsl.semantics.layout import Data, field, field_paths
 from gpuprof.worker.runners import Runner
 
 # Enough to plot and scroll through, and small enough to send for every case.

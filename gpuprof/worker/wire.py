@@ -16,7 +16,7 @@ from typing import IO, Any
 import msgspec
 import numpy as np
 
-from gpuprof.wgsl.layout import Data
+from gpuprof.wgsl.semantics.layout import Data
 
 _LENGTH = struct.Struct("<Q")
 

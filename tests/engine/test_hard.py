@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from gpuprof.kernel import generated
-from gpuprof.wgsl.layout import Layout
+from gpuprof.wgsl.semantics.layout import Layout
 from tests.helpers import DOUBLE, assert_passes, checked
 
 U32 = ("u32", "u32")

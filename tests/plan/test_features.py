@@ -3,9 +3,9 @@ import pytest
 from gpuprof.api.options import Request
 from gpuprof.devices.tint import Tint
 from gpuprof.errors import Unsupported
-from gpuprof.plan.limits import feature_uses
 from gpuprof.plan.program import Program
 from gpuprof.report.adapter import Adapter
+from gpuprof.wgsl.semantics.features import feature_uses
 from tests.helpers import Y_U32
 
 

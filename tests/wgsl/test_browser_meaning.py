@@ -3,8 +3,8 @@ import pytest
 import gpuprof
 from gpuprof.api.options import Request
 from gpuprof.report.records import Settings
-from gpuprof.wgsl import rewrites
-from gpuprof.wgsl.uniformity import divergent_barriers
+from gpuprof.wgsl.passes import rewrites
+from gpuprof.wgsl.semantics.uniformity import divergent_barriers
 from tests.helpers import KERNELS, Y_U32, assert_passes, checked
 
 HEAD = f"""{Y_U32}

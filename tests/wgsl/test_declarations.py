@@ -5,10 +5,10 @@ from hypothesis import strategies as st
 
 import gpuprof
 from gpuprof.errors import Error
-from gpuprof.wgsl import rewrites
-from gpuprof.wgsl.layout import Layout, field, field_paths
-from gpuprof.wgsl.types import Matrix, Scalar, Struct, describe_layout
-from gpuprof.wgsl.uniformity import divergent_barriers
+from gpuprof.wgsl.passes import rewrites
+from gpuprof.wgsl.semantics.layout import Layout, field, field_paths
+from gpuprof.wgsl.semantics.types import Matrix, Scalar, Struct, describe_layout
+from gpuprof.wgsl.semantics.uniformity import divergent_barriers
 from tests.helpers import KERNELS
 
 

@@ -9,7 +9,7 @@ from gpuprof.errors import Location
 from gpuprof.kernel.binding import BoundBuffer
 from gpuprof.kernel.model import Buffer
 from gpuprof.report.records import Settings
-from gpuprof.wgsl.layout import Layout
+from gpuprof.wgsl.semantics.layout import Layout
 from gpuprof.worker.checking import elements
 from gpuprof.worker.checking.verdicts import judge
 from tests.helpers import DOUBLE, DOUBLE_MANIFEST, KERNELS, QUICK, Y_U32, assert_passes, checked

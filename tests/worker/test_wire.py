@@ -8,7 +8,7 @@ import pytest
 
 import gpuprof
 from gpuprof.api import service
-from gpuprof.wgsl.layout import Data
+from gpuprof.wgsl.semantics.layout import Data
 from gpuprof.worker import messages
 from gpuprof.worker.wire import Receiver, Sender
 from tests.helpers import DOUBLE_MANIFEST, KERNELS, ROOT, Project, assert_passes, checked

@@ -22,7 +22,7 @@ from gpuprof.errors import DeviceError, Error, Unsupported
 from gpuprof.plan.model import Plan, Reset, Schedule
 from gpuprof.report.adapter import Adapter, Quirk
 from gpuprof.report.records import Settings
-from gpuprof.wgsl.layout import Data
+from gpuprof.wgsl.semantics.layout import Data
 
 # Its `webgpu` bundle forgets a captured graph's buffers after the first run, and this one does not.
 _ORT_ENTRY = "ort.all.min.mjs"

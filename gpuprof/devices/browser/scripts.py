@@ -10,7 +10,7 @@ from typing import Any
 
 from gpuprof.devices.native import recording, timestamps
 from gpuprof.devices.tint import FEATURES
-from gpuprof.plan.limits import SUBGROUP_MATRIX
+from gpuprof.wgsl.semantics.features import SUBGROUP_MATRIX
 
 # Each wait is a trip through the browser's GPU process, which can take milliseconds.
 SHORTEST_SAMPLE_US = 20_000.0

@@ -15,7 +15,7 @@ from gpuprof.devices.native.resources import Resources
 from gpuprof.devices.native.timestamps import Timer
 from gpuprof.plan.model import Plan
 from gpuprof.report.records import Settings
-from gpuprof.wgsl.layout import Data
+from gpuprof.wgsl.semantics.layout import Data
 
 
 class _Opened:

@@ -17,7 +17,7 @@ from gpuprof.devices.native.timestamps import Timer
 from gpuprof.errors import Unsupported
 from gpuprof.plan.builder import WRITABLE_TYPES
 from gpuprof.plan.model import Args, ArgsMode, Binding, BindingKind, Plan, Reset, Resource, ResourceKind, Schedule
-from gpuprof.wgsl.types import round_up
+from gpuprof.wgsl.semantics.types import round_up
 
 # With one slot there would be nothing to rotate.
 FEWEST_RING_SLOTS = 2

@@ -15,7 +15,7 @@ from gpuprof.devices.interface import Graph, Timing
 from gpuprof.errors import Error, Location, Unsupported
 from gpuprof.report.adapter import Adapter
 from gpuprof.report.records import ONNX_CPU, ONNX_PARTLY_CPU
-from gpuprof.wgsl.layout import Data
+from gpuprof.wgsl.semantics.layout import Data
 
 CPU = "CPUExecutionProvider"
 

@@ -11,7 +11,7 @@ from gpuprof.devices.wgpu.messages import compiler_error
 from gpuprof.errors import Diagnostic, Location
 from gpuprof.plan.builder import Planned
 from gpuprof.plan.program import Program, Target
-from gpuprof.wgsl import rewrites
+from gpuprof.wgsl.passes import rewrites
 from gpuprof.wgsl.source import Source
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from gpuprof.errors import Diagnostic, Location
-from gpuprof.wgsl.directives import undeclared_message
+from gpuprof.wgsl.preprocess.advice import undeclared_message
 from gpuprof.wgsl.source import Source
 
 _POSITION = re.compile(r"┌─ \w*:(\d+):(\d+)")

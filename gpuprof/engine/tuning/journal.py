@@ -16,7 +16,7 @@ from gpuprof.files import data_folder, resolve, text_key
 from gpuprof.kernel.data import digest
 from gpuprof.plan.case import Case, named_files
 from gpuprof.report.records import Result, Status, params_text
-from gpuprof.wgsl.constants import Value
+from gpuprof.wgsl.values import Value
 from gpuprof.worker.messages import HashData
 from gpuprof.worker.sent_case import SentCase
 

@@ -20,7 +20,7 @@ from gpuprof.report import statistics
 from gpuprof.report.analysis import by_problem, comparable_samples, do_the_same
 from gpuprof.report.records import Clock, Command, Result, Verdict
 from gpuprof.report.report import Report
-from gpuprof.wgsl.constants import Value
+from gpuprof.wgsl.values import Value
 
 DEFAULT_BUDGET = 64
 # A larger space is sampled, and never listed to see how much of it `require` leaves.

@@ -9,7 +9,7 @@ from gpuprof.engine.session import Session
 from gpuprof.errors import Error
 from gpuprof.kernel.configuration import HAS_SUBGROUP_MATRIX, sweep_configurations
 from gpuprof.plan.case import Case
-from gpuprof.wgsl.constants import Value
+from gpuprof.wgsl.values import Value
 from gpuprof.worker.messages import Reaches
 from gpuprof.worker.sent_case import SentCase
 

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from gpuprof.kernel.generated import scalar_types
-from gpuprof.wgsl.layout import Data, field, field_paths
+from gpuprof.wgsl.semantics.layout import Data, field, field_paths
 from gpuprof.worker.checking.elements import Compared
 from gpuprof.worker.checking.tolerance import DEFAULT_FACTORS, pieces, plain_size, typical_size
 from gpuprof.worker.reference import Reference

@@ -11,7 +11,7 @@ import numpy as np
 
 from gpuprof.kernel.binding import BoundBuffer
 from gpuprof.report.records import Element, OutputCheck
-from gpuprof.wgsl.layout import Data, field, field_paths
+from gpuprof.wgsl.semantics.layout import Data, field, field_paths
 from gpuprof.worker.checking.poison import FLOAT_POISON, bits, is_poison
 from gpuprof.worker.checking.tolerance import PIECE, Tolerance, pieces, tolerance
 

@@ -10,7 +10,7 @@ from dataclasses import replace
 import numpy as np
 
 from gpuprof.report.records import Fingerprint
-from gpuprof.wgsl.layout import Data, field, field_paths, field_type
+from gpuprof.wgsl.semantics.layout import Data, field, field_paths, field_type
 from gpuprof.worker.checking.poison import count_poison
 from gpuprof.worker.checking.tolerance import typical_size
 

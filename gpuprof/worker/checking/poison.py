@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from gpuprof.kernel.binding import BoundBuffer
-from gpuprof.wgsl.layout import Data, field, field_paths
+from gpuprof.wgsl.semantics.layout import Data, field, field_paths
 from gpuprof.worker.checking.tolerance import tolerance
 
 # Signalling NaNs. Arithmetic quiets one, so a NaN that was computed never looks like one that was left alone.

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from gpuprof.kernel.binding import BoundBuffer
-from gpuprof.wgsl.layout import Data
+from gpuprof.wgsl.semantics.layout import Data
 
 PIECE = 2**16
 # By the size of a float: the default rtol, and the default atol as a share of the output's typical size.

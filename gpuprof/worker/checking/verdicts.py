@@ -12,7 +12,7 @@ from gpuprof.kernel.generated import HUGE, TINY
 from gpuprof.plan.guards import loop_cap_message
 from gpuprof.report.adapter import Quirk
 from gpuprof.report.records import Check, Settings, StageShape, Status
-from gpuprof.wgsl.layout import Data, field, field_paths, field_type
+from gpuprof.wgsl.semantics.layout import Data, field, field_paths, field_type
 from gpuprof.worker.activities import Activity, Announce
 from gpuprof.worker.checking import elements
 from gpuprof.worker.checking.cancellation import excuse_cancellation

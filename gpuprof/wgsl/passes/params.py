@@ -6,11 +6,11 @@ import re
 from collections.abc import Mapping
 
 from gpuprof.errors import Error
-from gpuprof.wgsl.constants import Value, spell, spell_as
 from gpuprof.wgsl.declarations import Declaration, Module
-from gpuprof.wgsl.directives import Context
-from gpuprof.wgsl.reflection import Reflection
+from gpuprof.wgsl.preprocess.context import Context
+from gpuprof.wgsl.semantics.reflection import Reflection
 from gpuprof.wgsl.source import Edit
+from gpuprof.wgsl.values import Value, spell, spell_as
 
 _TYPE_NAME = re.compile(r"([fiu](16|32|64)|bool|(vec\d|mat\dx\d)[fhiu]|(vec\d|mat\dx\d|array|atomic)\s*<.*>)")
 

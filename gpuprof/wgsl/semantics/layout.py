@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gpuprof.wgsl.types import SCALAR_DTYPES, Array, Scalar, Struct, Type, Vector, round_up, runtime_array
+from gpuprof.wgsl.semantics.types import SCALAR_DTYPES, Array, Scalar, Struct, Type, Vector, round_up, runtime_array
 
 Data = NDArray[Any]
 Shape = tuple[int, ...]

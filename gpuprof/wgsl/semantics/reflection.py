@@ -9,10 +9,10 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from gpuprof.errors import Error, Location
-from gpuprof.wgsl.constants import Constant, NotConstant, Value, evaluate
+from gpuprof.wgsl.constants import Constant, NotConstant, evaluate
 from gpuprof.wgsl.declarations import Declaration, Module
-from gpuprof.wgsl.directives import missing_value
-from gpuprof.wgsl.types import (
+from gpuprof.wgsl.preprocess.advice import missing_value
+from gpuprof.wgsl.semantics.types import (
     SCALAR_DTYPES,
     Array,
     Matrix,
@@ -24,6 +24,7 @@ from gpuprof.wgsl.types import (
     Vector,
     round_up,
 )
+from gpuprof.wgsl.values import Value
 
 # Of types and constants defined by one another. WGSL itself promises 15 levels of types.
 MAX_DEFINITION_DEPTH = 60
@@ -78,6 +79,10 @@ class Reflection:
     def used_by(self, function: str) -> tuple[Variable, ...]:
         used = set(self.module.reachable(function))
         return tuple(self.variable(name) for name, declaration in self.resources.items() if declaration in used)
+
+    def sampled_with(self, function: str, sampler: str) -> tuple[Variable, ...]:
+        """The textures that a function, or one that it calls, reads through a sampler."""
+        return tuple(v for v in self.used_by(function) if isinstance(v.type, Texture) and not v.type.access)
 
     def variable(self, name: str) -> Variable:
         module, declaration = self.module, self.resources[name]
@@ -192,13 +197,16 @@ class Reflection:
         if (alias := self.module.named.get(name)) and alias.kind == "alias":
             with self._deeper(span.start):
                 return self._handle(alias.value, at)
-        if name == "sampler":
-            return Sampler()
-        if name == "texture_2d" and len(arguments) == 1:
-            return Texture(str(self.type(arguments[0])))
-        if name == "texture_storage_2d" and len(arguments) == 2:
-            return Texture(self.module.text(arguments[0]), self.module.text(arguments[1]))
-        raise Error(f"gpuprof cannot bind a `{name}`; it binds buffers, texture_2d, texture_storage_2d and sampler", at)
+        if name in ("sampler", "sampler_comparison"):
+            return Sampler(name == "sampler_comparison")
+        if name.startswith("texture_storage_") and len(arguments) == 2:
+            texel, access = (self.module.text(argument) for argument in arguments)
+            return Texture(texel, access, name.removeprefix("texture_storage_"))
+        if name.startswith("texture_depth_"):
+            return Texture("f32", "", name.removeprefix("texture_depth_"), depth=True)
+        if name.startswith("texture_"):
+            return Texture(str(self.type(arguments[0])) if arguments else "f32", "", name.removeprefix("texture_"))
+        raise Error(f"gpuprof cannot bind a `{name}`; it binds buffers, textures and samplers", at)
 
     @contextmanager
     def _deeper(self, index: int) -> Iterator[None]:

@@ -3,66 +3,29 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import dataclass
 from pathlib import Path
 
 from gpuprof.errors import Error, Location
-from gpuprof.files import Files, resolve
-from gpuprof.wgsl.constants import Constant, NotConstant, Value, evaluate, spell
+from gpuprof.files import resolve
+from gpuprof.wgsl.constants import Constant, NotConstant, evaluate
+from gpuprof.wgsl.preprocess.advice import missing_value
+from gpuprof.wgsl.preprocess.context import Context
 from gpuprof.wgsl.source import Edit, Source
 from gpuprof.wgsl.tokens import NAME, Token, split, without_comments
+from gpuprof.wgsl.values import spell
 
 MAX_INCLUDE_DEPTH = 32
 MAX_MACRO_DEPTH = 64
-# Counts every file read and every macro expanded, as either can double at each level.
-MAX_EXPANDED_CHARACTERS = 4 * 2**20
 
 # The attribute that `#pragma unroll` leaves behind, until the constants are known.
 UNROLL = "gpuprof_unroll"
 
 _DIRECTIVE = re.compile(r"^[^\S\n]*#(?!\{)[^\S\n]*(\w*)((?:\\\n|[^\n])*)", re.MULTILINE)
 _PLACEHOLDER = re.compile(rf"\{{\{{[ \t]*({NAME})[ \t]*\}}\}}|[$#]\{{[ \t]*({NAME})[ \t]*\}}")
-_ODD_SPACE = re.compile("[\u00a0\u1680\u2000-\u200a\u202f\u205f\u3000]|([\u200b\u2060\ufeff\u00ad\x1a])")
 _DEFINITION = re.compile(rf"({NAME})(?:\(([^)]*)\))?(.*)", re.DOTALL)
 _DEFINED = re.compile(rf"\bdefined\s*(?:\(\s*({NAME})\s*\)|({NAME}))")
-
-
-def undeclared_message(name: str) -> str:
-    return f"`{name}` is not declared; if the host supplies it, {missing_value(name)}"
-
-
-def missing_value(name: str) -> str:
-    return f"give it with --set {name}=VALUE, or under [params] in the manifest"
-
-
-@dataclass
-class Context:
-    """What one shader's files are read with, and what reading them found."""
-
-    params: Mapping[str, Value]
-    folders: Sequence[Path] = ()
-    files: Files = field(default_factory=Files)
-    texts: dict[str, str] = field(default_factory=dict)
-    substitutions: dict[str, None] = field(default_factory=dict)
-    spent: int = 0
-
-    def note(self, name: str, how: str) -> None:
-        self.substitutions[f"{name} = {spell(self.params[name])} {how}"] = None
-
-    def spend(self, characters: int, source: Source, offset: int) -> None:
-        # Each expansion has a cost of its own, however short it is.
-        self.spent += characters + 16
-        if self.spent > MAX_EXPANDED_CHARACTERS:
-            raise source.error(offset, f"includes and macros expand to over {MAX_EXPANDED_CHARACTERS // 2**20} MiB")
-
-    def read(self, path: Path, wanted_at: Location | None) -> Source:
-        text = self.texts[str(path)] = self.files.read(path, wanted_at)
-        source = Source.of(str(path), text)
-        if "\0" in text:
-            raise source.error(text.index("\0"), "the source holds a NUL character, where wgpu would cut it short")
-        self.spend(len(text), source, 0)
-        return source.edit(Edit(*m.span(), "" if m[1] else " ") for m in _ODD_SPACE.finditer(text))
 
 
 @dataclass(frozen=True)

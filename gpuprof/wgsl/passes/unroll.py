@@ -7,12 +7,13 @@ import re
 from collections.abc import Mapping
 
 from gpuprof.errors import Error
-from gpuprof.wgsl.constants import Value, spell_as
 from gpuprof.wgsl.declarations import Module
-from gpuprof.wgsl.directives import MAX_EXPANDED_CHARACTERS, UNROLL
-from gpuprof.wgsl.reflection import Reflection
+from gpuprof.wgsl.preprocess.context import MAX_EXPANDED_CHARACTERS
+from gpuprof.wgsl.preprocess.directives import UNROLL
+from gpuprof.wgsl.semantics.reflection import Reflection
 from gpuprof.wgsl.source import Source
 from gpuprof.wgsl.statements import parse_block
+from gpuprof.wgsl.values import Value, spell_as
 
 MAX_TURNS = 1024
 

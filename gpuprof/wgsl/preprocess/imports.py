@@ -11,9 +11,10 @@ from pathlib import Path
 
 from gpuprof.errors import Error, Location, did_you_mean
 from gpuprof.files import resolve
-from gpuprof.wgsl.conditions import apply_conditions
 from gpuprof.wgsl.declarations import Module
-from gpuprof.wgsl.directives import MAX_INCLUDE_DEPTH, Context, Directives
+from gpuprof.wgsl.preprocess.conditions import apply_conditions
+from gpuprof.wgsl.preprocess.context import Context
+from gpuprof.wgsl.preprocess.directives import MAX_INCLUDE_DEPTH, Directives
 from gpuprof.wgsl.source import Edit, Source
 from gpuprof.wgsl.tokens import MAX_NESTING, NAME, without_comments
 from gpuprof.wgsl.words import FUNCTIONS

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 
 from gpuprof.errors import Error
 from gpuprof.wgsl.declarations import Declaration, Module
-from gpuprof.wgsl.reflection import Reflection
+from gpuprof.wgsl.semantics.reflection import Reflection
+from gpuprof.wgsl.semantics.types import Array, Matrix, Scalar, Struct, Type, has_atomics
 from gpuprof.wgsl.source import Edit, Source
 from gpuprof.wgsl.statements import declared_name
-from gpuprof.wgsl.types import Array, Matrix, Scalar, Struct, Type, has_atomics
 from gpuprof.wgsl.words import SUBGROUP_VALUES
 
 MAX_UNROLLED_STORES = 8

@@ -128,15 +128,24 @@ class Texture:
 
     texel: str
     access: str = ""
+    # As WGSL spells it: 1d, 2d, 2d_array, 3d, cube, cube_array, multisampled_2d or external.
+    dimension: str = "2d"
+    depth: bool = False
 
     def __str__(self) -> str:
-        return f"texture_storage_2d<{self.texel}, {self.access}>" if self.access else f"texture_2d<{self.texel}>"
+        if self.access:
+            return f"texture_storage_{self.dimension}<{self.texel}, {self.access}>"
+        if self.depth:
+            return f"texture_depth_{self.dimension}"
+        return "texture_external" if self.dimension == "external" else f"texture_{self.dimension}<{self.texel}>"
 
 
 @dataclass(frozen=True)
 class Sampler:
+    comparison: bool = False
+
     def __str__(self) -> str:
-        return "sampler"
+        return "sampler_comparison" if self.comparison else "sampler"
 
 
 def runtime_array(type_: Type) -> Array | None:

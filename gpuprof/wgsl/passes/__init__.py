@@ -1,0 +1,1 @@
+"""From one tree to another: params, unrolling, and each dialect's rewrites."""

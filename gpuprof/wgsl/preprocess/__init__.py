@@ -1,0 +1,1 @@
+"""Includes, macros, conditions and imports, into one `Source` with its map."""

@@ -1,0 +1,1 @@
+"""What a tree means: names, types, constants, layout, accesses and uniformity."""
