@@ -106,7 +106,10 @@ class _Linker:
         if self.depth > MAX_INCLUDE_DEPTH:
             raise Error(f"imports are nested over {MAX_INCLUDE_DEPTH} deep", wanted_at)
         directives = Directives(self.context, self.directives.macros) if self.units else self.directives
-        source = apply_conditions(directives.expand(path, wanted_at), directives.is_defined)
+        parts: list[Source] = []
+        for file in () if self.units else self.context.prelude:
+            parts += (directives.expand(file, wanted_at), Source.generated("\n"))
+        source = apply_conditions(Source.join([*parts, directives.expand(path, wanted_at)]), directives.is_defined)
         source, imports = _take_imports(source)
         unit = self.units[path] = _Unit(path, Module(source), {alias: name for name, alias, _ in imports})
         self.depth += 1
