@@ -12,6 +12,7 @@ from gpuprof.api.service import complete, shared_engine, start, start_doctor
 from gpuprof.engine.events import Event, Printed
 from gpuprof.errors import DeviceError, Error
 from gpuprof.kernel.catalog import load_kernel
+from gpuprof.kernel.configuration import uniform_override
 from gpuprof.kernel.model import Kernel
 from gpuprof.report.diagnosis import Diagnosis
 from gpuprof.report.gate import Comparison, compare_reports
@@ -22,14 +23,25 @@ from gpuprof.wgsl.values import Value
 __all__ = ["DeviceError", "Error", "Kernel", "Report", "Result", "check", "compare", "doctor", "load", "run", "tune"]
 
 
-def load(kernel: StrPath, *, include: Sequence[StrPath] = (), params: Mapping[str, Value] | None = None) -> Kernel:
-    """Read a built-in, a manifest, a folder that holds `kernel.toml`, or a bare .wgsl file. None of its Python runs.
+def load(
+    kernel: StrPath,
+    *,
+    include: Sequence[StrPath] = (),
+    params: Mapping[str, Value] | None = None,
+    prelude: StrPath | Sequence[StrPath] = (),
+) -> Kernel:
+    """Read a built-in, a manifest, a folder that holds `kernel.toml`, or a bare file. None of its Python runs.
 
-    `include` adds folders in which imports are found. `params` fills the placeholders of a bare file.
+    `include` adds folders in which imports are found. `params` fills the placeholders of a bare file. The files of
+    `prelude` are joined in front of each source.
     """
     if not isinstance(kernel, str | os.PathLike):
         raise Error(f"a kernel is named by text or a path, not by {type(kernel).__name__}")
-    return load_kernel(kernel, None, [include] if isinstance(include, str | os.PathLike) else include, params)
+    request = Request.of("load", kernel, {"include": include, "prelude": prelude})
+    loaded = load_kernel(kernel, None, request.include, params, request.prelude)
+    if loaded.guessed and (name := uniform_override(params or {})):
+        raise Error(f'"{name}" is not a placeholder; give it in the params of check, run or tune')
+    return loaded
 
 
 def check(kernel: KernelLike | Sequence[KernelLike], **options: Unpack[Options]) -> Report:

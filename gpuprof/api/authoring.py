@@ -4,20 +4,21 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from gpuprof.api.options import Request
 from gpuprof.errors import Error
 from gpuprof.files import Files, reason
-from gpuprof.kernel.catalog import BUILTIN_FOLDER, MANIFEST_NAME, WGSL_SUFFIXES, absolute, load_kernel
+from gpuprof.kernel.catalog import BUILTIN_FOLDER, MANIFEST_NAME, absolute, file_of, is_bare, load_kernel
+from gpuprof.kernel.configuration import uniform_override
 from gpuprof.kernel.guess import guess_manifest, reference_template
 from gpuprof.kernel.model import Kernel
 from gpuprof.kernel.toml_table import Table
 from gpuprof.kernel.toml_text import toml_key, toml_pair, toml_value
 from gpuprof.report.records import ONNX_VARIANT, Result
 from gpuprof.report.report import StrPath
-from gpuprof.wgsl.values import Value
 
 TEMPLATES = BUILTIN_FOLDER / "_templates"
 LIBRARY = "_lib"
@@ -41,19 +42,20 @@ def create_files(texts: Mapping[Path, str]) -> list[Path]:
     return made
 
 
-def write_guesses(
-    file: StrPath, include: Sequence[StrPath], params: Mapping[str, Value], files: Files | None = None
-) -> list[Path]:
-    """FILE.toml, and a reference to fill in, beside FILE.wgsl."""
+def write_guesses(file: StrPath, request: Request) -> list[Path]:
+    """FILE.toml, and a reference to fill in, beside a bare file."""
     path = absolute(file)
-    if path.suffix.lower() not in WGSL_SUFFIXES:
-        raise Error(f"{file} is not a .wgsl file")
-    kernel = load_kernel(path, files, include, params)
+    if not is_bare(path):
+        raise Error(f"{file} is not a .wgsl file, or a program with WGSL in a string")
+    params = request.selection.first_params
+    if name := uniform_override(params):
+        raise Error(f'"{name}" is not a param; leave it out, and then set it under [args] in the manifest')
+    kernel = load_kernel(path, request.files, request.include, params, request.prelude)
     reference = path.with_name(f"{path.stem}_reference.py")
     buffers = next(iter(kernel.variants.values())).buffers.values()
     texts = {
         path.with_suffix(".toml"): guess_manifest(
-            path, kernel.files, kernel.include, params, f"{reference.name}:reference"
+            path, kernel.files, kernel.include, params, f"{reference.name}:reference", kernel.extra_prelude
         )
     }
     if not reference.exists():
@@ -97,7 +99,7 @@ def duplicate_variant(kernel: Kernel, variant: str, name: str) -> tuple[str, dic
         path: path.with_name(f"{name}{'_' + path.stem if len(originals) > 1 else ''}{path.suffix}")
         for path in originals
     }
-    if taken := next((copy for copy in copies.values() if kernel.files.exists(copy)), None):
+    if taken := next((copy for copy in map(file_of, copies.values()) if kernel.files.exists(copy)), None):
         raise Error(f"{taken} already exists; choose another name")
     written: Any = table.get("stages", document.get("stages"))
     relative = [Path(os.path.relpath(copies[stage.source], kernel.path.parent)).as_posix() for stage in stages]
@@ -110,7 +112,7 @@ def duplicate_variant(kernel: Kernel, variant: str, name: str) -> tuple[str, dic
     lines = [] if "variants" in document else ["", f"[variants.{variant}]"]
     lines += ["", f"[variants.{toml_key(name)}]", *(toml_pair(item, value) for item, value in table.items())]
     manifest = kernel.manifest.rstrip("\n") + "\n" + "\n".join(lines) + "\n"
-    return manifest, {copy: kernel.files.read(path) for path, copy in copies.items()}
+    return manifest, {file_of(copy): kernel.files.read(file_of(path)) for path, copy in copies.items()}
 
 
 def winning_params(result: Result) -> str:

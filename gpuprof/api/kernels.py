@@ -9,22 +9,30 @@ from gpuprof.kernel.catalog import (
     MANIFEST_NAME,
     builtin_names,
     example_name,
+    file_of,
+    is_host,
     load_kernel,
     locate,
     short_name,
+    wgsl_files,
 )
 from gpuprof.kernel.model import Kernel
+from gpuprof.wgsl.preprocess.hosts import HOST_SUFFIXES
 
 __all__ = [
+    "HOST_SUFFIXES",
     "MANIFEST_NAME",
     "Kernel",
     "builtin_manifests",
     "builtin_names",
     "example_name",
+    "file_of",
     "is_builtin",
+    "is_host",
     "load_kernel",
     "locate",
     "short_name",
+    "wgsl_files",
 ]
 
 

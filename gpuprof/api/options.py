@@ -42,6 +42,7 @@ class Options(TypedDict, total=False):
     preset: str | None
     inputs: Mapping[str, Any]
     include: Sequence[StrPath]
+    prelude: StrPath | Sequence[StrPath]
     adapter: str | Sequence[str] | None
     browser: bool
     onnx: bool
@@ -71,6 +72,7 @@ class Request:
     save_outputs: Path | None = None
     budget: int = DEFAULT_BUDGET
     files: Files = field(default_factory=Files)
+    prelude: Sequence[StrPath] = ()
 
     @staticmethod
     def of(command: str, kernel: KernelLike | Sequence[KernelLike], options: Mapping[str, Any]) -> Request:
@@ -94,8 +96,19 @@ class Request:
         budget = int(_number(given, "budget", DEFAULT_BUDGET, 1, MAX_CASES))
         save = absolute(given["save_outputs"]) if "save_outputs" in given else None
         return Request(
-            command, _several(kernel), selection, _settings(given), _several(given.get("include", ())), save, budget
+            command,
+            _several(kernel),
+            selection,
+            _settings(given),
+            include=_several(given.get("include", ())),
+            save_outputs=save,
+            budget=budget,
+            prelude=_several(given.get("prelude", ())),
         )
+
+    def with_kernels(self, kernels: Sequence[Kernel]) -> Request:
+        """For those that `load` gave, which already have the folders and the prelude."""
+        return replace(self, kernels=kernels, include=(), prelude=())
 
     def load(self) -> list[Kernel]:
         """A kernel that is already loaded is read again only if the options change how."""
@@ -105,10 +118,12 @@ class Request:
             if not isinstance(kernel, Kernel | str | os.PathLike):
                 raise Error(f"a kernel is a Kernel, a name or a path, not {type(kernel).__name__}")
             if not isinstance(kernel, Kernel):
-                kernel = load_kernel(kernel, self.files, self.include, first)
-            elif self.include or (kernel.guessed and first):
+                kernel = load_kernel(kernel, self.files, self.include, first, self.prelude)
+            elif self.include or self.prelude or (kernel.guessed and first):
                 known = {**kernel.params, **first}
-                kernel = load_kernel(kernel.path, kernel.files, [*self.include, *kernel.extra_include], known)
+                include = [*self.include, *kernel.extra_include]
+                prelude = [*self.prelude, *kernel.extra_prelude]
+                kernel = load_kernel(kernel.path, kernel.files, include, known, prelude)
             kernels.append(kernel)
         if not kernels:
             raise Error("name a kernel")
@@ -142,8 +157,8 @@ def _check_kinds(given: Mapping[str, Any]) -> None:
             raise Error(f"{name} must be one path, not {value!r}")
         if name in _SWITCHES and isinstance(value, str):
             raise Error(f"{name} must be True or False, not {value!r}")
-        if name in ("variant", "variants", "strategy", "strategies", "include"):
-            kinds = (str, os.PathLike) if name == "include" else str
+        if name in ("variant", "variants", "strategy", "strategies", "include", "prelude"):
+            kinds = (str, os.PathLike) if name in ("include", "prelude") else str
             if not all(isinstance(item, kinds) for item in _several(value)):
                 raise Error(f"{name} must be a name or a list of names, not {value!r}")
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import replace
 
 from gpuprof.api.kernels import is_builtin
 from gpuprof.api.options import Request
@@ -22,4 +21,4 @@ def vetted(request: Request, trusted_folders: Iterable[str]) -> Request:
     folders = {str(path.parent) for kernel in kernels for path in kernel.python_files if not is_builtin(path)}
     if unknown := sorted(folders - set(trusted_folders)):
         raise FoldersNotAllowed(unknown)
-    return replace(request, kernels=kernels, include=())
+    return request.with_kernels(kernels)

@@ -15,7 +15,7 @@ from gpuprof.api import authoring, service
 from gpuprof.api.choices import parse_values
 from gpuprof.api.files import check_outputs
 from gpuprof.api.jobs import Compiled
-from gpuprof.api.kernels import builtin_names, locate
+from gpuprof.api.kernels import builtin_names, file_of, locate
 from gpuprof.api.options import Request
 from gpuprof.api.reports import Command, Report, Result, Status, is_report
 from gpuprof.api.wording import case_labels, format_bytes, shorten_paths
@@ -62,7 +62,7 @@ def _loaded(request: Request) -> Request:
         if kernel.guessed:
             say(f"{kernel.path.name} has no manifest, so gpuprof guessed; `gpuprof new` saves this to edit:\n")
             say(*(f"    {line}" for line in kernel.manifest.splitlines()[3:] if line), "")
-    return replace(request, kernels=kernels, include=())
+    return request.with_kernels(kernels)
 
 
 def _print_troubles(results: Sequence[Result]) -> None:
@@ -154,7 +154,7 @@ def _print_compiled(heading: str, compiled: Compiled, show: Show) -> None:
 
 def write_manifest(file: str, options: Mapping[str, Any]) -> None:
     request = _request("new", [file], options)
-    made = authoring.write_guesses(file, request.include, request.selection.first_params)
+    made = authoring.write_guesses(file, request)
     say(shorten_paths(f"Wrote {' and '.join(map(str, made))}."))
     say(shorten_paths(f"Check the guesses, fill in the reference, then: gpuprof run {made[0]}"))
 
@@ -181,7 +181,7 @@ def export(kernel: str, html: str, options: Mapping[str, Any]) -> None:
 def open_window(target: str | None, options: Mapping[str, Any], commands: Sequence[str]) -> int:
     if target and target.isidentifier() and target not in builtin_names() and not Path(target).is_dir():
         raise Error(f'no command or kernel "{target}"{did_you_mean(target, [*commands, *builtin_names()])}')
-    if target and not (path := Path(target) if is_report(target) else locate(target)).exists():
+    if target and not (path := Path(target) if is_report(target) else file_of(locate(target))).exists():
         raise Error(f"cannot read {path}: no such file")
     displays = ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM")
     if sys.platform == "linux" and not any(os.environ.get(name) for name in displays):
@@ -193,4 +193,4 @@ def open_window(target: str | None, options: Mapping[str, Any], commands: Sequen
             f"the window cannot start: {error}; it needs PySide6, pyqtgraph and Qt's system libraries (see the README)"
         ) from None
     params = _pairs(options["params"], "--set", "NAME=VALUE")
-    return run_application(target, options["include"] or [], params, signals.stop_with)
+    return run_application(target, options["include"] or [], params, options["prelude"] or [], signals.stop_with)

@@ -72,7 +72,7 @@ def _root(
     """
 
 
-@_command("open", {"params": flags.Params, "include": flags.Include})
+@_command("open", flags.READING)
 def _open(
     kernel: Annotated[str | None, typer.Argument(metavar="[KERNEL]", help="A kernel, or a saved report.")] = None,
     **options: Any,
@@ -124,9 +124,9 @@ def _inspect(kernel: flags.Kernel, generated: flags.Generated = False, **options
     return actions.compile_kernels([kernel], options, show)
 
 
-@_command("new", {"params": flags.Params, "include": flags.Include})
-def _new(file: Annotated[str, typer.Argument(metavar="FILE.wgsl")], **options: Any) -> None:
-    """Write FILE.toml beside a WGSL file, ready to run."""
+@_command("new", flags.READING)
+def _new(file: Annotated[str, typer.Argument(metavar="FILE")], **options: Any) -> None:
+    """Write FILE.toml beside a WGSL file, or a program with WGSL in a string, ready to run."""
     from gpuprof.cli import actions
 
     actions.write_manifest(file, options)

@@ -6,7 +6,10 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-_KERNEL = "A built-in name, a .toml manifest, a folder that holds kernel.toml, or a .wgsl file."
+_KERNEL = (
+    "A built-in name, a .toml manifest, a folder that holds kernel.toml, a .wgsl file, "
+    "or a program with WGSL in a string, as FILE or FILE:LINE."
+)
 
 Kernel = Annotated[str, Argument(metavar="KERNEL", help=_KERNEL)]
 Kernels = Annotated[list[str], Argument(metavar="KERNEL...", help=_KERNEL)]
@@ -33,6 +36,9 @@ Inputs = Annotated[
     list[str] | None, _option("--input", "BUFFER=FILE", "Fill a buffer from a .npy, .npz or .bin file. Repeatable.")
 ]
 Include = Annotated[list[str] | None, _option("-I", "DIR", "A folder in which imports are found. Repeatable.")]
+Prelude = Annotated[
+    list[str] | None, _option("--prelude", "FILE", "Join a file in front of the source, as a host would. Repeatable.")
+]
 Adapters = Annotated[
     list[str] | None, _option("--adapter", "TEXT", "wgpu, dawn, part of an adapter's name, or its number. Repeatable.")
 ]
@@ -64,10 +70,11 @@ Generated = Annotated[bool, _switch("--generated", "Print only the WGSL that the
 Html = Annotated[str, _option("--html", "FILE", "The page to write.")]
 
 # Each option's name in Python, its declaration and its default.
+READING = {"params": Params, "include": Include, "prelude": Prelude}
 SHARED = {
     "variants": Variants, "strategies": Strategies, "params": Params, "preset": Preset, "inputs": Inputs,
-    "include": Include, "adapter": Adapters, "browser": Browser, "seed": Seed, "batch": Batch, "timeout": Timeout,
-    "time": Time, "no_runtime_checks": NoRuntimeChecks, "no_rewrites": NoRewrites,
+    "include": Include, "prelude": Prelude, "adapter": Adapters, "browser": Browser, "seed": Seed, "batch": Batch,
+    "timeout": Timeout, "time": Time, "no_runtime_checks": NoRuntimeChecks, "no_rewrites": NoRewrites,
 }  # fmt: skip
 CHECKING = {
     "hard": Hard, "pattern": Pattern, "repeat": Repeat, "onnx": Onnx, "onnx_web": OnnxWeb,

@@ -1,4 +1,4 @@
-"""From what the user named to a kernel: a built-in, a manifest, a folder or a bare .wgsl file."""
+"""From what the user named to a kernel: a built-in, a manifest, a folder, or a bare file of WGSL or of a host."""
 
 from __future__ import annotations
 
@@ -9,9 +9,11 @@ from pathlib import Path
 
 from gpuprof.errors import Error, did_you_mean
 from gpuprof.files import Files
+from gpuprof.kernel.configuration import ARGS_PREFIX
 from gpuprof.kernel.guess import guess_manifest
 from gpuprof.kernel.manifest import read_manifest
 from gpuprof.kernel.model import Kernel
+from gpuprof.wgsl.preprocess.hosts import HOST_SUFFIXES, split_line
 from gpuprof.wgsl.values import Value
 
 BUILTIN_FOLDER = Path(__file__).parent.parent / "shaders"
@@ -38,8 +40,27 @@ def absolute(path: str | os.PathLike[str]) -> Path:
     return Path(os.path.abspath(os.path.expanduser(path)))  # noqa: PTH100, PTH111  (keeps links; never raises)
 
 
+def file_of(path: Path) -> Path:
+    """The file on disk, without the line of `host.py:12`."""
+    return split_line(path)[0]
+
+
+def is_host(path: Path) -> bool:
+    """Whether it names a program that keeps WGSL in a string."""
+    return file_of(path).suffix.lower() in HOST_SUFFIXES
+
+
+def is_bare(path: Path) -> bool:
+    return path.suffix.lower() in WGSL_SUFFIXES or is_host(path)
+
+
+def wgsl_files(kernel: Kernel) -> list[Path]:
+    """The files on disk that hold its sources and its prelude."""
+    return list(dict.fromkeys(file_of(path) for path in (*kernel.sources, *kernel.prelude)))
+
+
 def locate(target: str | os.PathLike[str]) -> Path:
-    """The manifest or the bare file."""
+    """The manifest or the bare file. The name of a host's file may end in `:LINE`."""
     is_word = isinstance(target, str) and not set(target) & set("/\\.")
     if is_word and target in builtin_names():
         return BUILTIN_FOLDER / target / MANIFEST_NAME
@@ -48,8 +69,11 @@ def locate(target: str | os.PathLike[str]) -> Path:
         return path / MANIFEST_NAME
     if is_word:
         raise Error(f'no built-in kernel or folder "{target}"{did_you_mean(str(target), builtin_names())}')
-    if path.suffix.lower() not in (".toml", *WGSL_SUFFIXES):
-        raise Error(f"{target} is not a .toml manifest, a .wgsl file, or a folder that holds {MANIFEST_NAME}")
+    if path.suffix.lower() != ".toml" and not is_bare(path):
+        raise Error(
+            f"{target} is not a .toml manifest, a .wgsl file, a folder that holds {MANIFEST_NAME}, "
+            f"or a program with WGSL in a string ({' '.join(HOST_SUFFIXES)})"
+        )
     return path
 
 
@@ -68,6 +92,7 @@ def load_kernel(
     files: Files | None = None,
     include: Sequence[str | os.PathLike[str]] = (),
     params: Mapping[str, Value] | None = None,
+    prelude: Sequence[str | os.PathLike[str]] = (),
 ) -> Kernel:
     """`params` matter only to a bare file, which may not be readable without them."""
     path = locate(target)
@@ -75,10 +100,23 @@ def load_kernel(
     folders = tuple(absolute(folder) for folder in include)
     if missing := next((folder for folder in folders if not folder.is_dir()), None):
         raise Error(f"the include folder {missing} does not exist")
-    if path.suffix.lower() in WGSL_SUFFIXES:
-        text = guess_manifest(path, files, folders, params or {})
-        kernel = read_manifest(path.stem, path, text, files, guesses_label(path))
-        return replace(kernel, guessed=True, extra_include=folders)
+    joined = tuple(dict.fromkeys(absolute(file) for file in prelude))
+    if missing := next((file for file in joined if not files.exists(file_of(file))), None):
+        raise Error(f"the prelude {missing} {'is not a file' if os.path.lexists(missing) else 'does not exist'}")
+    if is_bare(path):
+        # `args.job.fill` overrides one value of whatever is guessed, and so is no param of the guess.
+        values = {name: value for name, value in (params or {}).items() if not name.startswith(ARGS_PREFIX)}
+        text = guess_manifest(path, files, folders, values, prelude=joined)
+        kernel = read_manifest(short_name(path), path, text, files, guesses_label(path))
+        return replace(kernel, guessed=True, extra_include=folders, extra_prelude=joined)
     kernel = read_manifest(short_name(path), path, files.read(path), files)
-    builtin = path.parent.parent == BUILTIN_FOLDER
-    return replace(kernel, include=(*folders, *kernel.include), extra_include=folders, builtin=builtin)
+    # A file that was joined twice would declare everything twice.
+    joined = tuple(file for file in joined if file not in kernel.prelude)
+    return replace(
+        kernel,
+        include=(*folders, *kernel.include),
+        extra_include=folders,
+        prelude=(*joined, *kernel.prelude),
+        extra_prelude=joined,
+        builtin=path.parent.parent == BUILTIN_FOLDER,
+    )

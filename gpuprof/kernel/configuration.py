@@ -128,6 +128,11 @@ def declared_params(kernel: Kernel) -> list[str]:
     return list(dict.fromkeys([*kernel.params, *own, *adapter_facts(Adapter(""))]))
 
 
+def uniform_override(names: Iterable[str]) -> str | None:
+    """The first name, such as `args.job.fill`, that sets one value of a uniform and is no param."""
+    return next((name for name in names if name.startswith(ARGS_PREFIX)), None)
+
+
 def takes_param(kernel: Kernel, name: str, sweep: Sweep) -> bool:
     """Whether the manifest declares it, or the WGSL has a constant, a field or a placeholder that it could set."""
     if name in declared_params(kernel):

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from gpuprof.errors import Error, did_you_mean
+from gpuprof.kernel.catalog import file_of, wgsl_files
 from gpuprof.kernel.configuration import (
     Configuration,
     Sweep,
@@ -73,7 +74,7 @@ def named_files(cases: Sequence[Case]) -> set[Path]:
     kernels = {case.configuration.kernel.path: case.configuration.kernel for case in cases}.values()
     given = (source for case in cases for source in case.configuration.inputs.values())
     found = {source.path for source in given if isinstance(source, DataFile)}
-    return found.union(*([k.path, *k.sources, *k.python_files, *k.data_files] for k in kernels))
+    return found.union(*([file_of(k.path), *wgsl_files(k), *k.python_files, *k.data_files] for k in kernels))
 
 
 @dataclass(frozen=True)

@@ -47,6 +47,7 @@ def _selection_options(kernel: Kernel, selection: Selection) -> list[tuple[str, 
             source = f"{source.path}:{source.key}" if source.key else source.path
         options.append(("--input", f"{name}={source if isinstance(source, str | os.PathLike) else name + '.npy'}"))
     options += [("-I", folder) for folder in kernel.extra_include]
+    options += [("--prelude", file) for file in kernel.extra_prelude]
     if list(selection.adapters) != [""]:
         options += [("--adapter", text or "0") for text in selection.adapters]
     return options

@@ -14,11 +14,14 @@ SWITCH_INTERVAL_S = 0.0002
 
 
 def create_window(
-    target: str | None = None, include: Sequence[str] = (), params: Mapping[str, str] | None = None
+    target: str | None = None,
+    include: Sequence[str] = (),
+    params: Mapping[str, str] | None = None,
+    prelude: Sequence[str] = (),
 ) -> MainWindow:
     sys.setswitchinterval(SWITCH_INTERVAL_S)
     window = MainWindow()
-    window.workspace.open_first(target, include, params or {})
+    window.workspace.open_first(target, include, params or {}, prelude)
     window.show()
     return window
 
@@ -27,11 +30,12 @@ def run_application(
     target: str | None,
     include: Sequence[str],
     params: Mapping[str, str],
+    prelude: Sequence[str],
     on_signal: Callable[[Callable[[], object]], None],
 ) -> int:
     """`on_signal` is told how to close the window, which keeps unsaved text."""
     application = QApplication(sys.argv[:1])
     application.setApplicationName("gpuprof")
-    window = create_window(target, include, params)
+    window = create_window(target, include, params, prelude)
     on_signal(window.close)
     return application.exec()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import time
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -12,7 +13,7 @@ from PySide6.QtCore import QObject, QTimer, Signal
 
 from gpuprof.api import live, service
 from gpuprof.api.jobs import Compiled, Engine, Event, Finished, Job, Stopped
-from gpuprof.api.kernels import Kernel
+from gpuprof.api.kernels import Kernel, file_of, wgsl_files
 from gpuprof.api.options import Request
 from gpuprof.api.reports import Status
 from gpuprof.errors import Diagnostic, Error
@@ -88,7 +89,7 @@ class Compiling(QObject):
             (kernel,) = request.load()
             self._post(job.number, self._take_kernel, kernel)
             order = sorted(kernel.variants, key=lambda name: name != first)
-            for variant, compiled in live.compile_variants(job, replace(request, kernels=[kernel], include=()), order):
+            for variant, compiled in live.compile_variants(job, request.with_kernels([kernel]), order):
                 self._post(job.number, self._take_compiled, variant, compiled, variant == order[0])
                 if self._job and self._job.number > job.number:
                     return
@@ -102,8 +103,18 @@ class Compiling(QObject):
     def _fail(self, error: BaseException) -> None:
         problems = error.diagnostics if isinstance(error, Error) else (Diagnostic(describe_error(error)),)
         self.state.load_problems = problems
+        self._show_files_of(problems)
         self.state.compiled_changed.emit()
         self.settled.emit(False)
+
+    def _show_files_of(self, problems: Sequence[Diagnostic]) -> None:
+        """A mistake in a prelude or an import can keep a bare file from loading, and must still be within reach."""
+        state = self.state
+        named = dict.fromkeys(Path(problem.location.path) for problem in problems if problem.location)
+        closed = [path for path in named if path.is_absolute() and path not in state.open_paths]
+        if opened := [path for path in closed if state.documents.open(path)]:
+            state.open_paths = [*state.open_paths, *opened]
+            state.files_changed.emit()
 
     def _take_kernel(self, kernel: Kernel) -> None:
         state = self.state
@@ -131,12 +142,14 @@ class Compiling(QObject):
         kernel = self.state.kernel
         assert kernel
         imports = sorted(Path(path) for compiled in state.compiled.values() for path in compiled.texts)
-        wanted = dict.fromkeys([*kernel.sources, kernel.path, *kernel.python_files, *imports])
+        wanted = dict.fromkeys([*wgsl_files(kernel), file_of(kernel.path), *kernel.python_files, *imports])
         # A file with edits keeps its tab, even while a mistake hides the import that brought it.
         wanted |= {p: None for p in state.open_paths if state.documents.items[p].modified or (p == state.current_path)}
         paths = [path for path in wanted if state.documents.open(path)]
         if paths != state.open_paths:
-            first_load = state.open_paths == [state.target] and not state.documents.items[state.target].modified
+            first_load = (
+                state.open_paths == [state.target_file] and not state.documents.items[state.target_file].modified
+            )
             state.open_paths = paths
             if first_load or state.current_path not in paths:
                 state.current_path = next(iter(paths), None)

@@ -11,6 +11,7 @@ from PySide6.QtWidgets import QDialog, QFileDialog, QInputDialog, QWidget
 from gpuprof.api import authoring
 from gpuprof.api.adapters import choose_browser, describe_adapter
 from gpuprof.api.choices import as_command_line
+from gpuprof.api.kernels import HOST_SUFFIXES
 from gpuprof.api.reports import Command, Diagnosis, Report
 from gpuprof.errors import Error
 from gpuprof.ui import widgets
@@ -48,7 +49,9 @@ class FileDialogs:
         return self.state.kernel.name if self.state.kernel else "kernel"
 
     def open(self) -> None:
-        if path := self._existing("Open a kernel or a report", "Kernels and reports (*.toml *.wgsl *.wesl *.json)"):
+        hosts = " ".join(f"*{suffix}" for suffix in HOST_SUFFIXES)
+        kinds = f"Kernels and reports (*.toml *.wgsl *.wesl *.json);;Programs with WGSL in a string ({hosts})"
+        if path := self._existing("Open a kernel or a report", kinds):
             self.workspace.open(path)
 
     def new_from_template(self, template: str) -> None:

@@ -85,7 +85,7 @@ class Menus(QObject):
         add(
             menu,
             "Re&vert this file",
-            lambda: self.state.documents.revert(self.state.current_path or self.state.target),
+            lambda: self.state.documents.revert(self.state.current_path or self.state.target_file),
         )
         menu.addSeparator()
         add(menu, "Make a &manifest for this file", self.workspace.write_manifest, "Ctrl+M")

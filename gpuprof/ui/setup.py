@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any
 
 from gpuprof.api.choices import (
@@ -16,7 +17,7 @@ from gpuprof.api.choices import (
     spell,
 )
 from gpuprof.api.files import Files
-from gpuprof.api.kernels import Kernel
+from gpuprof.api.kernels import Kernel, is_host
 from gpuprof.api.options import Request
 from gpuprof.api.reports import Command, Report, Result
 from gpuprof.errors import Error
@@ -38,10 +39,11 @@ FIELDS = {
     "timeout": ("Timeout (s)", "For each compile, wait or reference", f"{Settings.timeout_s:g}"),
     "budget": ("Tune budget", "The most configurations to try for each variant", str(DEFAULT_BUDGET)),
     "include": ("Includes", f"Folders in which imports are found, with {os.pathsep} between them", "none"),
+    "prelude": ("Prelude", f"Files to join in front of the source, with {os.pathsep} between them", "none"),
     "onnx_web": ("ONNX web", "The folder of onnxruntime-web, for ONNX in a browser", "none"),
 }
 # Those that change a verdict, or what a time means.
-_DECIDING_OPTIONS = (*SWITCHES, "batch", "repeat", "seed", "pattern", "include")
+_DECIDING_OPTIONS = (*SWITCHES, "batch", "repeat", "seed", "pattern", "include", "prelude")
 _NUMBERS = ("time", "batch", "repeat", "seed", "timeout", "budget")
 
 
@@ -63,7 +65,7 @@ class Setup:
         options: dict[str, Any] = {n: parse_value(t) if n in _NUMBERS else t for n, t in _filled(self.options).items()}
         options |= {name: not options.pop(f"no_{name}", "") for name in ("rewrites", "runtime_checks")}
         options |= {name: name in options for name in ("hard", "cold")}
-        options["include"] = list(filter(None, options.get("include", "").split(os.pathsep)))
+        options |= {name: self.paths(name) for name in ("include", "prelude")}
         strategies = [
             f"{name}:{','.join(f'{key}=' + text.replace(',', '/') for key, text in _filled(given).items())}".rstrip(":")
             for name, given in self.strategies.items()
@@ -72,6 +74,17 @@ class Setup:
         options |= {"inputs": _filled(self.inputs), "onnx": self.onnx and command != Command.TUNE}
         options["params"] = {name: parse_values(text) for name, text in _filled(self.params).items()}
         return replace(Request.of(command, target, options), files=files)
+
+    def paths(self, option: str) -> list[str]:
+        """Those in a field that holds several."""
+        paths: list[str] = []
+        for part in self.options.get(option, "").strip().split(os.pathsep):
+            # Where a colon parts paths, it also stands in `host.py:12`.
+            if paths and part.isdecimal() and is_host(Path(paths[-1])):
+                paths[-1] += f":{part}"
+            elif part:
+                paths.append(part)
+        return paths
 
     def outdates(self, result: Result, then: Setup, kernel: Kernel) -> bool:
         """Whether these choices would no longer give a result that `then` gave."""

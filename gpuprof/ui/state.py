@@ -13,7 +13,7 @@ from gpuprof.api.adapters import Adapter
 from gpuprof.api.choices import ONNX_VARIANT
 from gpuprof.api.files import data_folder
 from gpuprof.api.jobs import Compiled
-from gpuprof.api.kernels import Kernel
+from gpuprof.api.kernels import Kernel, file_of
 from gpuprof.api.options import Request
 from gpuprof.api.reports import Report
 from gpuprof.errors import Diagnostic, Error
@@ -86,6 +86,10 @@ class State(QObject):
         self.printed = ""
 
     @property
+    def target_file(self) -> Path:
+        return file_of(self.target)
+
+    @property
     def ticked_variants(self) -> list[str]:
         return [name for name in (self.kernel.variants if self.kernel else ()) if name not in self.setup.unticked]
 
@@ -95,7 +99,7 @@ class State(QObject):
         variants = self.kernel.variants if self.kernel else {}
 
         def nearness(name: str) -> tuple[bool, ...]:
-            own = any(stage.source == self.current_path for stage in variants[name].stages)
+            own = any(file_of(stage.source) == self.current_path for stage in variants[name].stages)
             return (
                 own,
                 str(self.current_path) in getattr(self.compiled.get(name), "texts", ()),

@@ -13,7 +13,7 @@ from PySide6.QtCore import QObject
 from gpuprof.api import authoring, live
 from gpuprof.api.choices import spell
 from gpuprof.api.files import absolute
-from gpuprof.api.kernels import example_name, is_builtin, load_kernel, locate
+from gpuprof.api.kernels import example_name, file_of, is_builtin, load_kernel, locate
 from gpuprof.api.reports import Command, Report, is_report
 from gpuprof.errors import Error
 from gpuprof.ui.compiling import Compiling
@@ -43,11 +43,14 @@ class Workspace(QObject):
         state.documents.save_refused.connect(self._on_save_refused)
         state.setup.options = {name: str(state.settings.value(f"options/{name}", "")) for name in LASTING_OPTIONS}
 
-    def open_first(self, target: str | None, include: Sequence[str], params: Mapping[str, str]) -> None:
-        last = next((path for path in self.state.remembered(RECENT) if Path(path).exists()), example_name())
+    def open_first(
+        self, target: str | None, include: Sequence[str], params: Mapping[str, str], prelude: Sequence[str]
+    ) -> None:
+        last = next((path for path in self.state.remembered(RECENT) if file_of(Path(path)).exists()), example_name())
         setup = self._fresh_setup()
         setup.params = dict(params)
         setup.options["include"] = os.pathsep.join(str(absolute(folder)) for folder in include)
+        setup.options["prelude"] = os.pathsep.join(str(absolute(file)) for file in prelude)
         self.open(target if target and not is_report(target) else last, setup)
         if target and is_report(target):
             self.open(target)
@@ -64,7 +67,7 @@ class Workspace(QObject):
             return
         try:
             path = locate(target)
-            state.documents.files().read(path)
+            state.documents.files().read(file_of(path))
         except Error as error:
             state.tell(str(error))
             return
@@ -73,9 +76,9 @@ class Workspace(QObject):
         state.target = path
         state.kernel = None
         state.setup = setup or self._fresh_setup()
-        state.documents.open(path)
-        state.open_paths = [path]
-        state.current_path = path
+        state.documents.open(state.target_file)
+        state.open_paths = [state.target_file]
+        state.current_path = state.target_file
         state.compiled = {}
         state.load_problems = ()
         state.rows = []
@@ -122,7 +125,9 @@ class Workspace(QObject):
                 documents.set_text(Path(name), text)
         try:
             first = {name: value for result in results[:1] for name, value in result.params.items()}
-            kernel = load_kernel(path, documents.files(), params=first)
+            kernel = load_kernel(
+                path, documents.files(), state.setup.paths("include"), first, state.setup.paths("prelude")
+            )
         except Error as error:
             state.tell(f"The run's text is back, but its kernel does not load: {error}")
             return
@@ -176,10 +181,7 @@ class Workspace(QObject):
 
     def write_manifest(self) -> None:
         """For the open bare file."""
-        request = self.state.request("new", [])
-        made = authoring.write_guesses(
-            self.state.target, request.include, request.selection.first_params, request.files
-        )
+        made = authoring.write_guesses(self.state.target, self.state.request("new", []))
         self.open(made[0])
 
     def duplicate_variant(self, name: str) -> None:

@@ -30,6 +30,8 @@ class _SentKernel(msgspec.Struct, frozen=True):
     unsaved: tuple[tuple[str, str], ...]
     include: tuple[Path, ...]
     extra_include: tuple[Path, ...]
+    prelude: tuple[Path, ...]
+    extra_prelude: tuple[Path, ...]
     guessed: bool
     builtin: bool
 
@@ -39,7 +41,13 @@ def _read(sent: _SentKernel) -> Kernel:
     label = guesses_label(sent.path) if sent.guessed else ""
     kernel = read_manifest(sent.name, sent.path, sent.manifest, Files(dict(sent.unsaved)), label)
     return replace(
-        kernel, include=sent.include, extra_include=sent.extra_include, guessed=sent.guessed, builtin=sent.builtin
+        kernel,
+        include=sent.include,
+        extra_include=sent.extra_include,
+        prelude=sent.prelude,
+        extra_prelude=sent.extra_prelude,
+        guessed=sent.guessed,
+        builtin=sent.builtin,
     )
 
 
@@ -66,6 +74,8 @@ class SentCase(msgspec.Struct, frozen=True):
                 unsaved,
                 kernel.include,
                 kernel.extra_include,
+                kernel.prelude,
+                kernel.extra_prelude,
                 kernel.guessed,
                 kernel.builtin,
             ),

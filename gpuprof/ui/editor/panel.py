@@ -9,6 +9,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QColor
 from PySide6.QtWidgets import QListWidget, QListWidgetItem, QMenu, QTabWidget, QWidget
 
+from gpuprof.api.kernels import wgsl_files
 from gpuprof.api.reports import Verdict
 from gpuprof.api.syntax import GENERATED
 from gpuprof.errors import Location
@@ -18,8 +19,6 @@ from gpuprof.ui.editor.code_view import CodeView
 from gpuprof.ui.editor.find_bar import FindBar
 from gpuprof.ui.editor.highlighter import Language
 from gpuprof.ui.state import State
-
-_LANGUAGES = {".toml": Language.TOML, ".py": Language.PYTHON}
 
 
 class EditorPanel(QWidget):
@@ -92,11 +91,16 @@ class EditorPanel(QWidget):
         for index in range(self.tabs.count()):
             self._tab_menu.addAction(self.tabs.tabText(index), partial(self.tabs.setCurrentIndex, index))
 
+    def _language(self, path: Path) -> Language:
+        """A host's Python is opened to edit the WGSL in it."""
+        kernel = self.state.kernel
+        if path.suffix == ".toml":
+            return Language.TOML
+        return Language.PYTHON if kernel and path in kernel.python_files else Language.WGSL
+
     def _editor(self, path: Path) -> CodeEditor:
         if path not in self.editors:
-            editor = self.editors[path] = CodeEditor(
-                path.name, _LANGUAGES.get(path.suffix, Language.WGSL), self.state.theme
-            )
+            editor = self.editors[path] = CodeEditor(path.name, self._language(path), self.state.theme)
             editor.setPlainText(self.state.documents.items[path].text)
             editor.set_zoom(self.zoom)
             editor.document().contentsChanged.connect(lambda: self._on_typed(path, editor))
@@ -111,7 +115,7 @@ class EditorPanel(QWidget):
         state = self.state
         kernel = self.state.kernel
         guessed = bool(kernel and kernel.guessed)
-        own = {state.target, *(kernel.sources + kernel.python_files if kernel else ())}
+        own = {state.target_file, *(wgsl_files(kernel) + kernel.python_files if kernel else ())}
         files = [(path in own, self._editor(path)) for path in state.open_paths]
         wanted: list[CodeView] = [editor for is_own, editor in files if is_own]
         if guessed:
