@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -12,7 +11,7 @@ from gpuprof.errors import Error, did_you_mean, nearest_name
 from gpuprof.kernel.arguments import Argument
 from gpuprof.kernel.configuration import Configuration, Scope
 from gpuprof.kernel.model import Buffer, Copy, Variant
-from gpuprof.kernel.textures import FORMATS, sampled_format
+from gpuprof.kernel.textures import FORMATS, BoundTexture, bind_texture
 from gpuprof.report.text import format_bytes
 from gpuprof.wgsl.semantics.layout import Layout
 from gpuprof.wgsl.semantics.reflection import Variable
@@ -29,7 +28,11 @@ class BoundBuffer:
     # False for an input that only a copy or the reference reads.
     on_device: bool = True
     writable: bool = False
-    texture_format: str = ""
+    texture: BoundTexture | None = None
+
+    @property
+    def texture_format(self) -> str:
+        return self.texture.format if self.texture else ""
 
 
 @dataclass(frozen=True)
@@ -138,17 +141,12 @@ def _bind_buffer(buffer: Buffer, scope: Scope, variables: Sequence[Variable], on
 def _bind_texture(
     buffer: Buffer, shape: tuple[int, ...] | None, textures: Sequence[Texture], on_device: bool, writable: bool
 ) -> BoundBuffer:
-    if shape is None or len(shape) not in (2, 3):
-        raise Error(f'texture "{buffer.name}" needs shape = [height, width] or [height, width, channels]', buffer.at)
-    channels = math.prod(shape[2:])
-    stored = next((texture.texel for texture in textures if texture.access), None)
-    name = stored or buffer.format or sampled_format(textures[0].texel, channels)
-    if name not in FORMATS:
-        raise Error(f'texture "{buffer.name}" cannot have the format {name}{did_you_mean(name, FORMATS)}', buffer.at)
-    if len(shape) == 2 and FORMATS[name].channels > 1:
-        shape = (*shape, FORMATS[name].channels)
-    elif channels != FORMATS[name].channels:
-        raise Error(
-            f'texture "{buffer.name}" has {channels} channels, and {name} has {FORMATS[name].channels}', buffer.at
-        )
-    return BoundBuffer(buffer, Layout.plain(shape, np.dtype(FORMATS[name].dtype)), on_device, writable, name)
+    try:
+        texture = bind_texture(textures, shape, buffer.format)
+    except ValueError as error:
+        raise Error(f'texture "{buffer.name}" {error}', buffer.at) from None
+    if texture.is_drawn and (buffer.init is None or buffer.output or writable):
+        kind = "multisampled" if texture.samples > 1 else texture.format
+        raise Error(f'texture "{buffer.name}" is {kind}, so it can only be an input, and needs an `init`', buffer.at)
+    layout = Layout.plain(texture.shape, np.dtype(FORMATS[texture.format].dtype))
+    return BoundBuffer(replace(buffer, range=buffer.range or texture.value_range), layout, on_device, writable, texture)

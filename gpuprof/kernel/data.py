@@ -137,7 +137,13 @@ class Problem:
         return repr([(name, self.scope[name]) for name in names if name in self.scope])
 
     def input(self, name: str) -> Data:
-        return self.cache.get(self.key(name), lambda: self._make(name))
+        data = self.cache.get(self.key(name), lambda: self._make(name))
+        buffer = self.buffers[name]
+        # The GPU would clamp them, and the reference would not.
+        if buffer.texture_format == "depth32float" and not (data.min() >= 0 and data.max() <= 1):
+            found = f"{data.min():g} to {data.max():g}"
+            raise Error(f'texture "{name}" holds depths, which are 0 to 1, but its data spans {found}', buffer.spec.at)
+        return data
 
     def _make(self, name: str) -> Data:
         init = self._init(name)

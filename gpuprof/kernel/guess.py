@@ -10,7 +10,7 @@ from pathlib import Path
 from gpuprof.errors import Error, Location
 from gpuprof.files import Files
 from gpuprof.kernel.configuration import adapter_facts
-from gpuprof.kernel.textures import FORMATS
+from gpuprof.kernel.textures import guessed_shape
 from gpuprof.kernel.toml_text import toml_key, toml_pair, toml_value
 from gpuprof.report.adapter import Adapter
 from gpuprof.wgsl.preprocess.context import Context
@@ -91,8 +91,9 @@ class _Guesser:
 
     def variant(self, entry: EntryPoint, alone: bool) -> list[str]:
         self.dimensions = 3 if entry.workgroup_size[2] > 1 else 2 if entry.workgroup_size[1] > 1 else 1
-        if self.dimensions == 1 and any(isinstance(v.type, Texture) and v.writable for v in entry.variables):
-            self.dimensions = 2
+        written = {v.type.dimension for v in entry.variables if isinstance(v.type, Texture) and v.writable}
+        if written:
+            self.dimensions = max(self.dimensions, 3 if written & {"3d", "2d_array"} else 2)
         if self.dimensions == 1:
             counts = [self.param("n", LENGTH if entry.invocations > 1 else SIDE)]
         else:
@@ -114,9 +115,8 @@ class _Guesser:
     def _variable(self, variable: Variable, entry: EntryPoint) -> tuple[str, object]:
         type_ = variable.type
         if isinstance(type_, Texture):
-            side = self.param("side", SIDE)
-            channels = FORMATS[type_.texel].channels if type_.texel in FORMATS else 4
-            return "buffers", {"shape": [side, side, channels], **self._role(variable, entry, True)}
+            side = self.param("edge", CUBE_SIDE) if self.dimensions == 3 else self.param("side", SIDE)
+            return "buffers", {"shape": guessed_shape(type_, side), **self._role(variable, entry, True)}
         assert not isinstance(type_, Sampler)
         tail = runtime_array(type_)
         small = not tail and not variable.writable and type_.size <= 1024

@@ -45,6 +45,7 @@ DTYPES = {
 }
 
 _SCALARS = (bool, int, float, str)
+_COMPARISONS = ("less", "less-equal", "greater", "greater-equal", "equal", "not-equal", "always", "never")
 _SHARED_KEYS = (
     "description", "source", "stages", "params", "derive", "tune", "require",
     "steps", "workgroup_size", "buffers", "args", "fresh",
@@ -185,10 +186,12 @@ def _expressions(table: Table, key: str) -> tuple[Expression, ...]:
 
 
 def _sampler(table: Table) -> SamplerSettings:
-    table.only(("filter", "address"))
+    table.only(("filter", "address", "compare"))
+    usual = SamplerSettings()
     return SamplerSettings(
-        table.choice("filter", ("linear", "nearest"), "linear"),
-        table.choice("address", ("clamp-to-edge", "repeat", "mirror-repeat"), "clamp-to-edge"),
+        table.choice("filter", ("linear", "nearest"), usual.filter),
+        table.choice("address", ("clamp-to-edge", "repeat", "mirror-repeat"), usual.address),
+        table.choice("compare", _COMPARISONS, usual.compare),
     )
 
 

@@ -93,8 +93,11 @@ class Buffer:
 
 @dataclass(frozen=True)
 class SamplerSettings:
-    filter: str = "linear"
+    # Empty for linear where the textures allow it, and else nearest.
+    filter: str = ""
     address: str = "clamp-to-edge"
+    # Only a `sampler_comparison` uses it.
+    compare: str = "less"
 
 
 # An expression, a list of values (a vector, a matrix, an array), or a table of them (a struct).
@@ -193,6 +196,9 @@ class Kernel:
     def context(self, params: Mapping[str, Value]) -> Context:
         """What its WGSL is read with."""
         return Context(params, self.include, self.files, self.prelude)
+
+    def sampler(self, name: str) -> SamplerSettings:
+        return self.samplers.get(name, SamplerSettings())
 
     def amounts(self, scope: Mapping[str, Value]) -> tuple[float | None, float | None]:
         """The bytes and the flops of one iteration."""

@@ -129,7 +129,7 @@ class Case {
   async prepare(player) {
     const { adapter } = player;
     const lacks = ({ features, needs }) => [
-      ...features.filter((name) => !adapter.features.includes(name)).map((name) => `it needs the feature ${name}, which this browser lacks`),
+      ...features.filter((name) => ![...adapter.features, ...adapter.format_features].includes(name)).map((name) => `it needs the feature ${name}, which this browser lacks`),
       ...needs.filter(({ key, amount }) => amount > adapter.limits[key]).map(({ key, what }) => `${what}, over this browser's limit of ${adapter.limits[key]}`),
     ];
     Object.assign(this, { player, chosen: this.plans.find((plan) => !lacks(plan).length), dispatchUs: 0, loaded: null, samples: [], settling: true });

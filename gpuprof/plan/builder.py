@@ -3,15 +3,13 @@
 from __future__ import annotations
 
 import itertools
-import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from gpuprof.errors import Error, Location, Unsupported
 from gpuprof.kernel.binding import BoundBuffer
-from gpuprof.kernel.model import SamplerSettings
-from gpuprof.plan import limits
+from gpuprof.plan import limits, textures
 from gpuprof.plan.draft import ModuleDraft
 from gpuprof.plan.model import (
     Args,
@@ -78,7 +76,7 @@ class Builder:
         self.notes: list[str] = []
         self.unprobed: list[str] = []
         self.failures: tuple[str, ...] = ()
-        self._samplers: dict[str, SamplerSettings] = {}
+        self._samplers: dict[str, Resource] = {}
         self._pipelines: list[Pipeline] = []
         self._entries: list[EntryPoint] = []
         self._dispatches: list[Dispatch] = []
@@ -89,27 +87,19 @@ class Builder:
 
     def binding(self, stage: ProgramStage, variable: Variable) -> Binding:
         name = stage.buffer_name(variable)
-        type_ = variable.type
-        if isinstance(type_, Sampler):
-            settings = self.program.configuration.kernel.samplers.get(name, SamplerSettings())
-            self._samplers[name] = settings
-            kind = BindingKind.SAMPLER
-            detail = "filtering" if settings.filter == "linear" else "non-filtering"
-        elif isinstance(type_, Texture) and type_.access:
-            kind = BindingKind.STORAGE_TEXTURE
-            detail = {"read": "read-only", "write": "write-only"}.get(type_.access, "read-write")
-        elif isinstance(type_, Texture):
-            kind = BindingKind.TEXTURE
-            detail = self._sample_type(name, type_)
-        else:
-            kind = BindingKind.BUFFER
-            detail = _buffer_type(variable)
-        return Binding(variable.group, variable.binding, name, kind, detail)
+        if isinstance(variable.type, Sampler):
+            return textures.sampler_binding(variable, self._sampler(name))
+        if isinstance(variable.type, Texture):
+            return textures.texture_binding(self.program, variable, name)
+        return Binding(variable.group, variable.binding, name, BindingKind.BUFFER, _buffer_type(variable))
 
-    def _sample_type(self, name: str, texture: Texture) -> str:
-        if self.buffers[name].texture_format.endswith("32float") and "float32-filterable" not in self.adapter.features:
-            return "unfilterable-float"
-        return {"u32": "uint", "i32": "sint"}.get(texture.texel, "float")
+    def _sampler(self, name: str) -> Resource:
+        if name not in self._samplers:
+            sampler = self._samplers[name] = textures.sampler_resource(self.program, name)
+            if sampler.filter == "nearest" and not self.program.configuration.kernel.sampler(name).filter:
+                texture = next(textures.unfilterable(self.program, name))
+                self.notes.append(f"the sampler {name} takes the nearest texel, as {texture} cannot be filtered")
+        return self._samplers[name]
 
     def dispatch(
         self,
@@ -142,9 +132,8 @@ class Builder:
             status=STATUS if self.failures else "",
             failures=self.failures,
         )
-        if self.program.target.has_format_tiers:
-            for feature, at in limits.format_tiers(plan, self._entries):
-                limits.require_feature(feature, self.adapter, at)
+        for feature, at in limits.format_tiers(plan, self._entries, self.program.target.has_format_tiers):
+            limits.require_feature(feature, self.adapter, at)
         for excess in limits.excesses(plan, self._entries, self.adapter.limits):
             raise Unsupported(f"{excess.what}, over this adapter's limit of {excess.limit:,}{excess.hint}", excess.at)
         notes = tuple(dict.fromkeys(self.notes))
@@ -166,25 +155,12 @@ class Builder:
 
     def _resources(self) -> Iterable[Resource]:
         for name, buffer in self.buffers.items():
-            layout = buffer.layout
             reset = self._reset(name, buffer)
-            if buffer.texture_format:
-                yield Resource(
-                    name,
-                    ResourceKind.TEXTURE,
-                    layout.size_bytes,
-                    reset,
-                    width=layout.shape[1],
-                    height=layout.shape[0],
-                    format=buffer.texture_format,
-                    row_bytes=math.prod(layout.shape[1:]) * layout.dtype.itemsize,
-                )
-            else:
-                yield Resource(name, ResourceKind.BUFFER, layout.size_bytes, reset)
-        for name, settings in self._samplers.items():
-            yield Resource(name, ResourceKind.SAMPLER, filter=settings.filter, address=settings.address)
+            resource = Resource(name, ResourceKind.BUFFER, buffer.layout.size_bytes, reset, buffer.writable)
+            yield textures.as_texture(resource, buffer.texture) if buffer.texture else resource
+        yield from self._samplers.values()
         if self.failures:
-            yield Resource(STATUS, ResourceKind.BUFFER, STATUS_BYTES, Reset.ZERO)
+            yield Resource(STATUS, ResourceKind.BUFFER, STATUS_BYTES, Reset.ZERO, writable=True)
 
     def _reset(self, name: str, buffer: BoundBuffer) -> Reset:
         if not buffer.writable:

@@ -2,21 +2,18 @@
 
 from __future__ import annotations
 
-import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from gpuprof.errors import Cause, Location, Unsupported
-from gpuprof.plan.model import BindingKind, Plan
+from gpuprof.plan.model import Plan, Resource
+from gpuprof.plan.textures import format_feature
 from gpuprof.report.adapter import Adapter
 from gpuprof.wgsl.semantics.features import SUBGROUP_MATRIX
 from gpuprof.wgsl.semantics.reflection import EntryPoint
 from gpuprof.wgsl.shader import Shader
 
-# Storage formats that are not in core WebGPU: to read or to write, and to do both.
-_TIER_1 = re.compile(r"rg?(8|16)\w+")
-_TIER_2 = re.compile(r"(r|rgba)(8unorm|8[us]int|16[us]int|16float)|rgba32\w+")
 _COUNTED = {"texture": "sampled-textures", "storage-texture": "storage-textures", "sampler": "samplers"}
 
 
@@ -35,21 +32,18 @@ class Excess(NamedTuple):
     hint: str
 
 
-def format_tiers(plan: Plan, entries: Sequence[EntryPoint]) -> Iterator[tuple[str, Location]]:
-    """The standard's optional feature for each storage texture that needs one."""
+def format_tiers(plan: Plan, entries: Sequence[EntryPoint], has_tiers: bool = True) -> Iterator[tuple[str, Location]]:
+    """The optional feature for each texture that needs one: the standard's, or else wgpu's."""
     formats = {resource.name: resource.format for resource in plan.resources}
     for pipeline, entry in zip(plan.pipelines, entries, strict=True):
         places = {(v.group, v.binding): v.location for v in entry.variables if not v.space}
-        for binding in (b for b in pipeline.bindings if b.kind is BindingKind.STORAGE_TEXTURE):
-            at = places[binding.group, binding.binding]
-            if binding.type == "read-write" and _TIER_2.fullmatch(formats[binding.resource]):
-                yield "texture-formats-tier2", at
-            elif _TIER_1.fullmatch(formats[binding.resource]):
-                yield "texture-formats-tier1", at
+        for binding in pipeline.bindings:
+            if binding.view and (feature := format_feature(formats[binding.resource], binding, has_tiers)):
+                yield feature, places[binding.group, binding.binding]
 
 
 def require_feature(feature: str, adapter: Adapter, at: Location) -> None:
-    if feature not in adapter.features:
+    if feature not in (*adapter.features, *adapter.format_features):
         cause = Cause.NEEDS_DAWN if feature == SUBGROUP_MATRIX else Cause.ADAPTER_LACKS
         raise Unsupported(f"this needs the feature {feature}, which {adapter.title} lacks", at, cause)
 
@@ -96,8 +90,7 @@ def needs(plan: Plan, entries: Sequence[EntryPoint]) -> Iterator[Need]:
                 for key in (f"max-{space}-buffer-binding-size", "max-buffer-size"):
                     yield Need(key, resource.size_bytes, f'"{b.resource}" has {resource.size_bytes:,} bytes', where)
             elif resource and resource.kind == "texture":
-                side = max(resource.width, resource.height)
-                yield Need("max-texture-dimension-2d", side, f'"{b.resource}" has a side of {side:,} texels', where)
+                yield from _texture_needs(resource, where)
         for key, count in counts.items():
             what = key.removeprefix("max-").partition("-per-")[0].replace("-", " ")
             yield Need(key, count, f"{name} binds {count} {what}", at)
@@ -106,6 +99,17 @@ def needs(plan: Plan, entries: Sequence[EntryPoint]) -> Iterator[Need]:
         at = entries[dispatch.pipeline].location
         what = f"{dispatch.name} has {count:,} workgroups in one dimension"
         yield Need("max-compute-workgroups-per-dimension", count, what, at, "; give the stage fold = true")
+
+
+def _texture_needs(texture: Resource, at: Location) -> Iterator[Need]:
+    is_volume = texture.dimension == "3d"
+    # A multisampled texture is filled from one that has its samples side by side.
+    side = max(texture.width * texture.samples, texture.height, texture.layers if is_volume else 1)
+    yield Need(
+        f"max-texture-dimension-{texture.dimension}", side, f'"{texture.name}" has a side of {side:,} texels', at
+    )
+    if texture.layers > 1 and not is_volume:
+        yield Need("max-texture-array-layers", texture.layers, f'"{texture.name}" has {texture.layers:,} layers', at)
 
 
 def excesses(plan: Plan, entries: Sequence[EntryPoint], limits: Mapping[str, int]) -> Iterator[Excess]:

@@ -60,12 +60,25 @@ class Resource:
     kind: ResourceKind
     size_bytes: int = 0
     reset: Reset = Reset.NONE
+    # A run may change it.
+    writable: bool = False
+    # Of a texture. Its bytes are dense rows of texels, layer after layer, with each texel's samples side by side.
+    dimension: str = ""
     width: int = 0
     height: int = 0
+    # Or the depth of a 3d texture.
+    layers: int = 0
+    samples: int = 0
     format: str = ""
     row_bytes: int = 0
+    # It may be bound as a storage texture.
+    storage: bool = False
+    # If no copy can write it, the WGSL that draws its data into it.
+    drawing: str = ""
+    # Of a sampler. `compare` is empty unless it is a comparison sampler.
     filter: str = ""
     address: str = ""
+    compare: str = ""
 
 
 @dataclass(frozen=True)
@@ -91,6 +104,8 @@ class Binding:
     resource: str
     kind: BindingKind
     type: str
+    # Of a texture: WebGPU's view dimension.
+    view: str = ""
 
 
 @dataclass(frozen=True)

@@ -61,6 +61,8 @@ class Adapter:
     subgroup_size: int = field(default=0, repr=False)
     matrix: MatrixShape | None = field(default=None, repr=False)
     quirks: tuple[Quirk, ...] = field(default=(), repr=False)
+    # Further features, which only add texture formats.
+    format_features: tuple[str, ...] = field(default=(), repr=False)
 
     def __post_init__(self) -> None:
         # An older report has no `implementation`.

@@ -26,6 +26,7 @@ from gpuprof.plan.builder import Planned
 from gpuprof.plan.case import Case
 from gpuprof.plan.model import SHORT_SUBMIT_BUDGET_US, ArgsMode, Plan, Reset, Schedule, SubmitLimits
 from gpuprof.plan.program import Program
+from gpuprof.plan.textures import BGRA_STORAGE
 from gpuprof.report.adapter import Adapter, Implementation, Quirk
 from gpuprof.report.records import Check, Result, Settings, Status
 from gpuprof.report.text import format_bytes
@@ -62,6 +63,7 @@ _ADAPTERS = [
     Adapter(
         "a browser",
         features=(*_BASIC, *more),
+        format_features=(BGRA_STORAGE,),
         implementation=Implementation.BROWSER,
         quirks=() if "subgroup_id" in more else (Quirk.NO_SUBGROUP_IDS,),
     )

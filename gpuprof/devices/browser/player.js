@@ -37,7 +37,8 @@ class Player {
     const requiredLimits = {};
     for (const name in adapter.limits) if (name.startsWith("max")) requiredLimits[name] = adapter.limits[name];
     const features = WANTED_FEATURES.filter((name) => adapter.features.has(name));
-    const player = new Player(await adapter.requestDevice({ requiredFeatures: features, requiredLimits }));
+    const format_features = FORMAT_FEATURES.filter((name) => adapter.features.has(name));
+    const player = new Player(await adapter.requestDevice({ requiredFeatures: [...features, ...format_features], requiredLimits }));
     const language = Object.keys(LANGUAGE_FEATURES).filter((name) => navigator.gpu.wgslLanguageFeatures?.has(name));
     const { vendor, architecture, device, description, isFallbackAdapter } = adapter.info;
     const name = description || [vendor, architecture, device].filter(Boolean).join(" ") || "unnamed adapter";
@@ -49,6 +50,7 @@ class Player {
       driver: adapter.info.driver || [vendor, architecture].filter(Boolean).join(" "),
       kind: isFallbackAdapter || /swiftshader|llvmpipe/i.test(name) ? "software" : "unknown",
       features: [...features, ...language.map((key) => LANGUAGE_FEATURES[key])],
+      format_features,
       limits: Object.fromEntries(Object.entries(requiredLimits).map(([key, value]) => [dashed(key), value])),
       browser: await browserName(),
       subgroup_size: adapter.info.subgroupMaxSize ?? 0,
@@ -88,13 +90,14 @@ class Player {
     const compiled = [];
     for (const [index, { module, entry, constants, bindings, immediate }] of plan.pipelines.entries()) {
       const args = (name) => plan.args.find((item) => item.name === name);
-      const describe = ({ binding, resource, kind, type }) => ({
+      const texture = (name) => plan.resources.find((item) => item.name === name);
+      const describe = ({ binding, resource, kind, type, view }) => ({
         binding,
         visibility: GPUShaderStage.COMPUTE,
         ...{
           buffer: { buffer: { type, hasDynamicOffset: args(resource)?.mode === "dynamic" } },
-          texture: { texture: { sampleType: type } },
-          "storage-texture": { storageTexture: { access: type, format: plan.resources.find(({ name }) => name === resource)?.format } },
+          texture: { texture: { sampleType: type, viewDimension: view, multisampled: texture(resource)?.samples > 1 } },
+          "storage-texture": { storageTexture: { access: type, viewDimension: view, format: texture(resource)?.format } },
           sampler: { sampler: { type } },
         }[kind],
       });
@@ -193,33 +196,24 @@ class Loaded {
   }
 
   create(resource, data) {
-    const { name, kind, width, height, format, filter, address } = resource;
-    if (kind === "buffer") return this.player.buffer(resource.size_bytes, data);
-    if (kind === "sampler") return this.device.createSampler({ magFilter: filter, minFilter: filter, addressModeU: address, addressModeV: address });
-    const stored = this.plan.pipelines.some(({ bindings }) => bindings.some((b) => b.resource === name && b.kind === "storage-texture"));
-    const usage = GPUTextureUsage.TEXTURE_BINDING | GPUTextureUsage.COPY_SRC | GPUTextureUsage.COPY_DST | (stored ? GPUTextureUsage.STORAGE_BINDING : 0);
-    const texture = this.device.createTexture({ size: [width, height], format, usage });
-    if (data) this.device.queue.writeTexture({ texture }, data, { bytesPerRow: resource.row_bytes }, [width, height]);
+    if (resource.kind === "buffer") return this.player.buffer(resource.size_bytes, data);
+    if (resource.kind === "sampler") return createSampler(this.device, resource);
+    const texture = createTexture(this.device, resource);
+    if (data) writeTexture(this.device, texture, resource, data);
     return texture;
   }
 
   async write(name, data) {
-    const [item, { kind, width, height, row_bytes }] = [this.items.get(name), this.resources.get(name)];
-    if (kind === "buffer") this.device.queue.writeBuffer(item, 0, data);
-    else this.device.queue.writeTexture({ texture: item }, data, { bytesPerRow: row_bytes }, [width, height]);
+    const [item, resource] = [this.items.get(name), this.resources.get(name)];
+    if (resource.kind === "buffer") this.device.queue.writeBuffer(item, 0, data);
+    else writeTexture(this.device, item, resource, data);
     await this.player.submit(() => {});
   }
 
   async read(name) {
-    const [item, { kind, size_bytes, width, height, row_bytes }] = [this.items.get(name), this.resources.get(name)];
-    if (kind === "buffer") return this.player.download(size_bytes, (encoder, staging) => encoder.copyBufferToBuffer(item, 0, staging, 0, size_bytes));
-    const bytesPerRow = roundUp(row_bytes, 256);
-    const padded = await this.player.download(bytesPerRow * height, (encoder, buffer) =>
-      encoder.copyTextureToBuffer({ texture: item }, { buffer, bytesPerRow }, [width, height]),
-    );
-    const dense = new Uint8Array(size_bytes);
-    for (let y = 0; y < height; y++) dense.set(padded.subarray(y * bytesPerRow, y * bytesPerRow + row_bytes), y * row_bytes);
-    return dense;
+    const [item, resource] = [this.items.get(name), this.resources.get(name)];
+    if (resource.kind === "texture") return readTexture(this.player, item, resource);
+    return this.player.download(item.size, (encoder, staging) => encoder.copyBufferToBuffer(item, 0, staging, 0, item.size));
   }
 
   reset() {
@@ -228,7 +222,7 @@ class Loaded {
         const item = this.items.get(name);
         if (!original) encoder.clearBuffer(item);
         else if (item instanceof GPUBuffer) encoder.copyBufferToBuffer(original, 0, item, 0, item.size);
-        else encoder.copyTextureToTexture({ texture: original }, { texture: item }, [item.width, item.height]);
+        else encoder.copyTextureToTexture({ texture: original }, { texture: item }, extent(this.resources.get(name)));
       }
     });
   }
@@ -241,10 +235,10 @@ class Loaded {
       const size = Math.max(16, 2 ** Math.ceil(Math.log2(this.args.get(name).size_bytes)));
       while (buffers.length < this.slots) buffers.push(this.player.buffer(size));
     }
-    const entry = ({ binding, resource: name, kind }, slot) => {
+    const entry = ({ binding, resource: name, kind, view }, slot) => {
       const item = this.rings.get(name)?.[slot] ?? this.items.get(name);
       const size = this.args.has(name) ? roundUp(this.args.get(name).size_bytes, 16) : undefined;
-      return { binding, resource: kind === "buffer" ? { buffer: item, size } : kind === "sampler" ? item : item.createView() };
+      return { binding, resource: kind === "buffer" ? { buffer: item, size } : kind === "sampler" ? item : item.createView({ dimension: view }) };
     };
     const made = new Map();
     const group = (layout, members, index) => {

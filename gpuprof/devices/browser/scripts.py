@@ -10,6 +10,7 @@ from typing import Any
 
 from gpuprof.devices.native import recording, timestamps
 from gpuprof.devices.tint import FEATURES
+from gpuprof.plan.textures import BGRA_STORAGE
 from gpuprof.wgsl.semantics.features import SUBGROUP_MATRIX
 
 # Each wait is a trip through the browser's GPU process, which can take milliseconds.
@@ -34,6 +35,7 @@ def constants(**values: object) -> str:
 def player_script() -> str:
     shared = constants(
         WANTED_FEATURES=FEATURES,
+        FORMAT_FEATURES=[BGRA_STORAGE],
         SUBGROUP_MATRIX=SUBGROUP_MATRIX,
         QUERIES_IN_A_SET=recording.QUERIES_IN_A_SET,
         MAX_QUERY_SETS=timestamps.MAX_QUERY_SETS,
@@ -42,7 +44,7 @@ def player_script() -> str:
         WALL_FACTOR=timestamps.WALL_FACTOR,
         WALL_SLACK_US=timestamps.WALL_SLACK_US,
     )
-    return shared + _read("player.js")
+    return shared + "".join(map(_read, ("textures.js", "player.js")))
 
 
 def remote_script() -> str:

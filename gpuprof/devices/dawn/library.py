@@ -53,6 +53,7 @@ class Dawn(Library):
         if checks is Checks.NONE:  # A handle opens one device, and the one with checks came first.
             handle = next(each.handle for each in self.adapters(False) if each.adapter == found.adapter)
         features = [name for name in tint.FEATURES if name in handle.features]
+        features += found.adapter.format_features
         toggles = ["disable_robustness"] if checks is Checks.NONE else []
         try:
             return DawnConnection(

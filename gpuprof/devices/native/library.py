@@ -13,6 +13,7 @@ import numpy as np
 
 from gpuprof.devices.interface import Checks, Remark
 from gpuprof.errors import Cause, DeviceError
+from gpuprof.plan.textures import BGRA_STORAGE, NORM_16
 from gpuprof.report.adapter import Adapter, AdapterKind
 
 _KINDS = {"DiscreteGPU": AdapterKind.DISCRETE, "IntegratedGPU": AdapterKind.INTEGRATED, "CPU": AdapterKind.SOFTWARE}
@@ -114,6 +115,7 @@ def describe(handle: Any, features: Iterable[str]) -> Adapter:
         kind=_KINDS.get(info["adapter_type"], AdapterKind.UNKNOWN),
         features=tuple(sorted(features)),
         limits=dict(handle.limits),
+        format_features=tuple(name for name in (BGRA_STORAGE, NORM_16) if name in handle.features),
     )
 
 

@@ -9,13 +9,12 @@ from typing import Any
 import numpy as np
 
 from gpuprof.devices.interface import Content, Progress, Stamps, Timing
-from gpuprof.devices.native import recording
+from gpuprof.devices.native import recording, textures
 from gpuprof.devices.native.pipelines import Built
 from gpuprof.devices.native.probes import Witness
 from gpuprof.devices.native.resources import Resources, Ring
 from gpuprof.devices.native.timestamps import Timer
 from gpuprof.errors import Unsupported
-from gpuprof.plan.builder import WRITABLE_TYPES
 from gpuprof.plan.model import Args, ArgsMode, Binding, BindingKind, Plan, Reset, Resource, ResourceKind, Schedule
 from gpuprof.wgsl.semantics.types import round_up
 
@@ -41,6 +40,7 @@ class LoadedPlan:
         self.plan = plan
         self.pipelines = pipelines
         self.args = {args.name: args for args in plan.args}
+        self.described = {resource.name: resource for resource in plan.resources}
         self.items: dict[str, Any] = {}
         # What each resource that a run changes is restored from; None for a buffer of zeros.
         self.originals: dict[str, Any] = {}
@@ -61,23 +61,13 @@ class LoadedPlan:
     def _add(self, resource: Resource, content: Content | None) -> None:
         name = resource.name
         if resource.kind is ResourceKind.SAMPLER:
-            filters = dict.fromkeys(("mag_filter", "min_filter"), resource.filter)
-            self.items[name] = self.device.create_sampler(
-                address_mode_u=resource.address, address_mode_v=resource.address, **filters
-            )
+            self.items[name] = textures.create_sampler(self.device, resource)
             return
-        uses = [
-            binding for pipeline in self.plan.pipelines for binding in pipeline.bindings if binding.resource == name
-        ]
-        storage = any(binding.kind is BindingKind.STORAGE_TEXTURE for binding in uses)
-        written = any(binding.type in WRITABLE_TYPES for binding in uses)
-        # A resource that nothing writes must never share with one that something does.
-        self.items[name] = self.resources.shared(
-            resource, None if resource.reset is Reset.DATA else content, written, storage
-        )
-        if resource.reset is not Reset.NONE:
-            is_buffer_of_zeros = resource.reset is Reset.ZERO and resource.kind is ResourceKind.BUFFER
-            self.originals[name] = None if is_buffer_of_zeros else self.resources.shared(resource, content, "original")
+        self.items[name] = self.resources.shared(resource, None if resource.reset is Reset.DATA else content)
+        if resource.reset is Reset.ZERO and resource.kind is ResourceKind.BUFFER:
+            self.originals[name] = None
+        elif resource.reset is not Reset.NONE:
+            self.originals[name] = self.resources.shared(resource, content, is_original=True)
 
     def _add_table(self, args: Args) -> None:
         align = max(self.device.limits[f"min-{space}-buffer-offset-alignment"] for space in ("uniform", "storage"))
@@ -97,7 +87,7 @@ class LoadedPlan:
         if name in self.args:
             item = {"buffer": item, "offset": 0, "size": round_up(self.args[name].size_bytes, 16)}
         elif binding.kind is not BindingKind.SAMPLER:
-            item = {"buffer": item} if binding.kind is BindingKind.BUFFER else item.create_view()
+            item = {"buffer": item} if binding.kind is BindingKind.BUFFER else item.create_view(dimension=binding.view)
         return {"binding": binding.binding, "resource": item}
 
     def _group(self, index: int, layout: Any, bindings: Sequence[Binding]) -> recording.Group:
@@ -152,17 +142,19 @@ class LoadedPlan:
             item = self.items[name]
             if original is None:
                 encoder.clear_buffer(item)
-            elif self.resources.is_texture(item):
+            elif self.described[name].kind is ResourceKind.TEXTURE:
                 encoder.copy_texture_to_texture({"texture": original}, {"texture": item}, item.size)
             else:
                 encoder.copy_buffer_to_buffer(original, 0, item, 0, item.size)
         self.resources.flush(encoder)
 
     def write(self, name: str, data: Any) -> None:
-        self.resources.write(self.items[name], data)
+        self.resources.fill(self.items[name], self.described[name], data)
         self.resources.flush()
 
     def read(self, name: str) -> Any:
+        if self.described[name].kind is ResourceKind.TEXTURE:
+            return textures.read_texture(self.device, self.items[name], self.described[name])
         return self.resources.read(self.items[name])
 
     def run(self, count: int, schedule: Schedule, stamps: Stamps, progress: Progress) -> Timing:

@@ -28,13 +28,15 @@ class _LayoutEntry:
     binding: Binding
     dynamic: bool
     texture_format: str
+    multisampled: bool
 
     def descriptor(self) -> dict[str, Any]:
         type_ = self.binding.type
+        view = self.binding.view
         details = {
             BindingKind.BUFFER: {"type": type_, "has_dynamic_offset": self.dynamic},
-            BindingKind.TEXTURE: {"sample_type": type_, "view_dimension": "2d"},
-            BindingKind.STORAGE_TEXTURE: {"access": type_, "format": self.texture_format, "view_dimension": "2d"},
+            BindingKind.TEXTURE: {"sample_type": type_, "view_dimension": view, "multisampled": self.multisampled},
+            BindingKind.STORAGE_TEXTURE: {"access": type_, "format": self.texture_format, "view_dimension": view},
             BindingKind.SAMPLER: {"type": type_},
         }[self.binding.kind]
         key = self.binding.kind.replace("-", "_")
@@ -100,10 +102,13 @@ def _recipe(plan: Plan, pipeline: Pipeline, checks: Checks) -> _Recipe:
     formats = {resource.name: resource.format for resource in plan.resources}
     args = {args.name: args for args in plan.args}
     dynamic = {args.name for args in plan.args if args.mode is ArgsMode.DYNAMIC}
-    entries = tuple(
-        _LayoutEntry(replace(binding, resource=""), binding.resource in dynamic, formats.get(binding.resource, ""))
-        for binding in pipeline.bindings
-    )
+    multisampled = {resource.name for resource in plan.resources if resource.samples > 1}
+
+    def entry(binding: Binding) -> _LayoutEntry:
+        name = binding.resource
+        return _LayoutEntry(replace(binding, resource=""), name in dynamic, formats.get(name, ""), name in multisampled)
+
+    entries = tuple(map(entry, pipeline.bindings))
     immediate_bytes = args[pipeline.immediate].size_bytes if pipeline.immediate else 0
     constants = tuple(pipeline.constants.items())
     return _Recipe(plan.modules[pipeline.module], checks, pipeline.entry, constants, entries, immediate_bytes)

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import weakref
 from collections.abc import Hashable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from gpuprof.devices.interface import Content
+from gpuprof.devices.native import textures
 from gpuprof.devices.native.library import Connection
-from gpuprof.kernel.textures import FORMATS
 from gpuprof.plan.model import Resource, ResourceKind
 
 # Transfers go in pieces, so that a large buffer needs no large staging buffer.
@@ -18,7 +18,12 @@ TRANSFER_BYTES = 64 * 2**20
 SMALLEST_RING_BUFFER = 16
 
 _USAGE = "STORAGE | UNIFORM | COPY_SRC | COPY_DST"
-_TEXTURE_USAGE = "TEXTURE_BINDING | COPY_SRC | COPY_DST"
+
+
+class _Key(NamedTuple):
+    resource: Resource
+    is_original: bool
+    content: Hashable
 
 
 class Resources:
@@ -27,15 +32,10 @@ class Resources:
     def __init__(self, connection: Connection) -> None:
         self.connection = connection
         self.device = connection.device
-        self._shared: weakref.WeakValueDictionary[Hashable, Any] = weakref.WeakValueDictionary()
+        self._shared: weakref.WeakValueDictionary[_Key, Any] = weakref.WeakValueDictionary()
 
     def held_bytes(self) -> int:
-        return sum(
-            item.width * item.height * 16 if self.is_texture(item) else item.size for item in self._shared.values()
-        )
-
-    def is_texture(self, item: Any) -> bool:
-        return isinstance(item, self.connection.api.GPUTexture)
+        return sum(key.resource.size_bytes for key in self._shared)
 
     def buffer(self, size_bytes: int, data: Any = None, usage: str = _USAGE) -> Any:
         buffer = self.device.create_buffer(size=size_bytes, usage=usage)
@@ -43,42 +43,35 @@ class Resources:
             self.write(buffer, data)
         return buffer
 
-    def shared(self, resource: Resource, content: Content | None, role: Hashable, storage: bool = False) -> Any:
-        """One object for each resource and `role`. It is filled with `content` when first made."""
-        key = (resource, role, storage, content and content.key)
+    def shared(self, resource: Resource, content: Content | None, is_original: bool = False) -> Any:
+        """One object for each resource, and one to restore it from. It is filled with `content` when first made."""
+        key = _Key(resource, is_original, content and content.key)
         if (item := self._shared.get(key)) is None:
-            item = self._create(resource, storage)
+            item = self._create(resource)
             if content:
-                self.write(item, content.make())
+                self.fill(item, resource, content.make())
             self._shared[key] = item
         return item
 
-    def _create(self, resource: Resource, storage: bool) -> Any:
-        if resource.kind is ResourceKind.BUFFER:
-            return self.buffer(resource.size_bytes)
-        usage = f"{_TEXTURE_USAGE} | STORAGE_BINDING" if storage else _TEXTURE_USAGE
-        return self.device.create_texture(
-            size=(resource.width, resource.height, 1), format=resource.format, usage=usage
-        )
+    def _create(self, resource: Resource) -> Any:
+        if resource.kind is ResourceKind.TEXTURE:
+            return textures.create_texture(self.device, resource)
+        return self.buffer(resource.size_bytes)
+
+    def fill(self, item: Any, resource: Resource, data: Any) -> None:
+        if resource.kind is ResourceKind.TEXTURE:
+            textures.write_texture(self.device, item, resource, data)
+        else:
+            self.write(item, data)
 
     def write(self, item: Any, data: Any) -> None:
         raw = np.frombuffer(data, np.uint8)
-        if self.is_texture(item):
-            row = _row_bytes(item)
-            self.device.queue.write_texture(
-                {"texture": item}, raw[: row * item.height], {"bytes_per_row": row}, item.size
-            )
-            return
         for start in range(0, raw.size, TRANSFER_BYTES):
             self.device.queue.write_buffer(item, start, raw[start : start + TRANSFER_BYTES])
             if raw.size > TRANSFER_BYTES:
                 self.flush()
 
     def read(self, item: Any) -> Any:
-        if self.is_texture(item):
-            return bytes(
-                self.device.queue.read_texture({"texture": item}, {"bytes_per_row": _row_bytes(item)}, item.size)
-            )
         raw = np.empty(item.size, np.uint8)
         staging = self.device.create_buffer(size=min(item.size, TRANSFER_BYTES), usage="COPY_DST | MAP_READ")
         for start in range(0, item.size, TRANSFER_BYTES):
@@ -115,8 +108,3 @@ class Ring:
         for buffer in self.buffers:
             buffer.destroy()
         self.buffers = []
-
-
-def _row_bytes(texture: Any) -> int:
-    texel = FORMATS[texture.format]
-    return int(texture.width) * texel.channels * np.dtype(texel.dtype).itemsize

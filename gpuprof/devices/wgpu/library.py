@@ -75,6 +75,7 @@ class Wgpu(Library):
 
     def connect(self, found: Found, checks: Checks) -> Connection:
         features = [name for name in FEATURES if name in found.handle.features]
+        features += found.adapter.format_features
         try:
             device = found.handle.request_device_sync(required_features=features)
         except (RuntimeError, wgpu.GPUError) as error:

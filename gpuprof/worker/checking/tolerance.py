@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from gpuprof.kernel.binding import BoundBuffer
+from gpuprof.kernel.textures import FORMATS
 from gpuprof.wgsl.semantics.layout import Data
 
 PIECE = 2**16
@@ -56,7 +57,8 @@ def tolerance(
         if buffer.layout.dtype.names:
             return Tolerance(0.0, 0.0)  # A struct's tolerances are for its floats.
         # A normalised texel may round either way.
-        default_atol = 1.0 if buffer.texture_format.endswith("norm") else 0.0
+        rounds = buffer.texture_format.endswith("norm") and not FORMATS[buffer.texture_format].packed
+        default_atol = 1.0 if rounds else 0.0
         return Tolerance(spec.rtol or 0.0, default_atol if spec.atol is None else spec.atol)
     rtol, factor = DEFAULT_FACTORS[dtype.itemsize]
     # WGSL lets a GPU flush subnormal numbers to zero. Those of f16 are large enough to be a whole output.
