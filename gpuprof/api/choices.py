@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from gpuprof.api.options import Request
+from gpuprof.api.params import meant_as_one, names_in, parse_params, sweep_of
 from gpuprof.engine.tuning.search import DEFAULT_BUDGET
 from gpuprof.kernel.configuration import ARGS_PREFIX
-from gpuprof.kernel.sweeps import parse_value, parse_values
-from gpuprof.plan.command import command_line
+from gpuprof.kernel.pairs import Names, find_paired, write_pairs
+from gpuprof.kernel.sweeps import parse_value, write_value, write_values
+from gpuprof.plan.command import command_line, shell_words
 from gpuprof.plan.strategies import ARGS_MODES, DEFAULT_STRATEGY, STRATEGIES
 from gpuprof.report.records import ONNX_VARIANT, Settings
 from gpuprof.wgsl.values import Value, spell
@@ -18,12 +20,21 @@ __all__ = [
     "DEFAULT_STRATEGY",
     "ONNX_VARIANT",
     "STRATEGIES",
+    "Names",
     "Settings",
     "Value",
     "as_command_line",
+    "find_paired",
+    "meant_as_one",
+    "names_in",
+    "parse_params",
     "parse_value",
-    "parse_values",
+    "shell_words",
     "spell",
+    "sweep_of",
+    "write_pairs",
+    "write_value",
+    "write_values",
 ]
 
 

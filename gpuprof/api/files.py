@@ -18,12 +18,15 @@ from gpuprof.files import (
     write_atomically,
 )
 from gpuprof.kernel.catalog import absolute
+from gpuprof.kernel.datafiles import DATA_SUFFIXES, array_names
 from gpuprof.plan.case import named_files
 
 __all__ = [
+    "DATA_SUFFIXES",
     "Files",
     "TextFile",
     "absolute",
+    "array_names",
     "check_outputs",
     "check_writable",
     "data_folder",

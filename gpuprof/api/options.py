@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -11,6 +10,7 @@ from typing import Any, TypedDict
 
 import numpy as np
 
+from gpuprof.api.params import several, sweep_of
 from gpuprof.devices.choice import BROWSER, DAWN, DEFAULT, WGPU
 from gpuprof.engine.tuning.search import DEFAULT_BUDGET
 from gpuprof.errors import Error, did_you_mean
@@ -18,7 +18,7 @@ from gpuprof.files import Files
 from gpuprof.kernel.catalog import absolute, load_kernel
 from gpuprof.kernel.generated import PATTERNS
 from gpuprof.kernel.model import Kernel
-from gpuprof.kernel.sweeps import MAX_CASES, check_size
+from gpuprof.kernel.sweeps import MAX_CASES
 from gpuprof.plan.case import Case, Selection, select_cases
 from gpuprof.report.records import Settings
 from gpuprof.report.report import StrPath
@@ -38,7 +38,8 @@ class Options(TypedDict, total=False):
     strategies: str | Sequence[str]
     variant: str | Sequence[str]
     strategy: str | Sequence[str]
-    params: Mapping[str, Value | Iterable[Value]]
+    # A key is a name, or a tuple of names whose values come in pairs.
+    params: Mapping[Any, Value | Iterable[Value] | Iterable[Iterable[Value]]]
     preset: str | None
     inputs: Mapping[str, Any]
     include: Sequence[StrPath]
@@ -84,10 +85,12 @@ class Request:
             n: list(v) if isinstance(v, Iterator) else v for n, v in options.items() if v is not None
         }
         _check_kinds(given)
+        params, paired = sweep_of(given.get("params", {}))
         selection = Selection(
-            variants=[*_several(given.get("variants", ())), *_several(given.get("variant", ()))],
-            strategies=[*_several(given.get("strategies", ())), *_several(given.get("strategy", ()))],
-            params={str(name): _values(name, values) for name, values in given.get("params", {}).items()},
+            variants=[*several(given.get("variants", ())), *several(given.get("variant", ()))],
+            strategies=[*several(given.get("strategies", ())), *several(given.get("strategy", ()))],
+            params=params,
+            paired=paired,
             preset=given.get("preset"),
             inputs=given.get("inputs", {}),
             adapters=adapter_choices(given.get("adapter"), bool(given.get("browser"))) or [DEFAULT],
@@ -97,13 +100,13 @@ class Request:
         save = absolute(given["save_outputs"]) if "save_outputs" in given else None
         return Request(
             command,
-            _several(kernel),
+            several(kernel),
             selection,
             _settings(given),
-            include=_several(given.get("include", ())),
+            include=several(given.get("include", ())),
             save_outputs=save,
             budget=budget,
-            prelude=_several(given.get("prelude", ())),
+            prelude=several(given.get("prelude", ())),
         )
 
     def with_kernels(self, kernels: Sequence[Kernel]) -> Request:
@@ -141,7 +144,7 @@ class Request:
 
 def adapter_choices(adapter: str | Sequence[str] | None, browser: bool) -> list[str]:
     """Each text once. That of an implementation has one spelling, as it names a worker."""
-    texts = [] if adapter is None else [str(text) for text in _several(adapter)]
+    texts = [] if adapter is None else [str(text) for text in several(adapter)]
     if browser:
         texts.append(BROWSER)
     return list(dict.fromkeys(text.lower() if text.lower() in (WGPU, DAWN, BROWSER) else text for text in texts))
@@ -159,7 +162,7 @@ def _check_kinds(given: Mapping[str, Any]) -> None:
             raise Error(f"{name} must be True or False, not {value!r}")
         if name in ("variant", "variants", "strategy", "strategies", "include", "prelude"):
             kinds = (str, os.PathLike) if name in ("include", "prelude") else str
-            if not all(isinstance(item, kinds) for item in _several(value)):
+            if not all(isinstance(item, kinds) for item in several(value)):
                 raise Error(f"{name} must be a name or a list of names, not {value!r}")
 
 
@@ -168,24 +171,6 @@ def _named_apart(kernels: list[Kernel]) -> list[Kernel]:
     kernels = list({kernel.path: kernel for kernel in kernels}.values())
     names = [kernel.name for kernel in kernels]
     return [replace(kernel, name=str(kernel.path)) if names.count(kernel.name) > 1 else kernel for kernel in kernels]
-
-
-def _several(value: Any) -> list[Any]:
-    if isinstance(value, np.ndarray):
-        value = np.atleast_1d(value)
-    return list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
-
-
-def _values(name: str, given: Any) -> list[Value]:
-    if isinstance(given, range):
-        check_size(len(given))
-    values = [value.item() if isinstance(value, np.generic) else value for value in _several(given)]
-    for value in values:
-        if not isinstance(value, bool | int | float | str) or (isinstance(value, float) and not math.isfinite(value)):
-            raise Error(f'param "{name}" must be a finite number, text, or true or false, not {value!r}')
-    if not values:
-        raise Error(f'param "{name}" has no values')
-    return list(dict.fromkeys(values))
 
 
 def _number(given: Mapping[str, Any], name: str, default: float, low: float, high: float) -> float:

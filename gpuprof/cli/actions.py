@@ -12,7 +12,7 @@ from typing import Any
 
 from gpuprof import api
 from gpuprof.api import authoring, service
-from gpuprof.api.choices import parse_values
+from gpuprof.api.choices import meant_as_one, parse_params, shell_words, write_value
 from gpuprof.api.files import check_outputs
 from gpuprof.api.jobs import Compiled
 from gpuprof.api.kernels import builtin_names, file_of, locate
@@ -35,22 +35,33 @@ class Show(Enum):
     GENERATED = auto()
 
 
-def _pairs(texts: Iterable[str] | None, flag: str, form: str) -> dict[str, str]:
-    pairs = {}
+def _assignments(texts: Iterable[str] | None, flag: str, form: str, may_be_empty: bool = False) -> dict[str, str]:
+    """Of two for one name, the later holds."""
+    assigned = {}
     for text in texts or ():
-        name, _, value = text.partition("=")
-        if not name.strip() or not value.strip():
+        name, equals, value = text.partition("=")
+        if not name.strip() or not equals or not (value.strip() or may_be_empty):
             raise Error(f'{flag} takes {form}, not "{text}"')
-        pairs[name.strip()] = value
-    return pairs
+        assigned[name.strip()] = value
+    return assigned
+
+
+def _param_texts(options: Mapping[str, Any]) -> dict[str, str]:
+    return _assignments(options.get("params"), "--set", "NAME=VALUE", may_be_empty=True)
+
+
+def _warn_of_repeats(texts: Mapping[str, str]) -> None:
+    for name, quoted in meant_as_one(texts).items():
+        advice = f"for one value with commas, write {shell_words(['--set', f'{name}={quoted}'])}"
+        print_diagnostics([Diagnostic(f'the sweep of "{name}" repeats a value; {advice}', None, "warning")])
 
 
 def _request(command: str, kernels: Sequence[str], options: Mapping[str, Any]) -> Request:
     given = {name: value for name, value in options.items() if name not in (*_WRITERS, "details")}
-    given["params"] = {
-        name: parse_values(text) for name, text in _pairs(given.get("params"), "--set", "NAME=VALUE").items()
-    }
-    given["inputs"] = _pairs(given.get("inputs"), "--input", "BUFFER=FILE")
+    texts = _param_texts(options)
+    given["params"] = parse_params(texts)
+    _warn_of_repeats(texts)
+    given["inputs"] = _assignments(given.get("inputs"), "--input", "BUFFER=FILE")
     given["runtime_checks"] = not given.pop("no_runtime_checks", 0)
     given["rewrites"] = not given.pop("no_rewrites", 0)
     return Request.of(command, kernels, given)
@@ -192,5 +203,6 @@ def open_window(target: str | None, options: Mapping[str, Any], commands: Sequen
         raise Error(
             f"the window cannot start: {error}; it needs PySide6, pyqtgraph and Qt's system libraries (see the README)"
         ) from None
-    params = _pairs(options["params"], "--set", "NAME=VALUE")
+    # An empty field would mean the default.
+    params = {name: text.strip() or write_value("") for name, text in _param_texts(options).items()}
     return run_application(target, options["include"] or [], params, options["prelude"] or [], signals.stop_with)

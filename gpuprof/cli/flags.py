@@ -29,11 +29,17 @@ Strategies = Annotated[
     _option("--strategy", "S", "A strategy, as NAME or NAME:OPTION=V/V, or all. Repeatable. [default: single-pass]"),
 ]
 Params = Annotated[
-    list[str] | None, _option("--set", "NAME=V[,V...]", "Set a param. A list sweeps, as does 64..1024. Repeatable.")
+    list[str] | None,
+    _option(
+        "--set",
+        "NAME=V[,V...]",
+        'Set a param. A list sweeps, as do 64..1024 and m,k=(1,2),(3,4); "8, 8, 1" in quotes is one value. Repeatable.',
+    ),
 ]
 Preset = Annotated[str | None, _option("--preset", "NAME", "Take params from one of the manifest's presets.")]
 Inputs = Annotated[
-    list[str] | None, _option("--input", "BUFFER=FILE", "Fill a buffer from a .npy, .npz or .bin file. Repeatable.")
+    list[str] | None,
+    _option("--input", "BUFFER=FILE", "Fill a buffer from a .npy, .npz, .safetensors, .png or .bin file. Repeatable."),
 ]
 Include = Annotated[list[str] | None, _option("-I", "DIR", "A folder in which imports are found. Repeatable.")]
 Prelude = Annotated[

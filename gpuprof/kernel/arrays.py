@@ -20,6 +20,14 @@ def widened(dtype: np.dtype[Any]) -> np.dtype[Any]:
     return np.dtype([(name, widened(base[name]), base[name].shape) for name in base.names])
 
 
+def check_shape(given: tuple[int, ...], needed: tuple[int, ...]) -> None:
+    """A transposed array has the right size too, so only flat arrays and runs of whole axes may be reshaped."""
+    mine, theirs = ({math.prod(axes[:n]) for n in range(len(axes) + 1)} for axes in (needed, given))
+    if math.prod(given) != math.prod(needed) or not (mine <= theirs or theirs <= mine):
+        hint = ", which is its transpose" if given[::-1] == needed else ""
+        raise ValueError(f"it has shape {list(given)}, and {list(needed)} is needed{hint}")
+
+
 def conform(value: Any, shape: tuple[int, ...], dtype: np.dtype[Any], *, expected: bool = False) -> Data:
     """A user's value as an array of this shape. Raises ValueError rather than lose or reorder data.
 
@@ -35,10 +43,7 @@ def conform(value: Any, shape: tuple[int, ...], dtype: np.dtype[Any], *, expecte
         raise ValueError("its rows differ in length") from None
     if array.dtype.kind not in "biuf":
         raise ValueError("it is None" if value is None else f"it holds {array.dtype}, and not real numbers")
-    # A transposed array has the right size too, so only flat arrays and runs of whole axes may be reshaped.
-    mine, theirs = ({math.prod(axes[:n]) for n in range(len(axes) + 1)} for axes in (shape, array.shape))
-    if array.size != math.prod(shape) or not (mine <= theirs or theirs <= mine):
-        raise ValueError(f"it has shape {list(array.shape)}, and {list(shape)} is needed")
+    check_shape(array.shape, shape)
     array = array.reshape(shape)
     if expected:
         return array.astype(np.float64, copy=False) if dtype.kind == "f" or array.dtype.kind == "b" else array

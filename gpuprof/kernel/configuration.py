@@ -11,6 +11,7 @@ from dataclasses import dataclass, field, replace
 from gpuprof.errors import Error, did_you_mean
 from gpuprof.kernel.expressions import Expression, power_hint
 from gpuprof.kernel.model import Buffer, DataFile, Kernel, Variant
+from gpuprof.kernel.pairs import Names
 from gpuprof.kernel.sweeps import check_size
 from gpuprof.report.adapter import Adapter, MatrixShape, Quirk
 from gpuprof.report.records import ONNX_VARIANT
@@ -155,30 +156,45 @@ def takes_param(kernel: Kernel, name: str, sweep: Sweep) -> bool:
 
 
 def sweep_configurations(
-    kernel: Kernel, variants: Sequence[Variant], preset: str | None, sweep: Sweep
+    kernel: Kernel, variants: Sequence[Variant], preset: str | None, sweep: Sweep, paired: Sequence[Names] = ()
 ) -> Iterator[Configuration]:
-    """Sizes vary slowest, so that the variants of one problem stand together."""
+    """Sizes vary slowest, so that the variants of one problem stand together.
+
+    The values of `paired` names go together, place by place. All others are crossed.
+    """
     if preset is not None and preset not in kernel.presets:
         raise Error(f'no preset "{preset}" in {kernel.name}{did_you_mean(preset, kernel.presets)}')
-    check_size(math.prod(len(values) for values in sweep.values()))
     chosen: dict[str, Sequence[Value]] = {name: [value] for name, value in kernel.presets.get(preset or "", {}).items()}
     chosen |= sweep
+    axes = _axes(chosen, paired)
+    check_size(math.prod(map(len, axes)))
     for name, values in sweep.items():
         default = next((p[name] for p in (kernel.params, *(v.params for v in variants)) if name in p), "")
-        if not isinstance(default, str) and (text := next((v for v in values if isinstance(v, str)), None)):
+        if not isinstance(default, str) and (text := next((v for v in values if isinstance(v, str)), None)) is not None:
             raise Error(f'param "{name}" takes a number, not "{text}"{power_hint(text)}')
     own = {name for variant in kernel.variants.values() for name in (*variant.params, *variant.derive)}
-    shared = {name: values for name, values in chosen.items() if name in kernel.params or name not in own}
-    for common in _combinations(shared):
+    shared = {name for name in chosen if name in kernel.params or name not in own}
+    for problem in itertools.product(*(_grouped(axis, shared) for axis in axes)):
         for variant in variants:
-            mine = {
-                n: values for n, values in chosen.items() if n not in shared and n in {*variant.params, *variant.derive}
-            }
-            for specific in _combinations(mine):
-                tuned = {name: values[0] for name, values in variant.tune.items() if name not in variant.derive}
-                yield Configuration(kernel, variant, {**tuned, **kernel.params, **variant.params, **common, **specific})
+            names = {*shared, *variant.params, *variant.derive}
+            tuned = {name: values[0] for name, values in variant.tune.items() if name not in variant.derive}
+            for groups in itertools.product(*(_grouped(points, names) for points in problem)):
+                given = {name: value for group in groups for name, value in group[0].items() if name in names}
+                yield Configuration(kernel, variant, {**tuned, **kernel.params, **variant.params, **given})
 
 
-def _combinations(sweep: Sweep) -> Iterator[dict[str, Value]]:
-    for values in itertools.product(*sweep.values()):
-        yield dict(zip(sweep, values, strict=True))
+def _axes(sweep: Sweep, paired: Sequence[Names]) -> list[list[Scope]]:
+    """What is crossed. A point of an axis sets one param, or several that are paired."""
+    partners = {name: tuple(other for other in names if other in sweep) for names in paired for name in names}
+    return [
+        [dict(zip(names, values, strict=True)) for values in zip(*(sweep[name] for name in names), strict=True)]
+        for names in dict.fromkeys(partners.get(name, (name,)) for name in sweep)
+    ]
+
+
+def _grouped(points: Sequence[Scope], names: set[str]) -> list[list[Scope]]:
+    """Points that give these names the same values stand together."""
+    groups: dict[tuple[Value, ...], list[Scope]] = {}
+    for point in points:
+        groups.setdefault(tuple(value for name, value in point.items() if name in names), []).append(point)
+    return list(groups.values())

@@ -1,11 +1,15 @@
-"""Arrays from .npy, .npz and raw .bin files. Pickles are never loaded."""
+"""Arrays from .npy, .npz, .safetensors, .png and raw .bin files. Pickles are never loaded."""
 
 from __future__ import annotations
 
 import math
+import re
+import stat
 import tokenize
 import zipfile
 import zlib
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
@@ -14,27 +18,79 @@ import numpy as np
 from gpuprof.errors import Error, Location, did_you_mean
 from gpuprof.files import reason, resolve
 from gpuprof.kernel.model import DataFile
+from gpuprof.kernel.pictures import read_picture
+from gpuprof.kernel.tensors import read_tensor, tensor_names
 from gpuprof.wgsl.semantics.layout import Data, Layout
 
-KINDS_OF_FILE = "a .npy, .npz or .bin file"
+DATA_SUFFIXES = (".npy", ".npz", ".safetensors", ".png", ".bin")
+KINDS_OF_FILE = f"a {', '.join(DATA_SUFFIXES[:-1])} or {DATA_SUFFIXES[-1]} file"
+
+# A key may hold colons of its own, as `dense/kernel:0` does.
+_WITH_KEY = re.compile(r"(.*\.(?:npz|safetensors)):(.*)", re.IGNORECASE | re.DOTALL)
+_LFS_START = b"version https://git-lfs"
 
 
-def read_data(file: DataFile, name: str, layout: Layout) -> Data:
+def read_data(file: DataFile, name: str, layout: Layout, texture_format: str = "") -> Data:
+    """For the buffer `name`. Only a picture is converted to a texture's format: other files hold raw texels."""
+    with _reading(file):
+        match file.path.suffix.lower():
+            case ".bin":
+                return _read_raw(file, name, layout)
+            case ".npz":
+                return _read_member(file, name, layout)
+            case ".safetensors":
+                return read_tensor(file.path, _choose_key(file, name, tensor_names(file.path), "tensor"), layout)
+            case ".png":
+                return read_picture(file.path, layout, texture_format)
+            case _:
+                return _read_array(file)
+
+
+def array_names(path: Path) -> list[str]:
+    """The keys of a file that can hold several arrays. Other files have none."""
+    with _reading(DataFile(path)):
+        if path.suffix.lower() == ".npz":
+            with zipfile.ZipFile(path) as archive:
+                return [name.removesuffix(".npy") for name in archive.namelist()]
+        return tensor_names(path) if path.suffix.lower() == ".safetensors" else []
+
+
+@contextmanager
+def _reading(file: DataFile) -> Iterator[None]:
     try:
-        if file.path.exists() and not file.path.is_file():
+        if not stat.S_ISREG(file.path.stat().st_mode):
             raise ValueError("it is not a regular file")
-        if file.path.suffix.lower() == ".bin":
-            return _read_raw(file, name, layout)
-        if file.path.suffix.lower() == ".npz":
-            return _read_member(file, name, layout)
-        with file.path.open("rb") as stream:
-            if stream.read(6) != b"\x93NUMPY":
-                raise ValueError("it is not a .npy file")
-            stream.seek(0)
-            _check_header(stream, file.path.stat().st_size)
-        return np.asarray(np.load(file.path, mmap_mode="r", allow_pickle=False))
+        yield
     except (OSError, ValueError, EOFError, SyntaxError, tokenize.TokenError, zipfile.BadZipFile, zlib.error) as error:
-        raise Error(f"cannot read {file.path}: {reason(error)}", file.at) from None
+        why = (
+            "it is a Git LFS pointer, and not the data; run `git lfs pull`" if _is_pointer(file.path) else reason(error)
+        )
+        raise Error(f"cannot read {file.path}: {why}", file.at) from None
+
+
+def _is_pointer(path: Path) -> bool:
+    """What a clone holds in place of weights that were never fetched."""
+    with suppress(OSError, ValueError):
+        if path.is_file():
+            with path.open("rb") as stream:
+                return stream.read(len(_LFS_START)) == _LFS_START
+    return False
+
+
+def _choose_key(file: DataFile, name: str, keys: Collection[str], noun: str) -> str:
+    key = file.key or (next(iter(keys)) if len(keys) == 1 else name)
+    if key not in keys:
+        raise ValueError(f'it has no {noun} "{key}"{did_you_mean(key, keys)} (write FILE{file.path.suffix}:NAME)')
+    return key
+
+
+def _read_array(file: DataFile) -> Data:
+    with file.path.open("rb") as stream:
+        if stream.read(6) != b"\x93NUMPY":
+            raise ValueError("it is not a .npy file")
+        stream.seek(0)
+        _check_header(stream, file.path.stat().st_size)
+    return np.asarray(np.load(file.path, mmap_mode="r", allow_pickle=False))
 
 
 def _read_raw(file: DataFile, name: str, layout: Layout) -> Data:
@@ -50,9 +106,7 @@ def _read_raw(file: DataFile, name: str, layout: Layout) -> Data:
 def _read_member(file: DataFile, name: str, layout: Layout) -> Data:
     with zipfile.ZipFile(file.path) as archive:
         members = {info.filename.removesuffix(".npy"): info for info in archive.infolist()}
-        key = file.key or (next(iter(members)) if len(members) == 1 else name)
-        if key not in members:
-            raise ValueError(f'it has no array "{key}"{did_you_mean(key, members)} (write FILE.npz:NAME)')
+        key = _choose_key(file, name, members, "array")
         if members[key].file_size > 16 * layout.size_bytes + 2**20:
             raise ValueError(f'its array "{key}" is far larger than "{name}"')
         with archive.open(members[key]) as stream:
@@ -80,8 +134,7 @@ def _check_header(stream: IO[bytes], size_bytes: int) -> None:
 
 
 def data_file(folder: Path, text: str, at: Location | None = None) -> DataFile | None:
-    """`x.npy`, `x.bin`, `x.npz` or `x.npz:key`."""
-    name, _, key = text.rpartition(":")
-    if name.lower().endswith(".npz"):
-        return DataFile(resolve(folder, name), at, key)
-    return DataFile(resolve(folder, text), at) if text.lower().endswith((".npy", ".npz", ".bin")) else None
+    """Such as `x.npy`, `x.npz:key` or `model.safetensors:tensor.name`."""
+    if match := _WITH_KEY.fullmatch(text):
+        return DataFile(resolve(folder, match[1]), at, match[2])
+    return DataFile(resolve(folder, text), at) if text.lower().endswith(DATA_SUFFIXES) else None

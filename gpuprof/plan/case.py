@@ -21,8 +21,9 @@ from gpuprof.kernel.configuration import (
     sweep_configurations,
     takes_param,
 )
-from gpuprof.kernel.datafiles import data_file
+from gpuprof.kernel.datafiles import KINDS_OF_FILE, data_file
 from gpuprof.kernel.model import DataFile, Kernel
+from gpuprof.kernel.pairs import Names
 from gpuprof.kernel.sweeps import check_size
 from gpuprof.plan.strategies import Strategy, parse_strategies
 from gpuprof.report.adapter import Adapter, Implementation
@@ -86,6 +87,8 @@ class Selection:
     inputs: Mapping[str, Any] = field(default_factory=dict)
     adapters: Sequence[str] = ("",)
     onnx: bool = False
+    # Groups of params whose values go together, place by place, and are not crossed.
+    paired: Sequence[Names] = ()
 
     @property
     def first_params(self) -> dict[str, Value]:
@@ -112,7 +115,7 @@ def select_cases(kernels: Sequence[Kernel], selection: Selection) -> list[Case]:
             n: v for n, v in selection.params.items() if len(kernels) == 1 or takes_param(kernel, n, selection.params)
         }
         variants = choose_variants(kernel, names, selection.onnx)
-        for configuration in sweep_configurations(kernel, variants, selection.preset, sweep):
+        for configuration in sweep_configurations(kernel, variants, selection.preset, sweep, selection.paired):
             given = {name: value for name, value in inputs.items() if name in configuration.variant.buffers}
             choices = itertools.product(strategies, selection.adapters)
             if configuration.is_onnx:
@@ -134,7 +137,7 @@ def _input(name: str, value: Any, buffers: Sequence[str]) -> DataFile | Data:
     if isinstance(value, str | os.PathLike):
         if file := data_file(Path.cwd(), os.path.expanduser(value)):  # noqa: PTH111  (never raises)
             return file
-        raise Error(f'the input "{name}" must be a .npy, .npz or .bin file, not {value}')
+        raise Error(f'the input "{name}" must be {KINDS_OF_FILE}, not {value}')
     if np.ma.is_masked(value):
         raise Error(f'the input "{name}" has masked values, which a buffer cannot hold; fill them with .filled(VALUE)')
     try:

@@ -8,10 +8,11 @@ import subprocess
 import sys
 
 from gpuprof.kernel.model import DataFile, Kernel
+from gpuprof.kernel.pairs import write_pairs
+from gpuprof.kernel.sweeps import write_values
 from gpuprof.plan.case import GRAPH_STRATEGY, Case, Selection
 from gpuprof.plan.strategies import DEFAULT_STRATEGY
 from gpuprof.report.records import Command, Settings
-from gpuprof.wgsl.values import spell
 
 
 def case_command(case: Case, settings: Settings) -> str:
@@ -33,6 +34,10 @@ def command_line(command: str, kernel: Kernel, selection: Selection, settings: S
         if value is not None:
             words += [flag, str(value)]
     words += _switches(command, selection, settings)
+    return shell_words(words)
+
+
+def shell_words(words: list[str]) -> str:
     return subprocess.list2cmdline(words) if sys.platform == "win32" else shlex.join(words)
 
 
@@ -41,7 +46,7 @@ def _selection_options(kernel: Kernel, selection: Selection) -> list[tuple[str, 
     if list(selection.strategies) != [DEFAULT_STRATEGY]:
         options += [("--strategy", text) for text in selection.strategies]
     options += [("--preset", selection.preset)]
-    options += [("--set", f"{name}={','.join(map(spell, values))}") for name, values in selection.params.items()]
+    options += [("--set", text) for text in _params(selection)]
     for name, source in selection.inputs.items():
         if isinstance(source, DataFile):
             source = f"{source.path}:{source.key}" if source.key else source.path
@@ -51,6 +56,18 @@ def _selection_options(kernel: Kernel, selection: Selection) -> list[tuple[str, 
     if list(selection.adapters) != [""]:
         options += [("--adapter", text or "0") for text in selection.adapters]
     return options
+
+
+def _params(selection: Selection) -> list[str]:
+    partners = {name: names for names in selection.paired for name in names if len(names) > 1}
+    texts = []
+    for name, values in selection.params.items():
+        if names := partners.get(name):
+            pairs = zip(*(selection.params[partner] for partner in names), strict=True)
+            texts.append(f"{','.join(names)}={write_pairs(pairs)}")
+        else:
+            texts.append(f"{name}={write_values(values)}")
+    return list(dict.fromkeys(texts))
 
 
 def _settings_options(command: str, settings: Settings) -> list[tuple[str, object]]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -11,16 +12,23 @@ from gpuprof.api.choices import (
     DEFAULT_BUDGET,
     DEFAULT_STRATEGY,
     ONNX_VARIANT,
+    Names,
     Settings,
+    Value,
+    find_paired,
+    meant_as_one,
+    names_in,
+    parse_params,
     parse_value,
-    parse_values,
-    spell,
+    sweep_of,
+    write_pairs,
+    write_values,
 )
 from gpuprof.api.files import Files
 from gpuprof.api.kernels import Kernel, is_host
 from gpuprof.api.options import Request
 from gpuprof.api.reports import Command, Report, Result
-from gpuprof.errors import Error
+from gpuprof.errors import Diagnostic, Error
 
 # Each option's label, what it does, and what an empty field means.
 SWITCHES = {
@@ -72,8 +80,21 @@ class Setup:
         ]
         options |= {"variants": variants, "strategies": strategies, "preset": self.preset or None, "adapter": adapters}
         options |= {"inputs": _filled(self.inputs), "onnx": self.onnx and command != Command.TUNE}
-        options["params"] = {name: parse_values(text) for name, text in _filled(self.params).items()}
+        options["params"] = parse_params(_filled(self.params))
         return replace(Request.of(command, target, options), files=files)
+
+    @property
+    def paired(self) -> list[Names]:
+        return [names for names in map(names_in, _filled(self.params)) if len(names) > 1]
+
+    @property
+    def warnings(self) -> list[Diagnostic]:
+        return [
+            Diagnostic(
+                f'the sweep of "{name}" repeats a value; for one value with commas, write {quoted}', None, "warning"
+            )
+            for name, quoted in meant_as_one(_filled(self.params)).items()
+        ]
 
     def paths(self, option: str) -> list[str]:
         """Those in a field that holds several."""
@@ -96,40 +117,44 @@ class Setup:
             then.strategies.get(strategy, {})
         ):
             return True
-        now, before = self._param_texts(kernel), then._param_texts(kernel)
+        if (self.preset, _filled(self.params)) == (then.preset, _filled(then.params)):
+            return False
+        try:
+            now = self._sweep(kernel)
+            before = then._sweep(kernel)
+        except Error:
+            return True
         variant = kernel.variants.get(result.variant)
         defaults = {**kernel.params, **(variant.params if variant else {})}
         others = {name for other in kernel.variants.values() for name in (*other.params, *other.derive)}
         others -= {*defaults, *(variant.derive if variant else ())}
         for name in (name for name in {*now, *before} - others if now.get(name) != before.get(name)):
-            try:
-                wanted = parse_values(now[name]) if name in now else [defaults.get(name)]
-            except Error:
+            if result.params.get(name) not in now.get(name, [defaults.get(name)]):
                 return True
-            if result.params.get(name) not in wanted:
+        for names in self.paired:
+            own = [name for name in names if name in result.params]
+            if own and tuple(result.params[name] for name in own) not in zip(*(now[name] for name in own), strict=True):
                 return True
         return False
 
-    def _param_texts(self, kernel: Kernel) -> dict[str, str]:
-        return {name: spell(value) for name, value in kernel.presets.get(self.preset, {}).items()} | _filled(
-            self.params
-        )
+    def _sweep(self, kernel: Kernel) -> dict[str, list[Value]]:
+        sweep, _ = sweep_of(parse_params(_filled(self.params)))
+        return {name: [value] for name, value in kernel.presets.get(self.preset, {}).items()} | sweep
 
     def restored(self, report: Report, variants: list[str]) -> Setup:
         """The choices that repeat a run. `variants` are those that its kernel has."""
         results = [result for result in report.results if result.variant in (*variants, ONNX_VARIANT)]
         setup = Setup(set(variants) - {r.variant for r in results}, any(r.variant == ONNX_VARIANT for r in results), {})
-        params: dict[str, dict[str, None]] = {}
         options: dict[tuple[str, str], dict[str, None]] = {}
         for result in (result for result in results if result.variant != ONNX_VARIANT):
             setup.strategies.setdefault(result.strategy_name, {})
             for key, value in result.strategy_options.items():
                 options.setdefault((result.strategy_name, key), {})[value] = None
-            for key, number in (result.kernel_params if report.command == Command.TUNE else result.params).items():
-                params.setdefault(key, {})[spell(number)] = None
         for (name, key), values in options.items():
             setup.strategies[name][key] = ",".join(values)
-        setup.params = {name: ",".join(values) for name, values in params.items()}
+        setup.params = _param_fields(
+            chosen_params(report, [result for result in results if result.variant != ONNX_VARIANT])
+        )
         s = report.settings
         given = {
             "seed": s.seed,
@@ -144,6 +169,25 @@ class Setup:
         setup.strategies = setup.strategies or {DEFAULT_STRATEGY: {}}
         setup.inputs = self.inputs
         return setup
+
+
+def chosen_params(report: Report, results: Sequence[Result]) -> list[Mapping[str, Value]]:
+    """Each case's, without those that a search chose."""
+    return [result.kernel_params if report.command == Command.TUNE else result.params for result in results]
+
+
+def _param_fields(cases: Sequence[Mapping[str, Value]]) -> dict[str, str]:
+    """The texts that sweep just these cases."""
+    partners = {name: names for names in find_paired(cases) for name in names}
+    fields = {}
+    for name in dict.fromkeys(name for case in cases for name in case):
+        if names := partners.get(name):
+            having = [case for case in cases if all(partner in case for partner in names)]
+            pairs = dict.fromkeys(tuple(case[partner] for partner in names) for case in having)
+            fields[",".join(names)] = write_pairs(pairs)
+        else:
+            fields[name] = write_values(dict.fromkeys(case[name] for case in cases if name in case))
+    return fields
 
 
 def _filled(fields: dict[str, str]) -> dict[str, str]:

@@ -9,7 +9,7 @@ from pathlib import Path
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QCheckBox, QComboBox, QFormLayout, QLabel, QLineEdit, QScrollArea, QSizePolicy, QWidget
 
-from gpuprof.api.choices import ARGS_MODES, ARGS_PREFIX, ONNX_VARIANT, STRATEGIES, spell
+from gpuprof.api.choices import ARGS_MODES, ARGS_PREFIX, ONNX_VARIANT, STRATEGIES, names_in, write_value
 from gpuprof.api.kernels import builtin_manifests
 from gpuprof.api.reports import Status
 from gpuprof.ui import widgets
@@ -19,6 +19,8 @@ from gpuprof.ui.workspace import RECENT, Workspace
 
 NO_PRESET = "default size"
 SWEEP_HINT = "A list sweeps: 64,128 or 64..1024"
+PARAM_HINT = f'{SWEEP_HINT}\nQuotes make one value: "8, 8, 1", or "" for nothing'
+PAIRS_HINT = "One case for each pair: (64,128),(256,512)"
 LABEL_WIDTH = 105
 MAX_UNIFORM_FIELDS = 48
 
@@ -88,6 +90,7 @@ class SetupPanel(QScrollArea):
         self.params = Form(lambda: state.setup.params, changed)
         self.uniforms = Form(lambda: state.setup.params, changed)
         self.new_param = widgets.line_edit("Add a param", "Add NAME=VALUE")
+        self.new_param.setToolTip(widgets.tooltip("Press Enter to add it. To sweep pairs: m,k=(64,128),(256,512)"))
         self.new_param.returnPressed.connect(self._add_param)
         self.strategies = {name: widgets.check_box(name, partial(self._tick_strategy, name)) for name in STRATEGIES}
         self.strategy_options = {name: Form(partial(self._options_of, name), changed, indent=20) for name in STRATEGIES}
@@ -125,9 +128,12 @@ class SetupPanel(QScrollArea):
         self.state.setup_changed.emit()
 
     def _add_param(self) -> None:
-        name, _, value = self.new_param.text().partition("=")
-        if name.strip():
-            self.state.setup.params[name.strip()] = value.strip()
+        key, equals, value = self.new_param.text().partition("=")
+        if key.strip():
+            names = names_in(key)
+            is_nothing = equals and not value.strip() and len(names) == 1
+            # As with --set, and unlike an empty field, which means the default.
+            self.state.setup.params[",".join(names)] = write_value("") if is_nothing else value.strip()
             self.new_param.clear()
             self.state.setup_changed.emit()
 
@@ -214,7 +220,7 @@ class SetupPanel(QScrollArea):
         if kernel:
             own = {name: value for variant in kernel.variants.values() for name, value in variant.params.items()}
             values = {**kernel.params, **own, **kernel.presets.get(state.setup.preset, {})}
-            defaults = {name: spell(value) for name, value in values.items()}
+            defaults = {name: write_value(value) for name, value in values.items()}
             buffers = [
                 b for variant in kernel.variants.values() for b in variant.buffers.values() if b.init is not None
             ]
@@ -234,7 +240,10 @@ class SetupPanel(QScrollArea):
             *defaults,
             *(name for name in state.setup.params if name not in defaults and not name.startswith(ARGS_PREFIX)),
         ]
-        self.params.show_fields({name: (name, SWEEP_HINT, defaults.get(name, "")) for name in names})
+        defaults |= {name: "from the pairs" for paired in state.setup.paired for name in paired}
+        self.params.show_fields(
+            {name: (name, PAIRS_HINT if "," in name else PARAM_HINT, defaults.get(name, "")) for name in names}
+        )
         typed = [name for name in state.setup.params if name.startswith(ARGS_PREFIX) and name not in uniforms]
         kept = list(self.uniforms.fields) if typed and set(typed) <= set(self.uniforms.fields) else [*uniforms, *typed]
         self.uniforms.show_fields(

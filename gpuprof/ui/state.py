@@ -118,7 +118,9 @@ class State(QObject):
             if row.result.diagnostics and not self.is_stale(row) and not live.is_pinned(row.result)
             for d in row.result.diagnostics
         )
-        return sorted(dict.fromkeys([*self.load_problems, *compiled, *ran]), key=lambda d: d.severity)
+        return sorted(
+            dict.fromkeys([*self.load_problems, *self.setup.warnings, *compiled, *ran]), key=lambda d: d.severity
+        )
 
     @property
     def shown(self) -> list[Row]:

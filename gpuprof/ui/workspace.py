@@ -11,7 +11,7 @@ from pathlib import Path
 from PySide6.QtCore import QObject
 
 from gpuprof.api import authoring, live
-from gpuprof.api.choices import spell
+from gpuprof.api.choices import write_value
 from gpuprof.api.files import absolute
 from gpuprof.api.kernels import example_name, file_of, is_builtin, load_kernel, locate
 from gpuprof.api.reports import Command, Report, is_report
@@ -134,7 +134,9 @@ class Workspace(QObject):
         setup = state.setup.restored(replace(report, results=tuple(results)), list(kernel.variants))
         defaults = [] if kernel.guessed else [kernel.params, *(variant.params for variant in kernel.variants.values())]
         setup.params = {
-            n: text for n, text in setup.params.items() if not any(n in d and spell(d[n]) == text for d in defaults)
+            n: text
+            for n, text in setup.params.items()
+            if not any(n in d and write_value(d[n]) == text for d in defaults)
         }
         if path == state.target:
             state.setup = setup

@@ -9,11 +9,12 @@ import numpy as np
 import pyqtgraph as pg
 from PySide6.QtWidgets import QWidget
 
-from gpuprof.api.choices import Value, parse_value, spell
+from gpuprof.api.choices import Names, Value, find_paired, parse_value, spell, write_value
 from gpuprof.api.reports import Result
 from gpuprof.api.wording import case_labels, format_number, varying_params
 from gpuprof.ui import widgets
 from gpuprof.ui.rows import Row
+from gpuprof.ui.setup import chosen_params
 from gpuprof.ui.views.base import MAX_CASES, View, swatch
 
 LINES = "as lines"
@@ -33,12 +34,29 @@ def _with_options(result: Result) -> Result:
     return replace(result, strategy=result.strategy_name, params=result.params | options)
 
 
+def _with_pairs(result: Result, paired: Sequence[Names]) -> Result:
+    """Params that were swept together make one axis."""
+    params = dict(result.params)
+    for names in paired:
+        if all(name in params for name in names):
+            values = [write_value(params.pop(name)) for name in names]
+            params[", ".join(names)] = f"({', '.join(values)})"
+    return replace(result, params=params)
+
+
 def _ticks(results: Sequence[Result], name: str) -> list[Value]:
-    return sorted({result.params[name] for result in results}, key=lambda value: (isinstance(value, str), value))
+    """Numbers rise, and text keeps the order of the sweep."""
+    values = dict.fromkeys(result.params[name] for result in results)
+    numbers = sorted(value for value in values if not isinstance(value, str))
+    return [*numbers, *(value for value in values if isinstance(value, str))]
 
 
 def _labelled(values: Sequence[Value]) -> list[list[tuple[int, str]]]:
-    return [[(place, spell(value)) for place, value in enumerate(values)][:: -(-len(values) // MAX_TICKS)]]
+    return [
+        [(place, spell(value) or write_value(value)) for place, value in enumerate(values)][
+            :: -(-len(values) // MAX_TICKS)
+        ]
+    ]
 
 
 class SweepView(View):
@@ -56,7 +74,8 @@ class SweepView(View):
         # One selected row is no sweep, so it only chooses the heat map's variant.
         rows = self.state.selected if len(self.state.selected) > 1 else self.state.rows
         measure = MEASURES[self.measure.currentText()]
-        results = {row: _with_options(row.result) for row in rows if measure(row.result)}
+        paired = self._paired()
+        results = {row: _with_pairs(_with_options(row.result), paired) for row in rows if measure(row.result)}
         names = varying_params(list(results.values()))
         widgets.refill(self.across, names or ["a param"])
         across = self.across.currentText()
@@ -72,6 +91,14 @@ class SweepView(View):
         if (second := self.second.currentText()) == LINES:
             return self._draw_lines(results, across, measure)
         return self._draw_map(results, across, second.removeprefix("and "), measure)
+
+    def _paired(self) -> list[Names]:
+        """Part of a crossed sweep looks like pairs, so until a run is whole, its fields say which they are."""
+        report = self.state.report
+        if report and not report.interrupted and not report.halted:
+            return find_paired(chosen_params(report, report.results))
+        setup = next((row.setup for row in self.state.rows), None)
+        return setup.paired if setup else []
 
     def _groups(self, results: dict[Row, Result], without: list[str]) -> dict[str, list[Row]]:
         groups: dict[str, list[Row]] = {}
