@@ -83,7 +83,8 @@ class Shader:
 
 
 def load_shader(path: Path, context: Context, wanted_at: Location | None = None) -> Shader:
-    module, originals = link(path, context, wanted_at)
+    source, originals = link(path, context, wanted_at)
+    module = Module(source)
     # `push_constant` is the older name of `immediate`.
     old = [d.template for d in module.of_kind("var") if module.space(d) == "push_constant"]
     module = hoist_directives(module.edited([module.replace(span, "immediate") for span in old]))

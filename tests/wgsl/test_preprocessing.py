@@ -51,7 +51,7 @@ def test_expands(project, text, params, words):
         ("#endif", 1, 1, "has no #if"),
         ('#include "gone.wgsl"', 1, 1, 'cannot find "gone.wgsl"'),
         ('#include "k.wgsl"', 1, 1, "k.wgsl -> k.wgsl"),
-        ("#import a::b", 1, 1, "cannot find a::b"),
+        ("#import a::b\nconst c = b;", 1, 1, "cannot find a::b"),
         ("const é = 1;\0", 1, 13, "NUL"),
         ("a /* /* */", 1, 3, "never closed"),
         ("fn f() { g(1; }", 1, 11, "never closed"),

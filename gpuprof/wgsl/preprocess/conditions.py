@@ -1,73 +1,205 @@
-"""WESL's `@if`, `@elif` and `@else`, which keep or drop the thing that follows them."""
+"""The conditions of `#if` and `@if`."""
 
 from __future__ import annotations
 
+import math
+import operator
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
 
-from gpuprof.wgsl.constants import Constant, NotConstant, evaluate
-from gpuprof.wgsl.source import Edit, Source
-from gpuprof.wgsl.tokens import Tokens
+from gpuprof.errors import Error
+from gpuprof.wgsl.source import Source
+from gpuprof.wgsl.syntax import tree
+from gpuprof.wgsl.syntax.expressions import parse_expression
+from gpuprof.wgsl.syntax.lexer import NAME
+from gpuprof.wgsl.syntax.printer import printed
+from gpuprof.wgsl.values import Value
+from gpuprof.wgsl.words import TYPES
 
-_BLOCKS = frozenset(["fn", "struct", "if", "for", "while", "loop", "switch", "continuing", "case", "default", "{"])
+MAX_INTEGER = 2**64
 
-
-def apply_conditions(source: Source, is_set: Callable[[str], bool]) -> Source:
-    if not re.search(r"@\s*(if|elif|else)\b", source.text):
-        return source
-    tokens = Tokens(source)
-    edits: list[Edit] = []
-    # For the index at which a conditional item ends: whether its chain has had its turn.
-    settled_at: dict[int, bool] = {}
-    index = 0
-    while index < len(tokens):
-        if tokens.texts[index] != "@":
-            index += 1
-            continue
-        first, body = index, tokens.skip_attributes(index)
-        index = body
-        mark = next((i for i in range(first, body) if _is_condition(tokens, i)), None)
-        if mark is None:
-            continue
-        kind = tokens.texts[mark + 1]
-        after = mark + 2 if kind == "else" else tokens.skip(mark + 2)
-        if kind != "if" and first not in settled_at:
-            raise tokens.error(mark, f"this @{kind} follows no @if")
-        settled = kind != "if" and settled_at[first]
-        keep = not settled and (kind == "else" or _holds(tokens, mark + 2, after, is_set))
-        end = _end_of_item(tokens, body)
-        settled_at[end] = settled or keep
-        if keep:
-            edits.append(Edit(tokens[mark].start, tokens[after - 1].end, ""))
-        else:
-            edits.append(Edit(tokens[first].start, tokens[end - 1].end, ""))
-            index = end
-    return source.edit(edits)
+# `defined(X)` is read as one name with this prefix, which no macro then expands.
+_DEFINED = "gpuprof_defined_"
+_DEFINED_CALL = re.compile(rf"\bdefined(?:\s*\(\s*({NAME})\s*\)|\s+({NAME}))")
+_INTEGER = re.compile(r"(-?(?:0[xX][0-9a-fA-F]{1,16}|[0-9]{1,20}))(?:l?[iu])?")
+_FLOAT = re.compile(r"(-?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]+)?)(?:lf|[fh])?")
 
 
-def _is_condition(tokens: Tokens, index: int) -> bool:
-    return tokens.texts[index] == "@" and tokens[index + 1].text in ("if", "elif", "else")
+def _divide(a: Any, b: Any) -> Any:
+    if isinstance(a, float) or isinstance(b, float):
+        return a / b
+    return abs(a) // abs(b) if (a < 0) == (b < 0) else -(abs(a) // abs(b))
 
 
-def _holds(tokens: Tokens, start: int, end: int, is_set: Callable[[str], bool]) -> bool:
+def _remainder(a: Any, b: Any) -> Any:
+    return a - b * math.trunc(_divide(a, b))
+
+
+_UNARY: dict[str, Callable[..., Any]] = {"-": operator.neg, "~": operator.invert}
+_BINARY: dict[str, Callable[..., Any]] = {
+    "+": operator.add, "-": operator.sub, "*": operator.mul, "/": _divide, "%": _remainder, "&": operator.and_,
+    "|": operator.or_, "^": operator.xor, "<<": lambda a, b: a << min(b, 65), ">>": operator.rshift,
+    "<": operator.lt, ">": operator.gt, "<=": operator.le, ">=": operator.ge, "==": operator.eq, "!=": operator.ne,
+}  # fmt: skip
+_FUNCTIONS: dict[str, Callable[..., Any]] = {
+    "min": min, "max": max, "abs": abs, "floor": math.floor, "ceil": math.ceil, "u32": int, "i32": int, "f32": float,
+    "bool": bool, "clamp": lambda x, low, high: min(max(x, low), high), "select": lambda no, yes, c: yes if c else no,
+}  # fmt: skip
+
+
+@dataclass(frozen=True)
+class _Unset:
+    """A name that has no value. That is false as a flag, a word beside a text, and a mistake as a number."""
+
+    name: str
+
+
+@dataclass(frozen=True)
+class Undecided:
+    """For want of these names' values, or else for this fault."""
+
+    wanted: tuple[str, ...] = ()
+    fault: str = ""
+
+
+_Result = Value | _Unset | Undecided
+
+
+@dataclass(frozen=True, eq=False)
+class Condition:
+    """With the values that its names had where it stands."""
+
+    expression: tree.Expression
+    values: Mapping[str, Value | None]
+
+    @staticmethod
+    def read(text: str, value_of: Callable[[str], Value | None], is_defined: Callable[[str], bool]) -> Condition:
+        """The text has been through `protect_defined`. Raises ValueError if it is no expression."""
+        expression, words = _parse(text)
+        values = {w: is_defined(w.removeprefix(_DEFINED)) if w.startswith(_DEFINED) else value_of(w) for w in words}
+        return Condition(expression, values)
+
+    @property
+    def names(self) -> list[str]:
+        return [word.removeprefix(_DEFINED) for word in self.values]
+
+    def evaluate(self, changes: Mapping[str, Value]) -> bool | Undecided:
+        """As it would come out with these params changed."""
+        results: dict[tree.Expression, _Result] = {}
+        for node in tree.bottom_up(self.expression):
+            if isinstance(node, tree.Name):
+                results[node] = self._value(node, changes)
+            else:
+                results[node] = _apply(node, [results[operand] for operand in tree.operands(node)])
+        return _truth(results[self.expression])
+
+    def settings(self) -> Iterator[tuple[str, Value]]:
+        """Params that might change its outcome: each name with what it is compared to, or else turned over."""
+        compared: set[str] = set()
+        for node in tree.walk(self.expression):
+            if isinstance(node, tree.Binary) and node.operator in ("==", "<=", ">=") and tree.word(node.left):
+                compared.update((tree.word(node.left), tree.word(node.right)))
+                if isinstance(node.right, tree.Literal | tree.Name):
+                    yield tree.word(node.left), _read(printed(node.right))
+        for word, value in self.values.items():
+            if word not in compared and (value is None or isinstance(value, bool)):
+                yield word.removeprefix(_DEFINED), not value
+
+    def _value(self, node: tree.Name, changes: Mapping[str, Value]) -> _Result:
+        if node.template:
+            return _read(printed(node))
+        name = node.text.removeprefix(_DEFINED)
+        if name in changes and name != node.text:
+            return changes[name] is not False
+        value = changes.get(name, self.values[node.text])
+        if value is None:
+            return name if name in TYPES else _Unset(name)
+        return _read(value) if isinstance(value, str) else value
+
+
+def protect_defined(text: str) -> str:
+    return _DEFINED_CALL.sub(lambda match: _DEFINED + (match[1] or match[2]), text)
+
+
+@lru_cache(maxsize=1024)
+def _parse(text: str) -> tuple[tree.Expression, tuple[str, ...]]:
     try:
-        return bool(evaluate(tokens.items[start:end], lambda name: Constant.of(is_set(name))).value)
-    except NotConstant as error:
-        raise tokens.error(start, f"cannot evaluate this condition: {error}") from None
+        expression = parse_expression(Source.generated(text))
+    except Error as error:
+        raise ValueError(error.diagnostic.message) from None
+    return expression, tuple(node.text for node in tree.bottom_up(expression) if isinstance(node, tree.Name))
 
 
-def _end_of_item(tokens: Tokens, start: int) -> int:
-    size = len(tokens)
-    if tokens[start].text in _BLOCKS:
-        end = tokens.skip(tokens.find(start, size, "{"))
-        while tokens[start].text == "if" and tokens[end].text == "else":
-            end = tokens.skip(tokens.find(end, size, "{"))
-        return min(end, size)
-    if tokens[start + 1].text == ":":  # A member or a parameter.
-        end, depth = start, 0
-        while end < size and tokens.texts[end] not in ")}" and (tokens.texts[end] != "," or depth):
-            depth += (tokens.texts[end] == "<") - (tokens.texts[end] == ">")
-            end = tokens.skip(end)
-        return end + (tokens[end].text == ",")
-    end = tokens.find(start, size, ";", "}")
-    return end + (tokens[end].text == ";")
+def _read(text: str) -> Value:
+    """A literal's value, as a param such as `32u` is text too. An empty one is a flag, like a bare `#define`."""
+    if text in ("", "true", "false"):
+        return text != "false"
+    if integer := _INTEGER.fullmatch(text):
+        return int(integer[1], 16 if "x" in text.lower() else 10)
+    if number := _FLOAT.fullmatch(text):
+        return float(number[1])
+    return "".join(text.split())
+
+
+def _truth(result: _Result) -> bool | Undecided:
+    if isinstance(result, Undecided):
+        return result
+    return not isinstance(result, _Unset) and bool(result)
+
+
+def _apply(node: tree.Expression, operands: list[_Result]) -> _Result:
+    match node:
+        case tree.Literal():
+            return _read(node.text)
+        case tree.Parenthesized():
+            return operands[0]
+        case tree.Unary(operator="!"):
+            truth = _truth(operands[0])
+            return truth if isinstance(truth, Undecided) else not truth
+        case tree.Binary(operator="&&" | "||"):
+            truths = [_truth(operand) for operand in operands]
+            decisive = node.operator == "||"
+            return decisive if decisive in truths else _undecided(truths) or not decisive
+        case tree.Binary(operator="==" | "!=") if all(isinstance(operand, _Unset) for operand in operands):
+            # The right side of `MODE == fast` is a word, once MODE is text.
+            return _calculate(bool, operands[:1])
+        case tree.Binary(operator="==" | "!=") if any(isinstance(operand, str) for operand in operands):
+            left, right = operands
+            words = [left, right.name if isinstance(right, _Unset) else right]
+            if isinstance(left, _Unset) and right not in TYPES:
+                words[0] = left.name
+            return _undecided(words) or bool(_BINARY[node.operator](*words))
+        case tree.Unary() if node.operator in _UNARY:
+            return _calculate(_UNARY[node.operator], operands)
+        case tree.Binary():
+            return _calculate(_BINARY[node.operator], operands)
+        case tree.Call() if node.callee.text in _FUNCTIONS:
+            return _calculate(_FUNCTIONS[node.callee.text], operands)
+    return Undecided(fault="it may hold only names, numbers and operators")
+
+
+def _undecided(operands: Sequence[_Result]) -> Undecided | None:
+    unknown = [Undecided((o.name,)) if isinstance(o, _Unset) else o for o in operands]
+    found = [operand for operand in unknown if isinstance(operand, Undecided)]
+    if not found:
+        return None
+    wanted = dict.fromkeys(name for operand in found for name in operand.wanted)
+    return Undecided(tuple(wanted), next((operand.fault for operand in found if operand.fault), ""))
+
+
+def _calculate(function: Callable[..., Any], operands: list[_Result]) -> _Result:
+    if undecided := _undecided(operands):
+        return undecided
+    for operand in operands:
+        if isinstance(operand, str):
+            return Undecided(fault=f'"{operand}" is not a number')
+    try:
+        result: float = function(*operands)
+    except ZeroDivisionError:
+        return Undecided(fault="it divides by zero")
+    except (ArithmeticError, TypeError, ValueError) as error:
+        return Undecided(fault=str(error))
+    return Undecided(fault="a number is too large") if isinstance(result, int) and abs(result) > MAX_INTEGER else result

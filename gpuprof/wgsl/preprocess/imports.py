@@ -1,248 +1,248 @@
-"""Joins modules: naga_oil's `#import` and WESL's `import`. A name changes only where it would clash."""
+"""From a file to one source, with what it uses of the modules that it imports: naga_oil's or WESL's."""
 
 from __future__ import annotations
 
-import os
 import re
-from collections import Counter
-from dataclasses import dataclass, field
-from functools import cached_property
+from collections.abc import Iterator
 from pathlib import Path
 
 from gpuprof.errors import Error, Location, did_you_mean
-from gpuprof.files import resolve
-from gpuprof.wgsl.declarations import Module
-from gpuprof.wgsl.preprocess.conditions import apply_conditions
+from gpuprof.wgsl.preprocess.advice import flags_that_declare
+from gpuprof.wgsl.preprocess.attributes import apply_conditions
 from gpuprof.wgsl.preprocess.context import Context
-from gpuprof.wgsl.preprocess.directives import MAX_INCLUDE_DEPTH, Directives
-from gpuprof.wgsl.source import Edit, Source
-from gpuprof.wgsl.tokens import MAX_NESTING, NAME, without_comments
-from gpuprof.wgsl.words import FUNCTIONS
+from gpuprof.wgsl.preprocess.directives import Directives
+from gpuprof.wgsl.preprocess.hosts import split_line
+from gpuprof.wgsl.preprocess.import_lists import FullName, Imported
+from gpuprof.wgsl.preprocess.joining import join
+from gpuprof.wgsl.preprocess.macros import Macros
+from gpuprof.wgsl.preprocess.missing import Missing
+from gpuprof.wgsl.preprocess.packages import ModuleFile, Packages
+from gpuprof.wgsl.preprocess.units import Target, Unit, read_unit
+from gpuprof.wgsl.source import Source
+from gpuprof.wgsl.syntax import tree
+from gpuprof.wgsl.syntax.lexer import without_comments
+from gpuprof.wgsl.values import spell
+from gpuprof.wgsl.words import FUNCTIONS, TYPES
 
-# Bounds the search for `#define_import_path` when a kernel sits in, say, a home folder.
-MAX_SEARCHED_ENTRIES = 50_000
+# How many modules in a row may pass on an item that they import.
+MAX_REEXPORTS = 32
+# The module through which WESL reads its host's values.
+HOST_MODULE = "constants"
 
-_IMPORT = re.compile(
-    r"^[^\S\n]*#[^\S\n]*import\b(?P<oil>[^\n]*)|(?:^|(?<=;))[^\S\n]*import\s(?P<wesl>[^;]*);"
-    r"|^[^\S\n]*#[^\S\n]*define_import_path[^\n]*",
-    re.MULTILINE,
-)
-_IMPORT_PATH = re.compile(r'^\s*#\s*define_import_path\s+"?([^\s;"]+)', re.MULTILINE)
-_WORD = re.compile(rf'"[^"]*"|{NAME}|::|[^\s;]')
-_SUFFIXES = (".wgsl", ".wesl")
-
-_Name = tuple[str, ...]
-
-
-@dataclass(eq=False)
-class _Unit:
-    path: Path
-    module: Module
-    # What each imported name stands for: a module's or an item's full name.
-    aliases: dict[str, _Name]
-    # Each stretch of tokens that names a declaration, and which one.
-    uses: list[tuple[range, _Unit, str]] = field(default_factory=list)
-    whole: list[_Unit] = field(default_factory=list)
-    # Words that mean a local, a builtin or a value from the host.
-    other_words: set[str] = field(default_factory=set)
+_LINKAGE = re.compile(r"::|\bimport\b|\b(?:virtual|override)\s+fn\b")
+_ONE_TERM = re.compile(r"[\w.]+(?:<.*>)?")
 
 
-def link(path: Path, context: Context, wanted_at: Location | None = None) -> tuple[Module, dict[str, str]]:
-    """The file with all that it imports, and the original name of each declaration that was renamed."""
-    return _Linker(path, context).link(wanted_at)
+def link(path: Path, context: Context, wanted_at: Location | None = None) -> tuple[Source, dict[str, str]]:
+    """The file with all that it needs, and the original name of each declaration that was renamed."""
+    missing = Missing()
+    directives = Directives(context, Macros(context), missing)
+    try:
+        source, originals = _link(path, directives, wanted_at)
+    except Error as error:
+        # What went wrong may have come of reading on without a value.
+        missing.need(" ".join([error.diagnostic.message, *directives.undecided]))
+        missing.check()
+        raise
+    missing.need(" ".join([source.text, *directives.undecided]))
+    missing.check()
+    return source, originals
+
+
+def _link(path: Path, directives: Directives, wanted_at: Location | None) -> tuple[Source, dict[str, str]]:
+    context = directives.context
+    parts: list[Source] = []
+    for file in dict.fromkeys(context.prelude):
+        if file != path:
+            parts += (directives.expand_given(file, wanted_at), Source.generated("\n"))
+    source = Source.join([*parts, directives.expand_given(path, wanted_at)])
+    context.expanded.append(source)
+    if directives.imports or (_LINKAGE.search(source.text) and _LINKAGE.search(without_comments(source))):
+        return _Linker(split_line(path)[0], source, directives).link()
+    return apply_conditions(source, directives.macros), {}
 
 
 class _Linker:
-    def __init__(self, root: Path, context: Context) -> None:
-        self.root = root
-        self.context = context
-        self.folders = [root.parent, *context.folders]
-        self.directives = Directives(context)
-        self.units: dict[Path, _Unit] = {}
-        self.depth = 0
+    """A module is read when a name first leads to it, so an import that nothing uses need not resolve."""
 
-    def link(self, wanted_at: Location | None) -> tuple[Module, dict[str, str]]:
-        self._load(self.root, wanted_at)
-        units = list(self.units.values())
-        if len(units) == 1 and not units[0].uses:
-            return units[0].module, {}
-        names = self._choose_names(units)
-        parts: list[Source] = []
-        for unit in units:
-            module = unit.module
-            spelled = [(span, names[owner, name]) for span, owner, name in unit.uses]
-            spelled += [(range(d.at, d.at + 1), names[unit, name]) for name, d in module.named.items()]
-            parts.append(module.source.edit(module.replace(s, new) for s, new in spelled if module.text(s) != new))
-            parts.append(Source.generated("\n"))
-        return Module(Source.join(parts)), {new: old for (_, old), new in names.items() if new != old}
+    def __init__(self, path: Path, source: Source, directives: Directives) -> None:
+        self.context = directives.context
+        self.macros = directives.macros
+        self.missing = directives.missing
+        self.packages = Packages(path, self.context)
+        self.root = read_unit(self.packages.root_module(), source, directives)
+        self.units = {path: self.root}
+        self._waiting: list[tuple[Unit, tree.Item]] = []
+        self._whole: dict[Unit, list[Unit]] = {}
+        self._unreadable: dict[Path, Error] = {}
+        # Each overridden function, with the root's functions that replace it in turn.
+        self._overridden: dict[Target, list[str]] = {}
 
-    def _choose_names(self, units: list[_Unit]) -> dict[tuple[_Unit, str], str]:
-        # A local of that name would capture a reference that was spelled some other way.
-        captured = {
-            (owner, name)
-            for unit in units
-            for span, owner, name in unit.uses
-            if name in unit.other_words and unit.module.text(span) != name
-        }
-        called = Counter(word for unit in units for word in unit.other_words if word.endswith("("))
-        every_word = {word for unit in units for word in unit.module.tokens.texts}
-        names: dict[tuple[_Unit, str], str] = {}
-        taken: set[str] = set()
-        for unit in units:
-            for name in unit.module.named:
-                new = name
-                hides_builtin = called[name + "("] and name not in unit.module.entry_points
-                if name in taken or (unit, name) in captured or hides_builtin:
-                    new = re.sub(r"\W", "_", f"{unit.path.stem}_{name}").lstrip("_0123456789") or "item"
-                    while new in taken or new in every_word:
-                        new += "_"
-                names[unit, name] = new
-                taken.add(new)
-        return names
+    def link(self) -> tuple[Source, dict[str, str]]:
+        for override in self.root.overrides:
+            target = self._target(self.root, override.target, override.at)
+            if target is None or isinstance(target, str):
+                raise Error(f"there is no function {override.target} to override", override.at)
+            self._overridden.setdefault(target, []).append(override.function)
+        for item in self.root.module.items:
+            if not isinstance(item, tree.Import):
+                self._keep(self.root, item)
+        self._follow_uses()
+        for unit, item in list(self._offered()):
+            self._keep(unit, item)
+        self._follow_uses()
+        return join([unit for unit in self.units.values() if unit.kept or unit is self.root])
 
-    def _load(self, path: Path, wanted_at: Location | None) -> _Unit:
-        if path in self.units:
-            return self.units[path]
-        if self.depth > MAX_INCLUDE_DEPTH:
-            raise Error(f"imports are nested over {MAX_INCLUDE_DEPTH} deep", wanted_at)
-        directives = Directives(self.context, self.directives.macros) if self.units else self.directives
-        parts: list[Source] = []
-        for file in () if self.units else self.context.prelude:
-            parts += (directives.expand(file, wanted_at), Source.generated("\n"))
-        source = apply_conditions(Source.join([*parts, directives.expand(path, wanted_at)]), directives.is_defined)
-        source, imports = _take_imports(source)
-        unit = self.units[path] = _Unit(path, Module(source), {alias: name for name, alias, _ in imports})
-        self.depth += 1
-        for name, _, at in imports:
-            owner, item = self._resolve(unit, name, at)
-            if not item:
-                unit.whole.append(owner)
-        if imports or len(self.units) > 1 or "::" in unit.module.tokens.texts:
-            self._find_uses(unit)
-        self.depth -= 1
-        return unit
+    def _offered(self) -> Iterator[tuple[Unit, tree.Item]]:
+        """What a manifest may run by name, though the root does not use it: all its imports, if it runs nothing."""
+        if self.root.module.entry_points:
+            return
+        for imported in self.root.imports:
+            if module := self._module_or_none(self.root, imported):
+                yield from ((module, item) for item in module.module.named.values())
+            elif self._find(self.root, imported.name[:-1], imported.is_oil):
+                owner = self._module(self.root, imported.name[:-1], imported)
+                if owner and imported.name[-1] in owner.module.named:
+                    yield owner, owner.module.named[imported.name[-1]]
 
-    def _find_uses(self, unit: _Unit) -> None:
-        module, tokens = unit.module, unit.module.tokens
-        for function in module.of_kind("fn"):
-            unit.other_words.update(tokens.texts[i] for i in module.body(function)[1].values() if i is not None)
-        for index in (i for declaration in module.all for i in module.free_names(declaration)):
-            word, end = tokens.texts[index], index + 1
-            if tokens[index - 1].text == "::":
-                continue
-            while tokens[end].text == "::" and tokens[end + 1].is_name:
-                end += 2
-            span = range(index, end)
-            if len(span) == 1 and word in module.named:
-                unit.uses.append((span, unit, word))
-            elif len(span) > 1 or word in unit.aliases:
-                name = (*unit.aliases.get(word, (word,)), *tokens.texts[index + 2 : end : 2])
-                owner, item = self._resolve(unit, name, module.locate(index))
-                if item or word in owner.module.named:
-                    unit.uses.append((span, owner, item or word))
-            # Early naga_oil made all of an imported module's names visible.
-            elif word not in FUNCTIONS and (
-                whole := next((other for other in unit.whole if word in other.module.named), None)
-            ):
-                unit.uses.append((span, whole, word))
-            else:
-                unit.other_words.add(word + "(" if tokens[end].text == "(" else word)
+    def _keep(self, unit: Unit, item: tree.Item) -> None:
+        if item in unit.kept:
+            return
+        items = [item]
+        if not unit.kept:
+            # Directives and assertions come with any use of their module, and a compiler must judge what is unread.
+            items += (other for other in unit.module.items if _comes_with_module(other))
+            self.missing.need(" ".join(unit.undecided))
+        unit.kept.update(items)
+        self._waiting += ((unit, kept) for kept in dict.fromkeys(items))
 
-    def _resolve(self, unit: _Unit, name: _Name, at: Location) -> tuple[_Unit, str]:
-        """The module of that name, or else an item of the module that its beginning names."""
-        if path := self._find(unit, name):
-            return self._load(path, at), ""
-        if len(name) > 1 and (path := self._find(unit, name[:-1])):
-            owner = self._load(path, at)
-            if name[-1] not in owner.module.named:
-                raise Error(f'no "{name[-1]}" in {path.name}{did_you_mean(name[-1], owner.module.named)}', at)
-            return owner, name[-1]
-        raise Error(f"cannot find {'::'.join(name)}; add its folder with -I, or to `include` in the manifest", at)
+    def _follow_uses(self) -> None:
+        # The list grows as it is read, so values are asked for in the order of the text.
+        for unit, item in self._waiting:
+            for use in unit.names.free[item]:
+                self._follow(unit, item, use)
+        self._waiting.clear()
 
-    def _find(self, unit: _Unit, name: _Name) -> Path | None:
-        folders = [unit.path.parent, *self.folders]
-        if name[0].startswith('"'):
-            if len(name) > 1:
+    def _follow(self, unit: Unit, item: tree.Item, use: tree.Name) -> None:
+        target: Target | None
+        if use.text in unit.module.named:
+            target = (unit, use.text)
+        elif "::" in use.text or use.text in unit.aliases:
+            target = self._target(unit, use.text, unit.module.locate(use))
+        else:
+            target = self._in_whole_modules(unit, use.text)
+        if target is None:
+            return
+        if chain := self._overridden.get(target):
+            # An override calls the one before it, and everything else calls the last.
+            caller = item.name if unit is self.root and isinstance(item, tree.Function) else ""
+            earlier = chain[: chain.index(caller)] if caller in chain else chain
+            target = (self.root, earlier[-1]) if earlier else target
+        unit.uses[use] = target
+        if not isinstance(target, str):
+            owner, name = target
+            self._keep(owner, owner.module.named[name])
+
+    def _target(self, unit: Unit, text: str, at: Location) -> Target | None:
+        first, *rest = text.split("::")
+        imported = unit.aliases.get(first)
+        written = Imported((first, *rest), first, at, is_oil=any(other.is_oil for other in unit.imports))
+        if imported is None:
+            return self._item(unit, written, 0) if rest else self._in_whole_modules(unit, first)
+        if not rest:
+            return self._item(unit, imported, 0)
+        # The alias may be an item that happens to share a package's name.
+        name = (*imported.name, *rest)
+        if not self._find(unit, name[:-1], imported.is_oil) and (
+            first == HOST_MODULE or self._find(unit, written.name[:-1], written.is_oil)
+        ):
+            return self._item(unit, written, 0)
+        return self._item(unit, Imported(name, first, at, imported.is_oil), 0)
+
+    def _item(self, unit: Unit, wanted: Imported, reexports: int) -> Target | None:
+        """None, if the name is a module's that was used as a plain word."""
+        parent, name = wanted.name[:-1], wanted.name[-1]
+        owner = self._module(unit, parent, wanted)
+        if owner and name in owner.module.named:
+            return owner, name
+        if owner and name in owner.aliases and owner is not unit and reexports < MAX_REEXPORTS:
+            return self._item(owner, owner.aliases[name], reexports + 1)
+        if parent == (HOST_MODULE,):
+            return self._host_value(name, wanted.at)
+        if module := self._module(unit, wanted.name, wanted):
+            if name in module.module.named:
+                return module, name
+            if wanted.alias in unit.aliases and unit.aliases[wanted.alias] is wanted:
                 return None
-            # Bevy gives paths from its assets folder, which is often above the shader.
-            candidates = [resolve(folder, name[0].strip('"')) for folder in [*folders, *self.root.parents]]
-            return next(filter(self.context.files.exists, candidates), None)
-        parts = list(name)
-        if parts[0] == "super":
-            folders = [unit.path]
-            while parts[:1] == ["super"]:
-                folders, parts = [folders[0].parent], parts[1:]
-        elif parts[0] == "package":
-            folders, parts = [*self.folders, *self.root.parents], parts[1:]
-        elif declared := self._declared_paths.get("::".join(name)):
-            return declared
-        stems = ["/".join(parts)] if parts else ["package", "lib", "main"]
-        candidates = [resolve(folder, stem + suffix) for folder in folders for stem in stems for suffix in _SUFFIXES]
-        return next(filter(self.context.files.exists, candidates), None)
+            raise Error(f"{'::'.join(wanted.name)} is a module, and not an item of one", wanted.at)
+        if owner is None:
+            where = "add its folder with -I, or to `include` in the manifest"
+            raise Error(f"cannot find {'::'.join(wanted.name)}; {where}", wanted.at)
+        self.missing.need(" ".join(owner.undecided))
+        flags = flags_that_declare(name, self.context)
+        advice = f"; {flags}" if flags else did_you_mean(name, owner.module.named)
+        raise Error(f'no "{name}" in {owner.file.path.name}{advice}', wanted.at)
 
-    @cached_property
-    def _declared_paths(self) -> dict[str, Path]:
-        found: dict[str, Path] = {}
-        for top in self.folders:
-            seen = 0
-            for folder, children, names in os.walk(top):
-                children[:] = sorted(c for c in children if not c.startswith(".") and c != "node_modules")
-                for path in (resolve(Path(folder), name) for name in sorted(names) if name.endswith(_SUFFIXES)):
-                    try:
-                        if match := _IMPORT_PATH.search(self.context.files.read(path)):
-                            found.setdefault(match[1], path)
-                    except Error:
-                        continue  # An unreadable neighbour is no fault of this kernel.
-                seen += len(names) + 1
-                if seen > MAX_SEARCHED_ENTRIES:
-                    break
-        return found
+    def _host_value(self, name: str, at: Location) -> str:
+        if name in self.context.params:
+            self.context.note(name, f"fills {HOST_MODULE}::{name}")
+            text = spell(self.context.params[name])
+            return text if _ONE_TERM.fullmatch(text) else f"({text})"
+        return self.missing.stand_in(name, f"{HOST_MODULE}::{name}", at)
+
+    def _in_whole_modules(self, unit: Unit, word: str) -> Target | None:
+        """Early naga_oil pasted a module in, and so made all its names visible to the others."""
+        if word in FUNCTIONS or word in TYPES:
+            return None
+        for importer in (unit, self.root):
+            for module in (importer, *self._whole_modules(importer)):
+                if word in module.module.named:
+                    return module, word
+        return None
+
+    def _whole_modules(self, unit: Unit) -> list[Unit]:
+        if unit not in self._whole:
+            found = self._whole[unit] = [unit]
+            for importer in found:
+                for imported in importer.imports:
+                    # Only naga_oil's reach through one module into the next.
+                    module = self._module_or_none(importer, imported) if importer is unit or imported.is_oil else None
+                    if module and module not in found:
+                        found.append(module)
+        return self._whole[unit]
+
+    def _module_or_none(self, unit: Unit, imported: Imported) -> Unit | None:
+        """Of an import that may be unused, and so must stop nothing."""
+        try:
+            module = self._module(unit, imported.name, imported)
+        except Error as error:
+            self.context.lost_imports[f"{'::'.join(imported.name)} cannot be read ({error})"] = None
+            return None
+        if module is None and imported.is_oil and not self._find(unit, imported.name[:-1], is_oil=True):
+            self.context.lost_imports[f"{'::'.join(imported.name)} cannot be found; add its folder with -I"] = None
+        return module
+
+    def _find(self, unit: Unit, name: FullName, is_oil: bool) -> ModuleFile | None:
+        return self.packages.find(unit.file, name, is_oil=is_oil) if name else None
+
+    def _module(self, unit: Unit, name: FullName, wanted: Imported) -> Unit | None:
+        file = self._find(unit, name, wanted.is_oil)
+        if file is None:
+            return None
+        if file.path in self._unreadable:
+            raise self._unreadable[file.path]
+        if file.path not in self.units:
+            directives = Directives(self.context, self.macros.copy(), self.missing)
+            try:
+                self.units[file.path] = read_unit(file, directives.expand(file.path, wanted.at), directives)
+            except Error as error:
+                # What went wrong may have come of reading on without a value.
+                self._unreadable[file.path] = self.missing.error_for(" ".join(directives.undecided)) or error
+                raise self._unreadable[file.path] from None
+        return self.units[file.path]
 
 
-def _take_imports(source: Source) -> tuple[Source, list[tuple[_Name, str, Location]]]:
-    if "import" not in source.text:
-        return source, []
-    code = without_comments(source)
-    edits: list[Edit] = []
-    imports: list[tuple[_Name, str, Location]] = []
-    end = 0
-    while match := _IMPORT.search(code, end):
-        end, text = match.end(), match["oil"] or match["wesl"] or ""
-        depth = text.count("{") - text.count("}")
-        while depth > 0 and end < len(code):  # naga_oil's braces may span lines.
-            stop = code.find("\n", end + 1) % (len(code) + 1)
-            more, end = code[end:stop], stop
-            text, depth = text + more, depth + more.count("{") - more.count("}")
-        at = source.locate(match.end() - len(match[0].lstrip()), len(match[0].strip()))
-        imports += [(name, alias, at) for name, alias in _import_tree(_WORD.findall(text), at)]
-        edits.append(Edit(match.start(), end, ""))
-    return source.edit(edits), imports
-
-
-def _import_tree(words: list[str], at: Location) -> list[tuple[_Name, str]]:
-    """Flatten `a::{b, c::d as e}`, or the older `a::b c, d`, into full names and what each is called here."""
-    found: list[tuple[_Name, str]] = []
-    prefixes: list[_Name] = [()]
-    name: _Name = ()
-    alias = previous = ""
-    for word in [*words, ","]:
-        if word in ",}":
-            if name:
-                found.append(((*prefixes[-1], *name), alias or Path(name[-1].strip('"')).stem))
-            name, alias = (), ""
-            if word == "}" and len(prefixes) > 1:
-                prefixes.pop()
-        elif word == "{" and len(prefixes) < MAX_NESTING:
-            prefixes.append((*prefixes[-1], *name))
-            name = ()
-        elif previous == "as":
-            alias = word
-        elif word.isidentifier() or (word.startswith('"') and len(word) > 2):
-            if name and previous != "::" and word != "as":
-                prefixes.append((*prefixes[-1], *name))
-                name = ()
-            name += (word,) if word != "as" else ()
-        elif word != "::":
-            raise Error(f"unexpected `{word}` in this import", at)
-        previous = word
-    return found
+def _comes_with_module(item: tree.Item) -> bool:
+    if isinstance(item, tree.Declaration):
+        return not item.name
+    return not isinstance(item, tree.Import)
