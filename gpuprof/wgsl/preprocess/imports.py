@@ -20,7 +20,7 @@ from gpuprof.wgsl.preprocess.packages import ModuleFile, Packages
 from gpuprof.wgsl.preprocess.units import Target, Unit, read_unit
 from gpuprof.wgsl.source import Source
 from gpuprof.wgsl.syntax import tree
-from gpuprof.wgsl.syntax.lexer import without_comments
+from gpuprof.wgsl.syntax.lexer import NAME, without_comments
 from gpuprof.wgsl.values import spell
 from gpuprof.wgsl.words import FUNCTIONS, TYPES
 
@@ -30,6 +30,7 @@ MAX_REEXPORTS = 32
 HOST_MODULE = "constants"
 
 _LINKAGE = re.compile(r"::|\bimport\b|\b(?:virtual|override)\s+fn\b")
+_PATH = re.compile(rf"{NAME}(?:::{NAME})+")
 _ONE_TERM = re.compile(r"[\w.]+(?:<.*>)?")
 
 
@@ -94,23 +95,25 @@ class _Linker:
         return join([unit for unit in self.units.values() if unit.kept or unit is self.root])
 
     def _offered(self) -> Iterator[tuple[Unit, tree.Item]]:
-        """What a manifest may run by name, though the root does not use it: all its imports, if it runs nothing."""
-        if self.root.module.entry_points:
-            return
+        """What a manifest or a param may name, though the root does not use it."""
+        offered = [(unit, name) for unit in self._whole_modules(self.root)[1:] for name in unit.module.named]
         for imported in self.root.imports:
-            if module := self._module_or_none(self.root, imported):
-                yield from ((module, item) for item in module.module.named.values())
-            elif self._find(self.root, imported.name[:-1], imported.is_oil):
-                owner = self._module(self.root, imported.name[:-1], imported)
-                if owner and imported.name[-1] in owner.module.named:
-                    yield owner, owner.module.named[imported.name[-1]]
+            owner = self._module_or_none(self.root, imported.name[:-1], imported)
+            if owner and imported.name[-1] in owner.module.named:
+                offered.append((owner, imported.name[-1]))
+        texts = [value for value in self.context.params.values() if isinstance(value, str)]
+        words = set(re.findall(NAME, " ".join(texts)))
+        # A file that runs nothing itself is there for what it gathers.
+        only_gathers = not self.root.module.entry_points
+        for unit, name in offered:
+            if only_gathers or name in unit.module.entry_points or name in words:
+                yield unit, unit.module.named[name]
 
     def _keep(self, unit: Unit, item: tree.Item) -> None:
         if item in unit.kept:
             return
         items = [item]
         if not unit.kept:
-            # Directives and assertions come with any use of their module, and a compiler must judge what is unread.
             items += (other for other in unit.module.items if _comes_with_module(other))
             self.missing.need(" ".join(unit.undecided))
         unit.kept.update(items)
@@ -130,7 +133,7 @@ class _Linker:
         elif "::" in use.text or use.text in unit.aliases:
             target = self._target(unit, use.text, unit.module.locate(use))
         else:
-            target = self._in_whole_modules(unit, use.text)
+            target = self._in_whole_modules(unit, use.text) or self._given_path(unit, use)
         if target is None:
             return
         if chain := self._overridden.get(target):
@@ -142,6 +145,14 @@ class _Linker:
         if not isinstance(target, str):
             owner, name = target
             self._keep(owner, owner.module.named[name])
+
+    def _given_path(self, unit: Unit, use: tree.Name) -> Target | None:
+        """A param such as `Pose::Sim3`, which means what it would if it stood in this place."""
+        value = self.context.params.get(use.text)
+        if not isinstance(value, str) or not (_PATH.fullmatch(value) or value in unit.aliases):
+            return None
+        self.context.note(use.text, "names an imported item")
+        return self._target(unit, value, unit.module.locate(use))
 
     def _target(self, unit: Unit, text: str, at: Location) -> Target | None:
         first, *rest = text.split("::")
@@ -206,19 +217,21 @@ class _Linker:
             for importer in found:
                 for imported in importer.imports:
                     # Only naga_oil's reach through one module into the next.
-                    module = self._module_or_none(importer, imported) if importer is unit or imported.is_oil else None
+                    if importer is not unit and not imported.is_oil:
+                        continue
+                    module = self._module_or_none(importer, imported.name, imported)
                     if module and module not in found:
                         found.append(module)
         return self._whole[unit]
 
-    def _module_or_none(self, unit: Unit, imported: Imported) -> Unit | None:
+    def _module_or_none(self, unit: Unit, name: FullName, imported: Imported) -> Unit | None:
         """Of an import that may be unused, and so must stop nothing."""
         try:
-            module = self._module(unit, imported.name, imported)
+            module = self._module(unit, name, imported)
         except Error as error:
             self.context.lost_imports[f"{'::'.join(imported.name)} cannot be read ({error})"] = None
             return None
-        if module is None and imported.is_oil and not self._find(unit, imported.name[:-1], is_oil=True):
+        if imported.is_oil and not any(self._find(unit, path, True) for path in (imported.name, imported.name[:-1])):
             self.context.lost_imports[f"{'::'.join(imported.name)} cannot be found; add its folder with -I"] = None
         return module
 
@@ -243,6 +256,9 @@ class _Linker:
 
 
 def _comes_with_module(item: tree.Item) -> bool:
+    """Directives, assertions, what only a compiler can judge, and entry points, which a manifest may name."""
+    if isinstance(item, tree.Function):
+        return item.attribute("compute") is not None
     if isinstance(item, tree.Declaration):
         return not item.name
     return not isinstance(item, tree.Import)
