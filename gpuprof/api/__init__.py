@@ -7,6 +7,7 @@ import sys
 from collections.abc import Mapping, Sequence
 from typing import Unpack
 
+from gpuprof.api.mistakes import noting_every_mistake
 from gpuprof.api.options import KernelLike, Options, Request, adapter_choices
 from gpuprof.api.service import complete, shared_engine, start, start_doctor
 from gpuprof.engine.events import Event, Printed
@@ -38,7 +39,8 @@ def load(
     if not isinstance(kernel, str | os.PathLike):
         raise Error(f"a kernel is named by text or a path, not by {type(kernel).__name__}")
     request = Request.of("load", kernel, {"include": include, "prelude": prelude})
-    loaded = load_kernel(kernel, None, request.include, params, request.prelude)
+    with noting_every_mistake():
+        loaded = load_kernel(kernel, None, request.include, params, request.prelude)
     if loaded.guessed and (name := uniform_override(params or {})):
         raise Error(f'"{name}" is not a placeholder; give it in the params of check, run or tune')
     return loaded
@@ -79,6 +81,7 @@ def doctor(adapter: str | Sequence[str] | None = None, *, browser: bool = False)
         job.stop()
 
 
+@noting_every_mistake()
 def _perform(command: Command, kernel: KernelLike | Sequence[KernelLike], options: Options) -> Report:
     def show(_: int, event: Event) -> None:
         if isinstance(event, Printed):
@@ -89,7 +92,7 @@ def _perform(command: Command, kernel: KernelLike | Sequence[KernelLike], option
         raise KeyboardInterrupt
     # Bad input raises. In a sweep, one bad case among good ones is a row, so that the rest are not lost.
     if all(result.check.status in (Status.ERROR, Status.UNSUPPORTED) for result in report.results):
-        for result in report.results:
-            if mistake := next((d for d in result.diagnostics if d.severity == "error"), None):
-                raise Error(mistake.message, mistake.location)
+        errors = (d for result in report.results for d in result.diagnostics if d.severity == "error")
+        if mistakes := list(dict.fromkeys(errors)):
+            raise Error(mistakes[0].message, mistakes[0].location, others=mistakes[1:])
     return report

@@ -17,7 +17,7 @@ from gpuprof.kernel.catalog import (
     wgsl_files,
 )
 from gpuprof.kernel.model import Kernel
-from gpuprof.wgsl.preprocess.hosts import HOST_SUFFIXES
+from gpuprof.wgsl.preprocess.hosts import HOST_SUFFIXES, split_line
 
 __all__ = [
     "HOST_SUFFIXES",
@@ -32,6 +32,7 @@ __all__ = [
     "load_kernel",
     "locate",
     "short_name",
+    "split_line",
     "wgsl_files",
 ]
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from gpuprof.api.mistakes import capped
 from gpuprof.report import gate
 from gpuprof.report.columns import RESULT_COLUMNS, SPREAD_COLUMNS, Column, describe_output
 from gpuprof.report.text import (
@@ -21,6 +22,7 @@ __all__ = [
     "RESULT_COLUMNS",
     "SPREAD_COLUMNS",
     "Column",
+    "capped",
     "case_labels",
     "describe_output",
     "format_bytes",

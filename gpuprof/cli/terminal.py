@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from typing import TypeVar
 
 from gpuprof.api.jobs import Job, Stopped
-from gpuprof.api.wording import shorten_paths
+from gpuprof.api.wording import capped, shorten_paths
 from gpuprof.cli import signals
 from gpuprof.errors import Diagnostic, printable
 
@@ -19,7 +19,7 @@ def say(*lines: str) -> None:
 
 
 def print_diagnostics(diagnostics: Iterable[Diagnostic]) -> None:
-    for diagnostic in dict.fromkeys(diagnostics):
+    for diagnostic in capped(diagnostics):
         print(shorten_paths(str(diagnostic)), file=sys.stderr)
 
 

@@ -74,6 +74,8 @@ def _stamp(path: Path) -> Stamp:
 class Documents(QObject):
     # A document's text has changed, or it has been saved.
     changed = Signal(Path)
+    # Just before `changed`: its text before and after.
+    rewritten = Signal(Path, str, str)
     recovered = Signal(Path)
     # It has changed on disk while it has unsaved edits.
     conflicted = Signal(Path)
@@ -191,11 +193,14 @@ class Documents(QObject):
         self._writer.shutdown()
 
     def _put(self, document: Document) -> None:
+        before = self.items.get(document.path, document).text
         self.items[document.path] = document if document.modified else replace(document, base=_key_of(document.saved))
         self._unrecorded.add(document.path)
         # Not restarted by further typing, or a long burst of it would never be recorded.
         if not self._recorder.isActive():
             self._recorder.start()
+        if before != document.text:
+            self.rewritten.emit(document.path, before, document.text)
         self.changed.emit(document.path)
 
     def _recovery_path(self, path: Path) -> Path:

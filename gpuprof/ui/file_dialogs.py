@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from PySide6.QtGui import QGuiApplication
@@ -24,6 +24,10 @@ from gpuprof.ui.workspace import Workspace
 REPORTS = "Reports (*.json)"
 
 
+def patterns(suffixes: Iterable[str]) -> str:
+    return " ".join(f"*{suffix}" for suffix in suffixes)
+
+
 class FileDialogs:
     def __init__(self, window: QWidget, workspace: Workspace) -> None:
         self.window = window
@@ -38,7 +42,7 @@ class FileDialogs:
             self.state.remember("folder", str(Path(name).parent))
         return Path(name) if name else None
 
-    def _existing(self, title: str, kinds: str) -> Path | None:
+    def existing(self, title: str, kinds: str) -> Path | None:
         return self._chosen(QFileDialog.getOpenFileName(self.window, title, str(self._folder()), kinds)[0])
 
     def _new(self, title: str, name: str, kinds: str = "") -> Path | None:
@@ -49,9 +53,9 @@ class FileDialogs:
         return self.state.kernel.name if self.state.kernel else "kernel"
 
     def open(self) -> None:
-        hosts = " ".join(f"*{suffix}" for suffix in HOST_SUFFIXES)
+        hosts = patterns(HOST_SUFFIXES)
         kinds = f"Kernels and reports (*.toml *.wgsl *.wesl *.json);;Programs with WGSL in a string ({hosts})"
-        if path := self._existing("Open a kernel or a report", kinds):
+        if path := self.existing("Open a kernel or a report", kinds):
             self.workspace.open(path)
 
     def new_from_template(self, template: str) -> None:
@@ -91,11 +95,11 @@ class FileDialogs:
             self.workspace.running.start(Command.CHECK, folder)
 
     def compare_reports(self) -> None:
-        if (old := self._existing("The old report", REPORTS)) and (new := self._existing("The new report", REPORTS)):
+        if (old := self.existing("The old report", REPORTS)) and (new := self.existing("The new report", REPORTS)):
             compare_files(self.window, self.workspace, [old, new])
 
     def choose_browser(self) -> None:
-        if path := self._existing("Chrome, Chromium or Edge", ""):
+        if path := self.existing("Chrome, Chromium or Edge", ""):
             choose_browser(str(path))
             self.state.remember("browser", str(path))
 

@@ -11,13 +11,16 @@ from typing import TypeVar
 
 from PySide6.QtCore import QObject, QTimer
 
-from gpuprof.errors import Error
+from gpuprof.api.wording import capped
+from gpuprof.errors import Error, printable
 
 T = TypeVar("T")
 
 INTERVAL_MS = 15
 # Whatever is left waits for the next turn, so that a flood of events cannot stall the window.
 TURN_S = 0.015
+# More would push the editor off the screen.
+MOST_IN_A_NOTICE = 4
 
 
 class Mailbox(QObject):
@@ -55,4 +58,6 @@ class Mailbox(QObject):
 
 
 def describe_error(error: BaseException) -> str:
-    return str(error) if isinstance(error, Error) else f"gpuprof has a fault: {type(error).__name__}: {error}"
+    if not isinstance(error, Error):
+        return f"gpuprof has a fault: {type(error).__name__}: {error}"
+    return "\n".join(printable(diagnostic.summary) for diagnostic in capped(error.diagnostics, MOST_IN_A_NOTICE))

@@ -18,6 +18,7 @@ from gpuprof.ui.adapter_picker import AdapterPicker
 from gpuprof.ui.editor.code_editor import CodeEditor
 from gpuprof.ui.editor.panel import EditorPanel
 from gpuprof.ui.file_dialogs import FileDialogs
+from gpuprof.ui.mailbox import describe_error
 from gpuprof.ui.views.panel import ViewsPanel
 from gpuprof.ui.workspace import RECENT, Workspace
 
@@ -58,7 +59,7 @@ class Menus(QObject):
             try:
                 command()
             except Error as error:
-                self.state.tell(str(error))
+                self.state.tell(describe_error(error))
 
         action = self.actions[text.replace("&", "").rstrip("…")] = menu.addAction(text)
         action.setShortcuts([QKeySequence(key) for key in keys])
@@ -79,6 +80,7 @@ class Menus(QObject):
             keys = ["Ctrl+N"] if index == 0 else []
             add(templates, f"&{name.capitalize()}…", partial(dialogs.new_from_template, name), *keys)
         add(menu, "&Open…", dialogs.open, "Ctrl+O")
+        add(menu, "Open the WGSL string at the c&ursor", self._open_string, "Ctrl+Shift+O")
         self._recent = menu.addMenu("Open &recent")
         self._recent.aboutToShow.connect(self._list_recent)
         add(menu, "&Save", dialogs.save, "Ctrl+S")
@@ -103,6 +105,12 @@ class Menus(QObject):
         add(menu, "&Compare two reports…", dialogs.compare_reports)
         menu.addSeparator()
         add(menu, "&Quit", self.window.close, "Ctrl+Q")
+
+    def _open_string(self) -> None:
+        view = self.editor.current_view()
+        if not isinstance(view, CodeEditor):
+            raise Error("put the cursor in a WGSL string of a program first")
+        self.workspace.open_string(view.textCursor().blockNumber() + 1)
 
     def _list_recent(self) -> None:
         self._recent.clear()

@@ -10,9 +10,12 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QCheckBox, QComboBox, QFormLayout, QLabel, QLineEdit, QScrollArea, QSizePolicy, QWidget
 
 from gpuprof.api.choices import ARGS_MODES, ARGS_PREFIX, ONNX_VARIANT, STRATEGIES, names_in, write_value
+from gpuprof.api.files import DATA_SUFFIXES
 from gpuprof.api.kernels import builtin_manifests
 from gpuprof.api.reports import Status
 from gpuprof.ui import widgets
+from gpuprof.ui.file_dialogs import FileDialogs
+from gpuprof.ui.file_pickers import add_picker, pick_data, pick_prelude
 from gpuprof.ui.setup import FIELDS, SWITCHES
 from gpuprof.ui.state import State
 from gpuprof.ui.workspace import RECENT, Workspace
@@ -21,6 +24,7 @@ NO_PRESET = "default size"
 SWEEP_HINT = "A list sweeps: 64,128 or 64..1024"
 PARAM_HINT = f'{SWEEP_HINT}\nQuotes make one value: "8, 8, 1", or "" for nothing'
 PAIRS_HINT = "One case for each pair: (64,128),(256,512)"
+INPUT_HINT = f"A file ({' '.join(DATA_SUFFIXES)}), or FILE:NAME for one array of several"
 LABEL_WIDTH = 105
 MAX_UNIFORM_FIELDS = 48
 
@@ -28,8 +32,16 @@ MAX_UNIFORM_FIELDS = 48
 class Form(QWidget):
     """Text fields. Each is a label, a tooltip and a placeholder. They are rebuilt only when their names change."""
 
-    def __init__(self, values: Callable[[], dict[str, str]], changed: Callable[[], None], indent: int = 0) -> None:
+    def __init__(
+        self,
+        values: Callable[[], dict[str, str]],
+        changed: Callable[[], None],
+        indent: int = 0,
+        equip: Callable[[str, QLineEdit], None] | None = None,
+    ) -> None:
+        """`equip` is shown each new field, with its name."""
         super().__init__()
+        self._equip = equip
         self._values = values
         self._changed = changed
         self.fields: dict[str, QLineEdit] = {}
@@ -43,6 +55,8 @@ class Form(QWidget):
             self.fields = {name: widgets.line_edit(title) for name, (title, _, _) in wanted.items()}
             for name, field in self.fields.items():
                 field.textEdited.connect(partial(self._edit, name))
+                if self._equip:
+                    self._equip(name, field)
                 title = widgets.label(
                     self.fontMetrics().elidedText(wanted[name][0], Qt.TextElideMode.ElideLeft, LABEL_WIDTH)
                 )
@@ -76,6 +90,7 @@ class SetupPanel(QScrollArea):
         widgets.named(self, "Set-up")
         self.state = state
         self.workspace = workspace
+        self._dialogs = FileDialogs(self, workspace)
         changed = state.setup_changed.emit
         self.setFrameShape(QScrollArea.Shape.NoFrame)
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
@@ -96,11 +111,11 @@ class SetupPanel(QScrollArea):
         self.strategy_options = {name: Form(partial(self._options_of, name), changed, indent=20) for name in STRATEGIES}
         self.refusals = widgets.label(quiet=True, wrap=True)
         self.variant_refusals = widgets.label(quiet=True, wrap=True)
-        self.inputs = Form(lambda: state.setup.inputs, changed)
+        self.inputs = Form(lambda: state.setup.inputs, changed, equip=self._equip_input)
         self.switches = {
             key: widgets.check_box(text, partial(self._switch, key), about) for key, (text, about) in SWITCHES.items()
         }
-        self.options = Form(lambda: state.setup.options, changed)
+        self.options = Form(lambda: state.setup.options, changed, equip=self._equip_option)
         self._headings = {self.uniforms: _heading("Uniforms"), self.inputs: _heading("Input files")}
         self._lay_out()
         for signal in (state.kernel_changed, state.setup_changed, state.compiled_changed):
@@ -119,6 +134,13 @@ class SetupPanel(QScrollArea):
         )  # fmt: skip
         inner.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
         self.setWidget(inner)
+
+    def _equip_input(self, _: str, field: QLineEdit) -> None:
+        add_picker(field, self._dialogs, pick_data)
+
+    def _equip_option(self, name: str, field: QLineEdit) -> None:
+        if name == "prelude":
+            add_picker(field, self._dialogs, pick_prelude)
 
     def _options_of(self, strategy: str) -> dict[str, str]:
         return self.state.setup.strategies.get(strategy, {})
@@ -227,7 +249,7 @@ class SetupPanel(QScrollArea):
             inputs = {
                 b.name: (
                     b.name,
-                    "A .npy, .npz or .bin file",
+                    INPUT_HINT,
                     b.init if isinstance(b.init, str) else "as in the manifest",
                 )
                 for b in buffers

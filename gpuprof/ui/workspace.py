@@ -13,10 +13,11 @@ from PySide6.QtCore import QObject
 from gpuprof.api import authoring, live
 from gpuprof.api.choices import write_value
 from gpuprof.api.files import absolute
-from gpuprof.api.kernels import example_name, file_of, is_builtin, load_kernel, locate
+from gpuprof.api.kernels import example_name, file_of, is_builtin, is_host, load_kernel, locate, split_line
 from gpuprof.api.reports import Command, Report, is_report
-from gpuprof.errors import Error
+from gpuprof.errors import Error, Location
 from gpuprof.ui.compiling import Compiling
+from gpuprof.ui.host_line import followed
 from gpuprof.ui.mailbox import Mailbox
 from gpuprof.ui.rows import Data, to_array
 from gpuprof.ui.running import TRUSTED, Running
@@ -39,6 +40,7 @@ class Workspace(QObject):
         self.compiling.settled.connect(self.running.on_compiled)
         state.documents.recovered.connect(self._on_recovered)
         state.documents.conflicted.connect(self._on_conflict)
+        state.documents.rewritten.connect(self._follow_line)
         state.documents.saved.connect(state.dismiss_about)
         state.documents.save_refused.connect(self._on_save_refused)
         state.setup.options = {name: str(state.settings.value(f"options/{name}", "")) for name in LASTING_OPTIONS}
@@ -89,7 +91,26 @@ class Workspace(QObject):
         self.running.unpin()
         for signal in (state.files_changed, state.kernel_changed, state.compiled_changed, state.results_changed):
             signal.emit()
+        if line := split_line(path)[1]:
+            state.jump_requested.emit(Location(str(state.target_file), line, 1))
         self.compiling.now()
+
+    def open_string(self, line: int) -> None:
+        """The one at this line of the host's file in front. Choices stay, as its strings often share their params."""
+        state = self.state
+        path = state.current_path
+        if not path or not is_host(path):
+            raise Error("the file in front is not a program with WGSL in a string")
+        self.open(f"{path}:{line}", state.setup)
+
+    def _follow_line(self, path: Path, before: str, after: str) -> None:
+        state = self.state
+        file, line = split_line(state.target)
+        if path != file or line is None or (moved := followed(line, before, after)) == line:
+            return
+        others = [name for name in state.remembered(RECENT) if name != str(state.target)]
+        state.target = file.with_name(f"{file.name}:{moved}")
+        state.remember(RECENT, list(dict.fromkeys([str(state.target), *others])))
 
     def _show_report(self, read: tuple[Report, list[Data]]) -> None:
         self.running.abandon()

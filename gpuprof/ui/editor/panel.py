@@ -12,6 +12,7 @@ from PySide6.QtWidgets import QListWidget, QListWidgetItem, QMenu, QTabWidget, Q
 from gpuprof.api.kernels import wgsl_files
 from gpuprof.api.reports import Verdict
 from gpuprof.api.syntax import GENERATED
+from gpuprof.api.wording import capped
 from gpuprof.errors import Location
 from gpuprof.ui import widgets
 from gpuprof.ui.editor.code_editor import CodeEditor
@@ -181,7 +182,7 @@ class EditorPanel(QWidget):
                 [d for d in diagnostics if d.location and d.location.line and d.location.path == str(path)]
             )
         self.problems.clear()
-        for diagnostic in diagnostics:
+        for diagnostic in capped(diagnostics):
             at = diagnostic.location
             place = f"{Location(Path(at.path).name, at.line, at.column)}: " if at else ""
             item = QListWidgetItem(f"{place}{diagnostic.severity}: {diagnostic.message}", self.problems)
