@@ -7,7 +7,7 @@ from pathlib import Path
 
 from gpuprof.api.options import Options
 from gpuprof.cli import flags
-from gpuprof.kernel import manifest
+from gpuprof.kernel import manifest, stages
 from gpuprof.kernel.generated import PATTERNS
 from gpuprof.report import exports
 from tests.helpers import ROOT, read_csv
@@ -51,7 +51,7 @@ def test_every_key_flag_option_column_and_pattern_has_its_row():
     wanted = [
         (manifest._KERNEL_KEYS, listed("manifest", "Top level")),
         (manifest._SHARED_KEYS, listed("manifest", "Variants")),
-        (manifest._STAGE_KEYS, listed("manifest", "Stages")),
+        ((*stages.DISPATCH_KEYS, *stages.TRANSFER_KEYS), listed("manifest", "Stages")),
         (manifest._BUFFER_KEYS, listed("manifest", "Buffers")),
         (
             switches - of_one_command,

@@ -65,7 +65,7 @@ class Timing:
 
     wall_us: float
     encode_us: float | None = None
-    # On the GPU's clock: one for each submit, or when tracing one for each dispatch. Empty if not measured.
+    # On the GPU's clock: one for each submit, or when tracing one for each command. Empty if not measured.
     gpu: tuple[tuple[float, float], ...] = ()
     # When tracing, on the host's clock: the recording of each submit.
     host: tuple[tuple[float, float], ...] = ()
@@ -93,7 +93,7 @@ class Loaded(Protocol):
     def read(self, name: str) -> Any: ...
 
     def run(self, count: int, schedule: Schedule, stamps: Stamps, progress: Progress) -> Timing:
-        """Run `count` dispatches."""
+        """Run `count` commands, from the first. Swapped resources keep the names that the last whole step gave them."""
 
     def release(self) -> None: ...
 

@@ -111,7 +111,7 @@ class Measurement:
             if (
                 (contender := next(mine, None))
                 and not contender.pace
-                and contender.result.work.dispatches < WARM_UP_DISPATCHES
+                and contender.result.work.commands < WARM_UP_DISPATCHES
             ):
                 self._pace(contender)
             if contender and contender.pace and contender.pace.sample_s < BURST_S:

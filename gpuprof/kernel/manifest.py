@@ -24,10 +24,9 @@ from gpuprof.kernel.model import (
     Kernel,
     Literal,
     SamplerSettings,
-    Stage,
-    Unit,
     Variant,
 )
+from gpuprof.kernel.stages import SCALARS, expression, expressions, read_stages, read_swaps
 from gpuprof.kernel.sweeps import parse_values
 from gpuprof.kernel.textures import FORMATS
 from gpuprof.kernel.toml_table import Table
@@ -44,11 +43,10 @@ DTYPES = {
     **{f"float{bits}": f"<f{bits // 8}" for bits in (16, 32, 64)},
 }
 
-_SCALARS = (bool, int, float, str)
 _COMPARISONS = ("less", "less-equal", "greater", "greater-equal", "equal", "not-equal", "always", "never")
 _SHARED_KEYS = (
     "description", "source", "stages", "params", "derive", "tune", "require",
-    "steps", "workgroup_size", "buffers", "args", "fresh",
+    "steps", "workgroup_size", "buffers", "args", "fresh", "swap",
 )  # fmt: skip
 _KERNEL_KEYS = (
     "format",
@@ -86,7 +84,6 @@ _KEYS_WITHOUT_EXPRESSIONS = (
     "expected",
     "tune",
 )
-_STAGE_KEYS = ("entry", "each", "workgroups", "invocations", "over", "source", "bind", "fold", "coresident", "when")
 
 
 def read_manifest(name: str, path: Path, text: str, files: Files, label: str = "") -> Kernel:
@@ -116,8 +113,8 @@ def read_manifest(name: str, path: Path, text: str, files: Files, label: str = "
         onnx=reader.callable("onnx") or (reference if isinstance(reference, DataFile) else None),
         include=tuple(resolve(path.parent, folder) for folder in top.items("include", str)),
         prelude=tuple(resolve(path.parent, file) for file in top.items("prelude", str)),
-        moved_bytes=_expression(top, "bytes"),
-        flops=_expression(top, "flops"),
+        moved_bytes=expression(top, "bytes"),
+        flops=expression(top, "flops"),
         manifest=text,
         files=files,
         warnings=tuple(dict.fromkeys(_caret_warnings(top, top.values, ()))),
@@ -152,37 +149,12 @@ def _caret_warnings(top: Table, value: Any, keys: tuple[str | int, ...]) -> Iter
 
 def _params(table: Table) -> dict[str, Value]:
     for key in table:
-        value = table.get(key, *_SCALARS)
+        value = table.get(key, *SCALARS)
         if not (key.isidentifier() or key.isdigit()) or key == "step":
             raise table.error(key, f'"{key}" cannot name a param')
         if isinstance(value, float) and not math.isfinite(value):
             raise table.error(key, f'param "{key}" must be finite')
     return dict(table.values)
-
-
-def _expression(table: Table, key: str) -> Expression | None:
-    return Expression(table.get(key, *_SCALARS), table.at(key)) if key in table else None
-
-
-def _unit(stage: Table) -> Unit:
-    units = [unit for unit in Unit if unit in stage]
-    is_each = "each" in stage
-    if ("entry" in stage) == is_each or len(units) != 1 or is_each != (units[0] is Unit.ITEMS):
-        raise Error("a stage has `entry` with `workgroups` or `invocations`, or `each` with `over`", stage.at())
-    return units[0]
-
-
-def _counts(stage: Table, unit: Unit) -> tuple[Expression, ...]:
-    counts = _expressions(stage, unit)
-    most = 1 if unit is Unit.ITEMS or stage.get("fold", bool) else 3
-    if not 1 <= len(counts) <= most:
-        wanted = "one count here" if most == 1 else "one to three counts"
-        raise stage.error(unit, f'"{unit}" takes {wanted}')
-    return counts
-
-
-def _expressions(table: Table, key: str) -> tuple[Expression, ...]:
-    return tuple(Expression(item, table.at(key)) for item in table.items(key, *_SCALARS))
 
 
 def _sampler(table: Table) -> SamplerSettings:
@@ -200,14 +172,14 @@ def _arg(value: Any, table: Table, *keys: str) -> ArgValue:
         return {key: _arg(item, table, *keys, key) for key, item in value.items()}
     if isinstance(value, list):
         return tuple(_arg(item, table, *keys) for item in value)
-    if type(value) not in _SCALARS:
+    if type(value) not in SCALARS:
         raise Error("an argument is a number, an expression, a list or a table", table.at(*keys))
     return Expression(value, table.at(*keys))
 
 
 def _tune_values(table: Table, key: str) -> tuple[Value, ...]:
     is_text = isinstance(table.values[key], str)
-    values = parse_values(table.values[key], table.at(key)) if is_text else table.items(key, *_SCALARS)
+    values = parse_values(table.values[key], table.at(key)) if is_text else table.items(key, *SCALARS)
     if not values:
         raise table.error(key, f'"{key}" has no values to try')
     return tuple(dict.fromkeys(values))
@@ -252,45 +224,26 @@ class _Reader:
                 below | value if isinstance(below, dict) and isinstance(value, dict) else value, table.at(key)
             )
         buffers = self.buffers(self.top, {})
+        if own is not None:
+            buffers = self.buffers(own, buffers)
+        stages, transfers = read_stages(last("stages").tables("stages"), last("source"), self.folder, buffers)
         fresh = [table.table(key).get("fresh", bool) for key, table in merged("buffers")]
         return Variant(
             name=name,
             description=own.get("description", str, default="") if own is not None else "",
-            stages=tuple(self._stage(stage, last("source")) for stage in last("stages").tables("stages")),
+            stages=stages,
+            transfers=transfers,
+            swaps=read_swaps(last("swap"), buffers),
             params=_params(own.table("params")) if own is not None else {},
-            derive={key: Expression(table.get(key, *_SCALARS), table.at(key)) for key, table in merged("derive")},
+            derive={key: Expression(table.get(key, *SCALARS), table.at(key)) for key, table in merged("derive")},
             tune={key: _tune_values(table, key) for key, table in merged("tune")},
             tune_at={key: table.at(key) for key, table in merged("tune")},
-            require=tuple(condition for table in layers for condition in _expressions(table, "require")),
-            steps=_expression(last("steps"), "steps") or Expression(1),
-            workgroup_size=_expression(last("workgroup_size"), "workgroup_size") or Expression(DEFAULT_WORKGROUP_SIZE),
-            buffers=self.buffers(own, buffers) if own is not None else buffers,
+            require=tuple(condition for table in layers for condition in expressions(table, "require")),
+            steps=expression(last("steps"), "steps") or Expression(1),
+            workgroup_size=expression(last("workgroup_size"), "workgroup_size") or Expression(DEFAULT_WORKGROUP_SIZE),
+            buffers=buffers,
             args=args,
             fresh=last("fresh").get("fresh", bool, default=False) or any(fresh),
-        )
-
-    def _stage(self, table: Table, owner: Table) -> Stage:
-        table.only(_STAGE_KEYS)
-        unit = _unit(table)
-        counts = _counts(table, unit)
-        function_key = "each" if unit is Unit.ITEMS else "entry"
-        owner = table if "source" in table else owner
-        if "source" not in owner:
-            raise Error('this stage has no WGSL file; add source = "FILE.wgsl"', table.at())
-        if unit is Unit.ITEMS and "coresident" in table:
-            raise table.error("coresident", "`coresident` is for `entry` stages; use the persistent strategy")
-        bind = table.table("bind")
-        return Stage(
-            function=table.get(function_key, str),
-            source=resolve(self.folder, owner.get("source", str)),
-            unit=unit,
-            counts=counts,
-            at=table.at(function_key),
-            source_at=owner.at("source"),
-            bind={key: bind.get(key, str) for key in bind},
-            fold=table.get("fold", bool, default=False),
-            coresident=table.get("coresident", bool, default=False),
-            when=_expression(table, "when"),
         )
 
     def buffers(self, owner: Table, below: Mapping[str, Buffer]) -> dict[str, Buffer]:
@@ -313,7 +266,7 @@ class _Reader:
 
     def _buffer(self, table: Table, below: Buffer) -> Buffer:
         changes: dict[str, Any] = {
-            "shape": _expressions(table, "shape"),
+            "shape": expressions(table, "shape"),
             "init": self._data(table, "init", tuple(Fill)),
             "output": table.get("output", bool),
             "expected": self._data(table, "expected", ()),

@@ -36,6 +36,8 @@ class Unit(StrEnum):
     INVOCATIONS = "invocations"
     # Of an `each` stage.
     ITEMS = "over"
+    # The counts are workgroups, and lie in a buffer.
+    INDIRECT = "indirect"
 
 
 @dataclass(frozen=True)
@@ -113,7 +115,46 @@ class Arg:
 
 
 @dataclass(frozen=True)
+class Part:
+    """A buffer, or a range of its bytes."""
+
+    buffer: str
+    at: Location
+    offset: Expression | None = None
+    size: Expression | None = None
+
+    @property
+    def is_whole(self) -> bool:
+        return not self.offset and not self.size
+
+
+@dataclass(frozen=True)
+class Transfer:
+    """A stage that copies, or with no `source` clears."""
+
+    source: Part | None
+    target: Part
+    # How many of the variant's `stages` come before it.
+    position: int
+    when: Expression | None = None
+
+    @property
+    def parts(self) -> list[Part]:
+        return [self.source, self.target] if self.source else [self.target]
+
+
+@dataclass(frozen=True)
+class Swap:
+    """Two buffers that change places after every step."""
+
+    names: tuple[str, str]
+    at: Location
+
+
+@dataclass(frozen=True)
 class Stage:
+    """A stage that dispatches."""
+
     function: str
     source: Path
     unit: Unit
@@ -121,6 +162,9 @@ class Stage:
     at: Location
     source_at: Location
     bind: Mapping[str, str] = field(default_factory=dict)
+    # For those of `bind`'s variables that see only a range of their buffer.
+    ranges: Mapping[str, Part] = field(default_factory=dict)
+    indirect: Part | None = None
     fold: bool = False
     coresident: bool = False
     when: Expression | None = None
@@ -147,6 +191,8 @@ class Variant:
     args: Mapping[str, Arg]
     fresh: bool
     tune_at: Mapping[str, Location] = field(default_factory=dict)
+    transfers: tuple[Transfer, ...] = ()
+    swaps: tuple[Swap, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -79,6 +79,10 @@ class BoundTexture:
     # Of the dense array.
     shape: tuple[int, ...]
 
+    def is_like(self, other: BoundTexture) -> bool:
+        """Whether one can be copied to the other."""
+        return (self.format, self.dimension, self.shape) == (other.format, other.dimension, other.shape)
+
     @property
     def is_drawn(self) -> bool:
         """WebGPU lets no copy write it, so a render pass fills it."""

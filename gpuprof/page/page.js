@@ -143,16 +143,16 @@ class Case {
     });
   }
 
-  get dispatchCount() {
-    return this.chosen.plan.repeats * this.chosen.plan.dispatches.length;
+  get commandCount() {
+    return this.chosen.plan.repeats * this.chosen.plan.commands.length;
   }
 
   // Times a few steps, so that even the first whole iteration is cut into submits that are short enough.
   async pilot() {
-    const step = this.chosen.plan.dispatches.length;
+    const step = this.chosen.plan.commands.length;
     // The first dispatch may include the driver's compile.
-    if (step < this.dispatchCount) await this.play(step, "");
-    for (let count = step; count < this.dispatchCount; count *= 8) {
+    if (step < this.commandCount) await this.play(step, "");
+    for (let count = step; count < this.commandCount; count *= 8) {
       if ((await this.play(count, "")).wall_us > PILOT_US) return;
     }
   }
@@ -168,7 +168,7 @@ class Case {
 
   async run(batch, stamps) {
     if (this.result.unbatched) await this.poison();
-    return this.play(batch * this.dispatchCount, stamps);
+    return this.play(batch * this.commandCount, stamps);
   }
 
   async poison() {
@@ -179,8 +179,8 @@ class Case {
     await this.poison();
     await this.run(1, "");
     const outputs = [];
-    for (const { name, poison, fields } of this.chosen.outputs) {
-      const bytes = await this.loaded.read(name);
+    for (const { holder, poison, fields } of this.chosen.outputs) {
+      const bytes = await this.loaded.read(holder);
       outputs.push(...fields.map((field) => compare(bytes, poison, field)));
     }
     const faults = outputs.filter(({ wrong }) => wrong).map((o) => `${when}${o.name}: ${o.wrong} of ${o.compared} elements wrong (${o.nan} NaN, ${o.unwritten} never written), first at index [${o.first_index}]`);

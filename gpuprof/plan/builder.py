@@ -2,28 +2,34 @@
 
 from __future__ import annotations
 
-import itertools
+import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from gpuprof.errors import Error, Location, Unsupported
+from gpuprof.errors import Diagnostic, Unsupported
 from gpuprof.kernel.binding import BoundBuffer
-from gpuprof.plan import limits, textures
+from gpuprof.kernel.model import Part, Transfer
+from gpuprof.plan import limits, ranges, textures
 from gpuprof.plan.draft import ModuleDraft
 from gpuprof.plan.model import (
     Args,
     Binding,
     BindingKind,
+    Clear,
+    Command,
+    Copy,
     Dispatch,
     Pipeline,
     Plan,
+    Range,
     Reset,
     Resource,
     ResourceKind,
     Schedule,
 )
 from gpuprof.plan.program import Program, ProgramStage
+from gpuprof.report.adapter import Quirk
 from gpuprof.report.records import StageShape, Work
 from gpuprof.wgsl.semantics.reflection import EntryPoint, Variable
 from gpuprof.wgsl.semantics.types import Sampler, Texture
@@ -31,7 +37,10 @@ from gpuprof.wgsl.source import Source
 
 STATUS = "gpuprof_status"
 STATUS_BYTES = 16
-WRITABLE_TYPES = {"storage", "write-only", "read-write"}
+UNSTAMPED_TRANSFERS = (
+    "GPU time may leave out a copy or a clear at either end of a submit, as Metal can run one beside the timestamps; "
+    "wall time has them all"
+)
 
 
 @dataclass(frozen=True)
@@ -61,6 +70,7 @@ class Planned:
     notes: tuple[str, ...]
     # The stages whose probe has yet to run.
     unprobed: tuple[str, ...]
+    warnings: tuple[Diagnostic, ...]
 
 
 class Builder:
@@ -79,7 +89,8 @@ class Builder:
         self._samplers: dict[str, Resource] = {}
         self._pipelines: list[Pipeline] = []
         self._entries: list[EntryPoint] = []
-        self._dispatches: list[Dispatch] = []
+        self._commands: list[Command] = []
+        self._warnings: list[Diagnostic] = []
         self._shapes: list[StageShape] = []
         for shader in program.originals.values():
             limits.require_features(shader, self.adapter)
@@ -87,11 +98,20 @@ class Builder:
 
     def binding(self, stage: ProgramStage, variable: Variable) -> Binding:
         name = stage.buffer_name(variable)
+        part = stage.stage.ranges.get(variable.name)
+        range_ = self._range(part, variable) if part else None
         if isinstance(variable.type, Sampler):
             return textures.sampler_binding(variable, self._sampler(name))
         if isinstance(variable.type, Texture):
             return textures.texture_binding(self.program, variable, name)
-        return Binding(variable.group, variable.binding, name, BindingKind.BUFFER, _buffer_type(variable))
+        binding = Binding(variable.group, variable.binding, name, BindingKind.BUFFER, _buffer_type(variable))
+        return replace(binding, offset_bytes=range_.offset_bytes, size_bytes=range_.size_bytes) if range_ else binding
+
+    def _range(self, part: Part, variable: Variable) -> Range:
+        range_ = ranges.bound_range(self.program, part, variable)
+        if warning := ranges.alignment_warning(range_, part, variable):
+            self._warnings.append(warning)
+        return range_
 
     def _sampler(self, name: str) -> Resource:
         if name not in self._samplers:
@@ -109,15 +129,22 @@ class Builder:
         bindings: Sequence[Binding],
         workgroups: tuple[int, int, int],
         immediate: str = "",
+        counts: Part | None = None,
     ) -> None:
         ordered = tuple(sorted(set(bindings), key=lambda binding: (binding.group, binding.binding)))
-        _refuse_aliases(ordered, entry.location)
+        ranges.refuse_aliases(entry, ordered, counts)
         pipeline = Pipeline(draft.index, entry.name, draft.shader.pipeline_constants, ordered, immediate)
         if pipeline not in self._pipelines:
             self._pipelines.append(pipeline)
             self._entries.append(entry)
-        self._dispatches.append(Dispatch(name, self._pipelines.index(pipeline), workgroups))
-        self._shapes.append(StageShape(name, workgroups[0] * workgroups[1] * workgroups[2], entry.invocations))
+        counts_range = ranges.counts_range(self.program, counts) if counts else None
+        self._commands.append(Dispatch(name, self._pipelines.index(pipeline), workgroups, counts_range))
+        self._shapes.append(StageShape(name, math.prod(workgroups), entry.invocations, indirect=counts is not None))
+
+    def transfer(self, transfer: Transfer) -> None:
+        self._commands.append(ranges.transfer_command(self.program, transfer))
+        if Quirk.UNORDERED_STAMPS in self.adapter.quirks:
+            self.notes.append(UNSTAMPED_TRANSFERS)
 
     def finish(self, repeats: int, schedule: Schedule) -> Planned:
         sources = tuple(draft.source() for draft in self.drafts.values())
@@ -126,18 +153,20 @@ class Builder:
             pipelines=tuple(self._pipelines),
             resources=tuple(self._resources()),
             args=tuple(self.args.values()),
-            dispatches=tuple(self._dispatches),
+            commands=tuple(self._commands),
             repeats=repeats,
             schedule=schedule,
             status=STATUS if self.failures else "",
             failures=self.failures,
+            swaps=tuple(swap.names for swap in self.program.configuration.variant.swaps),
         )
         for feature, at in limits.format_tiers(plan, self._entries, self.program.target.has_format_tiers):
             limits.require_feature(feature, self.adapter, at)
         for excess in limits.excesses(plan, self._entries, self.adapter.limits):
             raise Unsupported(f"{excess.what}, over this adapter's limit of {excess.limit:,}{excess.hint}", excess.at)
         notes = tuple(dict.fromkeys(self.notes))
-        return Planned(plan, sources, tuple(self._entries), self._work(plan), notes, tuple(self.unprobed))
+        warnings = tuple(dict.fromkeys(self._warnings))
+        return Planned(plan, sources, tuple(self._entries), self._work(plan), notes, tuple(self.unprobed), warnings)
 
     def _work(self, plan: Plan) -> Work:
         moved_bytes, flops = self.program.configuration.kernel.amounts(self.program.scope)
@@ -150,13 +179,17 @@ class Builder:
             stages=tuple(self._shapes),
             uses_f16=self.program.uses_f16,
             uses_matrices=self.program.uses_matrices,
-            fusable=all(stage.stage.each for stage in self.program.stages),
+            fusable=all(stage.stage.each for stage in self.program.stages) and not plan.transfers and not plan.swaps,
+            copies=plan.repeats * sum(isinstance(command, Copy) for command in plan.commands),
+            clears=plan.repeats * sum(isinstance(command, Clear) for command in plan.commands),
+            transferred_bytes=plan.repeats * sum(command.target.size_bytes for command in plan.transfers),
         )
 
     def _resources(self) -> Iterable[Resource]:
         for name, buffer in self.buffers.items():
             reset = self._reset(name, buffer)
-            resource = Resource(name, ResourceKind.BUFFER, buffer.layout.size_bytes, reset, buffer.writable)
+            indirect = not {name, buffer.partner}.isdisjoint(self.program.counts_buffers)
+            resource = Resource(name, ResourceKind.BUFFER, buffer.layout.size_bytes, reset, buffer.writable, indirect)
             yield textures.as_texture(resource, buffer.texture) if buffer.texture else resource
         yield from self._samplers.values()
         if self.failures:
@@ -174,9 +207,3 @@ def _buffer_type(variable: Variable) -> str:
     if variable.space == "uniform":
         return "uniform"
     return "storage" if variable.writable else "read-only-storage"
-
-
-def _refuse_aliases(bindings: Sequence[Binding], at: Location) -> None:
-    for first, second in itertools.combinations(bindings, 2):
-        if first.resource == second.resource and {first.type, second.type} & WRITABLE_TYPES:
-            raise Error(f'"{first.resource}" is bound twice in one stage, and one of the two can write it', at)

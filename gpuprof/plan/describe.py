@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from gpuprof.kernel.binding import BoundBuffer
+from gpuprof.plan import ranges
 from gpuprof.plan.builder import Planned
-from gpuprof.plan.model import ArgsMode, Reset, Schedule
+from gpuprof.plan.model import ArgsMode, Clear, Command, Copy, Plan, Range, Reset
 from gpuprof.plan.program import Program
 from gpuprof.wgsl.passes.rewrites import MEANINGS
 from gpuprof.wgsl.semantics.reflection import EntryPoint, Variable
@@ -15,14 +16,20 @@ def describe_program(program: Program) -> list[str]:
     lines = _section("Substitutions", list(program.context.substitutions))
     lines += _section("Rewrites", [f"{name}: {MEANINGS[name]}" for name in program.rewrites])
     entries = {}
-    bindings = {}
+    bindings: dict[tuple[str, str], list[str]] = {}
     for stage in program.stages:
         entries[stage.entry.name] = _describe_entry(stage.entry)
         for variable in stage.entry.variables:
             name = stage.buffer_name(variable)
-            bindings[variable.name, name] = _describe_binding(program, variable, name)
+            described = bindings.setdefault((variable.name, name), _describe_binding(program, variable, name))
+            if part := stage.stage.ranges.get(variable.name):
+                seen = _describe_range(ranges.bound_range(program, part, variable))
+                described.append(f"  {stage.stage.function} sees {seen}")
     lines += _section("Entry points", list(entries.values()))
-    return lines + _section("Bindings", [line for group in bindings.values() for line in group])
+    lines += _section("Bindings", [line for group in bindings.values() for line in group])
+    bound = {name for _, name in bindings}
+    others = {name: buffer for name, buffer in program.bindings.buffers.items() if buffer.on_device}
+    return lines + _section("Other buffers", [_describe_buffer(n, b) for n, b in others.items() if n not in bound])
 
 
 def _describe_entry(entry: EntryPoint) -> str:
@@ -64,13 +71,12 @@ def _describe_buffer(name: str, buffer: BoundBuffer) -> str:
 
 def describe_plan(planned: Planned) -> list[str]:
     plan = planned.plan
-    lines = [f"An iteration is {plan.dispatch_count:,} dispatches: these, {plan.repeats:,} times."]
+    lines = [f"An iteration is {plan.command_count:,} {plan.commands_word}: these, {plan.repeats:,} times."]
     if plan.repeats == 1:
         lines = ["An iteration is:"]
-    for dispatch in plan.dispatches:
-        workgroups = " × ".join(f"{count:,}" for count in dispatch.workgroups)
-        lines.append(f"  {dispatch.name}: {workgroups} workgroups")
-    lines += _describe_schedule(plan.schedule)
+    lines += [f"  {command.name}: {_describe_command(command)}" for command in plan.commands]
+    lines += [f"After each step, {first} and {second} change places." for first, second in plan.swaps]
+    lines += _describe_schedule(plan)
     for args in plan.args:
         values = "one value" if args.count == 1 else f"{args.count:,} values"
         route = "written once" if args.mode == ArgsMode.CONSTANT else f"by {args.mode}"
@@ -83,12 +89,30 @@ def describe_plan(planned: Planned) -> list[str]:
     return _section("Plan", lines)
 
 
-def _describe_schedule(schedule: Schedule) -> list[str]:
-    each = {0: "each batch", 1: "each dispatch"}.get(schedule.per_submit, f"every {schedule.per_submit:,} dispatches")
+def _describe_command(command: Command) -> str:
+    if isinstance(command, Copy):
+        return f"{_describe_range(command.source)}, to offset {command.target.offset_bytes:,}"
+    if isinstance(command, Clear):
+        return _describe_range(command.target)
+    if command.counts:
+        return f"workgroups as counted in {_describe_range(command.counts)}"
+    return f"{' × '.join(f'{count:,}' for count in command.workgroups)} workgroups"
+
+
+def _describe_range(range_: Range) -> str:
+    return f'{range_.size_bytes:,} bytes of "{range_.resource}" from offset {range_.offset_bytes:,}'
+
+
+def _describe_schedule(plan: Plan) -> list[str]:
+    schedule = plan.schedule
+    several = f"every {schedule.per_submit:,} {plan.commands_word}"
+    each = {0: "each batch", 1: "each command" if plan.transfers else "each dispatch"}.get(schedule.per_submit, several)
     waits = {0: "once, at the end", 1: "after each submit"}.get(
         schedule.inflight, f"when {schedule.inflight} submits are unfinished"
     )
     lines = [f"A submit for {each}, with a pass for each {'dispatch' if schedule.pass_each else 'submit'}."]
+    if plan.transfers:
+        lines.append("A copy or a clear ends a pass.")
     lines.append(f"The host waits {waits}.")
     if schedule.indirect:
         lines.append("Workgroup counts are read from a buffer.")

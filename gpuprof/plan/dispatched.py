@@ -1,4 +1,4 @@
-"""Plans with a dispatch for each stage of each step."""
+"""Plans with a command for each stage of each step."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from gpuprof.errors import Unsupported
-from gpuprof.kernel.model import Unit
+from gpuprof.kernel.model import Transfer, Unit
 from gpuprof.plan import guards
 from gpuprof.plan.builder import Builder, Planned
 from gpuprof.plan.draft import ModuleDraft
@@ -35,27 +35,37 @@ def dispatch_stages(builder: Builder, mode: ArgsMode | None, schedule: Schedule)
     """With no `mode`, args that change are dynamic and the rest are constant."""
     if mode == ArgsMode.IMMEDIATE and "immediates" not in builder.adapter.features:
         raise Unsupported(f"args=immediate needs the feature immediates, which {builder.adapter.title} lacks")
-    for position, stage in enumerate(builder.program.stages):
-        draft = builder.drafts[stage.stage.source]
-        name = stage.stage.function
-        if builder.learned.probe not in ("", name):
-            continue
-        workgroups = _workgroups(stage)
-        entry = _each_entry(builder, draft, stage, position, workgroups) if stage.stage.each else stage.entry
-        bindings, immediate = _bind(builder, draft, stage, entry, mode)
-        if stage.stage.coresident:
-            guards.coresident_entry(builder, draft, entry, bindings, workgroups)
-        if builder.learned.watch_loops:
-            bindings.append(guards.watch_loops(builder, draft, entry.name))
-        if builder.learned.roll_call == name:
-            bindings.append(guards.answer_roll_call(builder, draft, entry.name))
-        builder.dispatch(name, draft, entry, bindings, workgroups, immediate)
-        if builder.learned.probe:
+    probe = builder.learned.probe
+    for position, stage in enumerate(builder.program.step):
+        if isinstance(stage, Transfer):
+            if not probe:
+                builder.transfer(stage)
+        elif not probe:
+            _dispatch(builder, stage, position, mode)
+        elif stage.stage.function == probe and stage.stage.coresident:
+            _dispatch(builder, stage, position, mode)
             return builder.finish(1, Schedule())
     return builder.finish(builder.steps, schedule)
 
 
+def _dispatch(builder: Builder, stage: ProgramStage, position: int, mode: ArgsMode | None) -> None:
+    draft = builder.drafts[stage.stage.source]
+    name = stage.stage.function
+    workgroups = _workgroups(stage)
+    entry = _each_entry(builder, draft, stage, position, workgroups) if stage.stage.each else stage.entry
+    bindings, immediate = _bind(builder, draft, stage, entry, mode)
+    if stage.stage.coresident:
+        guards.coresident_entry(builder, draft, entry, bindings, workgroups)
+    if builder.learned.watch_loops:
+        bindings.append(guards.watch_loops(builder, draft, entry.name))
+    if builder.learned.roll_call == name:
+        bindings.append(guards.answer_roll_call(builder, draft, entry.name))
+    builder.dispatch(name, draft, entry, bindings, workgroups, immediate, stage.stage.indirect)
+
+
 def _workgroups(stage: ProgramStage) -> tuple[int, int, int]:
+    if stage.stage.indirect:
+        return 0, 0, 0
     counts = [*stage.counts, 1, 1][:3]
     if stage.stage.unit is not Unit.WORKGROUPS:
         counts = [-(-count // size) for count, size in zip(counts, stage.entry.workgroup_size, strict=True)]

@@ -94,6 +94,8 @@ def _fuse(builder: Builder, strategy: str) -> tuple[ModuleDraft, EntryPoint, lis
     arguments = builder.program.bindings.arguments
     if plain := next((stage.stage.function for stage in stages if not stage.stage.each), None):
         raise Unsupported(f'{strategy} needs `each` stages, and "{plain}" is an `entry` stage')
+    if builder.program.transfers:
+        raise Unsupported(f"{strategy} runs many steps in a dispatch, and WebGPU copies and clears only between those")
     if len({stage.stage.source for stage in stages}) > 1:
         raise Unsupported(f"{strategy} needs every stage in one source")
     if changing := next((name for name, argument in arguments.items() if argument.changes), None):
@@ -108,6 +110,12 @@ def _fuse(builder: Builder, strategy: str) -> tuple[ModuleDraft, EntryPoint, lis
             pair = variable, builder.binding(stage, variable)
             if found.setdefault((variable.group, variable.binding), pair) != pair:
                 raise Unsupported(f'{strategy} binds once, but the stages bind "{variable.name}" differently')
+    if swaps := builder.program.configuration.variant.swaps:
+        names = " and ".join(f'"{name}"' for name in swaps[0].names)
+        raise Unsupported(
+            f"{strategy} binds once for many steps, so {names} cannot change places; "
+            "keep both in one buffer, and choose a half by `step % 2`"
+        )
     bindings = [binding for _, binding in found.values()]
     if len({binding.resource for binding in bindings}) < len(bindings):
         raise Unsupported(f"{strategy} binds once, but the stages reach one buffer through several variables")

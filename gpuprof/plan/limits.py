@@ -56,6 +56,9 @@ def require_features(shader: Shader, adapter: Adapter) -> None:
 def needs(plan: Plan, entries: Sequence[EntryPoint]) -> Iterator[Need]:
     resources = {resource.name: resource for resource in plan.resources}
     args = {args.name: args for args in plan.args}
+    # Where each resource is first bound. One that is only copied has no place.
+    places: dict[str, Location] = {}
+    at: Location | None
     for pipeline, entry in zip(plan.pipelines, entries, strict=True):
         name = entry.name.removeprefix("gpuprof_")
         at = entry.location
@@ -75,6 +78,7 @@ def needs(plan: Plan, entries: Sequence[EntryPoint]) -> Iterator[Need]:
         counts: Counter[str] = Counter()
         for b in pipeline.bindings:
             where = next((v.location for v in entry.variables if (v.group, v.binding) == (b.group, b.binding)), at)
+            places.setdefault(b.resource, where)
             space = "uniform" if b.type == "uniform" else "storage"
             counts[f"max-{_COUNTED.get(b.kind, space + '-buffers')}-per-shader-stage"] += 1
             if b.resource in args and args[b.resource].mode == "dynamic":
@@ -87,13 +91,20 @@ def needs(plan: Plan, entries: Sequence[EntryPoint]) -> Iterator[Need]:
                 where,
             )
             if (resource := resources.get(b.resource)) and resource.kind == "buffer":
-                for key in (f"max-{space}-buffer-binding-size", "max-buffer-size"):
-                    yield Need(key, resource.size_bytes, f'"{b.resource}" has {resource.size_bytes:,} bytes', where)
-            elif resource and resource.kind == "texture":
-                yield from _texture_needs(resource, where)
+                size = b.size_bytes or resource.size_bytes
+                what = f'a range of "{b.resource}"' if b.size_bytes else f'"{b.resource}"'
+                yield Need(f"max-{space}-buffer-binding-size", size, f"{what} has {size:,} bytes", where)
         for key, count in counts.items():
             what = key.removeprefix("max-").partition("-per-")[0].replace("-", " ")
             yield Need(key, count, f"{name} binds {count} {what}", at)
+    for resource in plan.resources:
+        at = places.get(resource.name)
+        if resource.kind == "buffer":
+            yield Need(
+                "max-buffer-size", resource.size_bytes, f'"{resource.name}" has {resource.size_bytes:,} bytes', at
+            )
+        elif resource.kind == "texture":
+            yield from _texture_needs(resource, at)
     for dispatch in plan.dispatches:
         count = max(dispatch.workgroups)
         at = entries[dispatch.pipeline].location
@@ -101,7 +112,7 @@ def needs(plan: Plan, entries: Sequence[EntryPoint]) -> Iterator[Need]:
         yield Need("max-compute-workgroups-per-dimension", count, what, at, "; give the stage fold = true")
 
 
-def _texture_needs(texture: Resource, at: Location) -> Iterator[Need]:
+def _texture_needs(texture: Resource, at: Location | None) -> Iterator[Need]:
     is_volume = texture.dimension == "3d"
     # A multisampled texture is filled from one that has its samples side by side.
     side = max(texture.width * texture.samples, texture.height, texture.layers if is_volume else 1)

@@ -1,4 +1,7 @@
-"""A plan is plain data. The native device and the browser's player run it without knowing its kernel or strategy."""
+"""A plan is plain data: dispatches, copies and clears, over ranges of buffers.
+
+The native device and the browser's player run it without knowing its kernel or strategy.
+"""
 
 from __future__ import annotations
 
@@ -17,6 +20,8 @@ FEW_PASSES = 512
 WITNESSED_PASS_US = 20_000
 # A ring needs a buffer and a bind group for each dispatch of a submit.
 MAX_RING_SLOTS = 16_384
+# A dispatch's workgroup counts in a buffer are three u32s.
+COUNTS_BYTES = 12
 
 
 class ResourceKind(StrEnum):
@@ -62,6 +67,8 @@ class Resource:
     reset: Reset = Reset.NONE
     # A run may change it.
     writable: bool = False
+    # Of a buffer: a dispatch may take its workgroup counts from it.
+    indirect: bool = False
     # Of a texture. Its bytes are dense rows of texels, layer after layer, with each texel's samples side by side.
     dimension: str = ""
     width: int = 0
@@ -106,6 +113,13 @@ class Binding:
     type: str
     # Of a texture: WebGPU's view dimension.
     view: str = ""
+    # Of a buffer: the range that the shader sees. A size of 0 means all of it.
+    offset_bytes: int = 0
+    size_bytes: int = 0
+
+    @property
+    def writable(self) -> bool:
+        return self.type in ("storage", "write-only", "read-write")
 
 
 @dataclass(frozen=True)
@@ -119,15 +133,49 @@ class Pipeline:
 
 
 @dataclass(frozen=True)
+class Range:
+    """Bytes of a buffer, or all of a texture."""
+
+    resource: str
+    offset_bytes: int
+    size_bytes: int
+
+
+@dataclass(frozen=True)
 class Dispatch:
     name: str
     pipeline: int
     workgroups: tuple[int, int, int]
+    # Where the counts are read from as it starts, in place of `workgroups`. If one is over the limit, nothing runs.
+    counts: Range | None = None
+
+
+@dataclass(frozen=True)
+class Copy:
+    """Between ranges of one size, in different resources."""
+
+    name: str
+    source: Range
+    target: Range
+
+
+@dataclass(frozen=True)
+class Clear:
+    """Sets bytes to zero."""
+
+    name: str
+    target: Range
+
+
+Command = Dispatch | Copy | Clear
 
 
 @dataclass(frozen=True)
 class Schedule:
-    """How a batch's dispatches, end to end, are cut into passes and submits. 0 means no limit."""
+    """How a batch's commands, end to end, are cut into passes and submits. 0 means no limit.
+
+    A copy or a clear also ends a pass, as WebGPU allows neither inside one.
+    """
 
     per_submit: int = 0
     # The host waits until fewer submits than this are unfinished before it records another.
@@ -155,25 +203,50 @@ class SubmitLimits:
 
 @dataclass(frozen=True)
 class Plan:
-    """An iteration is `dispatches`, in order, `repeats` times."""
+    """An iteration is `commands`, in order, `repeats` times. Each command sees all that those before it wrote.
+
+    After every repeat, the last too, the two resources of each of `swaps` exchange their names. They keep those names
+    for whatever follows: the next iteration, a read, a write or a reset.
+    """
 
     modules: tuple[str, ...]
     pipelines: tuple[Pipeline, ...]
     resources: tuple[Resource, ...]
     args: tuple[Args, ...]
-    dispatches: tuple[Dispatch, ...]
+    commands: tuple[Command, ...]
     repeats: int
     schedule: Schedule
     # A buffer whose first word, if it is not 0 after a run, is the key in `failures` of what went wrong.
     status: str = ""
     failures: tuple[str, ...] = ()
+    swaps: tuple[tuple[str, str], ...] = ()
+
+    @property
+    def dispatches(self) -> tuple[Dispatch, ...]:
+        return tuple(command for command in self.commands if isinstance(command, Dispatch))
+
+    @property
+    def transfers(self) -> tuple[Copy | Clear, ...]:
+        return tuple(command for command in self.commands if not isinstance(command, Dispatch))
 
     @property
     def dispatch_count(self) -> int:
         return self.repeats * len(self.dispatches)
 
+    @property
+    def command_count(self) -> int:
+        return self.repeats * len(self.commands)
+
+    @property
+    def partners(self) -> dict[str, str]:
+        return {name: other for pair in self.swaps for name, other in (pair, pair[::-1])}
+
+    @property
+    def commands_word(self) -> str:
+        return "commands" if self.transfers else "dispatches"
+
     def schedule_for(self, count: int, dispatch_us: float, limits: SubmitLimits) -> Schedule:
-        """The schedule for `count` dispatches. `dispatch_us` is 0 while it is not known."""
+        """The schedule for `count` commands. `dispatch_us`, the mean time of one, is 0 while it is not known."""
         schedule = self._cut(count, dispatch_us, limits)
         per_pass = 1 if schedule.pass_each else min(count, schedule.per_submit or count)
         is_long = not dispatch_us or per_pass * dispatch_us > WITNESSED_PASS_US
@@ -182,7 +255,7 @@ class Plan:
     def notes_on(self, used: Schedule) -> tuple[str, ...]:
         """How a schedule departs from the one that was asked for."""
         if used.per_submit != self.schedule.per_submit:
-            return (f"cut into submits of {used.per_submit:,} dispatches, to keep each short",)
+            return (f"cut into submits of {used.per_submit:,} {self.commands_word}, to keep each short",)
         if used.inflight != self.schedule.inflight:
             return (f"at most {used.inflight:,} submits are queued, to keep each wait short",)
         return ()
@@ -191,7 +264,7 @@ class Plan:
         """Finer than was asked only where a submit or a wait would be too long."""
         schedule = self.schedule
         most = max(1, int(limits.longest_us / dispatch_us)) if dispatch_us else count
-        if schedule.pass_each and limits.most_passes:
+        if limits.most_passes and (schedule.pass_each or self.transfers):
             most = min(most, limits.most_passes)
         if any(args.mode == ArgsMode.RING for args in self.args):
             most = min(most, MAX_RING_SLOTS)

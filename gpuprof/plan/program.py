@@ -8,14 +8,16 @@ from functools import cached_property
 from pathlib import Path
 
 from gpuprof.errors import Cause, Error, Unsupported, did_you_mean
-from gpuprof.kernel.binding import Bindings, bind
+from gpuprof.kernel.binding import Bindings, Uses, bind
 from gpuprof.kernel.configuration import HAS_SUBGROUP_MATRIX, Configuration, adapter_facts
 from gpuprof.kernel.expressions import Expression
-from gpuprof.kernel.model import Stage
+from gpuprof.kernel.model import Stage, Swap, Transfer
 from gpuprof.report.adapter import Adapter
 from gpuprof.wgsl.passes.rewrites import Rewritten
+from gpuprof.wgsl.semantics.accesses import Access
 from gpuprof.wgsl.semantics.features import SUBGROUP_MATRIX
 from gpuprof.wgsl.semantics.reflection import EntryPoint, Reflection, Variable
+from gpuprof.wgsl.semantics.types import Texture
 from gpuprof.wgsl.shader import Shader, load_shader
 
 MAX_STEPS = 2**24
@@ -94,25 +96,50 @@ class Program:
         return steps
 
     @cached_property
+    def step(self) -> list[ProgramStage | Transfer]:
+        """The stages that run, in order."""
+        variant = self.configuration.variant
+        listed: list[Stage | Transfer] = list(variant.stages)
+        for transfer in reversed(variant.transfers):
+            listed.insert(transfer.position, transfer)
+        if not (running := [stage for stage in listed if not stage.when or stage.when.value(self.scope)]):
+            first = listed[0]
+            raise Error(
+                "no stage runs, as every `when` is false", first.at if isinstance(first, Stage) else first.target.at
+            )
+        return [self._stage(stage) if isinstance(stage, Stage) else stage for stage in running]
+
+    @cached_property
     def stages(self) -> list[ProgramStage]:
-        listed = self.configuration.variant.stages
-        if not (stages := [self._stage(stage) for stage in listed if not stage.when or stage.when.value(self.scope)]):
-            raise Error("no stage runs, as every `when` is false", listed[0].at)
-        return stages
+        """Those that dispatch."""
+        return [stage for stage in self.step if isinstance(stage, ProgramStage)]
+
+    @cached_property
+    def transfers(self) -> list[Transfer]:
+        return [stage for stage in self.step if isinstance(stage, Transfer)]
+
+    @cached_property
+    def counts_buffers(self) -> list[str]:
+        return [stage.stage.indirect.buffer for stage in self.stages if stage.stage.indirect]
 
     @cached_property
     def bindings(self) -> Bindings:
         used: dict[str, list[Variable]] = {}
+        whole: dict[str, list[Variable]] = {}
         for stage in self.stages:
             for variable in stage.entry.variables:
-                used.setdefault(stage.buffer_name(variable), []).append(variable)
+                name = stage.buffer_name(variable)
+                used.setdefault(name, []).append(variable)
+                whole.setdefault(name, [])
+                if variable.name not in stage.stage.ranges:
+                    whole[name].append(variable)
         unused: dict[str, Variable | None] = {}
         for stage in self.stages:
             reflection = self.shaders[stage.stage.source].reflection
             for name in reflection.resources:
                 if (buffer := stage.stage.bind.get(name, name)) not in used:
                     unused[buffer] = reflection.variable(name) if buffer in self.configuration.variant.buffers else None
-        return bind(self.configuration, self.scope, used, unused)
+        return bind(self.configuration, self.scope, Uses(used, whole, unused, self.transfers, self.counts_buffers))
 
     @cached_property
     def uses_f16(self) -> bool:
@@ -128,12 +155,40 @@ class Program:
         return any(shader.has_loops for shader in self.shaders.values())
 
     def reads(self, buffer: str) -> bool:
+        """Under its own name, or after a swap under its partner's."""
+        names = {buffer, self.bindings.buffers[buffer].partner}
+        sources = [transfer.source.buffer for transfer in self.transfers if transfer.source]
+        if names.intersection([*sources, *self.counts_buffers]):
+            return True
+        return any(self._access(stage, variable).reads for name in names for stage, variable in self._bound_to(name))
+
+    def _writes(self, buffer: str) -> bool:
+        """A clear does not count, as it makes no new contents."""
+        if any(transfer.source and transfer.target.buffer == buffer for transfer in self.transfers):
+            return True
         return any(
-            self.originals[stage.stage.source].access(stage.stage.function, variable.name).reads
-            for stage in self.stages
-            for variable in stage.entry.variables
-            if stage.buffer_name(variable) == buffer
+            variable.writable and (isinstance(variable.type, Texture) or self._access(stage, variable).writes)
+            for stage, variable in self._bound_to(buffer)
         )
+
+    def _bound_to(self, buffer: str) -> list[tuple[ProgramStage, Variable]]:
+        return [(stage, v) for stage in self.stages for v in stage.entry.variables if stage.buffer_name(v) == buffer]
+
+    def _access(self, stage: ProgramStage, variable: Variable) -> Access:
+        return self.originals[stage.stage.source].access(stage.stage.function, variable.name)
+
+    def latest(self, output: str) -> str:
+        """The buffer that holds an output once a step has ended. For one of a pair, that is after they have swapped."""
+        return self._latest.get(output, output)
+
+    @cached_property
+    def _latest(self) -> dict[str, str]:
+        return {name: self._stepped_from(swap) for swap in self.configuration.variant.swaps for name in swap.names}
+
+    def _stepped_from(self, swap: Swap) -> str:
+        """The one of a pair that a step does not write. If it writes both, the first."""
+        first, second = swap.names
+        return second if self._writes(first) and not self._writes(second) else first
 
     def _stage(self, stage: Stage) -> ProgramStage:
         shader = self.shaders[stage.source]

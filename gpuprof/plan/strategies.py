@@ -40,7 +40,7 @@ def _dispatched(schedule: Schedule) -> Callable[[Builder, Options], Planned]:
 
 
 def _multi_dispatch(builder: Builder, options: Options) -> Planned:
-    per_submit = int(options["chunk"]) * len(builder.program.stages)
+    per_submit = int(options["chunk"]) * len(builder.program.step)
     return dispatch_stages(builder, _args_mode(options), Schedule(per_submit, int(options["inflight"])))
 
 

@@ -32,6 +32,7 @@ class Quirk(StrEnum):
     KILLS_LONG_SUBMITS = "kills-long-submits"
     SKIPS_LARGE_WORKGROUPS = "skips-large-workgroups"
     FAST_MATH = "fast-math"
+    UNORDERED_STAMPS = "unordered-stamps"
     NO_SUBGROUP_IDS = "no-subgroup-ids"
 
 

@@ -65,7 +65,7 @@ def _result_row(result: Result, settings: Settings) -> dict[str, Cell]:
         row["cache"] = "cold" if settings.cold else "warm"
     if result.bound:
         row |= {"bound": result.bound.limit, "bound_share": result.bound.share}
-    if result.work.dispatches:
+    if result.work.commands:
         row |= {"steps": result.work.steps, "dispatches": result.work.dispatches}
         row["runtime_checks"] = "on" if settings.runtime_checks else "off"
     return row | {

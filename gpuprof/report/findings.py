@@ -67,7 +67,7 @@ def _host(result: Result, settings: Settings) -> Iterator[Finding]:
     gpu = result.gpu_us
     encode = result.encode_us
     # With one dispatch in a sample, every strategy does the same.
-    several = result.work.dispatches * result.samples[0].batch > 1
+    several = result.work.commands * result.samples[0].batch > 1
     # Then, if the batch could be no longer, the wait is gpuprof's doing.
     if not wall or result.variant == ONNX_VARIANT or (not several and (result.unbatched or settings.cold)):
         return
@@ -174,7 +174,7 @@ def _loop_bounding(result: Result) -> Iterator[Finding]:
 
 def _shape(result: Result) -> Iterator[Finding]:
     stages = result.work.stages
-    if not stages:
+    if not stages or any(stage.indirect for stage in stages):
         return
     widest = max(stages, key=lambda stage: stage.workgroups * stage.workgroup_size)
     invocations = widest.workgroups * widest.workgroup_size

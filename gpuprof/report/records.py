@@ -186,6 +186,8 @@ class StageShape:
     name: str
     workgroups: int
     workgroup_size: int
+    # The GPU chooses how many workgroups run, and `workgroups` is 0.
+    indirect: bool = False
 
 
 @dataclass(frozen=True)
@@ -202,6 +204,14 @@ class Work:
     # The megakernel and persistent strategies could run it.
     fusable: bool = False
     uses_matrices: bool = False
+    copies: int = 0
+    clears: int = 0
+    # What those write.
+    transferred_bytes: int = 0
+
+    @property
+    def commands(self) -> int:
+        return self.dispatches + self.copies + self.clears
 
 
 @dataclass(frozen=True)
@@ -213,14 +223,14 @@ class Span:
 
 @dataclass(frozen=True)
 class Timeline:
-    """The first dispatches of one iteration, each in a timestamped pass of its own."""
+    """The first commands of one iteration, each between timestamps of its own."""
 
     gpu: tuple[Span, ...]
     host: tuple[Span, ...]
 
     @property
     def stage_us(self) -> dict[str, float]:
-        """The mean GPU time of a dispatch of each stage."""
+        """The mean GPU time of one run of each stage."""
         times: dict[str, list[float]] = {}
         for span in self.gpu:
             times.setdefault(span.name, []).append(span.duration_us)

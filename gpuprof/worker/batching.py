@@ -49,22 +49,24 @@ def _left_in(names: Sequence[str]) -> str:
 def _skips_writes(runner: PlanRunner, batch: int) -> str:
     """Put one output back as it began. If the rest of the state keeps it from being written again, work is skipped."""
     for name in runner.problem.outputs:
-        if set(runner.restored) <= {name}:
+        # Two buffers that change places are one output.
+        own = list(filter(None, (name, runner.problem.buffers[name].partner)))
+        if not (others := [other for other in runner.restored if other not in own]):
             continue
-        start = runner.starting_data(name)
+        start = runner.starting_data(runner.origin(name))
         size = sum(field(start, path).size for path in field_paths(start.dtype))
-        later, after = min((_written(runner, name, start, after), after) for after in _later(batch))
-        if later < WRITTEN_SHARE * size and later < WRITTEN_SHARE * (first := _written(runner, name, start, after=0)):
-            left = _left_in([other for other in runner.restored if other != name])
+        later, after = min((_written(runner, own, start, after), after) for after in _later(batch))
+        if later < WRITTEN_SHARE * size and later < WRITTEN_SHARE * (first := _written(runner, own, start, after=0)):
+            left = _left_in(others)
             return f"iteration {after + 1:,} writes {later:,} values of {name} where the first writes {first:,}, {left}"
     return ""
 
 
-def _written(runner: PlanRunner, name: str, start: Data, after: int) -> int:
+def _written(runner: PlanRunner, own: Sequence[str], start: Data, after: int) -> int:
     runner.restart(after)
-    runner.loaded.write(name, runner.problem.buffers[name].layout.pack(start))
+    runner.restore(own)
     runner.advance(1)
-    return differences(runner.unpacked(name), start)
+    return differences(runner.output(own[0]), start)
 
 
 def _overflows(runner: PlanRunner, batch: int) -> str:

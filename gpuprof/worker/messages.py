@@ -20,7 +20,7 @@ from gpuprof.worker.sent_case import SentCase
 from gpuprof.worker.service import Concluded, Prepared
 
 # Raise it with any change to these messages.
-PROTOCOL = 1
+PROTOCOL = 2
 
 R = TypeVar("R")
 

@@ -79,7 +79,7 @@ _ADAPTERS = [
 
 @dataclass(frozen=True)
 class Row:
-    # The most dispatches that it is for.
+    # The most commands that it is for.
     count: int
     schedule: Schedule
     notes: tuple[str, ...]
@@ -130,7 +130,7 @@ def make(cases: Sequence[Case], settings: Settings, announce: Announce) -> Porta
 def ladder(plan: Plan, fixed_batch: int | None) -> list[Rung]:
     """The schedule of each batch that a page may run, so that its script holds no rule of scheduling."""
     batches = {fixed_batch or 1, *(2**power for power in range(MAX_BATCH.bit_length()))}
-    counts = [batch * plan.dispatch_count for batch in sorted(batches)]
+    counts = [batch * plan.command_count for batch in sorted(batches)]
     return [Rung(dispatch_us, _rows(plan, counts, dispatch_us)) for dispatch_us in _RUNGS_US]
 
 
@@ -212,7 +212,7 @@ class _Maker:
             "plan": plan,
             "ladder": ladder(plan, settings.batch),
             "contents": [(name, content.make()) for name, content in contents(problem, plan).items()],
-            "outputs": [_output(reference, name) for name in problem.outputs],
+            "outputs": [{**_output(reference, name), "holder": program.latest(name)} for name in problem.outputs],
         }
 
 

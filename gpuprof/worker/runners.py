@@ -74,6 +74,18 @@ class Runner(ABC):
         """A buffer, as the last run left it."""
         return None
 
+    def starting_data(self, name: str) -> Data:
+        buffer = self.problem.buffers[name]
+        if name in self.problem.inputs:
+            return self.problem.input(name)
+        if name in self.poisoned:
+            return poison(buffer, self.expected.get(name))
+        return np.zeros(buffer.layout.shape, buffer.layout.dtype)
+
+    def origin(self, output: str) -> str:
+        """The buffer whose starting data an output shows after an iteration that wrote nothing."""
+        return output
+
     def state(self) -> dict[str, Data]:
         """Every buffer that it can write, as the last run left it."""
         writable = (name for name, buffer in self.problem.buffers.items() if buffer.writable)
@@ -111,10 +123,10 @@ class PlanRunner(Runner):
             self.planned = compiler.compile(compiler.plan(self.learned))
             self.loaded, first = self._load(self.plan), self.loaded
             first.release()
-        self.dispatch_us = self.learned.step_us * planned.work.steps / self.plan.dispatch_count
+        self.dispatch_us = self.learned.step_us * planned.work.steps / self.plan.command_count
         self.notes = self.planned.notes
-        if self.plan.schedule.inflight > 1 and len(self.plan.dispatches) == len(compiler.program.stages):
-            self.natural_batch = -(-OVERLAPPED_SUBMITS * self.plan.schedule.per_submit // self.plan.dispatch_count)
+        if self.plan.schedule.inflight > 1 and len(self.plan.commands) == len(compiler.program.step):
+            self.natural_batch = -(-OVERLAPPED_SUBMITS * self.plan.schedule.per_submit // self.plan.command_count)
 
     @property
     def plan(self) -> Plan:
@@ -149,9 +161,11 @@ class PlanRunner(Runner):
         try:
             for _ in range(runs):
                 self.announce(Activity.FIRST_DISPATCH)
+                if learned.watch_loops:
+                    self.restore(self.read_outputs, loaded)
                 loaded.reset()
                 timing = loaded.run(
-                    plan.dispatch_count, self._schedule(plan, plan.dispatch_count), Stamps.NONE, self.progress
+                    plan.command_count, self._schedule(plan, plan.command_count), Stamps.NONE, self.progress
                 )
             return timing, bytes(loaded.read(plan.status)) if plan.status else b""
         finally:
@@ -181,34 +195,32 @@ class PlanRunner(Runner):
         """The poisoned outputs that the kernel also reads. No reset touches them."""
         return [name for name in self.poisoned if self.compiler.program.reads(name)]
 
-    def starting_data(self, name: str) -> Data:
-        buffer = self.problem.buffers[name]
-        if name in self.problem.inputs:
-            return self.problem.input(name)
-        if name in self.poisoned:
-            return poison(buffer, self.expected.get(name))
-        return np.zeros(buffer.layout.shape, buffer.layout.dtype)
+    def origin(self, output: str) -> str:
+        holder = self.compiler.program.latest(output)
+        partner = self.problem.buffers[holder].partner
+        return partner if partner and self.plan.repeats % 2 else holder
 
-    def _poison(self, names: Sequence[str]) -> None:
+    def restore(self, names: Sequence[str], loaded: Loaded | None = None) -> None:
+        """Give these buffers their starting data, which for some is poison."""
         for name in names:
-            self.loaded.write(name, self.problem.buffers[name].layout.pack(self.starting_data(name)))
+            (loaded or self.loaded).write(name, self.problem.buffers[name].layout.pack(self.starting_data(name)))
 
     def restart(self, iterations: int) -> None:
         """Go back to the state that the check began with, and run so many iterations from it."""
         self.announce(Activity.WAITING)
-        self._poison(self.read_outputs)
+        self.restore(self.read_outputs)
         self.loaded.reset()
         self.advance(iterations)
 
     def advance(self, iterations: int, stamped: bool = False) -> Timing:
         """From the state that the last run left."""
         self.announce(Activity.WAITING)
-        count = iterations * self.plan.dispatch_count
+        count = iterations * self.plan.command_count
         return self._dispatch(count, Stamps.SUBMITS if stamped else Stamps.NONE) if count else Timing(0.0)
 
     def _run(self, count: int, stamps: Stamps, evictor: Runner | None = None) -> Timing:
         if self.unbatched:
-            self._poison(self.read_outputs)
+            self.restore(self.read_outputs)
         self.loaded.reset()
         if evictor:
             evictor.time(1)
@@ -223,13 +235,16 @@ class PlanRunner(Runner):
 
     def run_once(self) -> dict[str, Data]:
         self.announce(Activity.POISONING)
-        self._poison(self.poisoned)
+        self.restore(self.poisoned)
         self.announce(Activity.FIRST_DISPATCH)
-        count = self.plan.dispatch_count
+        count = self.plan.command_count
         wall_us = self._run(count, Stamps.NONE).wall_us
         self.dispatch_us = self.dispatch_us or wall_us / count
         self.announce(Activity.READING_OUTPUTS)
-        return {name: self.unpacked(name) for name in self.problem.outputs}
+        return {name: self.output(name) for name in self.problem.outputs}
+
+    def output(self, name: str) -> Data:
+        return self.unpacked(self.compiler.program.latest(name))
 
     def unpacked(self, name: str) -> Data:
         return self.problem.buffers[name].layout.unpack(self.loaded.read(name))
@@ -238,7 +253,7 @@ class PlanRunner(Runner):
         return self.unpacked(name) if self.problem.buffers[name].on_device else None
 
     def time(self, batch: int, *, evictor: Runner | None = None, settling: bool = False) -> Timing:
-        count = batch * self.plan.dispatch_count
+        count = batch * self.plan.command_count
         self.announce(Activity.WAITING)
         timing = self._run(count, Stamps.SUBMITS, evictor)
         if self.stamps_apart:
@@ -251,15 +266,15 @@ class PlanRunner(Runner):
         return timing
 
     def timeline(self, batch: int) -> Timeline | None:
-        dispatches = self.plan.dispatches
-        count = min(min(batch, TIMELINE_ITERATIONS) * self.plan.dispatch_count, TIMELINE_DISPATCHES)
+        commands = self.plan.commands
+        count = min(min(batch, TIMELINE_ITERATIONS) * self.plan.command_count, TIMELINE_DISPATCHES)
         self.announce(Activity.WAITING)
         timing = self._run(count, Stamps.DISPATCHES)
         if not timing.gpu_us or not timing.host:
             return None
         # The two clocks share no origin. The GPU is shown as starting when the first submit is made.
         origin = timing.host[0][1] - timing.gpu[0][0]
-        gpu = (Span(dispatches[i % len(dispatches)].name, origin + a, b - a) for i, (a, b) in enumerate(timing.gpu))
+        gpu = (Span(commands[i % len(commands)].name, origin + a, b - a) for i, (a, b) in enumerate(timing.gpu))
         return Timeline(tuple(gpu), tuple(Span("record", start, end - start) for start, end in timing.host))
 
     def loops_were_cut(self) -> bool:
@@ -270,7 +285,6 @@ class PlanRunner(Runner):
         return self._loops_were_cut
 
     def _watch_loops(self) -> bool:
-        self._poison(self.read_outputs)
         try:
             return self._trial(replace(self.learned, watch_loops=True))[1][0] == guards.LOOP_CUT
         except Unsupported:
@@ -279,7 +293,9 @@ class PlanRunner(Runner):
     def skipped_stage(self) -> StageShape | None:
         if Quirk.SKIPS_LARGE_WORKGROUPS not in self.adapter.quirks:
             return None
-        large = [stage for stage in self.planned.work.stages if stage.workgroup_size > ALWAYS_RUN_INVOCATIONS]
+        # An indirect stage may rightly run no workgroups.
+        direct = [stage for stage in self.planned.work.stages if not stage.indirect]
+        large = [stage for stage in direct if stage.workgroup_size > ALWAYS_RUN_INVOCATIONS]
         for name in {stage.name for stage in large} - self._skipped.keys():
             self._skipped[name] = self._is_skipped(name)
         return next((stage for stage in large if self._skipped[stage.name]), None)

@@ -95,7 +95,7 @@ def _quirks(adapter: Adapter) -> tuple[Quirk, ...]:
         quirks.append(Quirk.NO_SUBGROUP_IDS)
     # A browser does not name its back end, but on a Mac's GPU that is Metal.
     if sys.platform == "darwin" and not adapter.software:
-        quirks += [Quirk.KILLS_LONG_SUBMITS, Quirk.FAST_MATH]
+        quirks += [Quirk.KILLS_LONG_SUBMITS, Quirk.FAST_MATH, Quirk.UNORDERED_STAMPS]
     return tuple(quirks)
 
 

@@ -4,6 +4,8 @@
 const LANGUAGE_FEATURES = { subgroup_id: "subgroup_id", immediate_address_space: "immediates" };
 
 const roundUp = (value, multiple) => Math.ceil(value / multiple) * multiple;
+// A function, as a browser without WebGPU lacks these names and must still run far enough to say so.
+const usualUsage = () => GPUBufferUsage.STORAGE | GPUBufferUsage.UNIFORM | GPUBufferUsage.COPY_SRC;
 const gcd = (a, b) => (b ? gcd(b, a % b) : a);
 
 class Rejected extends Error {
@@ -114,7 +116,7 @@ class Player {
     return compiled;
   }
 
-  buffer(size, data, usage = GPUBufferUsage.STORAGE | GPUBufferUsage.UNIFORM | GPUBufferUsage.COPY_SRC) {
+  buffer(size, data, usage = usualUsage()) {
     const buffer = this.device.createBuffer({ size, usage: usage | GPUBufferUsage.COPY_DST });
     if (data) this.device.queue.writeBuffer(buffer, 0, data);
     return buffer;
@@ -191,12 +193,23 @@ class Loaded {
       for (let row = 0; row < args.count; row++) table.set(args.rows.subarray(row * args.size_bytes, (row + 1) * args.size_bytes), row * args.stride);
       this.items.set(args.name, player.buffer(table.length, table));
     }
-    const counts = new Uint32Array(plan.dispatches.flatMap(({ workgroups }) => workgroups));
+    this.partners = new Map(plan.swaps.flatMap(([first, second]) => [[first, second], [second, first]]));
+    // Whether swapped resources now have each other's names. `items` keeps those that they began with.
+    this.swapped = false;
+    const counts = new Uint32Array(plan.commands.flatMap(({ workgroups }) => workgroups ?? [0, 0, 0]));
     this.indirect = plan.schedule.indirect ? player.buffer(counts.byteLength, counts, GPUBufferUsage.INDIRECT) : null;
   }
 
+  firstName(name, swapped) {
+    return (swapped && this.partners.get(name)) || name;
+  }
+
+  item(name, swapped = this.swapped) {
+    return this.items.get(this.firstName(name, swapped));
+  }
+
   create(resource, data) {
-    if (resource.kind === "buffer") return this.player.buffer(resource.size_bytes, data);
+    if (resource.kind === "buffer") return this.player.buffer(resource.size_bytes, data, usualUsage() | (resource.indirect ? GPUBufferUsage.INDIRECT : 0));
     if (resource.kind === "sampler") return createSampler(this.device, resource);
     const texture = createTexture(this.device, resource);
     if (data) writeTexture(this.device, texture, resource, data);
@@ -204,14 +217,14 @@ class Loaded {
   }
 
   async write(name, data) {
-    const [item, resource] = [this.items.get(name), this.resources.get(name)];
+    const [item, resource] = [this.item(name), this.resources.get(name)];
     if (resource.kind === "buffer") this.device.queue.writeBuffer(item, 0, data);
     else writeTexture(this.device, item, resource, data);
     await this.player.submit(() => {});
   }
 
   async read(name) {
-    const [item, resource] = [this.items.get(name), this.resources.get(name)];
+    const [item, resource] = [this.item(name), this.resources.get(name)];
     if (resource.kind === "texture") return readTexture(this.player, item, resource);
     return this.player.download(item.size, (encoder, staging) => encoder.copyBufferToBuffer(item, 0, staging, 0, item.size));
   }
@@ -219,7 +232,7 @@ class Loaded {
   reset() {
     return this.player.submit((encoder) => {
       for (const [name, original] of this.originals) {
-        const item = this.items.get(name);
+        const item = this.item(name);
         if (!original) encoder.clearBuffer(item);
         else if (item instanceof GPUBuffer) encoder.copyBufferToBuffer(original, 0, item, 0, item.size);
         else encoder.copyTextureToTexture({ texture: original }, { texture: item }, extent(this.resources.get(name)));
@@ -229,16 +242,16 @@ class Loaded {
 
   // Bind groups are made outside any timed region. A ring has a slot for each dispatch of a submit.
   bind(slots) {
-    if (this.commands && (slots <= this.slots || !this.rings.size)) return;
+    if (this.cycles && (slots <= this.slots || !this.rings.size)) return;
     this.slots = Math.max(2, slots);
     for (const [name, buffers] of this.rings) {
       const size = Math.max(16, 2 ** Math.ceil(Math.log2(this.args.get(name).size_bytes)));
       while (buffers.length < this.slots) buffers.push(this.player.buffer(size));
     }
-    const entry = ({ binding, resource: name, kind, view }, slot) => {
+    const entry = ({ binding, resource: name, kind, view, offset_bytes, size_bytes }, slot) => {
       const item = this.rings.get(name)?.[slot] ?? this.items.get(name);
-      const size = this.args.has(name) ? roundUp(this.args.get(name).size_bytes, 16) : undefined;
-      return { binding, resource: kind === "buffer" ? { buffer: item, size } : kind === "sampler" ? item : item.createView({ dimension: view }) };
+      const size = this.args.has(name) ? roundUp(this.args.get(name).size_bytes, 16) : size_bytes || undefined;
+      return { binding, resource: kind === "buffer" ? { buffer: item, offset: offset_bytes, size } : kind === "sampler" ? item : item.createView({ dimension: view }) };
     };
     const made = new Map();
     const group = (layout, members, index) => {
@@ -250,16 +263,32 @@ class Loaded {
       if (!made.has(key)) made.set(key, { index, rings, strides, choices: Array.from({ length: rings.length ? this.slots : 1 }, make) });
       return made.get(key);
     };
-    this.commands = this.plan.dispatches.map(({ pipeline: index, workgroups }) => {
+    const dispatch = ({ pipeline: index, workgroups, counts }, position, swapped) => {
       const { pipeline, groups, layouts, immediate } = this.compiled[index];
-      return { pipeline, workgroups, immediate, groups: groups.map((members, g) => group(layouts[g], members, g)) };
-    });
+      const named = groups.map((members) => members.map((member) => ({ ...member, resource: this.firstName(member.resource, swapped) })));
+      const indirect = counts ? [this.item(counts.resource, swapped), counts.offset_bytes] : this.indirect && [this.indirect, COUNTS_BYTES * position];
+      return { pipeline, workgroups, indirect, immediate, groups: named.map((members, g) => group(layouts[g], members, g)) };
+    };
+    const step = (swapped) => this.plan.commands.map((command, position) => (command.target ? { transfer: this.transfer(command, swapped) } : dispatch(command, position, swapped)));
+    // The commands that come round and round: for a run that starts with the names as they began, and for one that does not.
+    const steps = this.partners.size ? [step(false), step(true)] : [step(false)];
+    this.cycles = [steps.flat(), steps.reverse().flat()];
   }
 
-  dispatch(pass, number, previous) {
-    const position = number % this.commands.length;
-    const repeat = Math.floor(number / this.commands.length) % this.plan.repeats;
-    const { pipeline, groups, workgroups, immediate } = this.commands[position];
+  // A function that adds a copy or a clear to an encoder.
+  transfer({ source, target }, swapped) {
+    const to = this.item(target.resource, swapped);
+    if (!source) return (encoder) => encoder.clearBuffer(to, target.offset_bytes, target.size_bytes);
+    const from = this.item(source.resource, swapped);
+    if (from instanceof GPUBuffer) return (encoder) => encoder.copyBufferToBuffer(from, source.offset_bytes, to, target.offset_bytes, target.size_bytes);
+    const size = extent(this.resources.get(target.resource));
+    return (encoder) => encoder.copyTextureToTexture({ texture: from }, { texture: to }, size);
+  }
+
+  dispatch(pass, command, number, previous) {
+    const position = number % this.plan.commands.length;
+    const repeat = Math.floor(number / this.plan.commands.length) % this.plan.repeats;
+    const { pipeline, groups, workgroups, indirect, immediate } = command;
     const start = ({ rows, size_bytes }) => (rows.length > size_bytes ? repeat * size_bytes : 0);
     if (pipeline !== previous?.pipeline) pass.setPipeline(pipeline);
     for (const group of groups) {
@@ -270,9 +299,9 @@ class Loaded {
       }
     }
     if (immediate) pass.setImmediates(0, immediate.rows, start(immediate), immediate.size_bytes);
-    if (this.indirect) pass.dispatchWorkgroupsIndirect(this.indirect, 12 * position);
+    if (indirect) pass.dispatchWorkgroupsIndirect(indirect[0], indirect[1]);
     else pass.dispatchWorkgroups(workgroups[0], workgroups[1], workgroups[2]);
-    return this.commands[position];
+    return command;
   }
 
   // `stamps` is "", "submits" or "dispatches". Times are microseconds.
@@ -285,23 +314,35 @@ class Loaded {
     const span = trace ? 1 : perSubmit;
     const pairs = Math.ceil(count / span);
     const stamped = Boolean(stamps) && player.canStamp(pairs);
-    const describePass = (start, stop) => {
-      const [begins, ends, query] = [start % span === 0, stop % span === 0 || stop === count, 2 * Math.floor(start / span)];
+    const describePass = (start, stop, begins = start % span === 0, ends = stop % span === 0 || stop === count) => {
+      const query = 2 * Math.floor(start / span);
       if (!stamped || !(begins || ends)) return undefined;
       const [querySet, index] = [player.querySets[Math.floor(query / QUERIES_IN_A_SET)], query % QUERIES_IN_A_SET];
       return { timestampWrites: { querySet, beginningOfPassWriteIndex: begins ? index : undefined, endOfPassWriteIndex: ends ? index + 1 : undefined } };
     };
+    // Only a pass can take a timestamp, so an empty one stands beside a copy or a clear that needs one.
+    const stamp = (encoder, descriptor) => descriptor && encoder.beginComputePass(descriptor).end();
     this.bind(perSubmit);
+    const cycle = this.cycles[Number(this.swapped)];
+    // From each position, the dispatches before the next copy or clear.
+    const ahead = cycle.map((_, start) => [...cycle.slice(start), ...cycle].findIndex(({ transfer }) => transfer)).map((n) => (n < 0 ? Infinity : n));
     await device.queue.onSubmittedWorkDone();
     const [unfinished, host, started] = [[], [], performance.now()];
     const now = () => (performance.now() - started) * 1000;
     let waited = 0;
     for (let first = 0; first < count; first += perSubmit) {
       const [last, recording, encoder] = [Math.min(first + perSubmit, count), trace && now(), device.createCommandEncoder()];
-      for (let start = first; start < last; start += perPass) {
-        const stop = Math.min(start + perPass, last);
+      for (let start = first, stop; start < last; start = stop) {
+        const { transfer } = cycle[start % cycle.length];
+        stop = transfer ? start + 1 : Math.min(start + perPass, start + ahead[start % cycle.length], last);
+        if (transfer) {
+          stamp(encoder, describePass(start, stop, undefined, false));
+          transfer(encoder);
+          stamp(encoder, describePass(start, stop, false));
+          continue;
+        }
         const pass = encoder.beginComputePass(describePass(start, stop));
-        for (let number = start, previous; number < stop; number++) previous = this.dispatch(pass, number, previous);
+        for (let number = start, previous; number < stop; number++) previous = this.dispatch(pass, cycle[number % cycle.length], number, previous);
         pass.end();
       }
       device.queue.submit([encoder.finish()]);
@@ -316,6 +357,7 @@ class Loaded {
     const encode_us = now() - waited;
     await device.queue.onSubmittedWorkDone();
     const wall_us = Math.max(now(), 1);
+    if (this.partners.size && Math.floor(count / this.plan.commands.length) % 2) this.swapped = !this.swapped;
     return { wall_us, encode_us, gpu: stamped ? await player.readStamps(pairs, wall_us) : [], host, tick_us: player.tickNs / 1000 };
   }
 

@@ -10,6 +10,7 @@ from typing import Any
 
 from gpuprof.devices.native import recording, timestamps
 from gpuprof.devices.tint import FEATURES
+from gpuprof.plan.model import COUNTS_BYTES
 from gpuprof.plan.textures import BGRA_STORAGE
 from gpuprof.wgsl.semantics.features import SUBGROUP_MATRIX
 
@@ -37,6 +38,7 @@ def player_script() -> str:
         WANTED_FEATURES=FEATURES,
         FORMAT_FEATURES=[BGRA_STORAGE],
         SUBGROUP_MATRIX=SUBGROUP_MATRIX,
+        COUNTS_BYTES=COUNTS_BYTES,
         QUERIES_IN_A_SET=recording.QUERIES_IN_A_SET,
         MAX_QUERY_SETS=timestamps.MAX_QUERY_SETS,
         # As text, since a JavaScript number cannot hold it.

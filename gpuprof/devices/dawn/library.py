@@ -22,7 +22,7 @@ from gpuprof.report.adapter import Adapter, Implementation, MatrixShape, Quirk
 # Experimental features; f16 on NVIDIA, which Dawn holds back on Vulkan; and a timer that is not made coarse.
 ENABLED_TOGGLES = ("allow_unsafe_apis", "vulkan_enable_f16_on_nvidia")
 DISABLED_TOGGLES = ("timestamp_quantization",)
-METAL_QUIRKS = (Quirk.KILLS_LONG_SUBMITS, Quirk.FAST_MATH)
+METAL_QUIRKS = (Quirk.KILLS_LONG_SUBMITS, Quirk.FAST_MATH, Quirk.UNORDERED_STAMPS)
 # The supervisor keeps the deadline.
 _FOREVER_NS = 2**64 - 1
 _NO_ADAPTER = {

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -14,12 +15,28 @@ from gpuprof.devices.native.pipelines import Built
 from gpuprof.devices.native.probes import Witness
 from gpuprof.devices.native.resources import Resources, Ring
 from gpuprof.devices.native.timestamps import Timer
+from gpuprof.devices.native.transfers import Transfer
 from gpuprof.errors import Unsupported
-from gpuprof.plan.model import Args, ArgsMode, Binding, BindingKind, Plan, Reset, Resource, ResourceKind, Schedule
+from gpuprof.plan.model import (
+    COUNTS_BYTES,
+    Args,
+    ArgsMode,
+    Binding,
+    BindingKind,
+    Dispatch,
+    Plan,
+    Reset,
+    Resource,
+    ResourceKind,
+    Schedule,
+)
 from gpuprof.wgsl.semantics.types import round_up
 
 # With one slot there would be nothing to rotate.
 FEWEST_RING_SLOTS = 2
+
+# Bind groups, by their index and what they bind.
+_Groups = dict[tuple[int, tuple[Binding, ...]], recording.Group]
 
 
 class LoadedPlan:
@@ -51,12 +68,23 @@ class LoadedPlan:
         for args in plan.args:
             if args.mode in (ArgsMode.CONSTANT, ArgsMode.DYNAMIC):
                 self._add_table(args)
-        counts = np.array([dispatch.workgroups for dispatch in plan.dispatches], "<u4")
+        counts = np.array([c.workgroups if isinstance(c, Dispatch) else (0, 0, 0) for c in plan.commands], "<u4")
         self.indirect = (
             resources.buffer(counts.nbytes, counts, "INDIRECT | COPY_DST") if plan.schedule.indirect else None
         )
         self.slots = 0
-        self._recorder: recording.Recorder | None = None
+        self.has_transfers = bool(plan.transfers)
+        self.partners = plan.partners
+        # Whether swapped resources now have each other's names. `items` keeps those that they began with.
+        self.swapped = False
+        # For a run that starts with the names as they began, and with swaps for one that does not.
+        self._recorders: list[recording.Recorder] = []
+
+    def _first_name(self, name: str, swapped: bool) -> str:
+        return self.partners.get(name, name) if swapped else name
+
+    def _item(self, name: str) -> Any:
+        return self.items[self._first_name(name, self.swapped)]
 
     def _add(self, resource: Resource, content: Content | None) -> None:
         name = resource.name
@@ -86,8 +114,10 @@ class LoadedPlan:
         item = self.rings[name].buffers[slot] if name in self.rings else self.items[name]
         if name in self.args:
             item = {"buffer": item, "offset": 0, "size": round_up(self.args[name].size_bytes, 16)}
+        elif binding.kind is BindingKind.BUFFER:
+            item = {"buffer": item, "offset": binding.offset_bytes, "size": binding.size_bytes or item.size}
         elif binding.kind is not BindingKind.SAMPLER:
-            item = {"buffer": item} if binding.kind is BindingKind.BUFFER else item.create_view(dimension=binding.view)
+            item = item.create_view(dimension=binding.view)
         return {"binding": binding.binding, "resource": item}
 
     def _group(self, index: int, layout: Any, bindings: Sequence[Binding]) -> recording.Group:
@@ -106,29 +136,46 @@ class LoadedPlan:
 
     def _record_with(self, slots: int) -> recording.Recorder:
         """Bind groups are made here, outside any timed region, and again only if a ring must grow."""
-        if self._recorder and (slots <= self.slots or not self.rings):
-            return self._recorder
-        self.slots = 1 << (max(slots, FEWEST_RING_SLOTS) - 1).bit_length()
-        for ring in self.rings.values():
-            ring.grow(self.slots)
-        self._recorder = recording.Recorder(self.connection, self.commands(), self.plan.repeats, self.indirect)
-        self.resources.flush()
-        return self._recorder
+        if not self._recorders or (slots > self.slots and self.rings):
+            self.slots = 1 << (max(slots, FEWEST_RING_SLOTS) - 1).bit_length()
+            for ring in self.rings.values():
+                ring.grow(self.slots)
+            cycle = self.commands()
+            width = len(self.plan.commands)
+            self._recorders = [
+                recording.Recorder(self.connection, [*cycle[start:], *cycle[:start]], width, self.plan.repeats)
+                for start in range(0, len(cycle), width)
+            ]
+            self.resources.flush()
+        return self._recorders[self.swapped]
 
-    def commands(self) -> list[recording.Command]:
-        groups: dict[tuple[int, tuple[Binding, ...]], recording.Group] = {}
-        commands = []
-        for dispatch in self.plan.dispatches:
-            pipeline = self.plan.pipelines[dispatch.pipeline]
-            compiled, layouts = self.pipelines[dispatch.pipeline]
-            keys = [(index, tuple(b for b in pipeline.bindings if b.group == index)) for index in range(len(layouts))]
-            groups |= {key: self._group(key[0], layouts[key[0]], key[1]) for key in keys if key not in groups}
-            rings = [self._table(b.resource) for b in pipeline.bindings if b.resource in self.rings]
-            immediates = self._table(pipeline.immediate) if pipeline.immediate else None
-            commands.append(
-                recording.Command(compiled, [groups[key] for key in keys], dispatch.workgroups, immediates, rings)
-            )
+    def commands(self) -> list[recording.Command | Transfer]:
+        """Of one step, or with swaps of two, after which the names are as they began."""
+        groups: _Groups = {}
+        commands: list[recording.Command | Transfer] = []
+        for swapped in (False, True) if self.partners else (False,):
+            items = {name: self.items[self._first_name(name, swapped)] for name in self.items}
+            for position, command in enumerate(self.plan.commands):
+                if not isinstance(command, Dispatch):
+                    commands.append(Transfer.of(self.connection, command, items))
+                    continue
+                counts = None
+                if command.counts:
+                    counts = items[command.counts.resource], command.counts.offset_bytes
+                elif self.indirect:
+                    counts = self.indirect, COUNTS_BYTES * position
+                commands.append(replace(self._dispatch(command, swapped, groups), counts=counts))
         return commands
+
+    def _dispatch(self, dispatch: Dispatch, swapped: bool, groups: _Groups) -> recording.Command:
+        pipeline = self.plan.pipelines[dispatch.pipeline]
+        compiled, layouts = self.pipelines[dispatch.pipeline]
+        bindings = [replace(b, resource=self._first_name(b.resource, swapped)) for b in pipeline.bindings]
+        keys = [(index, tuple(b for b in bindings if b.group == index)) for index in range(len(layouts))]
+        groups |= {key: self._group(key[0], layouts[key[0]], key[1]) for key in keys if key not in groups}
+        rings = [self._table(b.resource) for b in bindings if b.resource in self.rings]
+        immediates = self._table(pipeline.immediate) if pipeline.immediate else None
+        return recording.Command(compiled, [groups[key] for key in keys], dispatch.workgroups, immediates, rings)
 
     def _table(self, name: str) -> recording.Table:
         args = self.args[name]
@@ -139,7 +186,7 @@ class LoadedPlan:
             return
         encoder = self.device.create_command_encoder()
         for name, original in self.originals.items():
-            item = self.items[name]
+            item = self._item(name)
             if original is None:
                 encoder.clear_buffer(item)
             elif self.described[name].kind is ResourceKind.TEXTURE:
@@ -149,13 +196,13 @@ class LoadedPlan:
         self.resources.flush(encoder)
 
     def write(self, name: str, data: Any) -> None:
-        self.resources.fill(self.items[name], self.described[name], data)
+        self.resources.fill(self._item(name), self.described[name], data)
         self.resources.flush()
 
     def read(self, name: str) -> Any:
         if self.described[name].kind is ResourceKind.TEXTURE:
-            return textures.read_texture(self.device, self.items[name], self.described[name])
-        return self.resources.read(self.items[name])
+            return textures.read_texture(self.device, self._item(name), self.described[name])
+        return self.resources.read(self._item(name))
 
     def run(self, count: int, schedule: Schedule, stamps: Stamps, progress: Progress) -> Timing:
         per_submit = min(schedule.per_submit or count, count)
@@ -164,9 +211,11 @@ class LoadedPlan:
         pairs = count if trace else -(-count // per_submit)
         query_sets = self.timer.query_sets(pairs) if stamps else ()
         witness = self.witness() if schedule.witnessed and not trace else None
-        many_passes = per_submit > 1 and (trace or schedule.pass_each)
+        many_passes = per_submit > 1 and (trace or schedule.pass_each or self.has_transfers)
         with self.connection.many_passes() if many_passes else nullcontext():
             recorded = recorder.run(count, schedule, query_sets, trace, progress, witness.record if witness else None)
+        if self.partners and count // len(self.plan.commands) % 2:
+            self.swapped = not self.swapped
         if witness:
             witness.confirm()
         wall_us = recorded.wall_s * 1e6
@@ -177,7 +226,7 @@ class LoadedPlan:
     def release(self) -> None:
         for ring in self.rings.values():
             ring.release()
-        self._recorder = None
+        self._recorders = []
         self.items = {}
         self.originals = {}
         self.connection.wait()

@@ -106,7 +106,8 @@ def _recipe(plan: Plan, pipeline: Pipeline, checks: Checks) -> _Recipe:
 
     def entry(binding: Binding) -> _LayoutEntry:
         name = binding.resource
-        return _LayoutEntry(replace(binding, resource=""), name in dynamic, formats.get(name, ""), name in multisampled)
+        slot = replace(binding, resource="", offset_bytes=0, size_bytes=0)
+        return _LayoutEntry(slot, name in dynamic, formats.get(name, ""), name in multisampled)
 
     entries = tuple(map(entry, pipeline.bindings))
     immediate_bytes = args[pipeline.immediate].size_bytes if pipeline.immediate else 0

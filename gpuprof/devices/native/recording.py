@@ -1,4 +1,4 @@
-"""Records and submits dispatches through WebGPU's C interface.
+"""Records and submits commands through WebGPU's C interface.
 
 wgpu-py spends several microseconds of Python on each call, which would be most of a small dispatch's wall time.
 """
@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from itertools import repeat, starmap
 from time import perf_counter
@@ -18,14 +18,13 @@ import numpy as np
 
 from gpuprof.devices.interface import Progress
 from gpuprof.devices.native.library import Connection
+from gpuprof.devices.native.transfers import Transfer
 from gpuprof.plan.model import Schedule
 
 QUERIES_IN_A_SET = 4096
 PROGRESS_INTERVAL_S = 0.2
 # A shorter chunk is finished sooner than it can be handed to another thread.
 PARALLEL_DISPATCHES = 256
-# Three u32s.
-INDIRECT_BYTES = 12
 
 
 @dataclass(frozen=True)
@@ -60,6 +59,8 @@ class Command:
     workgroups: tuple[int, int, int]
     immediates: Table | None = None
     rings: Sequence[Table] = ()
+    # A buffer and an offset to read the workgroup counts from.
+    counts: tuple[Any, int] | None = None
 
 
 class Recorded(NamedTuple):
@@ -69,6 +70,20 @@ class Recorded(NamedTuple):
     spans: list[tuple[float, float]]
 
 
+@dataclass
+class _Stamps:
+    """Descriptors of the passes that take timestamps, by the number of a command."""
+
+    # Of the pass that starts with this dispatch, or of an empty one just before this copy or clear.
+    opening: dict[int, Any] = field(default_factory=dict)
+    # Of an empty pass just after this copy or clear.
+    following: dict[int, Any] = field(default_factory=dict)
+    # What the descriptors point to.
+    alive: list[Any] = field(default_factory=list)
+
+
+# Adds the commands from one number up to another to an encoder.
+_Record = Callable[[Any, int, int], None]
 # Of the pass, the row of the args, and the dispatch's number.
 _Setter = Callable[[Any, int, int], None]
 # A plain tuple unpacks fastest: the pipeline if it changes, the fixed groups, the setters, the dispatch, its arguments.
@@ -78,16 +93,22 @@ _Step = tuple[Any, list[tuple[int, Any]], list[_Setter], Any, tuple[Any, ...]]
 class Recorder:
     """It sets only the state that differs from the dispatch before."""
 
-    def __init__(self, connection: Connection, commands: Sequence[Command], repeats: int, indirect: Any) -> None:
+    def __init__(self, connection: Connection, cycle: Sequence[Command | Transfer], width: int, repeats: int) -> None:
+        """The commands of `cycle` come round and round, and a step is `width` of them."""
         self._connection = connection
         self._ffi, self._lib = connection.ffi, connection.lib
+        self._width = width
         self._repeats = repeats
-        self._indirect = indirect
-        self._commands = commands  # Steps hold only their handles.
-        self._opening = [self._step(command, position, None) for position, command in enumerate(commands)]
-        self._following = [self._step(c, position, commands[position - 1]) for position, c in enumerate(commands)]
+        self._cycle = cycle  # Steps hold only their handles.
+        self._transfers = [command if isinstance(command, Transfer) else None for command in cycle]
+        self._has_transfers = any(self._transfers)
+        self._opening = [self._step(command, position % width, None) for position, command in enumerate(cycle)]
+        self._following = [self._step(c, position % width, cycle[position - 1]) for position, c in enumerate(cycle)]
 
-    def _step(self, command: Command, position: int, previous: Command | None) -> _Step:
+    def _step(self, command: Command | Transfer, position: int, before: Command | Transfer | None) -> _Step:
+        if isinstance(command, Transfer):
+            return None, [], [], command.function, command.arguments
+        previous = before if isinstance(before, Command) else None
         bound = {group.index: group.choices for group in previous.groups} if previous else {}
         fixed = []
         setters = [self._ring_writer(table) for table in command.rings]
@@ -100,9 +121,10 @@ class Recorder:
         if command.immediates:
             setters.append(self._immediates_setter(command.immediates))
         pipeline = None if previous and previous.pipeline is command.pipeline else command.pipeline._internal
-        if self._indirect is None:
+        if command.counts is None:
             return pipeline, fixed, setters, self._lib.wgpuComputePassEncoderDispatchWorkgroups, command.workgroups
-        arguments = self._indirect._internal, INDIRECT_BYTES * position
+        buffer, offset = command.counts
+        arguments = buffer._internal, offset
         return pipeline, fixed, setters, self._lib.wgpuComputePassEncoderDispatchWorkgroupsIndirect, arguments
 
     def _ring_writer(self, table: Table) -> _Setter:
@@ -145,8 +167,11 @@ class Recorder:
         connection = self._connection
         per_submit = schedule.per_submit or count
         per_pass = 1 if schedule.pass_each or trace else per_submit
-        descriptors, _alive = self._stamp_descriptors(query_sets, count, 1 if trace else per_submit, per_pass)
-        record = self._encoder_maker(per_pass, descriptors, closing)
+        stamps = self._stamps(query_sets, count, 1 if trace else per_submit, per_pass)
+        record = self._pass_recorder(per_pass, stamps.opening, closing)
+        if self._has_transfers:
+            record = self._mixed_recorder(record, stamps)
+        create, device, null = self._lib.wgpuDeviceCreateCommandEncoder, connection.device._internal, self._ffi.NULL
         sender = _Sender(connection, schedule, count, progress)
         send = sender.send
         cuts = [(first, min(first + per_submit, count)) for first in range(0, count, per_submit)]
@@ -157,7 +182,8 @@ class Recorder:
             started = perf_counter()
             for first, last in cuts:
                 recording = perf_counter() - started if trace else 0.0
-                encoder = record(first, last)
+                encoder = create(device, null)
+                record(encoder, first, last)
                 if sent:
                     sent.result()
                     sent = _helper().submit(sender.send_guarded, encoder, last)
@@ -174,30 +200,30 @@ class Recorder:
 
     def _is_parallel(self, schedule: Schedule) -> bool:
         # A ring's writes must not overtake the submit before them.
-        if not self._connection.submits_in_parallel or any(command.rings for command in self._commands):
+        has_rings = any(isinstance(command, Command) and command.rings for command in self._cycle)
+        if has_rings or not self._connection.submits_in_parallel:
             return False
         return schedule.inflight > 1 and schedule.per_submit >= PARALLEL_DISPATCHES
 
-    def _encoder_maker(
+    def _pass_recorder(
         self, per_pass: int, descriptors: dict[int, Any], closing: Callable[[Any], None] | None
-    ) -> Callable[[int, int], Any]:
-        """Every name in the loop is looked up here, once."""
-        lib, null, device = self._lib, self._ffi.NULL, self._connection.device._internal
-        opening, following, width, repeats = self._opening, self._following, len(self._opening), self._repeats
-        create, begin = lib.wgpuDeviceCreateCommandEncoder, lib.wgpuCommandEncoderBeginComputePass
+    ) -> _Record:
+        """For dispatches alone. Every name in the loop is looked up here, once."""
+        lib, null, begin = self._lib, self._ffi.NULL, self._lib.wgpuCommandEncoderBeginComputePass
+        opening, following, period = self._opening, self._following, len(self._cycle)
+        width, repeats = self._width, self._repeats
         set_pipeline, set_group = lib.wgpuComputePassEncoderSetPipeline, lib.wgpuComputePassEncoderSetBindGroup
         end_pass, release_pass = lib.wgpuComputePassEncoderEnd, lib.wgpuComputePassEncoderRelease
         # One dispatch that needs no state after the first is the commonest batch of all.
-        bare = width == 1 and not any(following[0][:3])
+        bare = period == 1 and not any(following[0][:3])
 
-        def record(first: int, last: int) -> Any:
-            encoder = create(device, null)
+        def record(encoder: Any, first: int, last: int) -> None:
             for start in (first,) if last - first <= per_pass else range(first, last, per_pass):
                 compute_pass = begin(encoder, descriptors.get(start, null))
                 stop = start + per_pass if start + per_pass < last else last
                 steps = opening
                 for number in (start,) if bare or per_pass == 1 else range(start, stop):
-                    pipeline, fixed, setters, dispatch, arguments = steps[number % width]
+                    pipeline, fixed, setters, dispatch, arguments = steps[number % period]
                     steps = following
                     if pipeline:
                         set_pipeline(compute_pass, pipeline)
@@ -212,26 +238,67 @@ class Recorder:
                     closing(compute_pass)
                 end_pass(compute_pass)
                 release_pass(compute_pass)
-            return encoder
 
         return record
 
-    def _stamp_descriptors(
-        self, query_sets: Sequence[Any], count: int, span: int, per_pass: int
-    ) -> tuple[dict[int, Any], list[Any]]:
-        """Pass descriptors, by the number of the pass's first dispatch, that stamp each span's start and end."""
+    def _mixed_recorder(self, record_passes: _Record, stamps: _Stamps) -> _Record:
+        """Only a pass can take a timestamp, so an empty one stands beside a copy or a clear that needs one."""
+        transfers, period = self._transfers, len(self._cycle)
+        # From each position, the dispatches before the next copy or clear.
+        ahead = [next(n for n in range(period) if transfers[(start + n) % period]) for start in range(period)]
+
+        def record(encoder: Any, number: int, last: int) -> None:
+            while number < last:
+                if transfer := transfers[number % period]:
+                    if number in stamps.opening:
+                        self._empty_pass(encoder, stamps.opening[number])
+                    transfer.function(encoder, *transfer.arguments)
+                    if number in stamps.following:
+                        self._empty_pass(encoder, stamps.following[number])
+                    number += 1
+                else:
+                    stop = min(last, number + ahead[number % period])
+                    record_passes(encoder, number, stop)
+                    number = stop
+
+        return record
+
+    def _empty_pass(self, encoder: Any, descriptor: Any) -> None:
+        compute_pass = self._lib.wgpuCommandEncoderBeginComputePass(encoder, descriptor)
+        self._lib.wgpuComputePassEncoderEnd(compute_pass)
+        self._lib.wgpuComputePassEncoderRelease(compute_pass)
+
+    def _is_transfer(self, number: int) -> bool:
+        return self._transfers[number % len(self._cycle)] is not None
+
+    def _stamps(self, query_sets: Sequence[Any], count: int, span: int, per_pass: int) -> _Stamps:
+        """For the start and the end of each `span` commands."""
         new, unused = self._ffi.new, self._lib.WGPU_QUERY_SET_INDEX_UNDEFINED
-        writes: dict[int, Any] = {}
+        stamps = _Stamps()
+
+        def descriptor(query_set: Any, start: int, end: int) -> Any:
+            fields = {"querySet": query_set._internal, "beginningOfPassWriteIndex": start, "endOfPassWriteIndex": end}
+            stamps.alive.append(new("WGPUPassTimestampWrites *", fields))
+            return new("WGPUComputePassDescriptor *", {"timestampWrites": stamps.alive[-1]})
+
         for pair, first in enumerate(range(0, count, span) if query_sets else ()):
             number, index = divmod(2 * pair, QUERIES_IN_A_SET)
-            last = range(first, min(first + span, count), per_pass)[-1]
-            for start in {first, last}:
-                stamps = writes[start] = new("WGPUPassTimestampWrites *")
-                stamps.querySet = query_sets[number]._internal
-                stamps.beginningOfPassWriteIndex = index if start == first else unused
-                stamps.endOfPassWriteIndex = index + 1 if start == last else unused
-        descriptors = {start: new("WGPUComputePassDescriptor *", {"timestampWrites": w}) for start, w in writes.items()}
-        return descriptors, list(writes.values())
+            last = self._last_start(first, min(first + span, count) - 1, per_pass)
+            if last == first and not self._is_transfer(first):
+                stamps.opening[first] = descriptor(query_sets[number], index, index + 1)
+            else:
+                stamps.opening[first] = descriptor(query_sets[number], index, unused)
+                ends = stamps.following if self._is_transfer(last) else stamps.opening
+                ends[last] = descriptor(query_sets[number], unused, index + 1)
+        return stamps
+
+    def _last_start(self, first: int, last: int, per_pass: int) -> int:
+        """Of these commands, the last if it is a copy or a clear, and else the one that starts the last pass."""
+        if per_pass == 1 or self._is_transfer(last):
+            return last
+        if not self._has_transfers:
+            return first
+        return next((number for number in range(last, first, -1) if self._is_transfer(number - 1)), first)
 
 
 @cache
@@ -255,7 +322,7 @@ class _Sender:
         self.release_commands = connection.lib.wgpuCommandBufferRelease
         self.submit = connection.submit
         self.commands = connection.ffi.new("WGPUCommandBuffer[1]")
-        # Each submit's mark, and the dispatches that are done once it is reached.
+        # Each submit's mark, and the commands that are done once it is reached.
         self.unfinished: deque[tuple[Any, int]] = deque()
         self.waited_s = 0.0
         self.submitted_at = 0.0

@@ -56,7 +56,7 @@ class Resources:
     def _create(self, resource: Resource) -> Any:
         if resource.kind is ResourceKind.TEXTURE:
             return textures.create_texture(self.device, resource)
-        return self.buffer(resource.size_bytes)
+        return self.buffer(resource.size_bytes, usage=f"{_USAGE} | INDIRECT" if resource.indirect else _USAGE)
 
     def fill(self, item: Any, resource: Resource, data: Any) -> None:
         if resource.kind is ResourceKind.TEXTURE:

@@ -34,6 +34,7 @@ METAL_QUIRKS = (
     Quirk.KILLS_LONG_SUBMITS,
     Quirk.SKIPS_LARGE_WORKGROUPS,
     Quirk.FAST_MATH,
+    Quirk.UNORDERED_STAMPS,
 )
 # wgpu-py takes 6 from this, and means to multiply by ten. So this asks for model 6.5; f16 needs 6.2.
 DXC_SHADER_MODEL = 6.0 + 5

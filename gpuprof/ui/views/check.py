@@ -88,7 +88,7 @@ class ElementsModel(QAbstractTableModel):
 def _describe_without_buffers(row: Row) -> str:
     check = row.result.check
     lines = [f"{row.label}: {check.status}", check.message, *map(describe_output, check.outputs)]
-    if row.result.work.dispatches:
+    if row.result.work.commands:
         lines.append("Reports keep no buffers, and large sweeps only the latest. Press F6 to check it again.")
     return "\n\n".join(filter(None, lines))
 

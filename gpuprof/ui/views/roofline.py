@@ -48,7 +48,7 @@ def _by_intensity(row: Row) -> tuple[float, float]:
 
 def _by_dispatch_size(row: Row) -> tuple[float, float]:
     work = row.result.work
-    return (work.moved_bytes or 0) / work.dispatches / 1e6, row.result.gb_per_s or 0
+    return (work.moved_bytes or 0) / work.commands / 1e6, row.result.gb_per_s or 0
 
 
 def _describe(limits: Roofline) -> str:

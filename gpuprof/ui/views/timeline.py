@@ -1,4 +1,4 @@
-"""When each dispatch ran, and when the host was recording."""
+"""When each dispatch, copy and clear ran, and when the host was recording."""
 
 from __future__ import annotations
 
@@ -46,7 +46,7 @@ class TimelineView(View):
         plot.getAxis("left").setTicks([[(-place, name) for place, (name, _, _) in enumerate(lanes)]])
         plot.getAxis("left").setWidth(max(self.fontMetrics().horizontalAdvance(name) for name, _, _ in lanes) + 14)
         plot.setYRange(0.4 - len(lanes), 0.6, padding=0)
-        self.explain(
-            f"{row.label}: its first {len(timeline.gpu)} dispatches, each in a timestamped pass, which widens the gaps."
-        )
+        work = row.result.work
+        what = "commands" if work.copies or work.clears else "dispatches"
+        self.explain(f"{row.label}: its first {len(timeline.gpu)} {what}, each timed apart, which widens the gaps.")
         return self.canvas

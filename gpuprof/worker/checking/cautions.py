@@ -43,7 +43,7 @@ def changed_inputs(runner: Runner) -> Iterator[Diagnostic]:
         init = problem.buffers[name].spec.init
         is_constant = init in ("zeros", "ones") or (isinstance(init, Literal) and isinstance(init.value, int | float))
         is_workspace = name not in problem.configuration.inputs and (is_constant or isinstance(init, Copy))
-        if not buffer.writable or buffer.spec.output or is_workspace:
+        if not buffer.writable or buffer.spec.output or buffer.partner or is_workspace:
             continue
         left = runner.read(name)
         if left is not None and (count := differences(left, problem.input(name))):

@@ -185,13 +185,14 @@ def _unchecked(runner: Runner, outputs: Mapping[str, Data]) -> Check:
     remarks = []
     wrote = False
     for name, got in outputs.items():
-        if name in runner.poisoned:
+        origin = runner.origin(name)
+        if origin in runner.poisoned:
             left, size = count_poison(got)
             if left:
                 remarks.append(f"{left:,} of {size:,} elements of {name} were never written")
             wrote |= left < size
         else:
-            wrote |= differences(got, runner.problem.input(name)) > 0
+            wrote |= differences(got, runner.starting_data(origin)) > 0
     if not wrote and (outputs or runner.problem.configuration.kernel.guessed):
         return Check(Status.UNCHECKED, "the kernel wrote nothing", cause=Cause.WROTE_NOTHING)
     return Check(Status.UNCHECKED, _joined(*remarks))
