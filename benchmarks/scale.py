@@ -16,7 +16,7 @@ from benchmarks.common import KERNELS, met
 from gpuprof.api import service
 from gpuprof.wgsl.passes import rewrites
 from gpuprof.wgsl.preprocess.context import Context
-from gpuprof.wgsl.semantics.uniformity import divergent_barriers
+from gpuprof.wgsl.semantics.uniformity import uniformity_warnings
 from gpuprof.wgsl.shader import load_shader
 
 
@@ -70,8 +70,8 @@ def parsing():
             (path := Path(folder, "k.wgsl")).write_text(text)
             started = time.perf_counter()
             shader = load_shader(path, Context({"A": True, "B": 2}))
-            shader.with_module(rewrites.for_wgpu(shader.reflection).module).reflection.entry_point("main")
-            divergent_barriers(shader.module, ["main"])
+            rewrites.run_passes(rewrites.FOR_WGPU, shader.reflection).module.entry_point("main")
+            uniformity_warnings(shader.reflection)
             print(f"parsing {lines:,} lines: {time.perf_counter() - started:.2f} s")
 
 

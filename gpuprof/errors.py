@@ -36,6 +36,10 @@ class Location:
     def __str__(self) -> str:
         return ":".join([self.path, *(str(n) for n in (self.line, self.column) if n)])
 
+    def seen_from(self, other: Location) -> str:
+        """As a message at the other place would name this one."""
+        return f"line {self.line}" if self.path == other.path else f"{self.path}:{self.line}"
+
 
 @dataclass(frozen=True)
 class Diagnostic:

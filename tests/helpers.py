@@ -16,6 +16,7 @@ from gpuprof.report.records import Check, Result, Sample, Status
 from gpuprof.report.report import Report
 from gpuprof.wgsl.preprocess.context import Context
 from gpuprof.wgsl.shader import load_shader
+from gpuprof.wgsl.syntax.lexer import split, without_comments
 
 KERNELS = Path(__file__).parent / "kernels"
 ROOT = Path(__file__).parents[1]
@@ -83,7 +84,7 @@ class Project:
         return load_shader(self.write("k.wgsl", text), Context(params, folders))
 
     def words(self, text, **params):
-        return " ".join(self.shader(text, **params).module.tokens.texts)
+        return " ".join(token.text for token in split(without_comments(self.shader(text, **params).module.source)))
 
     def cli(self, *arguments, **options):
         command = [sys.executable, "-m", "gpuprof", *map(str, arguments)]

@@ -121,5 +121,5 @@ def test_a_copy_of_a_template_or_a_builtin_runs_where_it_lands(project, folder):
 def test_the_calibration_kernels_do_the_work_that_they_claim(project):
     """The arithmetic rate counts fused multiply-adds, so those in the source must be what the manifest says."""
     kernel = gpuprof.load(BUILTIN_FOLDER / "_calibration" / "fma.toml")
-    calls = load_shader(kernel.sources[0], Context({"turns": 1})).module.tokens.texts.count("fma")
+    calls = load_shader(kernel.sources[0], Context({"turns": 1})).module.source.text.count("fma(")
     assert kernel.flops.number({"groups": 1, "turns": 1}) == 256 * calls * 4 * 2

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+from gpuprof.wgsl.semantics.expressions import BUILTIN_FUNCTIONS as FUNCTIONS
+from gpuprof.wgsl.semantics.predeclared import TYPE_NAMES as TYPES
 from gpuprof.wgsl.source import GENERATED
-from gpuprof.wgsl.tokens import NAME, NUMBER
-from gpuprof.wgsl.words import ATTRIBUTES, BUILTIN_VALUES, FUNCTIONS, KEYWORDS, TYPES
+from gpuprof.wgsl.syntax import words
+from gpuprof.wgsl.syntax.lexer import NAME, NUMBER
 
 __all__ = ["FUNCTIONS", "GENERATED", "KEYWORDS", "NAME", "NUMBER", "PREDECLARED", "TYPES"]
 
-PREDECLARED = KEYWORDS | TYPES | FUNCTIONS | ATTRIBUTES | BUILTIN_VALUES
+KEYWORDS = words.KEYWORDS | words.SPACES | words.ACCESS_MODES
+PREDECLARED = KEYWORDS | TYPES | FUNCTIONS | words.ATTRIBUTES | words.BUILTIN_VALUES

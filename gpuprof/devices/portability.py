@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
 
 from gpuprof.errors import Diagnostic, Location
@@ -10,11 +9,12 @@ from gpuprof.plan import limits
 from gpuprof.plan.builder import Planned
 from gpuprof.plan.model import ArgsMode
 from gpuprof.plan.program import Program
-from gpuprof.wgsl.declarations import Module
-from gpuprof.wgsl.passes.rewrites import enabled_extensions
-from gpuprof.wgsl.semantics.features import SUBGROUP_MATRIX, feature_uses
+from gpuprof.wgsl.semantics.features import SUBGROUP_MATRIX, directive_words, feature_uses, language_uses
+from gpuprof.wgsl.semantics.reflection import Reflection
 from gpuprof.wgsl.semantics.types import round_up
-from gpuprof.wgsl.semantics.uniformity import divergent_barriers
+from gpuprof.wgsl.semantics.uniformity import uniformity_warnings
+from gpuprof.wgsl.syntax import tree
+from gpuprof.wgsl.syntax.parser import parse
 
 # What a page gets unless it asks for more.
 WEBGPU_DEFAULTS = {
@@ -63,11 +63,6 @@ _FEATURE_OF_DIRECTIVE = {
 # With names that start with `chromium`, these are what Chromium 156 has only with its flag.
 _FLAGGED = ("texture_formats_tier1", "fragment_depth")
 _NATIVE_PREFIXES = ("shader-", "subgroup-barrier", "memory-decoration-", "wgpu_")
-# A language feature works with no `requires`, so it is also known by its words.
-_INDEX_BUILTINS = ("global_invocation_index", "workgroup_index")
-_VIEW_FUNCTIONS = ("bufferView", "bufferArrayView", "bufferLength")
-_SWIZZLE = re.compile("[xyzw]{2,4}|[rgba]{2,4}")
-_ASSIGNMENTS = ("=", "+=", "-=", "*=", "/=", "%=", "&=", "|=", "^=", "<<=", ">>=")
 
 
 def portability_warnings(program: Program, planned: Planned) -> list[Diagnostic]:
@@ -76,21 +71,20 @@ def portability_warnings(program: Program, planned: Planned) -> list[Diagnostic]
 
 
 def barrier_warnings(program: Program) -> Iterator[Diagnostic]:
-    """For when no compiler that refuses a non-uniform barrier has seen the kernel."""
-    for path, shader in program.originals.items():
-        stages = [stage.stage for stage in program.stages if stage.stage.source == path]
-        yield from divergent_barriers(shader.module, [stage.function for stage in stages if not stage.each])
+    """For when no compiler that enforces uniformity has seen the kernel."""
+    for shader in program.originals.values():
+        yield from uniformity_warnings(shader.reflection)
 
 
 def _of_sources(program: Program) -> Iterator[tuple[str, Location]]:
     for shader in program.originals.values():
         module = shader.module
-        uses = _uses(module)
-        for feature, index in uses.items():
+        uses = _uses(shader.reflection)
+        for feature, node in uses.items():
             if feature not in _ESTABLISHED:
-                yield f"this needs {_describe(feature)}", module.locate(index)
+                yield f"this needs {_describe(feature)}", module.locate(node)
         # Enabling subgroup matrices enables subgroups too.
-        enabled = "subgroups" in enabled_extensions(module) or SUBGROUP_MATRIX in uses
+        enabled = "subgroups" in directive_words(module, "enable") or SUBGROUP_MATRIX in uses
         if "subgroups" in uses and not enabled:
             yield "browsers need `enable subgroups;` at the top of this file", module.locate(uses["subgroups"])
 
@@ -100,10 +94,10 @@ def _of_strategy(program: Program, planned: Planned) -> Iterator[tuple[str, Loca
     for index, (path, shader) in enumerate(program.shaders.items()):
         if planned.plan.modules[index] == shader.module.source.text:
             continue
-        own = feature_uses(program.originals[path].module)
+        own = program.originals[path].features
         pipelines = zip(planned.plan.pipelines, planned.entries, strict=True)
         entry = next((entry for pipeline, entry in pipelines if pipeline.module == index), None)
-        for feature in feature_uses(Module(planned.sources[index])):
+        for feature in feature_uses(Reflection(parse(planned.sources[index]))):
             if entry and feature not in own and feature not in _ESTABLISHED:
                 subject = "args=immediate" if feature == "immediates" else "the code that gpuprof adds here"
                 yield f"{subject} needs {_describe(feature)}", entry.location
@@ -150,34 +144,11 @@ def _describe(feature: str) -> str:
     return f"{feature}, a recent addition to WGSL that a user's browser may lack"
 
 
-def _uses(module: Module) -> dict[str, int]:
-    """Each feature that a module needs, with the index of one use."""
-    uses = feature_uses(module)
-    words = module.tokens.texts
-    for directive in module.of_kind("enable", "requires"):
-        for index in directive.value:
-            if words[index] != ",":
-                uses.setdefault(_FEATURE_OF_DIRECTIVE.get(words[index], words[index]), index)
-    for feature, index in _unannounced_uses(module):
-        uses.setdefault(feature, index)
+def _uses(reflection: Reflection) -> dict[str, tree.Node]:
+    """Each feature that a module needs, with one use."""
+    uses = feature_uses(reflection)
+    for word, node in directive_words(reflection.module, "enable", "requires").items():
+        uses.setdefault(_FEATURE_OF_DIRECTIVE.get(word, word), node)
+    for feature, node in language_uses(reflection).items():
+        uses.setdefault(feature, node)
     return uses
-
-
-def _unannounced_uses(module: Module) -> Iterator[tuple[str, int]]:
-    tokens = module.tokens
-    members = {member.name for struct in module.of_kind("struct") for member in struct.members}
-    for index, word in enumerate(tokens.texts):
-        if word in _INDEX_BUILTINS and tokens[index - 2].text == "builtin":
-            yield "linear_indexing", index
-        elif word in _VIEW_FUNCTIONS and word not in module.named and _is_call(module, index):
-            yield "buffer_view", index
-        elif word == "." and tokens[index + 2].text in _ASSIGNMENTS:
-            name = tokens[index + 1].text
-            if _SWIZZLE.fullmatch(name) and name not in members:
-                yield "swizzle_assignment", index + 1
-
-
-def _is_call(module: Module, index: int) -> bool:
-    """`bufferLength < n` compares a variable, as that function takes no template."""
-    opener = "(" if module.tokens[index].text == "bufferLength" else "<"
-    return module.tokens[index + 1].text == opener

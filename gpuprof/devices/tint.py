@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 from gpuprof.devices.dialect import Dialect
 from gpuprof.devices.interface import Rejected, Remark
@@ -13,7 +14,6 @@ from gpuprof.errors import Diagnostic, Location
 from gpuprof.plan.builder import Planned
 from gpuprof.plan.program import Program, Target
 from gpuprof.wgsl.passes import rewrites
-from gpuprof.wgsl.preprocess.advice import undeclared_message
 from gpuprof.wgsl.semantics.features import SUBGROUP_MATRIX
 from gpuprof.wgsl.source import GENERATED, Source
 
@@ -23,7 +23,6 @@ FEATURES = (
     "texture-formats-tier1", "texture-formats-tier2", "atomic-vec2u-min-max", SUBGROUP_MATRIX,
 )  # fmt: skip
 
-_UNRESOLVED = re.compile(r"unresolved value '(\w+)'")
 # Dawn says which of its calls it was in, on lines of their own.
 _CONTEXT = re.compile(r"^\s*- While .*", re.MULTILINE)
 # An error in an override expression is found only with the pipeline, and has its position in its text.
@@ -66,14 +65,16 @@ def warnings_among(messages: Sequence[Message], module: int, code: str, encoding
 
 class Tint(Dialect):
     def target(self, rewriting: bool) -> Target:
-        return Target((rewrites.for_tint,) if rewriting else (), knows_coherent=False, has_format_tiers=True)
+        return Target(
+            (partial(rewrites.run_passes, rewrites.FOR_TINT),) if rewriting else (),
+            knows_coherent=False,
+            has_format_tiers=True,
+        )
 
     def read(self, remark: Remark, source: Source, fallback: Location) -> Diagnostic:
         if inline := _INLINE.search(remark.text):
             return Diagnostic(inline[3], source.locate_line(int(inline[1]), int(inline[2])))
         at = _locate(remark, source) or fallback
-        if unresolved := _UNRESOLVED.fullmatch(remark.text.strip()):
-            return Diagnostic(undeclared_message(unresolved[1]), at)
         parts = [_text(remark), *(_note(note, source, at) for note in remark.notes)]
         return Diagnostic("; ".join(dict.fromkeys(parts)), at)
 
@@ -95,5 +96,4 @@ def _note(note: Remark, source: Source, main: Location) -> str:
     at = _locate(note, source)
     if at is None or at.path == GENERATED:
         return _text(note)
-    place = f"line {at.line}" if at.path == main.path else f"{at.path}:{at.line}"
-    return f"at {place}, {_text(note)}"
+    return f"at {at.seen_from(main)}, {_text(note)}"

@@ -14,7 +14,6 @@ from gpuprof.kernel.textures import guessed_shape
 from gpuprof.kernel.toml_text import toml_key, toml_pair, toml_value
 from gpuprof.report.adapter import Adapter
 from gpuprof.wgsl.preprocess.context import Context
-from gpuprof.wgsl.semantics.accesses import accesses
 from gpuprof.wgsl.semantics.layout import Layout, unwrapped
 from gpuprof.wgsl.semantics.reflection import EntryPoint, Variable
 from gpuprof.wgsl.semantics.types import Array, Matrix, Sampler, Scalar, Struct, Texture, Type, Vector, runtime_array
@@ -42,7 +41,7 @@ def guess_manifest(
     prelude: Sequence[Path] = (),
 ) -> str:
     shader = load_shader(path, Context({**adapter_facts(Adapter("")), **params}, folders, files, prelude))
-    if "compute" not in shader.module.tokens.texts:
+    if not shader.entry_points and not shader.module.problems:
         raise Error(
             "there is no @compute entry point; plain functions need a manifest with `each` stages",
             Location(str(path), 1),
@@ -53,8 +52,8 @@ def guess_manifest(
             entries.append(shader.reflection.entry_point(name))
         except Error:
             # Planning meets the same fault, and has the compiler at hand to explain it.
-            entries.append(EntryPoint(name, (1, 1, 1), 0, (), shader.module.locate(0)))
-    entries = entries or [EntryPoint("main", (1, 1, 1), 0, (), shader.module.locate(0))]
+            entries.append(EntryPoint(name, (1, 1, 1), 0, (), Location(str(path))))
+    entries = entries or [EntryPoint("main", (1, 1, 1), 0, (), Location(str(path)))]
     guesser = _Guesser(shader, dict(params))
     body = [line for entry in entries for line in guesser.variant(entry, alone=len(entries) == 1)]
     head = [f"# Guessed from {path.name}. Check every value against the host code that runs it.", "format = 1"]
@@ -133,13 +132,12 @@ class _Guesser:
 
     def _role(self, variable: Variable, entry: EntryPoint, random: bool) -> dict[str, object]:
         init = ("uniform" if isinstance(variable.type, Texture) else "normal") if random else "zeros"
-        module = self.shader.module
-        reads, writes = accesses(module, entry.name, variable.name) if variable.writable else (True, False)
+        reads, writes = self.shader.access(entry.name, variable.name) if variable.writable else (True, False)
         if isinstance(variable.type, Texture) and variable.writable:
             reads = "read" in variable.type.access
             writes = True
         if not writes and variable.writable:
-            others = [v.name for v in entry.variables if v.writable and accesses(module, entry.name, v.name).writes]
+            others = [v.name for v in entry.variables if v.writable and self.shader.access(entry.name, v.name).writes]
             writes = not others and bool(_OUTPUT.search(variable.name))
         return ({"init": init} if reads else {}) | ({"output": True} if writes else {})
 

@@ -1,34 +1,35 @@
-"""From a user's file to plain WGSL that can be reflected."""
+"""From a user's file to plain WGSL, and the questions that a plan may ask of it."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from gpuprof.errors import Location
-from gpuprof.wgsl.declarations import Module
+from gpuprof.errors import Error, Location
+from gpuprof.wgsl.mistakes import Mistakes
 from gpuprof.wgsl.passes.params import apply_params
-from gpuprof.wgsl.passes.rewrites import hoist_directives
+from gpuprof.wgsl.passes.rewrites import normalize
 from gpuprof.wgsl.passes.unroll import unroll_loops
 from gpuprof.wgsl.preprocess.context import Context
 from gpuprof.wgsl.preprocess.imports import link
-from gpuprof.wgsl.semantics.accesses import Access, accesses
-from gpuprof.wgsl.semantics.features import feature_uses
+from gpuprof.wgsl.semantics.accesses import Access
+from gpuprof.wgsl.semantics.features import builtin_values, directive_words, feature_uses
 from gpuprof.wgsl.semantics.reflection import Reflection
-from gpuprof.wgsl.values import Value
+from gpuprof.wgsl.syntax import tree
+from gpuprof.wgsl.syntax.parser import parse
+
+_F16_FUNCTIONS = ("quantizeToF16", "pack2x16float", "unpack2x16float")
 
 
 @dataclass(frozen=True)
 class Shader:
     path: Path
-    module: Module
-    overrides: Mapping[str, Value]
+    reflection: Reflection
 
-    @cached_property
-    def reflection(self) -> Reflection:
-        return Reflection(self.module, self.overrides)
+    @property
+    def module(self) -> tree.Module:
+        return self.reflection.module
 
     @property
     def entry_points(self) -> list[str]:
@@ -36,57 +37,64 @@ class Shader:
 
     @property
     def plain_functions(self) -> list[str]:
-        return [f.name for f in self.module.of_kind("fn") if f.name not in self.module.entry_points]
+        return [function.name for function in self.module.functions if function.name not in self.module.entry_points]
 
-    @property
+    @cached_property
     def features(self) -> dict[str, Location]:
-        """Each optional feature that it needs, with its first use."""
-        return {feature: self.module.locate(index) for feature, index in feature_uses(self.module).items()}
+        """Each optional feature that it needs, with one use of it."""
+        return {feature: self.module.locate(node) for feature, node in feature_uses(self.reflection).items()}
 
     @property
     def uses_f16(self) -> bool:
-        return bool({"f16", "quantizeToF16", "pack2x16float", "unpack2x16float"}.intersection(self.module.tokens.texts))
+        packs = any(name.text in _F16_FUNCTIONS for name in self.reflection.names.undeclared())
+        return packs or "f16" in directive_words(self.module, "enable")
 
     @property
     def uses_subgroup_ids(self) -> bool:
-        return bool({"subgroup_id", "num_subgroups"}.intersection(self.module.tokens.texts))
+        return any(member.builtin in ("subgroup_id", "num_subgroups") for member in builtin_values(self.module))
 
-    @property
+    @cached_property
     def has_loops(self) -> bool:
-        return bool({"for", "while", "loop"}.intersection(self.module.tokens.texts))
+        statements = (node for function in self.module.functions for node in tree.statements(function.body))
+        return any(isinstance(node, tree.For | tree.While | tree.Loop) for node in statements)
+
+    @cached_property
+    def pipeline_constants(self) -> dict[str, float]:
+        """An override that has an `@id` can be set by that number alone."""
+        constants = {}
+        for name, value in self.reflection.overrides.items():
+            number = self.reflection.number_in(self.module.named[name], "id")
+            constants[name if number is None else str(number)] = float(value)
+        return constants
 
     def has_field(self, name: str) -> bool:
         """Whether a variable or a struct's member has this name."""
-        members = [member for struct in self.module.of_kind("struct") for member in struct.members]
-        return any(declaration.name == name for declaration in [*self.module.of_kind("var"), *members])
+        variables = [variable for variable in self.module.variables if variable.kind is tree.Kind.VAR]
+        members = [member for struct in self.module.structs for member in struct.members]
+        return any(declaration.name == name for declaration in (*variables, *members))
 
     def locate(self, name: str) -> Location:
-        return self.module.locate(self.module.named[name].at)
+        return self.module.locate(self.module.named[name])
 
-    def parameter_types(self, function: str) -> list[str]:
-        return [str(self.reflection.type(parameter.type)) for parameter in self.module.named[function].members]
+    def parameter_types(self, name: str) -> list[str]:
+        function = self.module.named[name]
+        assert isinstance(function, tree.Function)
+        return [str(self.reflection.type_of(parameter)) for parameter in function.parameters]
 
     def access(self, function: str, variable: str) -> Access:
-        return accesses(self.module, function, variable)
+        return self.reflection.accesses.access(self.module.named[function], self.module.named[variable])
 
-    def with_module(self, module: Module) -> Shader:
-        return self if module is self.module else Shader(self.path, module, self.overrides)
-
-    @property
-    def pipeline_constants(self) -> dict[str, float]:
-        """An override that has an `@id` can be set by that number alone."""
-        ids = {name: self.module.named[name].attributes.get("id") for name in self.overrides}
-        return {
-            str(self.reflection.integer(span)) if span else name: float(self.overrides[name])
-            for name, span in ids.items()
-        }
+    def with_module(self, reflection: Reflection) -> Shader:
+        return self if reflection is self.reflection else Shader(self.path, reflection)
 
 
 def load_shader(path: Path, context: Context, wanted_at: Location | None = None) -> Shader:
     source, originals = link(path, context, wanted_at)
-    module = Module(source)
-    # `push_constant` is the older name of `immediate`.
-    old = [d.template for d in module.of_kind("var") if module.space(d) == "push_constant"]
-    module = hoist_directives(module.edited([module.replace(span, "immediate") for span in old]))
-    module, overrides = apply_params(module, context, originals)
-    return Shader(path, unroll_loops(module, overrides), overrides)
+    module = parse(source)
+    reflection = apply_params(Reflection(normalize(module).apply()), context, originals)
+    try:
+        return Shader(path, unroll_loops(reflection))
+    except Error as error:
+        # No compiler will see it, and the reason may be a name that has no value yet.
+        first, *others = Mistakes(reflection, context).with_compilers(error.diagnostic)
+        raise Error(first.message, first.location, others=others) from None

@@ -14,7 +14,7 @@ def spell_as(value: Value, kind: str) -> str:
     """A literal of the given scalar type. Raises ValueError where wgpu would silently truncate."""
     if isinstance(value, str):
         return value
-    if kind in ("float", "f32", "f16"):
+    if kind in ("abstract-float", "f32", "f16"):
         if not abs(value) <= {"f16": 65504.0, "f32": 3.4028235e38}.get(kind, 1.79e308):
             raise ValueError(f"{value} does not fit in {kind}")
         return repr(float(value)) + {"f32": "f", "f16": "h"}.get(kind, "")
@@ -28,3 +28,7 @@ def spell_as(value: Value, kind: str) -> str:
     if not low <= value < high or value != int(value):
         raise ValueError(f"{value} does not fit in {kind}")
     return f"{int(value)}u" if kind == "u32" else f"i32({int(value)})"
+
+
+def missing_value(name: str) -> str:
+    return f"give it with --set {name}=VALUE, or under [params] in the manifest"

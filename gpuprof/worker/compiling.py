@@ -15,6 +15,7 @@ from gpuprof.plan.model import Plan, Schedule
 from gpuprof.plan.program import Program
 from gpuprof.plan.strategies import STRATEGIES, Strategy
 from gpuprof.report.records import Check, Settings, Status
+from gpuprof.wgsl.mistakes import Mistakes
 from gpuprof.wgsl.source import GENERATED, Source
 from gpuprof.worker.activities import Activity, Announce
 
@@ -92,8 +93,9 @@ class Compiler:
         try:
             remarks = self.device.compile(plan, self.checks)
         except Rejected as rejected:
-            mistake = read(rejected.remark)
-            raise Error(mistake.message, mistake.location, Cause.COMPILER_REFUSED) from None
+            mistakes = Mistakes(self.program.originals[paths[rejected.remark.module]].reflection, self.program.context)
+            first, *others = mistakes.with_compilers(read(rejected.remark))
+            raise Error(first.message, first.location, Cause.COMPILER_REFUSED, others) from None
         self._warnings = [replace(read(remark), severity="warning") for remark in remarks]
 
     def warnings(self, planned: Planned) -> tuple[Diagnostic, ...]:

@@ -5,7 +5,6 @@ from gpuprof.devices.tint import Tint
 from gpuprof.errors import Unsupported
 from gpuprof.plan.program import Program
 from gpuprof.report.adapter import Adapter
-from gpuprof.wgsl.semantics.features import feature_uses
 from tests.helpers import Y_U32
 
 
@@ -22,7 +21,7 @@ from tests.helpers import Y_U32
     ],
 )
 def test_a_wide_type_needs_its_feature_and_a_users_own_name_does_not(project, text, features):
-    assert list(feature_uses(project.shader(text).module)) == features
+    assert list(project.shader(text).features) == features
 
 
 @pytest.mark.parametrize(("kind", "tier"), [("r8unorm, write", 1), ("rgba8unorm, read_write", 2)])

@@ -4,7 +4,7 @@ import gpuprof
 from gpuprof.api.options import Request
 from gpuprof.report.records import Settings
 from gpuprof.wgsl.passes import rewrites
-from gpuprof.wgsl.semantics.uniformity import divergent_barriers
+from gpuprof.wgsl.semantics.uniformity import uniformity_warnings
 from tests.helpers import KERNELS, Y_U32, assert_passes, checked
 
 HEAD = f"""{Y_U32}
@@ -45,7 +45,7 @@ fn main(@builtin(local_invocation_index) i: u32, @builtin(workgroup_id) g: vec3u
     ],
 )
 def test_barriers_in_non_uniform_control_flow_are_found(project, body, diverges):
-    assert bool(divergent_barriers(project.shader(f"{HEAD} {{ {body} }}").module, ["main"])) == diverges
+    assert bool(uniformity_warnings(project.shader(f"{HEAD} {{ {body} }}").reflection)) == diverges
 
 
 def test_the_warning_is_on_the_barriers_line():
@@ -90,7 +90,7 @@ def test_workgroup_memory_of_every_kind_is_zeroed(project, adapter):
 def test_memory_that_is_plainly_written_first_is_left_alone(project):
     racing = (KERNELS / "missing_barrier.wgsl").read_text()
     mended = racing.replace("    y[i] =", "    workgroupBarrier();\n    y[i] =")
-    notes = [rewrites.for_wgpu(project.shader(text).reflection).notes for text in (mended, racing)]
+    notes = [rewrites.run_passes(rewrites.FOR_WGPU, project.shader(text).reflection).notes for text in (mended, racing)]
     assert notes == [(), ("zero-workgroup-memory",)]
 
 
@@ -123,7 +123,7 @@ def test_a_nested_struct_is_misplaced_without_its_rewrite(project, bench, monkey
         buffers.y = { output = true, expected = { first = 1, inner = { a = 2 } } }"""
     (case,) = Request.of("check", project.kernel(wgsl, manifest), {}).cases()
     assert bench.prepare(None, case, Settings(), None, False).result.check.status == "pass"
-    monkeypatch.setattr(rewrites, "align_members", rewrites.for_wgpu)
+    monkeypatch.setattr(rewrites, "FOR_WGPU", rewrites.FOR_WGPU[1:])
     assert bench.prepare(None, case, Settings(), None, False).result.check.status == "fail"
 
 

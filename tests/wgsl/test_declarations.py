@@ -8,7 +8,7 @@ from gpuprof.errors import Error
 from gpuprof.wgsl.passes import rewrites
 from gpuprof.wgsl.semantics.layout import Layout, field, field_paths
 from gpuprof.wgsl.semantics.types import Matrix, Scalar, Struct, describe_layout
-from gpuprof.wgsl.semantics.uniformity import divergent_barriers
+from gpuprof.wgsl.semantics.uniformity import uniformity_warnings
 from tests.helpers import KERNELS
 
 
@@ -149,8 +149,8 @@ def test_damaged_source_is_read_or_refused_with_a_place(project, text, data):
     try:
         shader = project.shader(" ".join(words))
         names = list(shader.module.entry_points)
-        assert all(warning.location.line for warning in divergent_barriers(shader.module, names))
-        rewritten = rewrites.for_wgpu(shader.reflection).module
+        assert all(warning.location.line for warning in uniformity_warnings(shader.reflection))
+        rewritten = rewrites.run_passes(rewrites.FOR_WGPU, shader.reflection).module.module
         assert list(rewritten.entry_points) == names
         assert gpuprof.load(project.folder / "k.wgsl").guessed
     except Error as error:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 
 from gpuprof.errors import Diagnostic, Location
-from gpuprof.wgsl.preprocess.advice import undeclared_message
 from gpuprof.wgsl.source import Source
 
 _POSITION = re.compile(r"┌─ \w*:(\d+):(\d+)")
@@ -37,7 +36,7 @@ def compiler_error(message: str, source: Source, fallback: Location) -> Diagnost
         at = _innermost(message, source) or at
     headline = match[1] if (match := _HEADLINE.search(message)) else ""
     if unknown := re.match(r"no definition in scope for identifier: `(\w+)`", headline):
-        return Diagnostic(undeclared_message(unknown[1]), at)
+        return Diagnostic(f"`{unknown[1]}` is not declared, and wgpu does not know it", at)
     if re.match(r"expected `;`", headline):
         at = _end_of_statement(source, line, column) or at
     labels = [label for label in _LABEL.findall(message) if "naga::" not in label and label not in headline]

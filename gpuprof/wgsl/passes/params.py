@@ -1,71 +1,124 @@
-"""Params that reach WGSL as overrides, as new values of constants, or as constants that it never declares."""
+"""Params that reach WGSL as overrides, as new values of constants, or as names that it never declares."""
 
 from __future__ import annotations
 
-import re
 from collections.abc import Mapping
 
 from gpuprof.errors import Error
-from gpuprof.wgsl.declarations import Declaration, Module
 from gpuprof.wgsl.preprocess.context import Context
+from gpuprof.wgsl.semantics.expressions import BUILTIN_FUNCTIONS, is_predeclared
+from gpuprof.wgsl.semantics.predeclared import INFERRED, TYPE_NAMES
 from gpuprof.wgsl.semantics.reflection import Reflection
-from gpuprof.wgsl.source import Edit
+from gpuprof.wgsl.semantics.types import Unknown
+from gpuprof.wgsl.source import Source
+from gpuprof.wgsl.syntax import tree
+from gpuprof.wgsl.syntax.expressions import parse_expression
+from gpuprof.wgsl.syntax.rewriting import Rewrite
 from gpuprof.wgsl.values import Value, spell, spell_as
 
-_TYPE_NAME = re.compile(r"([fiu](16|32|64)|bool|(vec\d|mat\dx\d)[fhiu]|(vec\d|mat\dx\d|array|atomic)\s*<.*>)")
 
-
-def apply_params(module: Module, context: Context, originals: Mapping[str, str]) -> tuple[Module, dict[str, Value]]:
-    """The module with its constants set, and the value of each override that a param sets."""
-    params = context.params
-    module = module.edited([], "\n".join(_supply(module, context)))
-    reflection = Reflection(module)
-    edits: list[Edit] = []
+def apply_params(reflection: Reflection, context: Context, originals: Mapping[str, str]) -> Reflection:
+    """With its constants set, and with the value of each override that a param sets."""
+    reflection = reflection.after(_supply(reflection, context))
+    module = reflection.module
+    rewrite = Rewrite(module)
     overrides: dict[str, Value] = {}
-    for declaration in module.of_kind("const", "override", "alias"):
-        names = [
-            originals.get(declaration.name, declaration.name),
-            module.text(declaration.attributes.get("id", range(0))),
-        ]
-        name = next((name for name in names if name in params), None)
-        if name is None or module.locate(declaration.at).path not in context.texts:
+    for declaration in module.named.values():
+        name = _param_of(declaration, module, context, originals)
+        if name is None:
             continue
-        value = params[name]
-        try:
-            text = spell_as(value, _kind(reflection, declaration))
-            if declaration.kind == "override" and isinstance(value, str):
-                raise ValueError(f'"{value}" is not a number')
-        except ValueError as error:
-            raise Error(f'param "{name}": {error}', module.locate(declaration.at)) from None
-        if declaration.kind == "override":
-            overrides[declaration.name] = int(value) if text.endswith(("u", ")")) else value
-            context.note(name, "sets an override")
-        elif declaration.value and (declaration.kind == "const" or isinstance(value, str)):
-            edits.append(module.replace(declaration.value, text))
-            context.note(name, f"replaces the value of {'a const' if declaration.kind == 'const' else 'an alias'}")
-    return module.edited(edits), overrides
+        value = context.params[name]
+        if isinstance(declaration, tree.Alias) and isinstance(value, str):
+            rewrite.replace(declaration.type, value)
+            context.note(name, "replaces the value of an alias")
+        elif isinstance(declaration, tree.Variable):
+            try:
+                text = _spelled(value, declaration, reflection)
+            except ValueError as error:
+                raise module.error(declaration, f'param "{name}": {error}') from None
+            if declaration.kind is tree.Kind.OVERRIDE:
+                overrides[declaration.name] = int(value) if text.endswith(("u", ")")) else value
+                context.note(name, "sets an override")
+            elif declaration.value:
+                rewrite.replace(declaration.value, text)
+                context.note(name, "replaces the value of a const")
+    return reflection.after(rewrite).with_overrides(overrides)
 
 
-def _kind(reflection: Reflection, declaration: Declaration) -> str:
-    """The type that the old value gave the constant, which the new one must keep."""
+def _param_of(
+    declaration: tree.Declaration, module: tree.Module, context: Context, originals: Mapping[str, str]
+) -> str | None:
+    is_constant = isinstance(declaration, tree.Variable) and declaration.kind in (tree.Kind.CONST, tree.Kind.OVERRIDE)
+    if not is_constant and not isinstance(declaration, tree.Alias):
+        return None
+    number = declaration.attribute("id")
+    names = [originals.get(declaration.name, declaration.name), *map(module.text, number.arguments if number else ())]
+    name = next((name for name in names if name in context.params), None)
+    # One that was supplied has its value already.
+    return name if name is not None and module.locate(declaration).path in context.texts else None
+
+
+def _spelled(value: Value, variable: tree.Variable, reflection: Reflection) -> str:
+    """In the type that the old value gave the constant."""
+    if variable.kind is tree.Kind.OVERRIDE and isinstance(value, str):
+        raise ValueError(f'"{value}" is not a number')
+    type_ = reflection.type_of(variable)
+    if isinstance(type_, Unknown) and variable.type:
+        type_ = reflection.typer.type_named(variable.type)
+    return spell_as(value, str(type_))
+
+
+def _supply(reflection: Reflection, context: Context) -> Rewrite:
+    module = reflection.module
+    callees = reflection.names.callees
+    rewrite = Rewrite(module)
+    uses: dict[str, list[tree.Name]] = {}
+    for use in reflection.names.undeclared():
+        if use.text in context.params:
+            uses.setdefault(use.text, []).append(use)
+    for name, found in uses.items():
+        value = context.params[name]
+        parsed = _parsed(value)
+        called = [use for use in found if use in callees]
+        if _is_type(parsed, module):
+            rewrite.append(f"alias {name} = {value};")
+            context.note(name, "is supplied as an alias")
+        elif not called and _is_constant(parsed, module):
+            rewrite.append(f"const {name} = {spell(value)};")
+            context.note(name, "is supplied as a const")
+        else:
+            # A param called `step` or `length` must not hide the builtin function, and no number can be called.
+            keeps_calls = name in BUILTIN_FUNCTIONS or not isinstance(value, str)
+            for use in (use for use in found if not (keeps_calls and use in callees)):
+                rewrite.rename(use, f"({value})" if isinstance(parsed, tree.Binary) else f" {spell(value)} ")
+                context.note(name, "is written in place of its name")
+    return rewrite
+
+
+def _parsed(value: Value) -> tree.Expression | None:
     try:
-        if declaration.type:
-            return str(reflection.type(declaration.type))
-        kind = reflection.evaluate(declaration.value).type
+        return parse_expression(Source.generated(spell(value)))
     except Error:
-        return ""
-    return {"int": "i32", "float": "f32"}.get(kind, kind) if declaration.kind == "override" else kind
+        return None
 
 
-def _supply(module: Module, context: Context) -> list[str]:
-    tokens, lines = module.tokens, {}
-    for index in (i for declaration in module.all for i in module.free_names(declaration)):
-        name = tokens.texts[index]
-        if name in context.params and name not in module.named:
-            value = context.params[name]
-            is_type = isinstance(value, str) and (value in module.named or _TYPE_NAME.fullmatch(value))
-            # A param called `step` or `length` must not hide the builtin function.
-            if is_type or tokens[index + 1].text != "(":
-                lines[name] = f"{'alias' if is_type else 'const'} {name} = {spell(value)};"
-                context.note(name, "is supplied as " + ("an alias" if is_type else "a const"))
-    return list(lines.values())
+def _is_type(value: tree.Expression | None, module: tree.Module) -> bool:
+    if not isinstance(value, tree.Name):
+        return False
+    if value.text in module.named:
+        return isinstance(module.named[value.text], tree.Alias | tree.Struct)
+    return value.text in TYPE_NAMES and (bool(value.template) or value.text not in INFERRED)
+
+
+def _is_constant(value: tree.Expression | None, module: tree.Module) -> bool:
+    if value is None or (isinstance(value, tree.Name) and value.text not in module.named):
+        return False
+    for node in tree.walk(value):
+        if isinstance(node, tree.Name):
+            target = module.named.get(node.text)
+            is_const = isinstance(target, tree.Variable) and target.kind is tree.Kind.CONST
+            if not (
+                is_const or isinstance(target, tree.Alias | tree.Struct) or (not target and is_predeclared(node.text))
+            ):
+                return False
+    return True

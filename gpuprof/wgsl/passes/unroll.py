@@ -4,73 +4,129 @@ loop indexes then lives in memory and not in registers."""
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator
 
-from gpuprof.errors import Error
-from gpuprof.wgsl.declarations import Module
+import numpy as np
+
 from gpuprof.wgsl.preprocess.context import MAX_EXPANDED_CHARACTERS
 from gpuprof.wgsl.preprocess.directives import UNROLL
+from gpuprof.wgsl.semantics.arithmetic import OPERATORS
+from gpuprof.wgsl.semantics.constants import Assuming, Constant, NotConstant
 from gpuprof.wgsl.semantics.reflection import Reflection
-from gpuprof.wgsl.source import Source
-from gpuprof.wgsl.statements import parse_block
-from gpuprof.wgsl.values import Value, spell_as
+from gpuprof.wgsl.semantics.types import I32, U32
+from gpuprof.wgsl.syntax import tree
+from gpuprof.wgsl.syntax.rewriting import Part, Rewrite
+from gpuprof.wgsl.values import spell_as
 
 MAX_TURNS = 1024
 
-_FORM = "#pragma unroll needs a loop of the form `for (var i = FIRST; i < END; i++)`, over module-level constants"
+_FORM = "#pragma unroll needs a loop of the form `for (var i = FIRST; i < END; i++)`, over constants"
 
 
-def unroll_loops(module: Module, overrides: Mapping[str, Value]) -> Module:
-    if UNROLL not in module.source.text:
-        return module
-    return Module(_Unroller(module, overrides).expand(0, len(module.tokens), 0, len(module.source.text)))
+def unroll_loops(reflection: Reflection) -> Reflection:
+    """A loop whose bounds use the counter of one round it waits for that one to be unrolled."""
+    while UNROLL in reflection.module.source.text:
+        unroller = _Unroller(reflection)
+        for function in reflection.module.functions:
+            unroller.visit(function.body, function, is_inside=False)
+        if not unroller.rewrite:
+            break
+        reflection = reflection.after(unroller.rewrite)
+    return reflection
 
 
 class _Unroller:
-    def __init__(self, module: Module, overrides: Mapping[str, Value]) -> None:
-        self.module, self.tokens, self.reflection = module, module.tokens, Reflection(module, overrides)
-        self.locals = {i for f in module.of_kind("fn") for i, local in module.body(f)[1].items() if local is not None}
+    def __init__(self, reflection: Reflection) -> None:
+        self.reflection = reflection
+        self.module = reflection.module
+        self.rewrite = Rewrite(self.module)
+        self.growth = 0
 
-    def expand(self, index: int, stop: int, done: int, end: int) -> Source:
-        """The text from `done` to `end`, which holds the tokens from `index` to `stop`."""
-        source, tokens, parts = self.module.source, self.tokens, []
-        while index < stop:
-            if tokens.texts[index] != "@" or tokens[index + 1].text != UNROLL:
-                index += 1
-                continue
-            name, values, brace = self._header(index)
-            close = tokens.closer[brace]
-            body = self.expand(brace, close + 1, tokens[brace].start, tokens[close].end)
-            if len(values) * len(body.text) > MAX_EXPANDED_CHARACTERS:
-                raise tokens.error(index + 2, f"unrolled, this loop is over {MAX_EXPANDED_CHARACTERS // 2**20} MiB")
-            at = tokens[index + 2].start
-            indent = re.split(r"\S", source.text[source.text.rfind("\n", 0, at) + 1 : at + 1])[0]
-            parts.append(source.slice(done, tokens[index].start))
-            for value in values:
-                parts += [source.stand_in(at, f"\n{indent}{{ let {name} = {value}; "), body, source.stand_in(at, " }")]
-            index, done = close + 1, tokens[close].end
-        return Source.join([*parts, source.slice(done, end)])
+    def visit(self, node: tree.Node, function: tree.Function, is_inside: bool) -> None:
+        values = None
+        if isinstance(node, tree.Item) and node.attribute(UNROLL):
+            self.reflection.typer.type_body(function)
+            try:
+                values = self._turns(node)
+            except NotConstant as reason:
+                if not is_inside:
+                    raise self.module.error(reason.problem.node, f"{_FORM}; {reason.problem.message}") from None
+        before = self.growth
+        for child in tree.children(node):
+            if isinstance(child, tree.Item | tree.Branch):
+                self.visit(child, function, is_inside or values is not None)
+        if values is not None:
+            assert isinstance(node, tree.For)
+            self.growth = before + len(values) * (node.end - node.start + self.growth - before)
+            if self.growth > MAX_EXPANDED_CHARACTERS:
+                raise self.module.error(
+                    self._head(node), f"unrolled, this loop is over {MAX_EXPANDED_CHARACTERS // 2**20} MiB"
+                )
+            self._write_out(node, values)
 
-    def _header(self, mark: int) -> tuple[str, list[str], int]:
-        tokens, opener = self.tokens, mark + 3
-        if tokens.texts[mark + 2 : opener + 2] != ["for", "(", "var"]:
-            raise tokens.error(mark + 2, _FORM)
-        close, name = tokens.closer[opener], tokens[opener + 2].text
-        first = tokens.find(opener + 1, close, ";")
-        second = tokens.find(first + 1, close, ";")
-        start, end = range(opener + 4, first), range(first + 3, second)
-        shape = [tokens[opener + 3].text, *tokens.texts[first + 1 : first + 3], *tokens.texts[second + 1 : close + 2]]
-        if shape != ["=", name, "<", name, "++", ")", "{"] or self.locals.intersection([*start, *end]):
-            raise tokens.error(mark + 2, _FORM)
-        for statement, in_loop in parse_block(tokens, close + 1).walk():
-            if (
-                not in_loop
-                and statement.kind == "simple"
-                and tokens[statement.heads[0].start].text in ("break", "continue")
-            ):
-                raise tokens.error(statement.heads[0].start, "an unrolled loop cannot hold `break` or `continue`")
-        low, turns = self.reflection.integer(start), self.reflection.integer(end)
-        if turns - low > MAX_TURNS:
-            raise Error(f"this loop has over {MAX_TURNS} turns, too many to unroll", self.module.locate(mark + 2))
-        kind = "u32" if self.reflection.evaluate(start).type == "u32" else "i32"
-        return name, [spell_as(value, kind) for value in range(low, turns)], close + 1
+    def _head(self, node: tree.Item) -> tree.Node:
+        """Its first word, after the line of the pragma."""
+        word = re.compile(r"\w+|\S|$").search(self.module.source.text, node.attributes[-1].end)
+        assert word
+        return tree.Node(*word.span())
+
+    def _write_out(self, loop: tree.For, values: list[str]) -> None:
+        assert isinstance(loop.first, tree.Variable)
+        text = self.module.source.text
+        at = self._head(loop).start
+        indent = re.split(r"\S", text[text.rfind("\n", 0, at) + 1 : at + 1])[0]
+        parts: list[Part] = []
+        for value in values:
+            parts += (f"\n{indent}{{ let {loop.first.name} = {value}; ", loop.body, " }")
+        self.rewrite.replace(loop, *parts, blamed=at)
+
+    def _turns(self, loop: tree.Item) -> list[str]:
+        """The counter at each turn. Raises NotConstant."""
+        match loop:
+            case tree.For(
+                first=tree.Variable(kind=tree.Kind.VAR, value=tree.Expression() as first) as counter,
+                condition=tree.Expression() as condition,
+                update=tree.Assignment(target=tree.Name() as target) | tree.Increment(target=tree.Name() as target),
+            ) if self.reflection.names.target(target) is counter:
+                pass
+            case _:
+                raise self.module.error(self._head(loop), _FORM)
+        self._refuse_escapes(loop.body, counter)
+        constants = self.reflection.typer.constants
+        value = Assuming(constants, {}).value(first)
+        type_ = self.reflection.type_of(counter)
+        if type_ not in (I32, U32):
+            raise self.module.error(counter, "the counter of an unrolled loop must be an i32 or a u32")
+        values: list[str] = []
+        while (known := Assuming(constants, {counter: value})).value(condition).all():
+            if len(values) == MAX_TURNS:
+                raise self.module.error(self._head(loop), f"this loop has over {MAX_TURNS} turns, too many to unroll")
+            values.append(spell_as(int(value), str(type_)))
+            value = self._next(loop.update, value, known)
+        return values
+
+    def _next(self, update: tree.Item | None, value: Constant, known: Assuming) -> Constant:
+        assert isinstance(update, tree.Assignment | tree.Increment)
+        amount = known.value(update.value) if isinstance(update, tree.Assignment) else np.ones_like(value)
+        operator = update.operator[:-1]
+        if amount.shape or amount.dtype.kind not in "iu" or (operator in ("/", "%") and not amount):
+            raise self.module.error(update, _FORM)
+        with np.errstate(all="ignore"):
+            return np.asarray(OPERATORS[operator](value, amount) if operator else amount).astype(value.dtype)
+
+    def _refuse_escapes(self, body: tree.Block, counter: tree.Variable) -> None:
+        for jump in _jumps(body, takes_break=True):
+            raise self.module.error(jump, "an unrolled loop cannot hold `break` or `continue`")
+        for statement in tree.statements(body):
+            target = statement.target if isinstance(statement, tree.Assignment | tree.Increment) else None
+            if isinstance(target, tree.Name) and self.reflection.names.target(target) is counter:
+                raise self.module.error(statement, "the body of an unrolled loop cannot change its counter")
+
+
+def _jumps(node: tree.Node, takes_break: bool) -> Iterator[tree.Node]:
+    """Those that leave the loop's body. In a `switch`, a `break` does not."""
+    if isinstance(node, tree.Continue) or (isinstance(node, tree.Break) and takes_break):
+        yield node
+    elif isinstance(node, tree.Item | tree.Branch) and not isinstance(node, tree.For | tree.While | tree.Loop):
+        for child in tree.children(node):
+            yield from _jumps(child, takes_break and not isinstance(node, tree.Switch))

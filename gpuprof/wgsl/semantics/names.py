@@ -95,8 +95,7 @@ class Names:
         self.local_words.add(name)
 
     def _repeated(self, declaration: tree.Declaration, first: tree.Declaration) -> None:
-        here, there = self.module.locate(declaration), self.module.locate(first)
-        place = f"line {there.line}" if there.path == here.path else f"{there.path}:{there.line}"
+        place = self.module.locate(first).seen_from(self.module.locate(declaration))
         self.problems.append(tree.Problem(declaration, f"`{declaration.name}` is declared already, at {place}"))
 
     def _visit(self, node: tree.Node) -> None:

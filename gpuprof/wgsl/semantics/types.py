@@ -5,6 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 from functools import cached_property
 
+from gpuprof.wgsl.syntax.tree import Problem
+
 SCALAR_DTYPES = {
     "f32": "<f4",
     "f16": "<f2",
@@ -13,7 +15,15 @@ SCALAR_DTYPES = {
     "f64": "<f8",
     "i64": "<i8",
     "u64": "<u8",
+    "i16": "<i2",
+    "u16": "<u2",
+    # Only subgroup matrices hold these.
+    "i8": "<i1",
+    "u8": "<u1",
     "bool": "<u4",
+    # The types of `1` and `1.0`, until they meet another.
+    "abstract-int": "<i8",
+    "abstract-float": "<f8",
 }
 
 
@@ -38,6 +48,14 @@ class Scalar:
         return f"atomic<{self.name}>" if self.atomic else self.name
 
 
+BOOL = Scalar("bool")
+I32 = Scalar("i32")
+U32 = Scalar("u32")
+F32 = Scalar("f32")
+ABSTRACT_INT = Scalar("abstract-int")
+ABSTRACT_FLOAT = Scalar("abstract-float")
+
+
 @dataclass(frozen=True)
 class Vector:
     element: Scalar
@@ -56,7 +74,8 @@ class Vector:
         return (2 if self.count == 2 else 4) * self.stride
 
     def __str__(self) -> str:
-        return f"vec{self.count}<{self.element}>"
+        plain = f"vec{self.count}<{self.element.name}>"
+        return f"atomic<{plain}>" if self.element.atomic else plain
 
 
 @dataclass(frozen=True)
@@ -78,6 +97,10 @@ class Array:
     def align(self) -> int:
         return self.element.align
 
+    @cached_property
+    def depth(self) -> int:
+        return 1 + depth_of(self.element)
+
     def __str__(self) -> str:
         return f"array<{self.element}, {self.count}>" if self.count else f"array<{self.element}>"
 
@@ -90,6 +113,14 @@ class Matrix(Array):
 
     def __str__(self) -> str:
         return f"mat{self.count}x{self.element.count}<{self.element.element}>"
+
+
+@dataclass(frozen=True)
+class RawBuffer(Array):
+    """Dawn's `buffer`, which has no type until a view gives it one. The host sees words."""
+
+    def __str__(self) -> str:
+        return f"buffer<{self.size}>" if self.count else "buffer"
 
 
 @dataclass(frozen=True)
@@ -115,10 +146,29 @@ class Struct:
             end, widest = members[-1].offset + (size or type_.size), max(widest, align or type_.align)
         return Struct(name, tuple(members), round_up(end, widest), widest)
 
+    @cached_property
+    def depth(self) -> int:
+        return 1 + max(depth_of(member.type) for member in self.members)
+
+    @cached_property
+    def field_count(self) -> int:
+        """With those of the structs within it."""
+        inner = [innermost(member.type) for member in self.members]
+        return sum(type_.field_count if isinstance(type_, Struct) else 1 for type_ in inner)
+
+    @cached_property
+    def positions(self) -> dict[str, int]:
+        return {member.name: position for position, member in enumerate(self.members)}
+
+    def __hash__(self) -> int:
+        # Nested structs can double their members at every level.
+        return hash(self.name)
+
     def __str__(self) -> str:
         return self.name
 
 
+# What can lie in memory.
 Type = Scalar | Vector | Array | Struct
 
 
@@ -146,6 +196,96 @@ class Sampler:
 
     def __str__(self) -> str:
         return "sampler_comparison" if self.comparison else "sampler"
+
+
+@dataclass(frozen=True)
+class Pointer:
+    space: str
+    store: AnyType
+    writable: bool
+
+    def __str__(self) -> str:
+        access = ", read_write" if self.space == "storage" and self.writable else ""
+        return f"ptr<{self.space}, {self.store}{access}>"
+
+
+@dataclass(frozen=True)
+class SubgroupMatrix:
+    """Dawn's subgroup matrix, whose `use` is left, right or result; or wgpu's cooperative one, of use A, B or C."""
+
+    use: str
+    element: Scalar
+    columns: int
+    rows: int
+
+    def __str__(self) -> str:
+        if self.use in ("A", "B", "C"):
+            return f"coop_mat{self.columns}x{self.rows}<{self.element}, {self.use}>"
+        return f"subgroup_matrix_{self.use}<{self.element}, {self.columns}, {self.rows}>"
+
+
+@dataclass(frozen=True)
+class Collection:
+    """An array of what has no layout: a `binding_array`, or an `array` of subgroup matrices."""
+
+    keyword: str
+    element: AnyType
+    count: int | None
+
+    @cached_property
+    def depth(self) -> int:
+        return 1 + depth_of(self.element)
+
+    def __str__(self) -> str:
+        return f"{self.keyword}<{self.element}, {self.count}>" if self.count else f"{self.keyword}<{self.element}>"
+
+
+@dataclass(frozen=True, eq=False)
+class Record:
+    """A struct with a member that has no layout, or whose type is not known."""
+
+    name: str
+    members: dict[str, AnyType]
+
+    def __str__(self) -> str:
+        return self.name
+
+
+@dataclass(frozen=True)
+class Opaque:
+    """Such as `ray_query`."""
+
+    name: str
+
+    def __str__(self) -> str:
+        return self.name
+
+
+VOID = Opaque("nothing")
+
+
+@dataclass(frozen=True)
+class Unknown:
+    """Stands for a type that could not be worked out. All that is made from it is unknown too, for the same reason."""
+
+    reason: Problem
+
+    def __str__(self) -> str:
+        return "an unknown type"
+
+
+AnyType = Type | Texture | Sampler | Pointer | SubgroupMatrix | Collection | Record | Opaque | Unknown
+
+
+def depth_of(type_: AnyType) -> int:
+    return type_.depth if isinstance(type_, Array | Struct | Collection) else 0
+
+
+def innermost(type_: Type) -> Type:
+    """What an array, or an array of arrays, is made of."""
+    while isinstance(type_, Array):
+        type_ = type_.element
+    return type_
 
 
 def runtime_array(type_: Type) -> Array | None:

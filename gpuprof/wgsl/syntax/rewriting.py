@@ -75,7 +75,7 @@ class _Renderer:
     def __init__(self, source: Source, changes: list[_Change]) -> None:
         self.source = source
         # Each change comes before those inside it, and before earlier changes to its own node.
-        self.changes = sorted(changes[::-1], key=lambda change: _rank(change.node))
+        self.changes = sorted(changes, key=lambda change: _rank(change.node), reverse=True)[::-1]
         self.ranks = [_rank(change.node) for change in self.changes]
 
     def render(self, node: tree.Node, first: int) -> Source:

@@ -389,6 +389,26 @@ def walk(root: Node) -> Iterator[Node]:
         stack += reversed(children(node))
 
 
+def statements(root: Node) -> Iterator[Item]:
+    """As `walk`, but only the items, which is far quicker."""
+    stack = [root]
+    while stack:
+        node = stack.pop()
+        if isinstance(node, Item):
+            yield node
+        stack += [child for child in reversed(children(node)) if isinstance(child, Item | Branch)]
+
+
+def reference_chain(expression: Expression) -> list[Expression]:
+    """From `(*p)[i].x` down to `p`, through all that picks a part of something, or points to it."""
+    chain = [expression]
+    while isinstance(last := chain[-1], Field | Index | Parenthesized) or (
+        isinstance(last, Unary) and last.operator in "*&"
+    ):
+        chain.append(operands(last)[0])
+    return chain
+
+
 def operands(node: Expression) -> tuple[Expression, ...]:
     """The children that are values, and so not a callee or a template list."""
     if isinstance(node, Name | Literal):
