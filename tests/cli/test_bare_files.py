@@ -1,4 +1,4 @@
-"""What a file needs of its host: a prelude, and values for its uniforms."""
+"""What a file needs of its host: a prelude, values for its uniforms, or to be taken out of a string."""
 
 import shlex
 import traceback
@@ -81,3 +81,23 @@ def test_a_flood_of_warnings_is_counted_and_hides_no_error(capsys):
         "gpuprof: error: wrong",
         "gpuprof: warning: and 71 more, not shown",
     ]
+
+
+def host_with(*values):
+    kernel = Y_U32 + "@compute @workgroup_size(64) fn main() {{ y[0] = {}; }}"
+    strings = "".join(f'K{index} = """\n{kernel.format(value)}\n"""\n' for index, value in enumerate(values))
+    return f"raise SystemExit('the host was run')\n{strings}"
+
+
+def test_a_hosts_string_is_chosen_by_its_line_and_the_host_is_never_run_or_written(project):
+    text = host_with("5u", "6u", "lost")
+    host = project.write("host.py", text)
+    assert first_output(project, f"{host}:7") == 6
+    with pytest.raises(gpuprof.Error) as raised:
+        gpuprof.check(f"{host}:10")
+    assert (raised.value.diagnostic.location.path, raised.value.diagnostic.location.line) == (str(host), 12)
+    with pytest.raises(gpuprof.Error, match="it is an input of this run"):
+        command_line("check", f"{host}:7", "--csv", host)
+    command_line("new", f"{host}:3")
+    assert first_output(project, project.folder / "host.toml") == 5
+    assert host.read_text() == text

@@ -64,3 +64,26 @@ def test_a_field_that_repeats_a_value_is_shown_its_quoted_form():
 )
 def test_the_line_of_a_string_moves_with_it(after, line):
     assert followed(3, "a\nb\nS\nd", after.replace(" ", "\n")) == line
+
+
+def test_a_hosts_string_is_chosen_edited_and_saved_in_its_file(user, project):
+    shader = DOUBLE.replace("2.0", "3.0")
+    host = project.write("host.js", f"// Two kernels.\nconst a = `\n{DOUBLE}`;\nconst b = `\n{shader}`;\n")
+    user.start(host)
+    assert "choose one of host.js:2" in user.problems()[0]
+    user.editor.go_to(12, 1)
+    user.do("Open the WGSL string at the cursor")
+    user.wait(user.compiled)
+    assert list(user.window.editor.editors) == [host]
+
+    user.editor.go_to(1, 1)
+    user.editor.insertPlainText("\n" * 9)
+    user.retype("3.0", "lost")
+    user.wait(lambda: user.problems()[0].startswith("host.js:26:"))
+    assert user.state.target.name == "host.js:21"
+    user.retype("lost", "4.0")
+    user.do("Save")
+    assert (
+        host.read_text()
+        == "\n" * 9 + f"// Two kernels.\nconst a = `\n{DOUBLE}`;\nconst b = `\n{shader.replace('3.0', '4.0')}`;\n"
+    )
