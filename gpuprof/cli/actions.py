@@ -12,7 +12,7 @@ from typing import Any
 
 from gpuprof import api
 from gpuprof.api import authoring, service
-from gpuprof.api.choices import meant_as_one, parse_params, shell_words, write_value
+from gpuprof.api.choices import meant_as_one, names_in, parse_params, shell_words, write_value
 from gpuprof.api.files import check_outputs
 from gpuprof.api.jobs import Compiled
 from gpuprof.api.kernels import builtin_names, file_of, locate
@@ -47,7 +47,11 @@ def _assignments(texts: Iterable[str] | None, flag: str, form: str, may_be_empty
 
 
 def _param_texts(options: Mapping[str, Any]) -> dict[str, str]:
-    return _assignments(options.get("params"), "--set", "NAME=VALUE", may_be_empty=True)
+    texts = options.get("params") or []
+    keys = [text.partition("=")[0].strip() for text in texts]
+    if twice := next((key for key in keys if len(names_in(key)) > 1 and keys.count(key) > 1), None):
+        raise Error(f'"{twice}" is given twice; put all its pairs in one --set')
+    return _assignments(texts, "--set", "NAME=VALUE", may_be_empty=True)
 
 
 def _warn_of_repeats(texts: Mapping[str, str]) -> None:

@@ -13,6 +13,8 @@ import numpy as np
 from gpuprof.wgsl.semantics.layout import Data, Layout
 
 _SIGNATURE = b"\x89PNG\r\n\x1a\n"
+# Its place in the header.
+_COLOUR_TYPE = slice(9, 10)
 _CHANNELS = {1: "grey", 2: "grey and alpha", 3: "RGB", 4: "RGBA"}
 # Their channels share one integer.
 _PACKED_FORMATS = ("rgb10a2", "rg11b10", "rgb9e5")
@@ -42,8 +44,7 @@ def _decode(data: bytes, shape: tuple[int, ...]) -> Data:
     try:
         # This tries every checksum, which Pillow does not.
         chunks = list(png.Reader(bytes=data).chunks())
-        if chunks[0][0] != b"IHDR":
-            raise png.FormatError("it has no header")
+        _check_order(chunks)
         width, height, rows, info = png.Reader(bytes=data).read()
         if _fits(height, width, shape):
             _check_length(b"".join(content for kind, content in chunks if kind == b"IDAT"), info)
@@ -51,6 +52,16 @@ def _decode(data: bytes, shape: tuple[int, ...]) -> Data:
     except (png.Error, zlib.error, OSError, ValueError, SyntaxError) as error:
         raise ValueError(f"it is truncated or damaged ({error}); save or copy it again") from None
     raise ValueError(_misfit(height, width, shape))
+
+
+def _check_order(chunks: list[tuple[bytes, bytes]]) -> None:
+    """Without its palette a picture would come out black."""
+    kinds = [kind for kind, _ in chunks if kind in (b"IHDR", b"PLTE", b"tRNS", b"bKGD", b"IDAT")]
+    if chunks[0][0] != b"IHDR":
+        raise ValueError("it has no header")
+    has_indices = chunks[0][1][_COLOUR_TYPE] == b"\x03"
+    if has_indices and kinds[1:2] != [b"PLTE"]:
+        raise ValueError("its palette is missing or out of place")
 
 
 def _check_length(deflated: bytes, info: dict[str, Any]) -> None:

@@ -150,6 +150,10 @@ def test_every_cut_and_every_flipped_byte_of_a_png_is_an_error(project, bits):
         stream = io.BytesIO()
         png.write_chunks(stream, (chunks | {b"IDAT": pixels}).items())
         damaged.append(stream.getvalue())
+    indexed = picture(project, [[0, 1], [1, 0]], palette=[(1, 1, 1), (2, 2, 2)]).read_bytes()
+    stream = io.BytesIO()
+    png.write_chunks(stream, [chunk for chunk in png.Reader(bytes=indexed).chunks() if chunk[0] != b"PLTE"])
+    damaged.append(stream.getvalue())
     for content in damaged:
         project.write("p.png", content)
         with pytest.raises(gpuprof.Error, match=r"truncated or damaged|not a PNG"):

@@ -76,6 +76,11 @@ def test_a_bad_sweep_says_why(project, texts, message):
         swept(project, texts)
 
 
+def test_a_second_list_of_pairs_does_not_silently_replace_the_first():
+    with pytest.raises(gpuprof.Error, match='"m,k" is given twice'):
+        command_line("check", "matmul", "--set", "m,k=(1,2)", "--set", "m,k=(3,4)")
+
+
 def test_pairs_are_found_again_in_the_cases():
     cases = [{"m": m, "n": n, "k": k, "same": 1} for m, k in ((1, 2), (1, 3), (4, 3)) for n in (5, 6)]
     assert find_paired(cases) == [("m", "k")]
@@ -86,7 +91,7 @@ def test_pairs_are_found_again_in_the_cases():
 def test_tune_searches_each_pair_apart(project):
     wgsl = "const WG = 1u;\n" + DOUBLE.replace("(64)", "(WG)")
     manifest = DOUBLE_MANIFEST.replace("n = 100", "m = 1, k = 1").replace('"n"', '"m * k"') + "tune.WG = [32, 64]"
-    report = gpuprof.tune(project.kernel(wgsl, manifest), params={("m", "k"): [(2, 8), (4, 16)]}, time=0.001)
+    report = gpuprof.tune(project.kernel(wgsl, manifest), params={("m", "k"): [(2, 8), (4, 16)]}, time=0.01)
     assert len(report.results) == 4
     assert {(report.results[i].params["m"], report.results[i].params["k"]) for i in report.winners} == {(2, 8), (4, 16)}
 

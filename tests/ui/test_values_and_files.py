@@ -31,12 +31,9 @@ def test_a_picked_prelude_and_tensor_run_a_sweep_of_pairs(user, project):
     pick(user, window.setup.inputs.fields["x"], project.folder / "m.safetensors")
     user.fill(window.setup.new_param, "m, k = (64,128),(1024,8)")
     user.qtbot.keyClick(window.setup.new_param, Qt.Key.Key_Return)
-    user.run()
+    user.run("Check")
     assert user.column("check") == ["pass", "pass"]
 
-    view = user.view("Sweep")
-    assert view.across.currentText() == "m, k"
-    assert view.lines.plot.getAxis("bottom")._tickLevels == [[(0, "(64, 128)"), (1, "(1024, 8)")]]
     user.fill(window.setup.params.fields["m,k"], "(64,128),(64,8),(1024,128)")
     assert [user.state.is_stale(row) for row in user.state.rows] == [False, True]
 
@@ -45,6 +42,14 @@ def test_a_picked_prelude_and_tensor_run_a_sweep_of_pairs(user, project):
     user.retype("2.0", "lost")
     assert user.state.is_stale(user.state.rows[0])
     user.wait(lambda: any(problem.startswith("lib.wgsl:1:") for problem in user.problems()))
+
+    timed = report_of(*(made_up("default", [1, 1, 1], params=row.result.params) for row in user.state.rows))
+    timed.to_json(project.folder / "timed.json")
+    user.do("Open", project.folder / "timed.json")
+    user.wait(lambda: user.state.rows[0].result.wall_us)
+    view = user.view("Sweep")
+    assert view.across.currentText() == "(m, k)"
+    assert view.lines.plot.getAxis("bottom")._tickLevels == [[(0, "(64, 128)"), (1, "(1024, 8)")]]
 
 
 def test_restoring_a_run_brings_back_its_pairs_and_its_texts():

@@ -40,7 +40,7 @@ def _with_pairs(result: Result, paired: Sequence[Names]) -> Result:
     for names in paired:
         if all(name in params for name in names):
             values = [write_value(params.pop(name)) for name in names]
-            params[", ".join(names)] = f"({', '.join(values)})"
+            params[f"({', '.join(names)})"] = f"({', '.join(values)})"
     return replace(result, params=params)
 
 
