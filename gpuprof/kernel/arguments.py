@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from gpuprof.errors import Error, Location, did_you_mean
 from gpuprof.kernel.configuration import ARGS_PREFIX, Scope
 from gpuprof.kernel.expressions import Expression
-from gpuprof.kernel.guess import PADDING
+from gpuprof.kernel.guessed_values import PADDING
 from gpuprof.kernel.model import Arg, ArgValue
 from gpuprof.wgsl.semantics.reflection import Variable
 from gpuprof.wgsl.semantics.types import Sampler, Scalar, Struct, Texture, Type, round_up, runtime_array

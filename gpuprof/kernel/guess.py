@@ -1,4 +1,4 @@
-"""A manifest for a bare .wgsl file, guessed from its declarations."""
+"""A manifest for a bare .wgsl file, guessed from its declarations and from what its code does with them."""
 
 from __future__ import annotations
 
@@ -10,25 +10,24 @@ from pathlib import Path
 from gpuprof.errors import Error, Location
 from gpuprof.files import Files
 from gpuprof.kernel.configuration import adapter_facts
+from gpuprof.kernel.guessed_sizes import Sizes
+from gpuprof.kernel.guessed_values import Values
 from gpuprof.kernel.textures import guessed_shape
 from gpuprof.kernel.toml_text import toml_key, toml_pair, toml_value
 from gpuprof.report.adapter import Adapter
 from gpuprof.wgsl.preprocess.context import Context
+from gpuprof.wgsl.semantics.conversions import scalar_of
 from gpuprof.wgsl.semantics.layout import Layout, unwrapped
 from gpuprof.wgsl.semantics.reflection import EntryPoint, Variable
-from gpuprof.wgsl.semantics.types import Array, Matrix, Sampler, Scalar, Struct, Texture, Type, Vector, runtime_array
+from gpuprof.wgsl.semantics.types import Array, Sampler, Texture, Type, runtime_array
+from gpuprof.wgsl.semantics.usage import Usage, is_args, usage_of
 from gpuprof.wgsl.shader import Shader, load_shader
 from gpuprof.wgsl.values import Value
 
-# The side of a guessed square, and of a cube. Both hold at most LENGTH elements.
-SIDE = 256
-CUBE_SIDE = 32
-LENGTH = SIDE * SIDE
+# Invocations times the turns of their loops. A software driver takes about a second over this many.
+MAX_WORK = 2**26
+SMALLEST_SIZE = 16
 
-PADDING = re.compile(r"_*(pad|padding|unused|reserved)_?\d*|_+\d*|_pad\w*", re.IGNORECASE)
-_ZERO = re.compile(r"offset|start|begin|base|first|flag|mode|index|(^|_)(off|min|id)($|_|\d)", re.IGNORECASE)
-_LENGTH = re.compile(r"^(n|ne|num|total)$|len|count|size|num|elem|total|particles|^n_", re.IGNORECASE)
-_SIDE = re.compile(r"^[mnkwh]$|width|height|row|col|dim|stride|^ld|^n[xy]$|res|^ne0?[01]$|shape", re.IGNORECASE)
 _OUTPUT = re.compile(r"out|dst|dest|res|^[yc]$|next", re.IGNORECASE)
 
 
@@ -54,7 +53,7 @@ def guess_manifest(
             # Planning meets the same fault, and has the compiler at hand to explain it.
             entries.append(EntryPoint(name, (1, 1, 1), 0, (), Location(str(path))))
     entries = entries or [EntryPoint("main", (1, 1, 1), 0, (), Location(str(path)))]
-    guesser = _Guesser(shader, dict(params))
+    guesser = _Guesser(shader, params)
     body = [line for entry in entries for line in guesser.variant(entry, alone=len(entries) == 1)]
     head = [f"# Guessed from {path.name}. Check every value against the host code that runs it.", "format = 1"]
     head += [f"source = {toml_value(path.name)}"]
@@ -78,91 +77,83 @@ def _relative(folder: Path, start: Path) -> str:
 
 
 class _Guesser:
-    def __init__(self, shader: Shader, params: dict[str, Value]) -> None:
+    def __init__(self, shader: Shader, given: Mapping[str, Value]) -> None:
         self.shader = shader
-        self.params = params
-        self.length = "n"
-        self.dimensions = 1
-
-    def param(self, name: str, value: Value) -> str:
-        self.params.setdefault(name, value)
-        return name
+        self.given = given
+        self.params = dict(given)
 
     def variant(self, entry: EntryPoint, alone: bool) -> list[str]:
-        self.dimensions = 3 if entry.workgroup_size[2] > 1 else 2 if entry.workgroup_size[1] > 1 else 1
-        written = {v.type.dimension for v in entry.variables if isinstance(v.type, Texture) and v.writable}
-        if written:
-            self.dimensions = max(self.dimensions, 3 if written & {"3d", "2d_array"} else 2)
-        if self.dimensions == 1:
-            counts = [self.param("n", LENGTH if entry.invocations > 1 else SIDE)]
-        else:
-            side = self.param("side", SIDE) if self.dimensions == 2 else self.param("edge", CUBE_SIDE)
-            counts = [side] * self.dimensions
-        self.length = " * ".join(counts)
+        is_real = entry.name in self.shader.entry_points
+        sizes = Sizes(entry, usage_of(self.shader.reflection, entry.name) if is_real else Usage())
+        types = {
+            v.name: v.type for v in entry.variables if isinstance(v.type, Type) and is_args(v.space, v.type, v.writable)
+        }
+        values = Values(sizes, types)
+        unit, counts = sizes.dispatch
         prefix = "" if alone else f"variants.{toml_key(entry.name)}."
-        keys = [f"stages = [{toml_value({'entry': entry.name, 'invocations': counts})}]"]
+        keys = [f"stages = [{toml_value({'entry': entry.name, unit.value: [count.written for count in counts]})}]"]
         tables: list[str] = []
+        written: list[object] = [counts[0].written]
         for variable in (v for v in entry.variables if not isinstance(v.type, Sampler)):
-            table, values = self._variable(variable, entry)
-            if isinstance(values, dict):
-                tables += ["", f"[{prefix}{table}.{toml_key(variable.name)}]  # {variable.type}"]
-                tables += [toml_pair(name, value) for name, value in values.items()]
+            name = toml_key(variable.name)
+            if variable.name in types:
+                table, value = "args", values.written((variable.name,), types[variable.name], self.given)
             else:
-                keys.append(f"args.{toml_key(variable.name)} = {toml_value(values)}  # {variable.type}")
+                table, value = "buffers", self._buffer(variable, entry, sizes)
+            written.append(value)
+            if isinstance(value, dict):
+                tables += ["", f"[{prefix}{table}.{name}]  # {variable.type}"]
+                tables += [toml_pair(key, item) for key, item in value.items()]
+            else:
+                keys.append(f"args.{name} = {toml_value(value)}  # {variable.type}")
+        keys += self._declare(_affordable(sizes, values), _words_in(written))
         return ["\n".join(keys if alone else ["", f"[{prefix[:-1]}]", *keys]), *tables]
 
-    def _variable(self, variable: Variable, entry: EntryPoint) -> tuple[str, object]:
+    def _declare(self, sizes: Mapping[str, int], used: set[str]) -> list[str]:
+        """An entry point that needs another size than an earlier one has it as its own param."""
+        own = []
+        for name, size in sizes.items():
+            if name in used and self.params.setdefault(name, size) != size and name not in self.given:
+                own.append(f"params.{name} = {size}")
+        return own
+
+    def _buffer(self, variable: Variable, entry: EntryPoint, sizes: Sizes) -> dict[str, object]:
         type_ = variable.type
         if isinstance(type_, Texture):
-            side = self.param("edge", CUBE_SIDE) if self.dimensions == 3 else self.param("side", SIDE)
-            return "buffers", {"shape": guessed_shape(type_, side), **self._role(variable, entry, True)}
+            shape = guessed_shape(type_, "edge" if len(sizes.extents) == 3 else "side")
+            return {"shape": shape, **self._role(variable, entry, "uniform")}
         assert not isinstance(type_, Sampler)
-        tail = runtime_array(type_)
-        small = not tail and not variable.writable and type_.size <= 1024
-        if variable.space == "immediate" or (small and (variable.space == "uniform" or isinstance(type_, Struct))):
-            return "args", self._value(variable.name, type_)
-        values: dict[str, object] = {}
-        if tail:
-            values["shape"] = [self.length, *Layout.of(Array(tail.element, 1), None).shape[1:]]
-        element = unwrapped(type_)
-        while isinstance(element, Array | Vector):
-            element = element.element
-        atomic = isinstance(element, Scalar) and element.atomic
-        return "buffers", values | self._role(variable, entry, not atomic)
+        keys: dict[str, object] = {}
+        if tail := runtime_array(type_):
+            keys["shape"] = [sizes.length(variable.name).written, *Layout.of(Array(tail.element, 1), None).shape[1:]]
+        element = scalar_of(unwrapped(type_))
+        return keys | self._role(variable, entry, "zeros" if element and element.atomic else "normal")
 
-    def _role(self, variable: Variable, entry: EntryPoint, random: bool) -> dict[str, object]:
-        init = ("uniform" if isinstance(variable.type, Texture) else "normal") if random else "zeros"
-        reads, writes = self.shader.access(entry.name, variable.name) if variable.writable else (True, False)
-        if isinstance(variable.type, Texture) and variable.writable:
-            reads = "read" in variable.type.access
-            writes = True
-        if not writes and variable.writable:
-            others = [v.name for v in entry.variables if v.writable and self.shader.access(entry.name, v.name).writes]
-            writes = not others and bool(_OUTPUT.search(variable.name))
-        return ({"init": init} if reads else {}) | ({"output": True} if writes else {})
+    def _role(self, variable: Variable, entry: EntryPoint, init: str) -> dict[str, object]:
+        if not variable.writable:
+            return {"init": init}
+        reads, writes = self.shader.access(entry.name, variable.name)
+        if not writes:
+            others = [v for v in entry.variables if v.writable and self.shader.access(entry.name, v.name).writes]
+            writes = isinstance(variable.type, Texture) or (not others and bool(_OUTPUT.search(variable.name)))
+        return ({"init": init} if reads or not writes else {}) | ({"output": True} if writes else {})
 
-    def _value(self, name: str, type_: Type, siblings: Sequence[str] = ()) -> object:
-        if isinstance(type_, Struct):
-            names = [member.name for member in type_.members]
-            return {m.name: self._value(m.name, m.type, names) for m in type_.members if not PADDING.fullmatch(m.name)}
-        if isinstance(type_, Matrix):
-            rows = range(type_.element.count)
-            return [[float(row == column) for row in rows] for column in range(type_.count or 1)]
-        if isinstance(type_, Vector) and type_.element.name[0] in "iu" and re.search("size|dim|res|shape|grid", name):
-            return [self.param("side", SIDE)] * 2 + [1] * (type_.count - 2)
-        if not isinstance(type_, Scalar):
-            return [self._value(name, type_.element)] * (type_.count or 1)
-        if name in self.params and name != "n":
-            return name
-        if type_.name[0] == "f":
-            return 1e-5 if "eps" in name.lower() else 0.01 if re.search("^dt$|delta|time_?step", name.lower()) else 1.0
-        if _ZERO.search(name):
-            return 0
-        # Beside other extents, `n` or `size` is one of several, and no longer the whole length.
-        alone = not any(_SIDE.search(other) for other in siblings if other.lower() != "n")
-        if _LENGTH.search(name) and alone and (name.lower() != "n" or self.dimensions == 1):
-            return self.length
-        return self.param("side", SIDE) if _SIDE.search(name) or name.lower() in ("n", "size") else 1
+
+def _affordable(sizes: Sizes, values: Values) -> dict[str, int]:
+    """The default sizes, cut down until a check takes no more than seconds."""
+    params = dict(sizes.defaults)
+    is_square = params["n"] > params["side"]
+    while sizes.invocations(params) * values.most_turns(params) > MAX_WORK and params["side"] > SMALLEST_SIZE:
+        params["side"] //= 2
+        params["n"] = params["side"] ** 2 if is_square else params["side"]
+        params["edge"] = min(params["edge"], params["side"] // 2)
+    return params
+
+
+def _words_in(value: object) -> set[str]:
+    if isinstance(value, dict | list):
+        return {word for item in (value.values() if isinstance(value, dict) else value) for word in _words_in(item)}
+    return set(re.findall(r"\w+", value)) if isinstance(value, str) else set()
 
 
 def reference_template(outputs: Sequence[str], inputs: Sequence[str], params: Sequence[str]) -> str:
