@@ -164,6 +164,7 @@ def _sampler(table: Table) -> SamplerSettings:
         table.choice("filter", ("linear", "nearest"), usual.filter),
         table.choice("address", ("clamp-to-edge", "repeat", "mirror-repeat"), usual.address),
         table.choice("compare", _COMPARISONS, usual.compare),
+        table.at("filter"),
     )
 
 

@@ -100,6 +100,7 @@ class SamplerSettings:
     address: str = "clamp-to-edge"
     # Only a `sampler_comparison` uses it.
     compare: str = "less"
+    at: Location | None = None
 
 
 # An expression, a list of values (a vector, a matrix, an array), or a table of them (a struct).

@@ -117,7 +117,7 @@ class Builder:
         if name not in self._samplers:
             sampler = self._samplers[name] = textures.sampler_resource(self.program, name)
             if sampler.filter == "nearest" and not self.program.configuration.kernel.sampler(name).filter:
-                texture = next(textures.unfilterable(self.program, name))
+                texture = next(textures.unfilterable(self.program, name)).resource
                 self.notes.append(f"the sampler {name} takes the nearest texel, as {texture} cannot be filtered")
         return self._samplers[name]
 

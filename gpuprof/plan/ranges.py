@@ -122,7 +122,11 @@ def refuse_aliases(entry: EntryPoint, bindings: Sequence[Binding], counts: Part 
 def _refuse_pair(first: Binding, second: Binding, variables: Mapping[tuple[int, int], Variable]) -> None:
     is_buffer = first.kind is BindingKind.BUFFER
     if not is_buffer or _overlap(first, second):
-        remedy = "give each its own buffer, or declare both as `read`" if is_buffer else "give each its own texture"
+        remedy = (
+            "give each its own buffer or range, or if neither writes, declare both as `read`"
+            if is_buffer
+            else "give each its own texture"
+        )
         why = f"and one of the two can write what the other sees; {remedy}"
     elif first.writable != second.writable:
         why = (

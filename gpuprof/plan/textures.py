@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from gpuprof.errors import Error
+from gpuprof.errors import Error, Unsupported
 from gpuprof.kernel.textures import FORMATS, BoundTexture
 from gpuprof.plan.model import Binding, BindingKind, Resource, ResourceKind
 from gpuprof.plan.program import Program
@@ -81,18 +81,26 @@ def sampler_resource(program: Program, name: str) -> Resource:
     if variables[0].type == Sampler(comparison=True):
         filter_ = settings.filter or "linear"
         return Resource(name, ResourceKind.SAMPLER, filter=filter_, address=settings.address, compare=settings.compare)
-    filter_ = settings.filter or ("nearest" if any(unfilterable(program, name)) else "linear")
+    plain = next(unfilterable(program, name), None)
+    if plain and settings.filter == "linear":
+        format_ = program.bindings.buffers[plain.resource].texture_format
+        # Another adapter may filter a colour format of floats.
+        fault = Error if plain.type != "unfilterable-float" or format_.startswith("depth") else Unsupported
+        text = f'"{name}" is linear, but "{plain.resource}" is {format_}, which {program.adapter.title} cannot filter'
+        raise fault(f'{text}; give the sampler filter = "nearest"', settings.at)
+    filter_ = settings.filter or ("nearest" if plain else "linear")
     return Resource(name, ResourceKind.SAMPLER, filter=filter_, address=settings.address)
 
 
-def unfilterable(program: Program, sampler: str) -> Iterator[str]:
+def unfilterable(program: Program, sampler: str) -> Iterator[Binding]:
     """Of the textures that are read through a sampler, those that it must not filter."""
     for stage in program.stages:
         reflection = program.shaders[stage.stage.source].reflection
         through = [variable.name for variable in stage.entry.variables if stage.buffer_name(variable) == sampler]
         for variable in (v for name in through for v in reflection.sampled_with(stage.stage.function, name)):
-            if texture_binding(program, variable, stage.buffer_name(variable)).type != "float":
-                yield stage.buffer_name(variable)
+            binding = texture_binding(program, variable, stage.buffer_name(variable))
+            if binding.type != "float":
+                yield binding
 
 
 def sampler_binding(variable: Variable, sampler: Resource) -> Binding:

@@ -72,5 +72,7 @@ def impossible(result: Result, settings: Settings) -> tuple[Limit, ...]:
         Limit.MEMORY: CACHE_SPEEDUP if may_be_cached(result, settings) else UNCACHED_SPEEDUP,
         Limit.ARITHMETIC: PACKED_ARITHMETIC,
     }
+    if result.adapter.software and result.work.transferred_bytes:
+        del most[Limit.MEMORY]  # The CPU's own copy is far faster than the shader that measured the limit.
     reached = shares(result)
     return tuple(limit for limit, share in most.items() if reached.get(limit, 0) > share)

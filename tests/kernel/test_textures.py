@@ -74,6 +74,13 @@ def test_every_kind_of_texture_holds_its_data_in_order(project, device):
     assert "blend" not in result.message
 
 
+def test_a_sampler_that_must_not_filter_cannot_be_told_to(project):
+    kernel = every_kind(project)
+    project.write("k.toml", 'samplers.pick.filter = "linear"' + kernel.read_text())
+    with pytest.raises(gpuprof.Error, match=r'k\.toml:1:\d+: "pick" is linear, but "t5" is rg32sint'):
+        gpuprof.check(kernel)
+
+
 @pytest.mark.parametrize(
     ("kind", "place"), [("1d", "id.x"), ("2d_array", "id.xy, id.z"), ("3d", "id")], ids=["1d", "2d_array", "3d"]
 )

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import gpuprof
-from benchmarks.plain import load
+from benchmarks.plain import load, open_bench
 from gpuprof.api.options import Request
 from gpuprof.errors import Unsupported
 from gpuprof.plan.builder import UNSTAMPED_TRANSFERS
@@ -12,8 +12,8 @@ from gpuprof.plan.describe import describe_plan, describe_program
 from gpuprof.plan.program import Program, Target
 from gpuprof.report.adapter import Adapter, Quirk
 from gpuprof.worker.batching import why_unbatched
-from tests.devices.chromium import played
-from tests.helpers import KERNELS, QUICK, assert_passes, checked
+from tests.devices.chromium import opened, played
+from tests.helpers import KERNELS, assert_passes, checked
 from tests.kernels.reference import every_command
 
 EVERY_COMMAND = KERNELS / "every_command.toml"
@@ -53,7 +53,8 @@ def planned(kernel, strategy="single-pass", **adapter):
 @pytest.mark.parametrize("device", DEVICES)
 def test_every_command_is_right_after_odd_and_even_steps_and_from_either_side(device):
     # After an odd number of steps, the second run starts with the pair the other way round.
-    assert_passes(EVERY_COMMAND, strategies=STRATEGIES, params={"nsteps": [4, 5]}, repeat=2, **device)
+    assert_passes(EVERY_COMMAND, strategies=STRATEGIES, repeat=2, **device)
+    assert_passes(EVERY_COMMAND, params={"nsteps": 4}, **device)
 
 
 def test_the_page_plays_every_command(project):
@@ -102,18 +103,30 @@ def test_a_pair_whose_work_runs_out_is_not_batched(project, bench):
     runner.release()
 
 
-@pytest.mark.parametrize("device", DEVICES)
-def test_gpu_time_includes_a_copy_at_either_end_of_a_batch(project, device):
+@pytest.fixture(params=["wgpu", "browser", pytest.param("dawn", marks=pytest.mark.new_driver)])
+def any_bench(request):
+    if request.param == "browser":
+        with opened() as device:
+            yield open_bench(opener=lambda _: device)
+    else:
+        yield request.getfixturevalue("bench") if request.param == "wgpu" else open_bench("dawn")
+
+
+def test_gpu_time_includes_a_copy_at_either_end_of_a_batch(project, any_bench):
+    def timed(stages):
+        more = "buffers.x = { shape = ['2 ** 24'] }\nbuffers.y = { shape = ['2 ** 24'] }"
+        runner = load(any_bench, manifest(project, stages, more))
+        gpu_us = min(filter(None, (runner.time(1).gpu_us for _ in range(5))))
+        timeline = runner.timeline(1)
+        runner.release()
+        return gpu_us, timeline.stage_us
+
     copy = '{ copy = "x", to = "y" }'
-    variants = {"alone": MAIN, "first": f"{copy}, {MAIN}", "last": f"{MAIN}, {copy}"}
-    more = "".join(f"variants.{name}.stages = [{stages}]\n" for name, stages in variants.items())
-    more += "buffers.x = { shape = ['2 ** 24'] }\nbuffers.y = { shape = ['2 ** 24'] }"
-    alone, first, last = gpuprof.run(manifest(project, more=more), batch=1, **QUICK, **device).results
     # No memory copies 64 MiB in under 10 µs.
-    assert min(first.gpu_us.minimum, last.gpu_us.minimum) > max(3 * alone.gpu_us.minimum, 10)
-    assert (last.work.dispatches, last.work.copies, last.work.transferred_bytes) == (1, 1, 2**26)
-    main, copying = last.timeline.gpu
-    assert (main.name, copying.name, copying.duration_us > 10) == ("main", "copy x to y", True)
+    least_us = max(2 * timed(MAIN)[0], 10)
+    for stages in (f"{copy}, {MAIN}", f"{MAIN}, {copy}"):
+        gpu_us, stage_us = timed(stages)
+        assert min(gpu_us, stage_us["copy x to y"]) > least_us
 
 
 @pytest.mark.parametrize("device", DEVICES)

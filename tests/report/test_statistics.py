@@ -119,12 +119,20 @@ def work(**fields):
         ("noisy", {"times": [60, 80, 100, 120, 140]}),
         ("software-adapter", {"adapter": Adapter("llvmpipe", kind="software")}),
         (None, {}),
+        (None, {"work": work(stages=(StageShape("choose", 1, 1), StageShape("main", 0, 64, indirect=True)))}),
     ],
 )
 def test_each_finding_is_provoked_alone(code, fields):
     (result,) = analyse([made_up("a", **{"times": [100] * 5, "work": work(), "roofline": ROOF, **fields})], Settings())
     assert [finding.code for finding in result.findings] == ([code] if code else [])
     assert all(finding.evidence and finding.remedy for finding in result.findings)
+
+
+@pytest.mark.parametrize(("copied", "impossible"), [(0, ("memory",)), (2**29, ())])
+def test_a_cpus_own_copy_may_beat_its_shaders(copied, impossible):
+    fields = {"work": work(moved_bytes=2**30, transferred_bytes=copied), "adapter": Adapter("cpu", kind="software")}
+    (result,) = analyse([made_up("a", [100] * 5, roofline=ROOF, **fields)], Settings())
+    assert result.impossible == impossible
 
 
 def test_the_bound_is_the_nearest_limit():
