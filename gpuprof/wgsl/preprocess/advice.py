@@ -9,10 +9,9 @@ from pathlib import Path
 
 from gpuprof.wgsl.preprocess.context import Context
 from gpuprof.wgsl.preprocess.neighbours import Neighbour
-from gpuprof.wgsl.preprocess.skipped import Settings
+from gpuprof.wgsl.preprocess.skipped import MAX_BRANCHES_TRIED, Settings
 from gpuprof.wgsl.values import spell
 
-MAX_BRANCHES_TRIED = 40
 MAX_ALTERNATIVES = 5
 
 
@@ -52,7 +51,7 @@ def flags_that_declare(name: str, context: Context) -> str | None:
     first, *others = dict.fromkeys(settings for settings in found if len(settings) == fewest)
     shown = [_brief(other) if _brief(first) != _options(first) else _options(other) for other in others]
     if len(shown) > MAX_ALTERNATIVES:
-        shown[MAX_ALTERNATIVES:] = [f"{len(shown) - MAX_ALTERNATIVES} more"]
+        shown[MAX_ALTERNATIVES:] = ["..."]
     alternatives = f" (or {', '.join(shown)})" if shown else ""
     return f"it is declared if you give {_options(first)}{alternatives}"
 

@@ -5,11 +5,10 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable
 
-from gpuprof.errors import Error
-from gpuprof.wgsl.preprocess.advice import missing_value
-from gpuprof.wgsl.preprocess.conditions import Condition, Undecided
+from gpuprof.wgsl.preprocess.conditions import Condition
 from gpuprof.wgsl.preprocess.import_lists import read_imports
 from gpuprof.wgsl.preprocess.macros import Macros
+from gpuprof.wgsl.preprocess.missing import Missing
 from gpuprof.wgsl.preprocess.scanning import Declared
 from gpuprof.wgsl.preprocess.skipped import Guard, Region, Skipped
 from gpuprof.wgsl.source import Edit, Source
@@ -21,19 +20,20 @@ _CONDITIONS = ("if", "elif", "else")
 _ANY_CONDITION = re.compile(r"@\s*(if|elif|else)\b")
 
 
-def apply_conditions(source: Source, macros: Macros) -> Source:
+def apply_conditions(source: Source, macros: Macros, missing: Missing) -> Source:
     if not _ANY_CONDITION.search(source.text):
         return source
-    chooser = _Chooser(parse(source), macros)
+    chooser = _Chooser(parse(source), macros, missing)
     chooser.visit(chooser.module.items, None, kept=True, at_module_scope=True)
     macros.context.skipped.append(chooser.skipped)
     return source.edit(chooser.edits)
 
 
 class _Chooser:
-    def __init__(self, module: tree.Module, macros: Macros) -> None:
+    def __init__(self, module: tree.Module, macros: Macros, missing: Missing) -> None:
         self.module = module
         self.macros = macros
+        self.missing = missing
         self.edits: list[Edit] = []
         self.skipped = Skipped(without_comments(module.source), is_parsed=True)
 
@@ -58,13 +58,15 @@ class _Chooser:
             elif past is None:
                 raise self.module.error(mark, f"this @{mark.name} follows no @if")
             condition = None if mark.name == "else" else self._condition(mark)
-            chosen = not settled and (condition is None or self._holds(condition, mark))
+            outcome = False if settled else self._decide(condition, mark)
+            chosen = outcome is not False
             settled = settled or chosen
             guard = Guard(condition, True, past) if condition else past
             past = Guard(condition, False, past) if condition else None
             if kept:
+                # An item that waits for a value is kept, with the stand-in that asks for it.
                 dropped = mark if chosen else node
-                self.edits.append(Edit(dropped.start, dropped.end, ""))
+                self.edits.append(Edit(dropped.start, dropped.end, f"@{outcome} " if isinstance(outcome, str) else ""))
             # In a function, a block is a scope. Outside, its braces only group declarations.
             if chosen and at_module_scope and isinstance(node, tree.Block):
                 self._drop_braces(node)
@@ -94,15 +96,15 @@ class _Chooser:
             raise self.module.error(mark, f"@{mark.name} takes one condition")
         expression = mark.arguments[0]
         nodes = tree.bottom_up(expression)
+        if path := next((node for node in nodes if "::" in tree.word(node)), None):
+            raise self.module.error(path, "a condition names params alone, with no `::`")
         # A feature is on if it has any value but false. Only a comparison reads the value.
         only_features = all(node.operator in ("&&", "||") for node in nodes if isinstance(node, tree.Binary))
         read = self.macros.is_defined if only_features else self.macros.value
         return Condition(expression, {node.text: read(node.text) for node in nodes if isinstance(node, tree.Name)})
 
-    def _holds(self, condition: Condition, mark: tree.Attribute) -> bool:
+    def _decide(self, condition: Condition | None, mark: tree.Attribute) -> bool | str:
+        if condition is None:
+            return True
         self.macros.note_condition(condition.names)
-        outcome = condition.evaluate({})
-        if isinstance(outcome, Undecided):
-            why = outcome.fault or f"{outcome.wanted[0]} has no value; {missing_value(outcome.wanted[0])}"
-            raise Error(f"cannot evaluate this condition: {why}", self.module.locate(mark))
-        return outcome
+        return self.missing.decide(condition, self.module.locate(mark))

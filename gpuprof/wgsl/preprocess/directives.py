@@ -9,7 +9,7 @@ from pathlib import Path
 
 from gpuprof.errors import Error, Location
 from gpuprof.files import resolve
-from gpuprof.wgsl.preprocess.conditions import Condition, Undecided, protect_defined
+from gpuprof.wgsl.preprocess.conditions import Condition, protect_defined
 from gpuprof.wgsl.preprocess.context import Context
 from gpuprof.wgsl.preprocess.formats import is_format_string, read_format_string
 from gpuprof.wgsl.preprocess.hosts import is_host, split_line
@@ -128,7 +128,8 @@ class Directives:
     def _next_line(self, source: Source, code: str, done: int) -> _Line | None:
         for match in _DIRECTIVE.finditer(code, done):
             name = match[2]
-            is_placeholder = name.isupper() or name in self.macros or name in self.context.params
+            has_value = name in self.macros or name in self.context.params
+            is_placeholder = has_value or (name.isupper() and name.lower() not in _KNOWN)
             if name not in _KNOWN and is_placeholder and match.start(2) == match.end(1):
                 continue
             end = _end_of_braces(code, match.start()) if name == "import" else match.end()
@@ -196,14 +197,11 @@ class Directives:
     def _decide(self, condition: Condition, at: Location) -> bool | None:
         """None, for want of a value. Then no branch is read, as either might ask for what is not needed."""
         self.macros.note_condition(condition.names)
-        stand_ins = [name for name in condition.names if self.missing.names_in(name)]
-        outcome = condition.evaluate({})
-        if not stand_ins and isinstance(outcome, Undecided):
-            if not outcome.wanted:
-                raise Error(f"cannot evaluate this condition: {outcome.fault}", at)
-            stand_ins = [self.missing.stand_in(name, f'"{name}"', at) for name in outcome.wanted]
-        self.undecided += stand_ins
-        return None if stand_ins else outcome is True
+        outcome = self.missing.decide(condition, at)
+        if isinstance(outcome, bool):
+            return outcome
+        self.undecided.append(outcome)
+        return None
 
     def _run(self, line: _Line) -> list[Source]:
         if line.name == "include":

@@ -10,7 +10,7 @@ from gpuprof.wgsl.syntax.lexer import NAME
 
 _BRACES = re.compile(r"\{\{|\}\}|\{(?P<field>[^{}\n;]*)\}|[{}]")
 _DOUBLED_BLOCK = re.compile(r"\{\{(?![^{};:\n]*\}\})")
-_SIMPLE_FIELD = re.compile(rf"(?P<name>{NAME}[\w.\[\]]*|[0-9]*)(?:![rsa])?(?::\S*)?")
+_SIMPLE_FIELD = re.compile(r"(?P<name>[\w.\[\]]*)(?:![rsa])?(?::\S*)?")
 _CONVERSION = re.compile(r"![rsa](?=:|$)|:\?$")
 _PERCENT = re.compile(rf"%(?:%|(?:\((?P<name>{NAME})\))?(?P<spec>[0-9.]*[sdirfgexX]))")
 

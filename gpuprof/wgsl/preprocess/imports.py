@@ -60,7 +60,7 @@ def _link(path: Path, directives: Directives, wanted_at: Location | None) -> tup
     context.expanded.append(source)
     if directives.imports or (_LINKAGE.search(source.text) and _LINKAGE.search(without_comments(source))):
         return _Linker(split_line(path)[0], source, directives).link()
-    return apply_conditions(source, directives.macros), {}
+    return apply_conditions(source, directives.macros, directives.missing), {}
 
 
 class _Linker:

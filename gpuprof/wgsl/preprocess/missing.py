@@ -6,6 +6,7 @@ import re
 
 from gpuprof.errors import Diagnostic, Error, Location
 from gpuprof.wgsl.preprocess.advice import missing_value
+from gpuprof.wgsl.preprocess.conditions import Condition
 
 _MARKER = "gpuprof_missing_"
 
@@ -19,6 +20,17 @@ class Missing:
         """A word to put in its place. The value is needed only if that word is kept to the end."""
         self._wanted.setdefault(name, Diagnostic(f"{spelled} has no value; {missing_value(name)}", at))
         return f"{_MARKER}{name}_{_MARKER}"
+
+    def decide(self, condition: Condition, at: Location) -> bool | str:
+        """Its outcome, or else one word that stands in for the values that it lacks."""
+        if lacking := [name for name in condition.names if self.names_in(name)]:
+            return "".join(lacking)
+        outcome = condition.evaluate({})
+        if isinstance(outcome, bool):
+            return outcome
+        if not outcome.wanted:
+            raise Error(f"cannot evaluate this condition: {outcome.fault}", at)
+        return "".join(self.stand_in(name, f'"{name}"', at) for name in outcome.wanted)
 
     def names_in(self, text: str) -> list[str]:
         return re.findall(rf"{_MARKER}(\S+?)_{_MARKER}", text) if self._wanted else []

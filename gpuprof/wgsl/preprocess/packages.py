@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import tomllib
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -63,11 +64,12 @@ class Packages:
             # The search for declared paths reads many files, so WESL's imports try it last.
             if is_oil:
                 yield from self._declared(name)
+            for folder in () if rest else (importer.path.parent, *self.folders):
+                # A module that is one file belongs to the package around it.
+                paths = (folder / (first + suffix) for suffix in SUFFIXES)
+                yield from map(self._placed, filter(self.context.files.exists, paths))
             for roots in self._package_roots(importer, first):
                 yield from _files(roots[0], rest, roots)
-            for folder in (importer.path.parent, *self.folders):
-                # A module that is one file, and no folder, belongs to the package around it.
-                yield from (self._placed(folder / (first + suffix)) for suffix in SUFFIXES if not rest)
             yield from self._declared(name)
 
     def _placed(self, path: Path) -> ModuleFile:
@@ -100,13 +102,15 @@ class Packages:
         for folder in (*self.context.folders, self.kernel.parent, *([crate] if crate else [])):
             for home in (folder, *folder.parents[:2]):
                 if name in (home.name.replace("-", "_"), self._crate_name(home)):
-                    yield from (folder, home) if folder != crate else (home,)
+                    yield from (home, folder) if folder in self.context.folders else (home,)
             for spelling in dict.fromkeys((name, name.replace("_", "-"))):
                 yield from (folder / spelling, folder / "crates" / spelling)
                 if folder == crate:
                     yield folder.parent / spelling
 
     def _roots_in(self, folder: Path) -> Iterator[Path]:
+        if not os.path.isdir(folder):  # noqa: PTH112  (never raises, whatever the name)
+            return
         if self.context.files.exists(folder / "wesl.toml"):
             yield self._stated_root(folder)
         yield from (folder, folder / "src", folder / "src" / "shaders", folder / "shaders")

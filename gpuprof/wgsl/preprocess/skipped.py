@@ -17,6 +17,7 @@ from gpuprof.wgsl.values import Value
 # These bound the search for settings, which tries every combination.
 MAX_SETTINGS_TOGETHER = 3
 MAX_SETTINGS_TRIED = 10
+MAX_BRANCHES_TRIED = 40
 
 Settings = tuple[tuple[str, Value], ...]
 
@@ -71,7 +72,7 @@ class Skipped:
 
     def guards_of(self, name: str) -> Iterator[Guard]:
         """That of each skipped declaration of the name, if code that was kept could see it."""
-        for declared in self._by_name.get(name, ()):
+        for declared in self._by_name.get(name, [])[:MAX_BRANCHES_TRIED]:
             region = self._region_at(declared.start)
             if region and (declared.at_module_scope or self._is_used_later(name, region.end)):
                 yield region.guard

@@ -48,7 +48,7 @@ Target = tuple[Unit, str] | str
 
 def read_unit(file: ModuleFile, expanded: Source, directives: Directives) -> Unit:
     source, overrides = _plain_functions(expanded)
-    module = parse(apply_conditions(source, directives.macros))
+    module = parse(apply_conditions(source, directives.macros, directives.missing))
     imports = list(directives.imports)
     for item in module.items:
         if isinstance(item, tree.Import):
