@@ -124,3 +124,9 @@ def test_an_override_replaces_every_call_but_its_own(project):
 def test_a_long_chain_of_modules_links(project):
     files = {f"m{i}.wesl": f"const c{i} = super::m{i + 1}::c{i + 1};" for i in range(100)}
     assert linked(project, files | {"m100.wesl": "const c100 = 1;"}).endswith("const c99 = c100; const c100 = 1;")
+
+
+def test_a_function_that_is_wanted_by_name_is_kept(project):
+    project.write("lib.wgsl", "fn f() { } fn g() { }")
+    source, _ = link(project.write("k.wgsl", "#import lib\n@compute fn main() { }"), Context({}, wanted=["g"]))
+    assert source.text.split() == ["@compute", "fn", "main()", "{", "}", "fn", "g()", "{", "}"]

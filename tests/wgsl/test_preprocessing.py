@@ -58,7 +58,7 @@ def test_expands(project, text, params, words):
         ("const a = " + "(" * 5000 + "1" + ")" * 5000 + ";", 1, 131, "nested over"),
         ("const a = " + "1+" * 50_000 + "1;", 1, 8012, "operators"),
         ("".join(f"#define M{i + 1} M{i} M{i}\n" for i in range(40)) + "M40", 41, 1, "expand to over"),
-        ("fn f(n: u32) {\n#pragma unroll\nfor (var i = 0u; i < n; i++) { } }", 3, 1, "module-level constants"),
+        ("fn f(n: u32) {\n#pragma unroll\nfor (var i = 0u; i < n; i++) { } }", 3, 22, "over constants"),
         ("fn f() {\n#pragma unroll\nfor (var i = 0u; i < 2u; i++) { break; } }", 3, 33, "cannot hold"),
     ],
     ids=lambda value: str(value)[:24],
@@ -192,7 +192,7 @@ def test_any_text_is_read_or_refused_with_a_place(project, pieces):
     except Error as error:
         assert error.diagnostic.location.line >= 1
     else:
-        assert "#" not in shader.module.tokens.texts or "#" in "".join(pieces)
+        assert "gpuprof_missing" not in shader.module.source.text
         for name in shader.reflection.resources:
             with contextlib.suppress(Error):
                 assert shader.reflection.variable(name).name == name

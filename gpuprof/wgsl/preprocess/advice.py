@@ -56,10 +56,6 @@ def flags_that_declare(name: str, context: Context) -> str | None:
     return f"it is declared if you give {_options(first)}{alternatives}"
 
 
-def undeclared_message(name: str) -> str:
-    return f"`{name}` is not declared; if the host supplies it, {missing_value(name)}"
-
-
 def missing_value(name: str) -> str:
     return f"give it with --set {name}=VALUE, or under [params] in the manifest"
 

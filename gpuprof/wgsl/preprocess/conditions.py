@@ -129,7 +129,7 @@ def _parse(text: str) -> tuple[tree.Expression, tuple[str, ...]]:
     try:
         expression = parse_expression(Source.generated(text))
     except Error as error:
-        raise ValueError(error.diagnostic.message) from None
+        raise ValueError(error.diagnostic.message.replace(_DEFINED, "defined ")) from None
     return expression, tuple(node.text for node in tree.bottom_up(expression) if isinstance(node, tree.Name))
 
 

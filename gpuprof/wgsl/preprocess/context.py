@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -31,6 +31,8 @@ class Context:
     files: Files = field(default_factory=Files)
     # Files that the host joins in front of the source.
     prelude: Sequence[Path] = ()
+    # The functions that a manifest runs, which are kept even if the source imports them and never calls them.
+    wanted: Collection[str] = ()
     texts: dict[str, str] = field(default_factory=dict)
     substitutions: dict[str, None] = field(default_factory=dict)
     spent: int = 0

@@ -102,7 +102,7 @@ class _Linker:
             if owner and imported.name[-1] in owner.module.named:
                 offered.append((owner, imported.name[-1]))
         texts = [value for value in self.context.params.values() if isinstance(value, str)]
-        words = set(re.findall(NAME, " ".join(texts)))
+        words = {*self.context.wanted, *re.findall(NAME, " ".join(texts))}
         # A file that runs nothing itself is there for what it gathers.
         only_gathers = not self.root.module.entry_points
         for unit, name in offered:
