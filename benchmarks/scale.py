@@ -70,7 +70,7 @@ def parsing():
             (path := Path(folder, "k.wgsl")).write_text(text)
             started = time.perf_counter()
             shader = load_shader(path, Context({"A": True, "B": 2}))
-            rewrites.run_passes(rewrites.FOR_WGPU, shader.reflection).module.entry_point("main")
+            shader.rewritten(rewrites.FOR_WGPU)[0].reflection.entry_point("main")
             uniformity_warnings(shader.reflection)
             print(f"parsing {lines:,} lines: {time.perf_counter() - started:.2f} s")
 

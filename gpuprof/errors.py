@@ -72,6 +72,7 @@ class Cause(StrEnum):
     COMPILER_CRASHED = "compiler-crashed"
     DEVICE_LOST = "device-lost"
     WROTE_NOTHING = "wrote-nothing"
+    WROTE_LITTLE = "wrote-little"
 
 
 class Error(Exception):
@@ -100,6 +101,10 @@ class DeviceError(Error):
     """The device failed: there is no adapter, or the worker crashed or missed a deadline."""
 
     exit_code = 3
+
+
+class KernelTimedOut(DeviceError):
+    """The deadline passed while a kernel ran."""
 
 
 class Unsupported(Error):

@@ -15,8 +15,11 @@ from gpuprof.report.adapter import Adapter
 from gpuprof.report.records import Check, Result, Sample, Status
 from gpuprof.report.report import Report
 from gpuprof.wgsl.preprocess.context import Context
+from gpuprof.wgsl.semantics.reflection import Reflection
 from gpuprof.wgsl.shader import load_shader
+from gpuprof.wgsl.source import Source
 from gpuprof.wgsl.syntax.lexer import split, without_comments
+from gpuprof.wgsl.syntax.parser import parse
 
 KERNELS = Path(__file__).parent / "kernels"
 ROOT = Path(__file__).parents[1]
@@ -97,6 +100,11 @@ class Project:
         command = [sys.executable, "-m", "gpuprof", *map(str, arguments)]
         hear = lambda: signal.signal(signal.SIGINT, signal.default_int_handler)  # noqa: E731
         return subprocess.Popen(command, cwd=self.folder, stderr=subprocess.PIPE, text=True, preexec_fn=hear)
+
+
+def reflect(text):
+    """Of plain WGSL, with no preprocessing."""
+    return Reflection(parse(Source.of("k.wgsl", text)))
 
 
 def checked(kernel, **options):

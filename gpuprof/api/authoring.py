@@ -103,11 +103,13 @@ def duplicate_variant(kernel: Kernel, variant: str, name: str) -> tuple[str, dic
         raise Error(f"{taken} already exists; choose another name")
     written: Any = table.get("stages", document.get("stages"))
     relative = [Path(os.path.relpath(copies[stage.source], kernel.path.parent)).as_posix() for stage in stages]
-    table["source"] = relative[0]
-    table["stages"] = [
-        {**item, "source": source} if "source" in item or source != relative[0] else item
-        for item, source in zip(written if isinstance(written, list) else [written], relative, strict=True)
-    ]
+    table["stages"] = [dict(item) for item in (written if isinstance(written, list) else [written])]
+    # A copy or a clear has no source.
+    dispatched = [item for item in table["stages"] if "entry" in item or "each" in item]
+    for item, source in zip(dispatched, relative, strict=True):
+        table["source"] = relative[0]
+        if "source" in item or source != relative[0]:
+            item["source"] = source
     # A lone variant has no table, and would vanish beside one that has.
     lines = [] if "variants" in document else ["", f"[variants.{variant}]"]
     lines += ["", f"[variants.{toml_key(name)}]", *(toml_pair(item, value) for item, value in table.items())]

@@ -35,7 +35,10 @@ WEBGPU_DEFAULTS = {
     "max-storage-buffer-binding-size": 128 * 2**20,
     "max-storage-buffers-per-shader-stage": 8,
     "max-storage-textures-per-shader-stage": 4,
+    "max-texture-array-layers": 256,
+    "max-texture-dimension-1d": 8192,
     "max-texture-dimension-2d": 8192,
+    "max-texture-dimension-3d": 2048,
     "max-uniform-buffer-binding-size": 65_536,
     "max-uniform-buffers-per-shader-stage": 12,
 }

@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 
 from gpuprof.devices.dialect import Dialect
 from gpuprof.devices.interface import Rejected, Remark
@@ -66,7 +65,7 @@ def warnings_among(messages: Sequence[Message], module: int, code: str, encoding
 class Tint(Dialect):
     def target(self, rewriting: bool) -> Target:
         return Target(
-            (partial(rewrites.run_passes, rewrites.FOR_TINT),) if rewriting else (),
+            rewrites.FOR_TINT if rewriting else (),
             knows_coherent=False,
             has_format_tiers=True,
         )

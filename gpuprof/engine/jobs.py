@@ -162,6 +162,7 @@ def reported(session: Session, command: Command, cases: Sequence[Case], work: Ca
         sources=session.texts,
         interrupted=interrupted,
         halted=halted,
+        prelude=tuple(dict.fromkeys(str(file) for case in cases for file in case.configuration.kernel.extra_prelude)),
     ).analysed()
 
 

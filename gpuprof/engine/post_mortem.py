@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+import math
 import os
 import re
 import signal
+from collections.abc import Mapping
 
 from gpuprof.devices.choice import dialect_of
-from gpuprof.errors import Cause, DeviceError, Error, Location
+from gpuprof.errors import Cause, DeviceError, Error, KernelTimedOut, Location
+from gpuprof.kernel.guessed_sizes import SIZE_PARAMS
 from gpuprof.report.adapter import Adapter
+from gpuprof.wgsl.values import Value
 from gpuprof.worker.activities import Activity
 
 _KILLED = -9
@@ -23,7 +27,19 @@ def explain_timeout(activity: Activity, deadline_s: float, log: str, adapter: Ad
     # Only a reset frees a GPU from a kernel that does not end.
     lost = activity.runs_a_kernel and adapter is not None and not adapter.software
     hint = "look for a loop that never ends, or raise --timeout"
-    return DeviceError(f"{message}; {hint}", cause=Cause.DEVICE_LOST if lost else None)
+    kind = KernelTimedOut if activity.runs_a_kernel else DeviceError
+    return kind(f"{message}; {hint}", cause=Cause.DEVICE_LOST if lost else None)
+
+
+def blame_the_guess(error: KernelTimedOut, params: Mapping[str, Value]) -> Error:
+    """For a kernel that had no manifest."""
+    sizes = {name: size for name in SIZE_PARAMS if isinstance(size := params.get(name), int)}
+    text = f"{error.diagnostic.message}. It ran on guessed uniforms and sizes"
+    if sizes:
+        tried = ", ".join(f"{name} = {size}" for name, size in sizes.items())
+        smaller = " ".join(f"--set {name}={math.isqrt(size)}" for name, size in sizes.items())
+        text += f" ({tried}); try {smaller}"
+    return KernelTimedOut(text, cause=error.cause)
 
 
 def explain_crash(activity: Activity, code: int | None, log: str, adapter: Adapter | None) -> Error:

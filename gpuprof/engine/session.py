@@ -11,10 +11,11 @@ from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
 from gpuprof.engine.events import Sampled, Updated
+from gpuprof.engine.post_mortem import blame_the_guess
 from gpuprof.engine.second_opinion import with_second_opinion
 from gpuprof.engine.supervisor import Stopped, Worker
 from gpuprof.engine.thread import Job
-from gpuprof.errors import Cause, Error
+from gpuprof.errors import Cause, Error, KernelTimedOut
 from gpuprof.plan.case import Case
 from gpuprof.report.records import Check, Result, Sample, Settings, Status
 from gpuprof.worker.compiling import failure
@@ -143,6 +144,9 @@ class Session:
         except Error as error:
             if error.cause is Cause.DEVICE_LOST:
                 self._losses.append(time.monotonic())
+            configuration = contender.case.configuration
+            if isinstance(error, KernelTimedOut) and configuration.kernel.guessed:
+                raise blame_the_guess(error, configuration.params) from None
             raise
 
     def _halt_after_losses(self) -> None:

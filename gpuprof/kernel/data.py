@@ -17,7 +17,7 @@ from gpuprof.kernel.datafiles import read_data
 from gpuprof.kernel.model import Copy, DataFile, Fill, Function, Init, Literal
 from gpuprof.kernel.reach import reach
 from gpuprof.kernel.user_python import UserFunction
-from gpuprof.wgsl.semantics.layout import Data, Layout
+from gpuprof.wgsl.semantics.layout import Data
 
 # Older data is dropped past this, so that a sweep over sizes does not keep every size.
 CACHE_BYTES = 2**30
@@ -164,7 +164,7 @@ class Problem:
             value = function({key: offered[key] for key in function.wanted(offered)})
             at = function.at
         elif isinstance(init, DataFile | Literal):
-            value = _stated(init, name, layout)
+            value = _stated(init, name, buffer)
         origin = f"{init.path.name} does" if isinstance(init, DataFile) else "its data does"
         try:
             return arrays.conform(value, layout.shape, layout.dtype)
@@ -176,7 +176,7 @@ class Problem:
         found: dict[str, Data] = {}
         for name in self.outputs:
             if stated := self.buffers[name].spec.expected:
-                value = _stated(stated, name, self.buffers[name].layout)
+                value = _stated(stated, name, self.buffers[name])
                 found[name] = self._conform(name, value, "`expected`", self.buffers[name].spec.at)
         reference = self.configuration.kernel.reference
         wanted = [name for name in self.outputs if name not in found]
@@ -239,7 +239,7 @@ class Problem:
             raise Error(f'{origin} does not suit the output "{name}": {error}', at) from None
 
 
-def _stated(source: Literal | DataFile, name: str, layout: Layout) -> Any:
+def _stated(source: Literal | DataFile, name: str, buffer: BoundBuffer) -> Any:
     if isinstance(source, DataFile):
-        return read_data(source, name, layout)
-    return arrays.filled(source.value, layout) if isinstance(source.value, int | float) else source.value
+        return read_data(source, name, buffer.layout, buffer.texture_format)
+    return arrays.filled(source.value, buffer.layout) if isinstance(source.value, int | float) else source.value

@@ -30,7 +30,7 @@ _WITH_KEY = re.compile(r"(.*\.(?:npz|safetensors)):(.*)", re.IGNORECASE | re.DOT
 _LFS_START = b"version https://git-lfs"
 
 
-def read_data(file: DataFile, name: str, layout: Layout, texture_format: str = "") -> Data:
+def read_data(file: DataFile, name: str, layout: Layout, texture_format: str) -> Data:
     """For the buffer `name`. Only a picture is converted to a texture's format: other files hold raw texels."""
     with _reading(file):
         match file.path.suffix.lower():

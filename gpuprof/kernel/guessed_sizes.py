@@ -48,6 +48,7 @@ ONE = Size()
 N = Size(("n",))
 ROW = Size(("side",))
 EDGE = Size(("edge",))
+SIZE_PARAMS = (N * ROW * EDGE).names
 
 
 class Sizes:

@@ -242,7 +242,8 @@ class Kernel:
 
     def context(self, params: Mapping[str, Value]) -> Context:
         """What its WGSL is read with."""
-        return Context(params, self.include, self.files, self.prelude)
+        functions = {stage.function for variant in self.variants.values() for stage in variant.stages}
+        return Context(params, self.include, self.files, self.prelude, functions)
 
     def sampler(self, name: str) -> SamplerSettings:
         return self.samplers.get(name, SamplerSettings())

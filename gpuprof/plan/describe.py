@@ -7,14 +7,13 @@ from gpuprof.plan import ranges
 from gpuprof.plan.builder import Planned
 from gpuprof.plan.model import ArgsMode, Clear, Command, Copy, Plan, Range, Reset
 from gpuprof.plan.program import Program
-from gpuprof.wgsl.passes.rewrites import MEANINGS
 from gpuprof.wgsl.semantics.reflection import EntryPoint, Variable
 from gpuprof.wgsl.semantics.types import Sampler, Texture, describe_layout
 
 
 def describe_program(program: Program) -> list[str]:
     lines = _section("Substitutions", list(program.context.substitutions))
-    lines += _section("Rewrites", [f"{name}: {MEANINGS[name]}" for name in program.rewrites])
+    lines += _section("Rewrites", [f"{name}: {meaning}" for name, meaning in program.rewrites.items()])
     entries = {}
     bindings: dict[tuple[str, str], list[str]] = {}
     for stage in program.stages:

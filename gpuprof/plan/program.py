@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -13,10 +12,10 @@ from gpuprof.kernel.configuration import HAS_SUBGROUP_MATRIX, Configuration, ada
 from gpuprof.kernel.expressions import Expression
 from gpuprof.kernel.model import Stage, Swap, Transfer
 from gpuprof.report.adapter import Adapter
-from gpuprof.wgsl.passes.rewrites import Rewritten
+from gpuprof.wgsl.passes.rewrites import Pass
 from gpuprof.wgsl.semantics.accesses import Access
 from gpuprof.wgsl.semantics.features import SUBGROUP_MATRIX
-from gpuprof.wgsl.semantics.reflection import EntryPoint, Reflection, Variable
+from gpuprof.wgsl.semantics.reflection import EntryPoint, Variable
 from gpuprof.wgsl.semantics.types import Texture
 from gpuprof.wgsl.shader import Shader, load_shader
 
@@ -29,7 +28,7 @@ MAX_ITEMS = 2**31
 class Target:
     """What a plan must allow for in one compiler."""
 
-    rewrites: tuple[Callable[[Reflection], Rewritten], ...] = ()
+    rewrites: tuple[Pass, ...] = ()
     # Its WGSL has `@coherent`, though an adapter may lack the feature.
     knows_coherent: bool = True
     # It allows storage formats by the standard's tiers, and not by what the GPU can do.
@@ -58,7 +57,8 @@ class Program:
         # As the user wrote them, with params filled in; and as the adapter's compiler needs them.
         self.originals: dict[Path, Shader] = {}
         self.shaders: dict[Path, Shader] = {}
-        self.rewrites: dict[str, None] = {}
+        # The meaning of each that changed something, by its name.
+        self.rewrites: dict[str, str] = {}
 
     def read(self) -> Program:
         self.context.params = self.scope
@@ -67,11 +67,8 @@ class Program:
         for stage in self.configuration.variant.stages:
             if stage.source not in self.originals:
                 shader = self.originals[stage.source] = load_shader(stage.source, self.context, stage.source_at)
-                for rewrite in self.target.rewrites:
-                    done = rewrite(shader.reflection)
-                    shader = shader.with_module(done.module)
-                    self.rewrites |= dict.fromkeys(done.notes)
-                self.shaders[stage.source] = shader
+                self.shaders[stage.source], applied = shader.rewritten(self.target.rewrites)
+                self.rewrites |= {each.name: each.meaning for each in applied}
         return self
 
     def _unmet(self, condition: Expression) -> Unsupported:

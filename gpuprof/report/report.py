@@ -42,6 +42,8 @@ class Report:
     winners: tuple[int, ...] = ()
     # Why gpuprof itself ended the run early, if it did.
     halted: str = ""
+    # The files that were joined in front of the sources, and that no manifest names.
+    prelude: tuple[str, ...] = ()
 
     def __repr__(self) -> str:
         return "\n".join([f"<Report of {len(self.results)} results>", *(f"  {result!r}" for result in self.results)])

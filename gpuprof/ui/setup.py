@@ -166,6 +166,7 @@ class Setup:
         }
         given |= {"no_rewrites": not s.rewrites, "no_runtime_checks": not s.runtime_checks}
         setup.options = self.options | {name: str(value or "") for name, value in given.items()}
+        setup.options["prelude"] = os.pathsep.join(report.prelude)
         setup.strategies = setup.strategies or {DEFAULT_STRATEGY: {}}
         setup.inputs = self.inputs
         return setup

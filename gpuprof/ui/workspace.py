@@ -146,9 +146,7 @@ class Workspace(QObject):
                 documents.set_text(Path(name), text)
         try:
             first = {name: value for result in results[:1] for name, value in result.params.items()}
-            kernel = load_kernel(
-                path, documents.files(), state.setup.paths("include"), first, state.setup.paths("prelude")
-            )
+            kernel = load_kernel(path, documents.files(), state.setup.paths("include"), first, report.prelude)
         except Error as error:
             state.tell(f"The run's text is back, but its kernel does not load: {error}")
             return

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -9,7 +10,7 @@ from pathlib import Path
 from gpuprof.errors import Error, Location
 from gpuprof.wgsl.mistakes import Mistakes
 from gpuprof.wgsl.passes.params import apply_params
-from gpuprof.wgsl.passes.rewrites import normalize
+from gpuprof.wgsl.passes.rewrites import Pass, normalize
 from gpuprof.wgsl.passes.unroll import unroll_loops
 from gpuprof.wgsl.preprocess.context import Context
 from gpuprof.wgsl.preprocess.imports import link
@@ -18,6 +19,7 @@ from gpuprof.wgsl.semantics.features import builtin_values, directive_words, fea
 from gpuprof.wgsl.semantics.reflection import Reflection
 from gpuprof.wgsl.syntax import tree
 from gpuprof.wgsl.syntax.parser import parse
+from gpuprof.wgsl.syntax.rewriting import Rewrite
 
 _F16_FUNCTIONS = ("quantizeToF16", "pack2x16float", "unpack2x16float")
 
@@ -84,8 +86,16 @@ class Shader:
     def access(self, function: str, variable: str) -> Access:
         return self.reflection.accesses.access(self.module.named[function], self.module.named[variable])
 
-    def with_module(self, reflection: Reflection) -> Shader:
-        return self if reflection is self.reflection else Shader(self.path, reflection)
+    def rewritten(self, passes: Sequence[Pass]) -> tuple[Shader, list[Pass]]:
+        """They all work on one tree, as their changes nest. Also returns those that changed something."""
+        rewrite = Rewrite(self.module)
+        applied = []
+        for each in passes:
+            before = len(rewrite)
+            each.add_changes(self.reflection, rewrite)
+            if len(rewrite) > before:
+                applied.append(each)
+        return Shader(self.path, self.reflection.after(rewrite)) if applied else self, applied
 
 
 def load_shader(path: Path, context: Context, wanted_at: Location | None = None) -> Shader:

@@ -7,7 +7,7 @@ from typing import Any, Generic, TypeVar, get_args
 
 import msgspec
 
-from gpuprof.errors import Cause, DeviceError, Error, Location, Unsupported, Untrusted
+from gpuprof.errors import Cause, DeviceError, Diagnostic, Error, Location, Unsupported, Untrusted
 from gpuprof.report.adapter import Adapter, Implementation
 from gpuprof.report.records import Settings
 from gpuprof.version import __version__
@@ -169,14 +169,15 @@ class Failure(_Reply, frozen=True):
     message: str
     location: Location | None
     cause: Cause | None
+    others: tuple[Diagnostic, ...]
 
     @staticmethod
     def of(error: Error) -> Failure:
         kind = next(kind for kind, type_ in _ERRORS.items() if isinstance(error, type_))
-        return Failure(kind, error.diagnostic.message, error.diagnostic.location, error.cause)
+        return Failure(kind, error.diagnostic.message, error.diagnostic.location, error.cause, error.diagnostics[1:])
 
     def as_error(self) -> Error:
-        return _ERRORS[self.kind](self.message, self.location, self.cause)
+        return _ERRORS[self.kind](self.message, self.location, self.cause, self.others)
 
 
 Reply = Hello | Doing | Progressed | Wrote | Answer | Failure

@@ -123,7 +123,7 @@ class Service:
     def _plan(self, result: Result, compiler: Compiler) -> tuple[Result, Runner]:
         planned = compiler.start()
         program = compiler.program
-        warnings = (*compiler.warnings(planned), *planned.warnings)
+        warnings = compiler.warnings(planned)
         runner = PlanRunner(compiler, planned, self._reference(program, compiler.settings), self.progress)
         return replace(result, diagnostics=warnings, rewrites=tuple(program.rewrites), work=runner.planned.work), runner
 

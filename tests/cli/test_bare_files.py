@@ -47,6 +47,7 @@ def test_a_prelude_adds_to_the_manifests_and_is_joined_once(project):
     assert wrong.source_hash != right.source_hash
     with pytest.raises(gpuprof.Error, match="it is an input of this run"):
         command_line("check", manifest, "--prelude", tens, "--csv", tens)
+    assert gpuprof.check(manifest, prelude=[tens, ones]).prelude == (str(tens),)
     with pytest.raises(gpuprof.Error, match=r"the prelude .*missing.wgsl does not exist"):
         gpuprof.check(manifest, prelude="missing.wgsl")
 

@@ -77,6 +77,12 @@ def test_nor_does_it_resume_if_a_data_file_has_changed(project, init):
     assert recalled(kernel, **options) == 0
 
 
+def test_nor_under_another_prelude(project):
+    kernel = searchable(project, '{ A = [1], B = "1..12+1" }')
+    interrupt(kernel, prelude=project.write("one.wgsl", "const C = 1;"))
+    assert recalled(kernel, prelude=project.write("two.wgsl", "const C = 2;")) == 0
+
+
 def test_each_adapter_has_its_own_finalists_and_winner(project):
     kernel = searchable(project, "{ A = [1], B = [1, 2] }")
     report = gpuprof.tune(kernel, adapter="0", browser=True, **QUICK)

@@ -190,7 +190,7 @@ INVERT = """
 }"""
 
 
-@pytest.mark.parametrize("texture_format", ["rgba8unorm", "rgba16float", "rgba32float"])
+@pytest.mark.parametrize("texture_format", ["rgba8unorm", "bgra8unorm", "rgba8snorm", "rgba16float"])
 def test_a_shader_sees_the_same_picture_in_each_format(project, texture_format):
     pixels = np.arange(18).reshape(3, 6) * 15
     picture(project, pixels.tolist(), name="in.png", **COLOUR)

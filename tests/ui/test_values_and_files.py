@@ -54,7 +54,8 @@ def test_a_picked_prelude_and_tensor_run_a_sweep_of_pairs(user, project):
 
 def test_restoring_a_run_brings_back_its_pairs_and_its_texts():
     cases = [{"m": m, "k": k, "tile": "8, 8, 1", "op": op} for m, k in ((1, 2), (3, 4)) for op in ("", "abs")]
-    report = report_of(*(made_up("v", [1, 1, 1], params=params) for params in cases))
+    report = report_of(*(made_up("v", [1, 1, 1], params=params) for params in cases), prelude=("a.wgsl",))
+    assert Setup().restored(report, ["v"]).paths("prelude") == ["a.wgsl"]
     assert Setup().restored(report, ["v"]).params == {"m,k": "(1,2),(3,4)", "tile": '"8, 8, 1"', "op": '"",abs'}
 
 

@@ -90,7 +90,9 @@ def test_workgroup_memory_of_every_kind_is_zeroed(project, adapter):
 def test_memory_that_is_plainly_written_first_is_left_alone(project):
     racing = (KERNELS / "missing_barrier.wgsl").read_text()
     mended = racing.replace("    y[i] =", "    workgroupBarrier();\n    y[i] =")
-    notes = [rewrites.run_passes(rewrites.FOR_WGPU, project.shader(text).reflection).notes for text in (mended, racing)]
+    notes = [
+        tuple(each.name for each in project.shader(text).rewritten(rewrites.FOR_WGPU)[1]) for text in (mended, racing)
+    ]
     assert notes == [(), ("zero-workgroup-memory",)]
 
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import partial
 
 from gpuprof.devices.dialect import Dialect
 from gpuprof.devices.interface import Remark
@@ -21,7 +20,7 @@ class Naga(Dialect):
     bounds_every_loop = True
 
     def target(self, rewriting: bool) -> Target:
-        return Target((partial(rewrites.run_passes, rewrites.FOR_WGPU if rewriting else rewrites.ALWAYS_FOR_WGPU),))
+        return Target(rewrites.FOR_WGPU if rewriting else rewrites.ALWAYS_FOR_WGPU)
 
     def read(self, remark: Remark, source: Source, fallback: Location) -> Diagnostic:
         return compiler_error(remark.text, source, fallback)

@@ -54,6 +54,7 @@ class Journal:
             inputs,
             adapters,
             *map(identity, cases),
+            *(f"--prelude {file}" for file in self.kernel.extra_prelude),
         )
         self.path = data_folder() / "searches" / f"{text_key(repr(about))}.jsonl"
         self.entries: dict[str, _Entry] = {}

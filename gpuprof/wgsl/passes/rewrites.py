@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import NamedTuple
 
 from gpuprof.wgsl.passes.zeroing import zero_loop_variables, zero_workgroup_memory
@@ -21,23 +21,6 @@ class Pass(NamedTuple):
     name: str
     meaning: str
     add_changes: Callable[[Reflection, Rewrite], None]
-
-
-class Rewritten(NamedTuple):
-    module: Reflection
-    notes: tuple[str, ...]
-
-
-def run_passes(passes: Iterable[Pass], reflection: Reflection) -> Rewritten:
-    """All on one tree, as their changes nest. Also names those that changed something."""
-    rewrite = Rewrite(reflection.module)
-    applied = []
-    for each in passes:
-        before = len(rewrite)
-        each.add_changes(reflection, rewrite)
-        if len(rewrite) > before:
-            applied.append(each.name)
-    return Rewritten(reflection.after(rewrite), tuple(applied))
 
 
 def normalize(module: tree.Module) -> Rewrite:
@@ -128,4 +111,3 @@ FOR_WGPU = (
     ),
 )
 FOR_TINT = (Pass("enable-subgroups", "adds `enable subgroups;`, which Dawn and browsers need", _enable_subgroups),)
-MEANINGS = {each.name: each.meaning for each in (*FOR_WGPU, *FOR_TINT)}

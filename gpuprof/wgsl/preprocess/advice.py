@@ -56,10 +56,6 @@ def flags_that_declare(name: str, context: Context) -> str | None:
     return f"it is declared if you give {_options(first)}{alternatives}"
 
 
-def missing_value(name: str) -> str:
-    return f"give it with --set {name}=VALUE, or under [params] in the manifest"
-
-
 def _solutions(name: str, context: Context) -> list[Settings]:
     guards = (guard for skipped in context.skipped for guard in skipped.guards_of(name))
     return [settings for guard in islice(guards, MAX_BRANCHES_TRIED) for settings in guard.solutions()]

@@ -11,13 +11,13 @@ from functools import lru_cache
 from typing import Any
 
 from gpuprof.errors import Error
+from gpuprof.wgsl.semantics.predeclared import TYPE_NAMES
 from gpuprof.wgsl.source import Source
 from gpuprof.wgsl.syntax import tree
 from gpuprof.wgsl.syntax.expressions import parse_expression
 from gpuprof.wgsl.syntax.lexer import NAME
 from gpuprof.wgsl.syntax.printer import printed
 from gpuprof.wgsl.values import Value
-from gpuprof.wgsl.words import TYPES
 
 MAX_INTEGER = 2**64
 
@@ -116,7 +116,7 @@ class Condition:
             return changes[name] is not False
         value = changes.get(name, self.values[node.text])
         if value is None:
-            return name if name in TYPES else _Unset(name)
+            return name if name in TYPE_NAMES else _Unset(name)
         return _read(value) if isinstance(value, str) else value
 
 
@@ -169,7 +169,7 @@ def _apply(node: tree.Expression, operands: list[_Result]) -> _Result:
         case tree.Binary(operator="==" | "!=") if any(isinstance(operand, str) for operand in operands):
             left, right = operands
             words = [left, right.name if isinstance(right, _Unset) else right]
-            if isinstance(left, _Unset) and right not in TYPES:
+            if isinstance(left, _Unset) and right not in TYPE_NAMES:
                 words[0] = left.name
             return _undecided(words) or bool(_BINARY[node.operator](*words))
         case tree.Unary() if node.operator in _UNARY:

@@ -18,11 +18,12 @@ from gpuprof.wgsl.preprocess.macros import Macros
 from gpuprof.wgsl.preprocess.missing import Missing
 from gpuprof.wgsl.preprocess.packages import ModuleFile, Packages
 from gpuprof.wgsl.preprocess.units import Target, Unit, read_unit
+from gpuprof.wgsl.semantics.expressions import BUILTIN_FUNCTIONS
+from gpuprof.wgsl.semantics.predeclared import TYPE_NAMES
 from gpuprof.wgsl.source import Source
 from gpuprof.wgsl.syntax import tree
 from gpuprof.wgsl.syntax.lexer import NAME, without_comments
 from gpuprof.wgsl.values import spell
-from gpuprof.wgsl.words import FUNCTIONS, TYPES
 
 # How many modules in a row may pass on an item that they import.
 MAX_REEXPORTS = 32
@@ -203,7 +204,7 @@ class _Linker:
 
     def _in_whole_modules(self, unit: Unit, word: str) -> Target | None:
         """Early naga_oil pasted a module in, and so made all its names visible to the others."""
-        if word in FUNCTIONS or word in TYPES:
+        if word in BUILTIN_FUNCTIONS or word in TYPE_NAMES:
             return None
         for importer in (unit, self.root):
             for module in (importer, *self._whole_modules(importer)):

@@ -5,9 +5,10 @@ from __future__ import annotations
 import re
 
 from gpuprof.wgsl.preprocess.units import Unit
+from gpuprof.wgsl.semantics.expressions import BUILTIN_FUNCTIONS
+from gpuprof.wgsl.semantics.predeclared import TYPE_NAMES
 from gpuprof.wgsl.source import Edit, Source
 from gpuprof.wgsl.syntax import tree
-from gpuprof.wgsl.words import FUNCTIONS, TYPES
 
 _NewNames = dict[tuple[Unit, str], str]
 
@@ -47,7 +48,7 @@ def _choose_names(units: list[Unit]) -> _NewNames:
         if not isinstance(target, str) and target[1] != use.text and target[1] in unit.names.local_words
     }
     free = {use.text for unit in units for item in unit.kept for use in unit.names.free[item] if use not in unit.uses}
-    builtins = free & (FUNCTIONS | TYPES)
+    builtins = free & (BUILTIN_FUNCTIONS | TYPE_NAMES)
     every_word = free.union(*(unit.names.local_words | unit.module.named.keys() for unit in units))
     names: _NewNames = {}
     taken: set[str] = set()

@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 
 from gpuprof.errors import Diagnostic, Error, Location
-from gpuprof.wgsl.preprocess.advice import missing_value
 from gpuprof.wgsl.preprocess.conditions import Condition
+from gpuprof.wgsl.values import missing_value
 
 _MARKER = "gpuprof_missing_"
 

@@ -43,6 +43,7 @@ class _Scope(NamedTuple):
     name: str
     callers: frozenset[str]
     uniform_inputs: frozenset[str]
+    # Subgroup functions whose result is as uniform as their arguments.
     uniform_results: frozenset[str]
     # The `diagnostic` that turns it off.
     rule: str
@@ -406,8 +407,10 @@ class _Function:
             self.needs.append((_Need(node, of_argument=False), control))
             if (position := _UNIFORM_ARGUMENT.get(name, len(values))) < len(values):
                 self.needs.append((_Need(node, of_argument=True), values[position]))
-        if name == "workgroupUniformLoad" or name in self.scope.uniform_results:
+        if name == "workgroupUniformLoad":
             return control
+        if name in self.scope.uniform_results:
+            return Dependence(values)
         varies = name in SUBGROUP_FUNCTIONS or name in DERIVATIVES or name.startswith("atomic")
         return (
             self.varying if varies or (name == "textureLoad" and self._is_written_texture(node)) else Dependence(values)

@@ -316,7 +316,7 @@ class _Reader:
         ids = among(both, Id)
         if among(both, WorkgroupCount):
             self.usage.folded_axes |= {id_.axis for id_ in ids if id_.axis}
-            return both
+            return both - {WorkgroupCount()} if ids else both
         uniforms = among(NOTHING.union(*(side for side in (left, right) if not _varies(side))), Uniform)
         if not _varies(both) and len(uniforms) > 1:
             self.usage.products.add(frozenset(uniforms))

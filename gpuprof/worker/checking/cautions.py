@@ -15,10 +15,9 @@ from gpuprof.worker.runners import Runner
 def cautions(runner: Runner, check: Check, pattern: str | None) -> Iterator[Diagnostic]:
     problem = runner.problem
     manifest = Location(str(problem.configuration.kernel.path))
-    if check.cause is Cause.WROTE_NOTHING:
-        yield Diagnostic(
-            f"{check.message}, so its times mean little; check its uniforms and sizes", manifest, "warning"
-        )
+    if check.cause in (Cause.WROTE_NOTHING, Cause.WROTE_LITTLE):
+        text = f"{check.message}, so its times mean little; check its uniforms and sizes"
+        yield Diagnostic(text, manifest, "warning")
     if pattern and not problem.pattern:
         yield Diagnostic(pattern_remark(runner, pattern), manifest, "warning")
 

@@ -25,6 +25,8 @@ from gpuprof.worker.runners import Runner
 # More elements than this that owe their pass to atol alone are no longer the few that happen to lie near zero.
 UNLIKE_SHARE = 0.1
 SLIGHT_ERROR = 1e-3
+# A kernel that changes less of its outputs has most likely returned early.
+LITTLE_SHARE = 0.01
 
 
 def judge(runner: Runner, settings: Settings, announce: Announce) -> tuple[Check, dict[str, Data]]:
@@ -182,17 +184,25 @@ def _weaknesses(compared: Sequence[Compared]) -> Iterator[str]:
 
 
 def _unchecked(runner: Runner, outputs: Mapping[str, Data]) -> Check:
-    remarks = []
-    wrote = False
+    unwritten = []
+    unchanged = []
+    changed = total = 0
     for name, got in outputs.items():
         origin = runner.origin(name)
         if origin in runner.poisoned:
             left, size = count_poison(got)
+            count = size - left
             if left:
-                remarks.append(f"{left:,} of {size:,} elements of {name} were never written")
-            wrote |= left < size
+                unwritten.append(f"{left:,} of {size:,} elements of {name} were never written")
         else:
-            wrote |= differences(got, runner.starting_data(origin)) > 0
-    if not wrote and (outputs or runner.problem.configuration.kernel.guessed):
+            size = sum(field(got, path).size for path in field_paths(got.dtype))
+            count = differences(got, runner.starting_data(origin))
+            if count < LITTLE_SHARE * size:
+                unchanged.append(f"only {count:,} of {size:,} elements of {name} changed")
+        changed += count
+        total += size
+    if not changed and (outputs or runner.problem.configuration.kernel.guessed):
         return Check(Status.UNCHECKED, "the kernel wrote nothing", cause=Cause.WROTE_NOTHING)
-    return Check(Status.UNCHECKED, _joined(*remarks))
+    if changed < LITTLE_SHARE * total:
+        return Check(Status.UNCHECKED, _joined(*unwritten, *unchanged), cause=Cause.WROTE_LITTLE)
+    return Check(Status.UNCHECKED, _joined(*unwritten))
