@@ -70,7 +70,9 @@ def parsing():
             (path := Path(folder, "k.wgsl")).write_text(text)
             started = time.perf_counter()
             shader = load_shader(path, Context({"A": True, "B": 2}))
-            shader.rewritten(rewrites.FOR_WGPU)[0].reflection.entry_point("main")
+            shader.changes_by(rewrites.FOR_WGPU)[0].source()
+            shader.reflection.entry_point("main")
+            shader.reflection.typer.type_all()
             uniformity_warnings(shader.reflection)
             print(f"parsing {lines:,} lines: {time.perf_counter() - started:.2f} s")
 

@@ -80,6 +80,23 @@ def diagnostic(window, number):
     return wait(lambda: any(f"`b{number}`" in p.message for p in window.editor.current_view().problems))[0]
 
 
+def long_file(window, folder):
+    """A bare file, so that each edit is also guessed at. It is a chain of 1,000 functions, a line for each."""
+    functions = [f"fn f{n + 1}(x: f32) -> f32 {{ return f{n}(x) * 0.5 + {n}.0; }}" for n in range(1000)]
+    lines = [
+        "const a = 0;",
+        "@group(0) @binding(0) var<storage, read_write> y: array<f32>;",
+        "fn f0(x: f32) -> f32 { return x; }",
+    ]
+    lines += [*functions, "@compute @workgroup_size(1) fn main() { y[0] = f1000(y[0]); }"]
+    (path := Path(folder, "long.wgsl")).write_text("\n".join(lines))
+    window.workspace.open(path)
+    wait(lambda: window.state.compiled and window.state.kernel.path == path)
+    times = [diagnostic(window, number) for number in range(10)]
+    window.workspace.save()
+    return times
+
+
 def verdict(window, number):
     edit(window, f"const a = {number};")
     state = window.state
@@ -130,6 +147,7 @@ def main(folder):
     os.environ["GPUPROF_HOME"] = folder
     report("Window up", [start_up() for _ in range(5)], 2)
     application, window = QApplication([]), create_window()
+    report("Last key to diagnostic, in 1,000 lines", long_file(window, folder), 0.5)
     window.workspace.create(authoring.TEMPLATES / "elementwise" / "kernel.toml", Path(folder, "kernel"))
     window.state.setup.params["n"] = "16384"
     wait(lambda: window.state.compiled)

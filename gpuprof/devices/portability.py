@@ -14,7 +14,6 @@ from gpuprof.wgsl.semantics.reflection import Reflection
 from gpuprof.wgsl.semantics.types import round_up
 from gpuprof.wgsl.semantics.uniformity import uniformity_warnings
 from gpuprof.wgsl.syntax import tree
-from gpuprof.wgsl.syntax.parser import parse
 
 # What a page gets unless it asks for more.
 WEBGPU_DEFAULTS = {
@@ -75,12 +74,12 @@ def portability_warnings(program: Program, planned: Planned) -> list[Diagnostic]
 
 def barrier_warnings(program: Program) -> Iterator[Diagnostic]:
     """For when no compiler that enforces uniformity has seen the kernel."""
-    for shader in program.originals.values():
+    for shader in program.shaders.values():
         yield from uniformity_warnings(shader.reflection)
 
 
 def _of_sources(program: Program) -> Iterator[tuple[str, Location]]:
-    for shader in program.originals.values():
+    for shader in program.shaders.values():
         module = shader.module
         uses = _uses(shader.reflection)
         for feature, node in uses.items():
@@ -94,14 +93,11 @@ def _of_sources(program: Program) -> Iterator[tuple[str, Location]]:
 
 def _of_strategy(program: Program, planned: Planned) -> Iterator[tuple[str, Location]]:
     """What generated code needs, and the user's own does not. It is shown at the entry point."""
-    for index, (path, shader) in enumerate(program.shaders.items()):
-        if planned.plan.modules[index] == shader.module.source.text:
-            continue
-        own = program.originals[path].features
+    for index, shader in enumerate(program.shaders.values()):
         pipelines = zip(planned.plan.pipelines, planned.entries, strict=True)
         entry = next((entry for pipeline, entry in pipelines if pipeline.module == index), None)
-        for feature in feature_uses(Reflection(parse(planned.sources[index]))):
-            if entry and feature not in own and feature not in _ESTABLISHED:
+        for feature in sorted(planned.added_features[index]):
+            if entry and feature not in shader.features:
                 subject = "args=immediate" if feature == "immediates" else "the code that gpuprof adds here"
                 yield f"{subject} needs {_describe(feature)}", entry.location
 

@@ -71,6 +71,8 @@ class Planned:
     # The stages whose probe has yet to run.
     unprobed: tuple[str, ...]
     warnings: tuple[Diagnostic, ...]
+    # For each module, the optional features that the strategy's own code needs.
+    added_features: tuple[set[str], ...]
 
 
 class Builder:
@@ -80,7 +82,7 @@ class Builder:
         self.adapter = program.adapter
         self.steps = min(program.steps, learned.steps or program.steps)
         self.drafts: dict[Path, ModuleDraft] = {
-            path: ModuleDraft(i, s) for i, (path, s) in enumerate(program.shaders.items())
+            path: ModuleDraft(i, s, program.changes[path]) for i, (path, s) in enumerate(program.shaders.items())
         }
         self.args: dict[str, Args] = {}
         self.notes: list[str] = []
@@ -92,7 +94,7 @@ class Builder:
         self._commands: list[Command] = []
         self._warnings: list[Diagnostic] = []
         self._shapes: list[StageShape] = []
-        for shader in program.originals.values():
+        for shader in program.shaders.values():
             limits.require_features(shader, self.adapter)
         self.buffers = {name: buffer for name, buffer in program.bindings.buffers.items() if buffer.on_device}
 
@@ -165,8 +167,11 @@ class Builder:
         for excess in limits.excesses(plan, self._entries, self.adapter.limits):
             raise Unsupported(f"{excess.what}, over this adapter's limit of {excess.limit:,}{excess.hint}", excess.at)
         notes = tuple(dict.fromkeys(self.notes))
+        features = tuple(draft.features for draft in self.drafts.values())
         warnings = tuple(dict.fromkeys(self._warnings))
-        return Planned(plan, sources, tuple(self._entries), self._work(plan), notes, tuple(self.unprobed), warnings)
+        return Planned(
+            plan, sources, tuple(self._entries), self._work(plan), notes, tuple(self.unprobed), warnings, features
+        )
 
     def _work(self, plan: Plan) -> Work:
         moved_bytes, flops = self.program.configuration.kernel.amounts(self.program.scope)

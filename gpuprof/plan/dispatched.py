@@ -157,6 +157,7 @@ def _declare_block(draft: ModuleDraft, block: str, struct: Struct, parts: Sequen
             draft.add(f"var<private> {part.name}: {part.type};")
     fields = ", ".join(f"{part.name}: {part.type}" for part in parts)
     draft.add(f"struct {struct} {{ {fields} }}\nvar<immediate> {block}: {struct};")
+    draft.features.add("immediates")
     copies = " ".join(f"{part.name} = {block}.{part.name};" for part in parts)
     draft.add(f"fn {block}_copy() {{ {copies} }}")
 

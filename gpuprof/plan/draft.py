@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from gpuprof.plan.model import Binding, BindingKind
+from gpuprof.wgsl.semantics.features import COHERENT
 from gpuprof.wgsl.semantics.reflection import EntryPoint
 from gpuprof.wgsl.shader import Shader
 from gpuprof.wgsl.source import Source
@@ -16,9 +17,12 @@ PORTABLE_GROUPS = 4
 class ModuleDraft:
     """Stages that share an entry point may each ask for one change, and it is made once."""
 
-    def __init__(self, index: int, shader: Shader) -> None:
+    def __init__(self, index: int, shader: Shader, changes: Rewrite) -> None:
         self.index = index
         self.shader = shader
+        self._changes = changes
+        # The optional features that the added code needs.
+        self.features: set[str] = set()
         self._additions: dict[str, None] = {}
         self._slots: dict[str, tuple[int, int]] = {}
         # For each generated entry point: its head, and its body.
@@ -52,6 +56,7 @@ class ModuleDraft:
 
     def make_coherent(self, variable: str) -> None:
         self._coherent.add(variable)
+        self.features.add(COHERENT)
 
     def declare(self, name: str, space: str, type_: str) -> Binding:
         """Add a buffer. A group of its own is cheapest to rebind at each step."""
@@ -69,6 +74,7 @@ class ModuleDraft:
         rewrite = Rewrite(self.shader.module)
         self._change_variables(rewrite)
         self._change_entry_points(rewrite)
+        rewrite.extend(self._changes)
         for code in (*self._additions, *map(self._generated_entry, self._entries)):
             rewrite.append(code)
         return rewrite.source()

@@ -18,6 +18,7 @@ from gpuprof.wgsl.semantics.features import SUBGROUP_MATRIX
 from gpuprof.wgsl.semantics.reflection import EntryPoint, Variable
 from gpuprof.wgsl.semantics.types import Texture
 from gpuprof.wgsl.shader import Shader, load_shader
+from gpuprof.wgsl.syntax.rewriting import Rewrite
 
 MAX_STEPS = 2**24
 # Generated entry points count items in a u32, with room to step past the end.
@@ -54,9 +55,9 @@ class Program:
         self.adapter = adapter
         self.target = target
         self.context = configuration.kernel.context({})
-        # As the user wrote them, with params filled in; and as the adapter's compiler needs them.
-        self.originals: dict[Path, Shader] = {}
+        # As the user wrote them, with params filled in; and the changes that the adapter's compiler needs.
         self.shaders: dict[Path, Shader] = {}
+        self.changes: dict[Path, Rewrite] = {}
         # The meaning of each that changed something, by its name.
         self.rewrites: dict[str, str] = {}
 
@@ -65,9 +66,9 @@ class Program:
         if condition := self.configuration.unmet(self.adapter):
             raise self._unmet(condition)
         for stage in self.configuration.variant.stages:
-            if stage.source not in self.originals:
-                shader = self.originals[stage.source] = load_shader(stage.source, self.context, stage.source_at)
-                self.shaders[stage.source], applied = shader.rewritten(self.target.rewrites)
+            if stage.source not in self.shaders:
+                shader = self.shaders[stage.source] = load_shader(stage.source, self.context, stage.source_at)
+                self.changes[stage.source], applied = shader.changes_by(self.target.rewrites)
                 self.rewrites |= {each.name: each.meaning for each in applied}
         return self
 
@@ -140,11 +141,11 @@ class Program:
 
     @cached_property
     def uses_f16(self) -> bool:
-        return any(shader.uses_f16 for shader in self.originals.values())
+        return any(shader.uses_f16 for shader in self.shaders.values())
 
     @cached_property
     def uses_matrices(self) -> bool:
-        return any(SUBGROUP_MATRIX in shader.features for shader in self.originals.values())
+        return any(SUBGROUP_MATRIX in shader.features for shader in self.shaders.values())
 
     @cached_property
     def has_loops(self) -> bool:
@@ -172,7 +173,7 @@ class Program:
         return [(stage, v) for stage in self.stages for v in stage.entry.variables if stage.buffer_name(v) == buffer]
 
     def _access(self, stage: ProgramStage, variable: Variable) -> Access:
-        return self.originals[stage.stage.source].access(stage.stage.function, variable.name)
+        return self.shaders[stage.stage.source].access(stage.stage.function, variable.name)
 
     def latest(self, output: str) -> str:
         """The buffer that holds an output once a step has ended. For one of a pair, that is after they have swapped."""

@@ -20,7 +20,7 @@ from gpuprof.errors import Diagnostic, Error
 from gpuprof.ui.mailbox import Mailbox, describe_error
 from gpuprof.ui.state import State
 
-DELAY_MS = 300
+DELAY_MS = 150
 # A stale compile is left to finish, which is quicker than replacing its worker, unless it has run this long.
 PATIENCE_S = 2.0
 

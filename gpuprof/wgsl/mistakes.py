@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import difflib
 from collections.abc import Iterable
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import islice
 
 from gpuprof.errors import Diagnostic, Location
@@ -39,6 +39,7 @@ class Mistakes:
         self.module = reflection.module
         self.names = reflection.names
         self.context = context
+        self._roles_in = cache(_roles)
 
     def with_compilers(self, found: Diagnostic) -> list[Diagnostic]:
         """The compiler's comes first. For a name that is not declared, it gives way to one that has advice."""
@@ -80,7 +81,8 @@ class Mistakes:
 
     def _advice(self, uses: list[tree.Name], owner: tree.Item, at: Location) -> str:
         name = uses[0].text
-        role = max((self._roles.get(use, Role.VALUE) for use in uses), key=lambda role: role.value)
+        roles = self._roles_in(owner)
+        role = max((roles.get(use, Role.VALUE) for use in uses), key=lambda role: role.value)
         if known := how_to_declare(name, role, self.context):
             return f"; {known}"
         locals_ = {node.name: node for node in tree.walk(owner) if isinstance(node, tree.Variable | tree.Member)}
@@ -108,27 +110,27 @@ class Mistakes:
             return [*types, *BUILTIN_FUNCTIONS, *(function.name for function in self.module.functions)]
         return [*locals_, *(variable.name for variable in self.module.variables), "true", "false"]
 
-    @cached_property
-    def _roles(self) -> dict[tree.Node, Role]:
-        """Of the names that are not plain values."""
-        roles: dict[tree.Node, Role] = {}
-        for node in (node for item in self.module.items for node in tree.walk(item)):
-            match node:
-                case tree.Call():
-                    roles[node.callee] = Role.CALLED
-                case tree.Field(base=part) | tree.Index(base=part) | tree.Unary(operator="&" | "*", operand=part):
-                    roles[part] = Role.OBJECT
-                case tree.Assignment(target=tree.Name() as part) | tree.Increment(target=part):
-                    roles[part] = Role.OBJECT
-                case tree.Variable(type=tree.Name() as part) | tree.Member(type=part) | tree.Alias(type=part):
-                    roles[part] = Role.TYPE
-                case tree.Function(result=tree.Name() as part):
-                    roles[part] = Role.TYPE
-                case tree.Name():
-                    for position, part in enumerate(node.template):
-                        if not takes_count(node.text, position) and not takes_word(node.text, position):
-                            roles[part] = Role.TYPE
-        return roles
+
+def _roles(item: tree.Item) -> dict[tree.Node, Role]:
+    """Of the names that are not plain values."""
+    roles: dict[tree.Node, Role] = {}
+    for node in tree.walk(item):
+        match node:
+            case tree.Call():
+                roles[node.callee] = Role.CALLED
+            case tree.Field(base=part) | tree.Index(base=part) | tree.Unary(operator="&" | "*", operand=part):
+                roles[part] = Role.OBJECT
+            case tree.Assignment(target=tree.Name() as part) | tree.Increment(target=part):
+                roles[part] = Role.OBJECT
+            case tree.Variable(type=tree.Name() as part) | tree.Member(type=part) | tree.Alias(type=part):
+                roles[part] = Role.TYPE
+            case tree.Function(result=tree.Name() as part):
+                roles[part] = Role.TYPE
+            case tree.Name():
+                for position, part in enumerate(node.template):
+                    if not takes_count(node.text, position) and not takes_word(node.text, position):
+                        roles[part] = Role.TYPE
+    return roles
 
 
 def _nearest(name: str, candidates: list[str]) -> str | None:

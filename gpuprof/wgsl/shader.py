@@ -86,7 +86,7 @@ class Shader:
     def access(self, function: str, variable: str) -> Access:
         return self.reflection.accesses.access(self.module.named[function], self.module.named[variable])
 
-    def rewritten(self, passes: Sequence[Pass]) -> tuple[Shader, list[Pass]]:
+    def changes_by(self, passes: Sequence[Pass]) -> tuple[Rewrite, list[Pass]]:
         """They all work on one tree, as their changes nest. Also returns those that changed something."""
         rewrite = Rewrite(self.module)
         applied = []
@@ -95,7 +95,7 @@ class Shader:
             each.add_changes(self.reflection, rewrite)
             if len(rewrite) > before:
                 applied.append(each)
-        return Shader(self.path, self.reflection.after(rewrite)) if applied else self, applied
+        return rewrite, applied
 
 
 def load_shader(path: Path, context: Context, wanted_at: Location | None = None) -> Shader:

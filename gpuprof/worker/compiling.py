@@ -67,10 +67,9 @@ class Compiler:
             raise
         except Error:
             # A slip of syntax can look like a missing entry point or buffer. The compiler has the first word.
-            shaders = self.program.shaders.values()
-            for shader in self.program.originals.values():
+            for shader in self.program.shaders.values():
                 limits.require_features(shader, self.device.adapter)
-            sources = tuple(shader.module.source for shader in shaders)
+            sources = tuple(changes.source() for changes in self.program.changes.values())
             self._compile(Plan(tuple(source.text for source in sources), (), (), (), (), 1, Schedule()), sources, ())
             raise
         return self.compile(planned)
@@ -93,7 +92,7 @@ class Compiler:
         try:
             remarks = self.device.compile(plan, self.checks)
         except Rejected as rejected:
-            mistakes = Mistakes(self.program.originals[paths[rejected.remark.module]].reflection, self.program.context)
+            mistakes = Mistakes(self.program.shaders[paths[rejected.remark.module]].reflection, self.program.context)
             first, *others = mistakes.with_compilers(read(rejected.remark))
             raise Error(first.message, first.location, Cause.COMPILER_REFUSED, others) from None
         self._warnings = [replace(read(remark), severity="warning") for remark in remarks]
@@ -107,7 +106,7 @@ class Compiler:
         try:
             planned = self.start()
         except Error as error:
-            generated = "\n".join(shader.module.source.text for shader in self.program.shaders.values())
+            generated = "\n".join(changes.source().text for changes in self.program.changes.values())
             refusals = self._refusals() if isinstance(error, Unsupported) and self.program.shaders else {}
             return Compiled(*failure(error), generated, "", self.program.context.texts, refusals)
         lines = [*describe.describe_program(self.program), *describe.describe_plan(planned)]

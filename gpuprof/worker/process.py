@@ -119,8 +119,8 @@ def _perform(service: Service, call: messages.AnyCall) -> object:
 def _answer(service: Service, channel: _Channel, frame: Frame) -> None:
     try:
         call = frame.decode(messages.AnyCall)
-        # A collection in mid-sample would be counted as the kernel's time.
-        if isinstance(call, messages.FindPace | messages.TakeSamples):
+        # A collection in mid-sample would be counted as the kernel's time. While a tree is built, they double the wait.
+        if isinstance(call, messages.FindPace | messages.TakeSamples | messages.Compile):
             gc.disable()
         channel.reply(messages.Answer(_perform(service, call)))
     except BaseException as error:  # Whatever it is, the engine must hear of it.

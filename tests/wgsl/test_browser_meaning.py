@@ -91,7 +91,7 @@ def test_memory_that_is_plainly_written_first_is_left_alone(project):
     racing = (KERNELS / "missing_barrier.wgsl").read_text()
     mended = racing.replace("    y[i] =", "    workgroupBarrier();\n    y[i] =")
     notes = [
-        tuple(each.name for each in project.shader(text).rewritten(rewrites.FOR_WGPU)[1]) for text in (mended, racing)
+        tuple(each.name for each in project.shader(text).changes_by(rewrites.FOR_WGPU)[1]) for text in (mended, racing)
     ]
     assert notes == [(), ("zero-workgroup-memory",)]
 

@@ -150,7 +150,7 @@ def test_damaged_source_is_read_or_refused_with_a_place(project, text, data):
         shader = project.shader(" ".join(words))
         names = list(shader.module.entry_points)
         assert all(warning.location.line for warning in uniformity_warnings(shader.reflection))
-        rewritten = shader.rewritten(rewrites.FOR_WGPU)[0]
+        rewritten = shader.changes_by(rewrites.FOR_WGPU)[0].apply()
         assert list(rewritten.entry_points) == names
         assert gpuprof.load(project.folder / "k.wgsl").guessed
     except Error as error:

@@ -123,10 +123,10 @@ def analyse(text):
     printed(reflection.module)
     Mistakes(reflection, Context({})).with_compilers(Diagnostic("refused", Location("k.wgsl", 1, 1)))
     uniformity_warnings(reflection)
-    rewritten = Shader(Path(), reflection).rewritten(rewrites.FOR_WGPU)[0].reflection
+    Shader(Path(), reflection).changes_by(rewrites.FOR_WGPU)[0].apply()
     for name, entry in reflection.module.entry_points.items():
         usage_of(reflection, name)
-        for variable in rewritten.entry_point(name).variables:
+        for variable in reflection.entry_point(name).variables:
             reflection.accesses.access(entry, reflection.module.named[variable.name])
 
 

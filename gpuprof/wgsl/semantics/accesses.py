@@ -1,4 +1,4 @@
-"""Whether code reads a variable, and whether it writes it. `read_write` alone says neither."""
+"""Whether code reads a buffer or a texture, and whether it writes it. `read_write` alone says neither."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from gpuprof.wgsl.semantics.typer import Typer
-from gpuprof.wgsl.semantics.types import AnyType, Array, Pointer, Sampler, Struct, Texture, Vector
+from gpuprof.wgsl.semantics.types import AnyType, Array, Pointer, Sampler, Struct, Texture, Type, Vector
 from gpuprof.wgsl.syntax import tree
 
 # The members and components on the way to a part of a variable. Indices are left out.
@@ -57,13 +57,21 @@ class Accesses:
     def sampled_with(self, function: tree.Declaration, sampler: tree.Declaration) -> set[tree.Declaration]:
         return {texture for texture, other in self._with_callees(function).samples if other is sampler}
 
+    def _effects(self, function: tree.Function) -> _Effects:
+        """Most functions only do arithmetic, and need not be typed."""
+        declared = self.typer.facts.declared
+        is_bound = any(used.attribute("binding") for used in self.typer.names.uses(function))
+        if is_bound or any(not isinstance(declared[parameter].type, Type) for parameter in function.parameters):
+            return _Reader(self.typer, self._own, function).effects
+        return _Effects()
+
     def _with_callees(self, root: tree.Declaration) -> _Effects:
         if root not in self._whole:
             whole = self._whole[root] = _Effects()
             for function in self.typer.names.reachable([root]):
                 if isinstance(function, tree.Function):
                     if function not in self._own:
-                        self._own[function] = _Reader(self.typer, self._own, function).effects
+                        self._own[function] = self._effects(function)
                     own = self._own[function]
                     whole.reads |= own.reads
                     whole.samples |= own.samples

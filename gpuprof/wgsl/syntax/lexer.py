@@ -26,7 +26,8 @@ NUMBER = (
 )
 # `a--b` subtracts a negative, so `--` is one token only where a statement ends.
 _SYMBOL = r"->|::|<<=|>>=|[-+*/%&|^=!<>]=|&&|\|\||<<|>>|\+\+|--(?=\s*(?:[;)}]|$))"
-_TOKEN = re.compile(rf"{NAME}|{NUMBER}|{_SYMBOL}|[^\s\u200e\u200f]")
+# The commonest come first, for speed.
+_TOKEN = re.compile(rf"[(){{}};,\[\]]|{NAME}|{NUMBER}|{_SYMBOL}|[^\s\u200e\u200f]")
 _NAME_START = re.compile(f"[{_LETTER}]")
 _COMMENT_START = re.compile(r"//[^\n\v\f\r\x85\u2028\u2029]*|/\*")
 _BLOCK_MARK = re.compile(r"/\*|\*/")

@@ -55,6 +55,12 @@ class Rewrite:
         """Generated code, at the end of the module. The same code twice counts once."""
         self._tail[code] = None
 
+    def extend(self, later: Rewrite) -> None:
+        """Takes on the changes of another, to the same module."""
+        self._changes += later._changes
+        self._head += later._head
+        self._tail |= later._tail
+
     def source(self) -> Source:
         source = self.module.source
         if not self:
