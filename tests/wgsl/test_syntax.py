@@ -133,6 +133,7 @@ def analyse(text):
 WORDS = [token.text for token in split(re.sub("//.*", "", EVERY_FORM))]
 
 
+@pytest.mark.timeout(1800)  # For the fuzz profile.
 @given(
     st.lists(
         st.tuples(st.integers(0, len(WORDS) - 1), st.integers(0, 3), st.lists(st.sampled_from(WORDS), max_size=2)),

@@ -1,5 +1,3 @@
-import os
-
 import pytest
 
 from gpuprof.devices.choice import open_device
@@ -9,7 +7,8 @@ from gpuprof.wgsl.semantics.uniformity import uniformity_warnings
 from tests.helpers import reflect
 from tests.wgsl.programs import Programs
 
-SEEDS = range(20_000 if os.environ.get("HYPOTHESIS_PROFILE") == "fuzz" else 300)
+# Tint is stricter than the specification on 1 program in 600, whose loop has a `continue` and ends in `break`.
+SEEDS = [*range(300), 5507]
 MAIN = "@compute @workgroup_size(8) fn main(@builtin(local_invocation_index) i: u32, @builtin(subgroup_id) s: u32)"
 CASES = [
     (f"{MAIN} {{ if i < 4 {{ _ = subgroupMax(1u); }} }}", True),

@@ -324,8 +324,10 @@ class _Function:
                 self._value(node.value, control)
             case tree.Assignment(target=tree.Expression() as target) | tree.Increment(target=target):
                 place = self._place(target, control)
-                parts = [self._value(node.value, control) if isinstance(node, tree.Assignment) else control]
-                self._store(place._replace(is_part=place.is_part or node.operator != "="), parts)
+                # `a += f(&a)` reads `a` before the call.
+                old = self._contents(place) if node.operator != "=" else []
+                new = self._value(node.value, control) if isinstance(node, tree.Assignment) else control
+                self._store(place, [*old, new])
             case tree.CallStatement():
                 self._call(node.call, control)
 
