@@ -10,7 +10,7 @@ from pathlib import Path
 from gpuprof.errors import Error, Location
 from gpuprof.files import Files
 from gpuprof.kernel.configuration import adapter_facts
-from gpuprof.kernel.guessed_sizes import Sizes
+from gpuprof.kernel.guessed_sizes import SIZE_PARAMS, Sizes
 from gpuprof.kernel.guessed_values import Values
 from gpuprof.kernel.textures import guessed_shape
 from gpuprof.kernel.toml_text import toml_key, toml_pair, toml_value
@@ -26,8 +26,10 @@ from gpuprof.wgsl.values import Value
 
 # Invocations times the turns of their loops. A software driver takes about a second over this many.
 MAX_WORK = 2**26
+MAX_LENGTH = 2**22
 SMALLEST_SIZE = 16
 
+_DIRECTIVE = re.compile(r"#[ \t]*(?:define[ \t]+\w+|(?:el|else[ \t]+)?if.*)|@[ \t]*(?:el)?if\b[^)\n]*")
 _OUTPUT = re.compile(r"out|dst|dest|res|^[yc]$|next", re.IGNORECASE)
 
 
@@ -39,7 +41,8 @@ def guess_manifest(
     reference: str = "",
     prelude: Sequence[Path] = (),
 ) -> str:
-    shader = load_shader(path, Context({**adapter_facts(Adapter("")), **params}, folders, files, prelude))
+    context = Context({**adapter_facts(Adapter("")), **params}, folders, files, prelude)
+    shader = load_shader(path, context)
     if not shader.entry_points and not shader.module.problems:
         raise Error(
             "there is no @compute entry point; plain functions need a manifest with `each` stages",
@@ -53,7 +56,7 @@ def guess_manifest(
             # Planning meets the same fault, and has the compiler at hand to explain it.
             entries.append(EntryPoint(name, (1, 1, 1), 0, (), Location(str(path))))
     entries = entries or [EntryPoint("main", (1, 1, 1), 0, (), Location(str(path)))]
-    guesser = _Guesser(shader, params)
+    guesser = _Guesser(shader, params, _names_of_sizes(shader, context))
     body = [line for entry in entries for line in guesser.variant(entry, alone=len(entries) == 1)]
     head = [f"# Guessed from {path.name}. Check every value against the host code that runs it.", "format = 1"]
     head += [f"source = {toml_value(path.name)}"]
@@ -76,8 +79,19 @@ def _relative(folder: Path, start: Path) -> str:
         return folder.as_posix()
 
 
+def _names_of_sizes(shader: Shader, context: Context) -> dict[str, str]:
+    """A param would replace the WGSL's own constant or macro of its name, which only the user may ask for."""
+    settable = shader.settable_names | {
+        word for text in context.texts.values() for word in _words_in(_DIRECTIVE.findall(text))
+    }
+    return {
+        name: f"guessed_{name}" if name in settable and name not in context.params else name for name in SIZE_PARAMS
+    }
+
+
 class _Guesser:
-    def __init__(self, shader: Shader, given: Mapping[str, Value]) -> None:
+    def __init__(self, shader: Shader, given: Mapping[str, Value], names: Mapping[str, str]) -> None:
+        self.names = names
         self.shader = shader
         self.given = given
         self.params = dict(given)
@@ -91,16 +105,16 @@ class _Guesser:
         values = Values(sizes, types)
         unit, counts = sizes.dispatch
         prefix = "" if alone else f"variants.{toml_key(entry.name)}."
-        keys = [f"stages = [{toml_value({'entry': entry.name, unit.value: [count.written for count in counts]})}]"]
+        written = [self._renamed([count.written for count in counts])]
+        keys = [f"stages = [{toml_value({'entry': entry.name, unit.value: written[0]})}]"]
         tables: list[str] = []
-        written: list[object] = [counts[0].written]
         for variable in (v for v in entry.variables if not isinstance(v.type, Sampler)):
             name = toml_key(variable.name)
             if variable.name in types:
                 table, value = "args", values.written((variable.name,), types[variable.name], self.given)
             else:
                 table, value = "buffers", self._buffer(variable, entry, sizes)
-            written.append(value)
+            written.append(value := self._renamed(value))
             if isinstance(value, dict):
                 tables += ["", f"[{prefix}{table}.{name}]  # {variable.type}"]
                 tables += [toml_pair(key, item) for key, item in value.items()]
@@ -109,10 +123,18 @@ class _Guesser:
         keys += self._declare(_affordable(sizes, values), _words_in(written))
         return ["\n".join(keys if alone else ["", f"[{prefix[:-1]}]", *keys]), *tables]
 
+    def _renamed(self, value: object) -> object:
+        if isinstance(value, dict):
+            return {key: self._renamed(item) for key, item in value.items()}
+        if isinstance(value, list):
+            return [self._renamed(item) for item in value]
+        return re.sub(r"\w+", lambda word: self.names.get(word[0], word[0]), value) if isinstance(value, str) else value
+
     def _declare(self, sizes: Mapping[str, int], used: set[str]) -> list[str]:
         """An entry point that needs another size than an earlier one has it as its own param."""
         own = []
-        for name, size in sizes.items():
+        for usual, size in sizes.items():
+            name = self.names[usual]
             if name in used and self.params.setdefault(name, size) != size and name not in self.given:
                 own.append(f"params.{name} = {size}")
         return own
@@ -142,10 +164,16 @@ class _Guesser:
 def _affordable(sizes: Sizes, values: Values) -> dict[str, int]:
     """The default sizes, cut down until a check takes no more than seconds."""
     params = dict(sizes.defaults)
-    is_square = params["n"] > params["side"]
-    while sizes.invocations(params) * values.most_turns(params) > MAX_WORK and params["side"] > SMALLEST_SIZE:
+    lengths = [sizes.length(buffer) for buffer in sizes.usage.indices]
+
+    def is_too_large() -> bool:
+        is_slow = sizes.invocations(params) * values.most_turns(params) > MAX_WORK
+        return is_slow or any(length.value(params) > MAX_LENGTH for length in lengths)
+
+    # Smaller buffers than the code's own constants ask for would be indexed past their ends.
+    while not sizes.is_fixed and params["side"] > SMALLEST_SIZE and is_too_large():
+        params["n"] //= 4 if params["n"] > params["side"] else 2
         params["side"] //= 2
-        params["n"] = params["side"] ** 2 if is_square else params["side"]
         params["edge"] = min(params["edge"], params["side"] // 2)
     return params
 

@@ -10,14 +10,14 @@ from fractions import Fraction
 from gpuprof.kernel.model import Unit
 from gpuprof.wgsl.semantics.origins import Id, Length, Level, Loaded, Loop, Origins, Uniform
 from gpuprof.wgsl.semantics.reflection import EntryPoint
-from gpuprof.wgsl.semantics.types import Texture
+from gpuprof.wgsl.semantics.types import Texture, Type, has_atomics
 from gpuprof.wgsl.semantics.usage import Usage, among
 
 # The side of a guessed square, and of a cube. Both hold at most SIDE * SIDE elements.
 SIDE = 256
 CUBE_SIDE = 32
-# An id that is multiplied by more steps through no buffer that is worth guessing.
-MAX_FACTOR = 64
+# A constant that bounds an id is taken for the dispatch's length if it lies in the range for that many axes.
+_FIXED_LENGTHS = {1: range(64, 2**22 + 1), 2: range(32, 1025), 3: range(8, 129)}
 
 
 @dataclass(frozen=True)
@@ -66,6 +66,15 @@ class Sizes:
         self.has_rows = self.extents == [N] and not is_split and any(map(self._runs_along_rows, self._indices()))
         is_few = self.has_rows or (entry.invocations == 1 and not self._ids) or self._items_per_workgroup(0) == 1
         self.defaults = {"n": SIDE if is_few else SIDE * SIDE, "side": SIDE, "edge": CUBE_SIDE}
+        self._is_few = is_few
+        fixed = [
+            limit
+            for id_, limit in usage.fixed_bounds
+            if id_ in self._ids and limit in _FIXED_LENGTHS[len(self.extents)]
+        ]
+        self.is_fixed = bool(fixed)
+        if fixed:
+            self.defaults[self.extents[0].names[0]] = max(fixed)
 
     def _extents(self) -> list[Size]:
         _, y, z = self.entry.workgroup_size
@@ -86,7 +95,7 @@ class Sizes:
         width = self.entry.workgroup_size[axis]
         if not ids or any(id_.level is Level.GLOBAL for id_ in ids):
             return width
-        scale = max(id_.scale for id_ in ids)
+        scale = math.ceil(max(id_.scale for id_ in ids))
         if self.extents == [N]:
             # A workgroup for each row, or for each tile of one long array.
             return 1 if any(id_.is_split or id_.is_spread for id_ in ids) or scale < width else scale
@@ -116,34 +125,38 @@ class Sizes:
         return size * ROW if len(size.names) == 1 and self._is_short(size) and any(i.is_spread for i in ids) else size
 
     def _is_short(self, size: Size) -> bool:
-        return self.defaults[size.names[0]] <= SIDE
+        return self._is_few or size.names != N.names
 
     def _reach_along(self, axis: int, ids: list[Id]) -> Size:
         if axis >= len(self.extents):
             return ONE
         per_item = Fraction(1, self._items_per_workgroup(axis))
-        factor = max(
-            Fraction(id_.scale) * (1 if id_.level is Level.GLOBAL else per_item) for id_ in ids if id_.axis == axis
-        )
-        return self.extents[axis] * (min(factor, Fraction(MAX_FACTOR)) if len(self.extents) == 1 or factor < 1 else 1)
+        factor = max(id_.scale * (1 if id_.level is Level.GLOBAL else per_item) for id_ in ids if id_.axis == axis)
+        return self.extents[axis] * (factor if len(self.extents) == 1 or factor < 1 else 1)
 
     def length(self, buffer: str) -> Size:
         """Of a runtime-sized array."""
         is_measured = any(Length(buffer) in bound.limit for bound in self.usage.bounds)
         indices = self.usage.indices.get(buffer)
+        is_atomic = any(
+            v.name == buffer and isinstance(v.type, Type) and has_atomics(v.type) for v in self.entry.variables
+        )
         if is_measured and not (self.has_rows and any(self._is_of_matrix(index) for index in indices or ())):
             return self.total
         sizes = [
-            Size((), Fraction(index + 1)) if isinstance(index, int) else self._spanned(index) for index in indices or ()
+            Size((), Fraction(index + 1)) if isinstance(index, int) else self._spanned(index, is_atomic)
+            for index in indices or ()
         ]
         return max(sizes, key=lambda size: size.value(self.defaults), default=self.total)
 
     def _is_of_matrix(self, index: Origins | int) -> bool:
         return not isinstance(index, int) and self._runs_along_rows(index) and self.reach(index) is not None
 
-    def _spanned(self, index: Origins) -> Size:
+    def _spanned(self, index: Origins, is_atomic: bool) -> Size:
         whole = self.total * ROW if self.total == N and self._is_short(N) else self.total
         ids = among(index, Id)
+        if among(index, Loaded) and is_atomic:
+            return ROW  # The bins of a histogram.
         if (
             among(index, Loaded)
             or any(id_.is_split for id_ in ids)

@@ -14,8 +14,9 @@ from gpuprof.wgsl.semantics.usage import among
 PADDING = re.compile(r"_*(pad|padding|unused|reserved)_?\d*|_+\d*|_pad\w*", re.IGNORECASE)
 _ZERO = re.compile(r"offset|start|begin|base|first|flag|mode|index|(^|_)(off|min|id)($|_|\d)", re.IGNORECASE)
 _LENGTH = re.compile(r"^(n|ne|num|total)$|len|count|size|num|elem|total|particles|^n_", re.IGNORECASE)
-_SIDE = re.compile(r"^[mnkwh]$|width|height|row|col|dim|stride|^ld|^n[xy]$|res|^ne0?[01]$|shape", re.IGNORECASE)
+_SIDE = re.compile(r"^[mnkwh]$|width|height|row|col|dim|stride|^ld|^n[xy]$|res|bins|^ne0?[01]$|shape", re.IGNORECASE)
 _SIZES = re.compile(r"size|dim|res|shape|grid", re.IGNORECASE)
+_FLOATS = {"eps": 1e-5, "^dt$|delta|time_?step": 0.01, "(^|_)(min|lo|low|lower)($|_|val)": 0.0}
 # One of a tensor's axes, as `ne1` and `stride_src_2` are.
 _NUMBERED = re.compile(r"(.*?)([0-3])")
 # The turns of a loop that has others like it round it or within it, as over a filter's taps.
@@ -70,7 +71,11 @@ class Values:
         found: dict[Uniform, Size] = {}
         for varying, limit in self.usage.bounds:
             uniforms = among(limit, Uniform)
-            reach = self.sizes.reach(varying)
+            # `x * stride + i < width` says nothing of how many invocations there are.
+            is_filtered = any("stride" in _name(u.path).lower() for u in among(varying, Uniform)) and any(
+                _SIDE.search(_name(u.path)) for u in uniforms
+            )
+            reach = None if is_filtered else self.sizes.reach(varying)
             if reach is None:
                 continue
             is_shared = any(loop.is_shared for loop in among(varying, Loop))
@@ -98,7 +103,7 @@ class Values:
             # A distance or a threshold may be compared with something made from an id, too.
             if bounds and len(self.sizes.extents) > 1 and not _ZERO.search(name):
                 return bounds
-            return 1e-5 if "eps" in name.lower() else 0.01 if re.search("^dt$|delta|time_?step", name.lower()) else 1.0
+            return next((value for pattern, value in _FLOATS.items() if re.search(pattern, name.lower())), 1.0)
         is_used_as_size = uniform in self.usage.divisors or uniform in self._turns
         if _ZERO.search(name) and not is_used_as_size and not (bounds and "max" in name.lower()):
             return 0
@@ -109,6 +114,9 @@ class Values:
             uniform not in self.usage.factors or bounds.value(self.sizes.defaults) <= ROW.value(self.sizes.defaults)
         ):
             return bounds
+        # What scales a coordinate that is then tested is a filter's stride, and no row's.
+        if "stride" in name.lower() and uniform in self.usage.factors and self._is_tested(uniform):
+            return ONE
         if uniform in self._nested and not _SIDE.search(name):
             return _FEW
         if uniform in self._turns:
@@ -125,6 +133,12 @@ class Values:
             return self.sizes.total if name.lower() != "n" or len(self.sizes.extents) == 1 else ROW
         is_extent = _SIDE.search(name) or name.lower() in ("n", "size") or self._bounds_a_coordinate(uniform)
         return ROW if is_extent else ONE
+
+    def _is_tested(self, uniform: Uniform) -> bool:
+        limits = [
+            limit for bound in self.usage.bounds if uniform in bound.varying for limit in among(bound.limit, Uniform)
+        ]
+        return any(_SIDE.search(_name(limit.path)) for limit in limits)
 
     def _bounds_a_coordinate(self, uniform: Uniform) -> bool:
         bounds = [bound for bound in self.usage.bounds if uniform in bound.limit]

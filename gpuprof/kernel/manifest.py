@@ -74,6 +74,8 @@ _BUFFER_KEYS = (
     "fresh",
 )
 _KEYS_WITHOUT_EXPRESSIONS = (
+    "params",
+    "presets",
     "description",
     "source",
     "reference",

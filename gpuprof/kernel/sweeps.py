@@ -21,8 +21,8 @@ _TOKEN = re.compile(rf"{_QUOTED.pattern} | .", re.VERBOSE | re.DOTALL)
 
 def parse_value(text: str, at: Location | None = None) -> Value:
     text = text.strip()
-    if text in ("true", "false"):
-        return text == "true"
+    if text in ("true", "false", "True", "False"):
+        return text.lower() == "true"
     try:
         if re.fullmatch(_INTEGER, text):
             base, _, exponent = text.replace("**", "^").partition("^")

@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from gpuprof.errors import Error, Location
+from gpuprof.errors import Diagnostic, Error, Location
 from gpuprof.wgsl.mistakes import Mistakes
 from gpuprof.wgsl.passes.params import apply_params
 from gpuprof.wgsl.passes.rewrites import Pass, normalize
 from gpuprof.wgsl.passes.unroll import unroll_loops
 from gpuprof.wgsl.preprocess.context import Context
+from gpuprof.wgsl.preprocess.hosts import is_host, split_line
 from gpuprof.wgsl.preprocess.imports import link
 from gpuprof.wgsl.semantics.accesses import Access
 from gpuprof.wgsl.semantics.features import builtin_values, directive_words, feature_uses
@@ -21,6 +22,9 @@ from gpuprof.wgsl.syntax import tree
 from gpuprof.wgsl.syntax.parser import parse
 from gpuprof.wgsl.syntax.rewriting import Rewrite
 
+_PARTLY_READ = (
+    "the string was read up to here; if the program adds the rest with code, save what it builds as a .wgsl file"
+)
 _F16_FUNCTIONS = ("quantizeToF16", "pack2x16float", "unpack2x16float")
 
 
@@ -28,6 +32,8 @@ _F16_FUNCTIONS = ("quantizeToF16", "pack2x16float", "unpack2x16float")
 class Shader:
     path: Path
     reflection: Reflection
+    # Of the declarations that linking renamed.
+    former_names: Collection[str] = ()
 
     @property
     def module(self) -> tree.Module:
@@ -69,6 +75,13 @@ class Shader:
             constants[name if number is None else str(number)] = float(value)
         return constants
 
+    @property
+    def settable_names(self) -> set[str]:
+        """Those that a param would set or supply, with what they were called before linking."""
+        variables = [variable for variable in self.module.variables if variable.kind is not tree.Kind.VAR]
+        names = {variable.name for variable in variables} | {name.text for name in self.reflection.names.undeclared()}
+        return names | set(self.former_names)
+
     def has_field(self, name: str) -> bool:
         """Whether a variable or a struct's member has this name."""
         variables = [variable for variable in self.module.variables if variable.kind is tree.Kind.VAR]
@@ -100,10 +113,18 @@ class Shader:
 
 def load_shader(path: Path, context: Context, wanted_at: Location | None = None) -> Shader:
     source, originals = link(path, context, wanted_at)
-    module = parse(source)
+    try:
+        module = parse(source)
+    except Error as error:
+        if not is_host(split_line(path)[0]):
+            raise
+        end = source.locate(len(source.text.rstrip()) - 1)
+        raise Error(
+            error.diagnostic.message, error.diagnostic.location, others=[Diagnostic(_PARTLY_READ, end, "warning")]
+        ) from None
     reflection = apply_params(Reflection(normalize(module).apply()), context, originals)
     try:
-        return Shader(path, unroll_loops(reflection))
+        return Shader(path, unroll_loops(reflection), originals.values())
     except Error as error:
         # No compiler will see it, and the reason may be a name that has no value yet.
         first, *others = Mistakes(reflection, context).with_compilers(error.diagnostic)

@@ -100,7 +100,11 @@ class Compiler:
     def warnings(self, planned: Planned) -> tuple[Diagnostic, ...]:
         """Just after `start`. An unrolled loop repeats its warnings, and generated code is not the user's."""
         own = [warning for warning in self._warnings if not warning.location or warning.location.path != GENERATED]
-        return tuple(dict.fromkeys([*own, *self.dialect.warnings(self.program, planned), *planned.warnings]))
+        return tuple(
+            dict.fromkeys(
+                [*own, *self.program.context.warnings, *self.dialect.warnings(self.program, planned), *planned.warnings]
+            )
+        )
 
     def inspect(self) -> Compiled:
         try:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
-from gpuprof.errors import Error
+from gpuprof.errors import Diagnostic, Error
 from gpuprof.wgsl.preprocess.context import Context
 from gpuprof.wgsl.semantics.expressions import BUILTIN_FUNCTIONS, is_predeclared
 from gpuprof.wgsl.semantics.predeclared import INFERRED, TYPE_NAMES
@@ -23,10 +23,15 @@ def apply_params(reflection: Reflection, context: Context, originals: Mapping[st
     module = reflection.module
     rewrite = Rewrite(module)
     overrides: dict[str, Value] = {}
+    taken: dict[str, tree.Declaration] = {}
     for declaration in module.named.values():
         name = _param_of(declaration, module, context, originals)
         if name is None:
             continue
+        if (first := taken.setdefault(name, declaration)) is not declaration:
+            at = module.locate(declaration)
+            message = f'the param "{name}" sets this as well as the one at {module.locate(first).seen_from(at)}'
+            context.warnings[Diagnostic(f"{message}; rename one if they are unrelated", at, "warning")] = None
         value = context.params[name]
         if isinstance(declaration, tree.Alias) and isinstance(value, str):
             rewrite.replace(declaration.type, value)

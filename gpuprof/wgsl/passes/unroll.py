@@ -41,6 +41,8 @@ class _Unroller:
         self.module = reflection.module
         self.rewrite = Rewrite(self.module)
         self.growth = 0
+        # The loops that are left for the next round.
+        self.waiting = 0
 
     def visit(self, node: tree.Node, function: tree.Function, is_inside: bool) -> None:
         values = None
@@ -51,7 +53,9 @@ class _Unroller:
             except NotConstant as reason:
                 if not is_inside:
                     raise self.module.error(reason.problem.node, f"{_FORM}; {reason.problem.message}") from None
+                self.waiting += 1
         before = self.growth
+        waiting = self.waiting
         for child in tree.children(node):
             if isinstance(child, tree.Item | tree.Branch):
                 self.visit(child, function, is_inside or values is not None)
@@ -62,7 +66,19 @@ class _Unroller:
                 raise self.module.error(
                     self._head(node), f"unrolled, this loop is over {MAX_EXPANDED_CHARACTERS // 2**20} MiB"
                 )
-            self._write_out(node, values)
+            # wgpu folds a `let`, and then refuses a shift or an index that a test of the counter would have skipped.
+            keyword = "var" if self.waiting == waiting and self._tests_counter(node) else "let"
+            self._write_out(node, values, keyword)
+
+    def _tests_counter(self, loop: tree.For) -> bool:
+        """Whether an `if` in its body depends on the counter, and on no other local."""
+        names = self.reflection.names
+        for statement in tree.statements(loop.body):
+            for branch in statement.branches if isinstance(statement, tree.If) else ():
+                nodes = tree.walk(branch.condition) if branch.condition else ()
+                if {names.locals[n] for n in nodes if isinstance(n, tree.Name) and n in names.locals} == {loop.first}:
+                    return True
+        return False
 
     def _head(self, node: tree.Item) -> tree.Node:
         """Its first word, after the line of the pragma."""
@@ -70,14 +86,14 @@ class _Unroller:
         assert word
         return tree.Node(*word.span())
 
-    def _write_out(self, loop: tree.For, values: list[str]) -> None:
+    def _write_out(self, loop: tree.For, values: list[str], keyword: str) -> None:
         assert isinstance(loop.first, tree.Variable)
         text = self.module.source.text
         at = self._head(loop).start
         indent = re.split(r"\S", text[text.rfind("\n", 0, at) + 1 : at + 1])[0]
         parts: list[Part] = []
         for value in values:
-            parts += (f"\n{indent}{{ let {loop.first.name} = {value}; ", loop.body, " }")
+            parts += (f"\n{indent}{{ {keyword} {loop.first.name} = {value}; ", loop.body, " }")
         self.rewrite.replace(loop, *parts, blamed=at)
 
     def _turns(self, loop: tree.Item) -> list[str]:

@@ -45,10 +45,10 @@ class Formula:
         """Whether it does no arithmetic at all, and so its value may be any text."""
         return self._tree is None or _operation(self._tree) is None
 
-    def evaluate(self, numbers: dict[str, float]) -> float:
-        """Raises ArithmeticError, TypeError or ValueError."""
+    def evaluate(self, numbers: dict[str, float], divides_whole: bool) -> float:
+        """With `divides_whole`, as in C++ and Rust, `7 / 2` is 3. Raises ArithmeticError, TypeError or ValueError."""
         assert self._tree is not None
-        return _evaluate(self._tree, numbers)
+        return _evaluate(self._tree, numbers, divides_whole)
 
 
 def _parse(text: str) -> ast.expr | None:
@@ -84,18 +84,22 @@ def _inputs(node: ast.expr) -> list[str]:
     return [text for operand in operation[1] for text in _inputs(operand)]
 
 
-def _evaluate(node: ast.expr, numbers: dict[str, float]) -> float:
+def _evaluate(node: ast.expr, numbers: dict[str, float], divides_whole: bool) -> float:
     operation = _operation(node)
     if operation is None:
         return numbers[ast.unparse(node)]
     function, operands = operation
-    values = [_evaluate(operand, numbers) for operand in operands]
+    values = [_evaluate(operand, numbers, divides_whole) for operand in operands]
     kind = node.op if isinstance(node, ast.BinOp) else None
     if isinstance(kind, ast.Pow | ast.LShift) and abs(values[1]) > 64:
         raise OverflowError("the result is too large")
     if isinstance(kind, ast.Mod) and min(values) < 0:
         raise ValueError("languages differ on the remainder of a negative number")
+    if isinstance(kind, _BITWISE):
+        values = [math.trunc(value) for value in values]  # JavaScript's `x | 0`.
     result: float = function(*values)
+    if divides_whole and isinstance(kind, ast.Div) and all(isinstance(value, int) for value in values):
+        result = math.trunc(result)
     if isinstance(result, complex) or not abs(result) <= MAX_NUMBER:
         raise OverflowError("the result is out of range")
     if isinstance(kind, _BITWISE) and max(map(abs, [result, *values])) >= 2**31:

@@ -98,9 +98,9 @@ class _Chooser:
         nodes = tree.bottom_up(expression)
         if path := next((node for node in nodes if "::" in tree.word(node)), None):
             raise self.module.error(path, "a condition names params alone, with no `::`")
-        # A feature is on if it has any value but false. Only a comparison reads the value.
+        # A feature is on if it has any value but false or 0. Only a comparison reads the value.
         only_features = all(node.operator in ("&&", "||") for node in nodes if isinstance(node, tree.Binary))
-        read = self.macros.is_defined if only_features else self.macros.value
+        read = self.macros.is_on if only_features else self.macros.value
         return Condition(expression, {node.text: read(node.text) for node in nodes if isinstance(node, tree.Name)})
 
     def _decide(self, condition: Condition | None, mark: tree.Attribute) -> bool | str:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
-from gpuprof.errors import Error, Location
+from gpuprof.errors import Diagnostic, Error, Location
 from gpuprof.files import Files
 from gpuprof.wgsl.preprocess.hosts import choose_string, is_host, split_line
 from gpuprof.wgsl.preprocess.neighbours import Neighbours
@@ -35,6 +35,7 @@ class Context:
     wanted: Collection[str] = ()
     texts: dict[str, str] = field(default_factory=dict)
     substitutions: dict[str, None] = field(default_factory=dict)
+    warnings: dict[Diagnostic, None] = field(default_factory=dict)
     spent: int = 0
     # For advice: the branches that were not taken, the code that was, and the `#import`s that failed.
     skipped: list[Skipped] = field(default_factory=list)

@@ -29,6 +29,7 @@ _WGSL = re.compile(
 _KERNEL = re.compile(r"@compute\b[^;]{0,300}?\bfn\s+(?P<entry>[\w${}]+)")
 # What stands between two pieces of one string: an operator, or a value with an operator on each side.
 _JOINT = re.compile(r"\+|<<|(?:\+|<<)(?P<value>[^;,=\n]{1,200})(?:\+|<<)")
+_IF_AFTER = re.compile(r"[ \t]*if\b")
 _PERCENT_AFTER = re.compile(r"[\s)]*%")
 
 
@@ -36,6 +37,8 @@ _PERCENT_AFTER = re.compile(r"[\s)]*%")
 class HostString:
     source: Source
     lines: range
+    # Where the program chooses between this and another.
+    choice: Location | None = None
 
     @property
     def entry(self) -> str | None:
@@ -54,6 +57,11 @@ def split_line(path: Path) -> tuple[Path, int | None]:
 
 def is_host(path: Path) -> bool:
     return path.suffix.lower() in _LANGUAGES
+
+
+def divides_whole(path: Path) -> bool:
+    """Whether one integer over another is an integer in this file's language."""
+    return _LANGUAGES.get(path.suffix.lower()) in (Language.CPP, Language.RUST)
 
 
 def choose_string(path: Path, host: Source, line: int | None) -> Source:
@@ -75,6 +83,12 @@ def choose_string(path: Path, host: Source, line: int | None) -> Source:
         )
         chosen = [string for string in chosen if string.entry] or chosen
     if len(chosen) == 1:
+        # Of two whole shaders, the user has chosen one by its line.
+        if chosen[0].choice and line is None:
+            start = f"{path.name}:{chosen[0].lines.start}"
+            raise Error(
+                f"the program chooses its WGSL here; give {start} to take the text before this", chosen[0].choice
+            )
         return chosen[0].source
     if line is None:
         problem = f"this file holds {len(chosen)} strings of WGSL; choose one of {_listed(path, chosen)}"
@@ -93,7 +107,12 @@ def wgsl_strings(path: Path, host: Source) -> list[HostString]:
             continue
         first = host.locate(pieces[0].start).line
         last = host.locate(pieces[-1].body.stop).line
-        found.append(HostString(_value(host, pieces, language), range(first, last + 1)))
+        choice = _IF_AFTER.match(host.text, pieces[-1].end) if language is Language.PYTHON else None
+        found.append(
+            HostString(
+                _value(host, pieces, language), range(first, last + 1), choice and host.locate(choice.end() - 2, 2)
+            )
+        )
     return found
 
 

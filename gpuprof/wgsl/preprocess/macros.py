@@ -17,6 +17,8 @@ MAX_MACRO_DEPTH = 64
 _DEFINITION = re.compile(rf"({NAME})(?:\(([^)]*)\))?(.*)", re.DOTALL)
 # A number is matched whole, so that the `f` of `1.f` is no name.
 _WORD = re.compile(rf"\d[\w.]*|{NAME}")
+_JOINING = tuple("+-*/&|<>=!")
+_VARIADIC = "__VA_ARGS__"
 _OPENING = re.compile(r"\s*\(")
 _ARGUMENT_MARK = re.compile(r"[(),]")
 
@@ -54,6 +56,9 @@ class Macros:
         value = self.value(name)
         return name in self._defined if value is None else value is not False
 
+    def is_on(self, name: str) -> bool:
+        return self.is_defined(name) and self.value(name) != 0
+
     def note_condition(self, names: Iterable[str]) -> None:
         for name in names:
             if self.value(name) is not None:
@@ -68,7 +73,9 @@ class Macros:
             self.context.note(name, "replaces a #define")
             body = spell(self.context.params[name])
         self._undefined.discard(name)
-        self._defined[name] = _Macro(None if parameters is None else tuple(re.findall(NAME, parameters)), body.strip())
+        self._defined[name] = _Macro(
+            None if parameters is None else tuple(re.findall(NAME, parameters.replace("...", _VARIADIC))), body.strip()
+        )
 
     def undefine(self, name: str) -> None:
         self._defined.pop(name, None)
@@ -105,16 +112,26 @@ class Macros:
                 if opening is None:
                     continue
                 arguments, end = _arguments(text, opening.end(), at)
+                last = len(macro.parameters) - 1
+                if _VARIADIC in macro.parameters[last:] and len(arguments) >= last:
+                    arguments[last:] = [", ".join(arguments[last:])]
                 if len(arguments) != len(macro.parameters):
                     raise Error(f"{name} takes {len(macro.parameters)} arguments, not {len(arguments)}", at)
                 values = [self.expand(argument, at, hidden, depth + 1) for argument in arguments]
                 body = self._with_arguments(body, dict(zip(macro.parameters, values, strict=True)), at)
-            yield Edit(word.start(), end, self.expand(body, at, hidden | {name}, depth + 1))
+            yield Edit(word.start(), end, _set_apart(self.expand(body, at, hidden | {name}, depth + 1)))
 
     def _with_arguments(self, body: str, values: dict[str, str], at: Location) -> str:
-        uses = [Edit(*word.span(), values[word[0]]) for word in _WORD.finditer(body) if word[0] in values]
+        uses = [Edit(*word.span(), _set_apart(values[word[0]])) for word in _WORD.finditer(body) if word[0] in values]
         self.context.spend(len(body) + sum(len(use.text) for use in uses), at)
         return "".join(piece.strip() for piece in _edited(body, iter(uses)).split("##"))
+
+
+def _set_apart(text: str) -> str:
+    """Or `5-N` with an N of -2 would hold `--`."""
+    before = " " if text.startswith(_JOINING) else ""
+    after = " " if text.endswith(_JOINING) else ""
+    return before + text + after
 
 
 def _edited(text: str, edits: Iterator[Edit]) -> str:

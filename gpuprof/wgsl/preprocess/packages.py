@@ -10,7 +10,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from gpuprof.errors import Error, Location
+from gpuprof.errors import Diagnostic, Error, Location
 from gpuprof.files import resolve
 from gpuprof.wgsl.preprocess.context import Context
 from gpuprof.wgsl.preprocess.import_lists import FullName
@@ -154,20 +154,26 @@ class Packages:
             return {}  # Cargo reads a newer TOML than Python does, and its file gives only hints.
 
     def _declared(self, name: FullName) -> Iterator[ModuleFile]:
-        if path := self._declared_paths.get("::".join(name)):
-            yield self._placed(path)
+        text = "::".join(name)
+        paths = self._declared_paths.get(text, [])
+        if rival := next(
+            (path for path in paths[1:] if self.context.files.read(path) != self.context.files.read(paths[0])), None
+        ):
+            message = f"{text} is taken from this file, though {rival} has the same #define_import_path"
+            self.context.warnings[Diagnostic(message, Location(str(paths[0])), "warning")] = None
+        yield from map(self._placed, paths[:1])
 
     @cached_property
-    def _declared_paths(self) -> dict[str, Path]:
+    def _declared_paths(self) -> dict[str, list[Path]]:
         crate = self._nearest(self.kernel, "Cargo.toml")
-        found: dict[str, Path] = {}
+        found: dict[str, list[Path]] = {}
         for path in shader_files([*self.folders, *([crate / "src"] if crate else [])]):
             try:
                 text = self.context.files.read(path)
             except Error:
                 continue  # An unreadable neighbour is no fault of this kernel.
             if name := import_path(text):
-                found.setdefault(name, path)
+                found.setdefault(name, []).append(path)
         return found
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from gpuprof.errors import Error, Location
 from gpuprof.wgsl.preprocess.arithmetic import Formula
 from gpuprof.wgsl.preprocess.context import Context
+from gpuprof.wgsl.preprocess.hosts import divides_whole
 from gpuprof.wgsl.preprocess.macros import Macros
 from gpuprof.wgsl.preprocess.missing import Missing
 from gpuprof.wgsl.source import Edit, Source
@@ -79,7 +80,8 @@ class Placeholders:
             filled = spell(value)
         else:
             try:
-                filled = format(value, formatted["spec"])
+                # As Python's `%d`.
+                filled = format(int(value) if formatted["spec"].endswith("d") else value, formatted["spec"])
             except ValueError as error:
                 raise Error(f"cannot fill {match[0]} with {value}: {error}", at) from None
         self.context.spend(len(filled), at)
@@ -96,7 +98,9 @@ class Placeholders:
         if stand_ins:
             return "".join(map(spell, stand_ins))
         try:
-            result = formula.evaluate({part: _number(part, value) for part, value in values.items()})
+            result = formula.evaluate(
+                {part: _number(part, value) for part, value in values.items()}, divides_whole(Path(at.path))
+            )
         except (ArithmeticError, TypeError, ValueError) as error:
             raise Error(f"cannot evaluate {spelled}: {error}", at) from None
         # Only Python writes 64 / 2 as 32.0.

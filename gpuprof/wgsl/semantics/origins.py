@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from enum import Enum, auto
+from fractions import Fraction
 from typing import Union
 
 from gpuprof.wgsl.semantics.types import AnyType, Array, Matrix, Struct, Vector
@@ -21,8 +22,8 @@ class Level(Enum):
 class Id:
     level: Level
     axis: int
-    # The constant that it has been multiplied by.
-    scale: int = 1
+    # The constant that it has been multiplied or divided by.
+    scale: Fraction = Fraction(1)
     # It has been divided by a uniform, so it is one coordinate of several.
     is_split: bool = False
     # It has been multiplied by a uniform, so it steps over whole rows.

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
+from fractions import Fraction
 from functools import partial
 from typing import NamedTuple, TypeVar
 
@@ -64,6 +65,8 @@ class Usage:
     # The axes that only extend a dispatch that is too long for one.
     folded_axes: set[int] = field(default_factory=set)
     bounds: list[Bound] = field(default_factory=list)
+    # Each plain global id that must be below a constant, with that constant.
+    fixed_bounds: set[tuple[Id, int]] = field(default_factory=set)
     loops: list[Loop] = field(default_factory=list)
     divisors: set[Uniform] = field(default_factory=set)
     # What ids and counters are multiplied by.
@@ -291,8 +294,14 @@ class _Reader:
         if operator in _ORDERINGS:
             each_part(partial(self._compare, constant), flows)
             return NOTHING
-        if operator == "*" or (operator == "<<" and right is not None and right < 32):
-            return each_part(partial(self._multiply, 1 << (right or 0) if operator == "<<" else constant), flows)
+        if operator in ("<<", ">>") and right is not None and right < 32:
+            operator = "*" if operator == "<<" else "/"
+            constant = right = 1 << right
+        if operator == "*":
+            return each_part(partial(self._multiply, constant), flows)
+        if operator in ("%", "&") and right is not None:
+            self._use(flows[0])
+            return each_part(_wrapped, flows)
         return each_part(partial(self._divide, right), flows) if operator in ("/", "%") else merged(flows)
 
     def _compare(self, constant: int | None, left: Origins, right: Origins) -> Origins:
@@ -302,11 +311,15 @@ class _Reader:
                 continue
             if limit:
                 self.usage.bounds.append(Bound(varying, limit))
+            ids = among(varying, Id)
+            if constant and varying == ids and len(ids) == 1:
+                self.usage.fixed_bounds |= {(id_, constant) for id_ in ids if id_ == Id(Level.GLOBAL, id_.axis)}
             # Only the innermost counter runs up to the limit.
             loop = self.loop
             while loop and loop not in varying:
                 loop = loop.outer
-            if loop:
+            # In a loop of constant length, `4 * id + j < n` bounds the id.
+            if loop and not (loop.limit > 1 and any(id_.level is not Level.LOCAL for id_ in ids)):
                 loop.bounds |= among(limit, Uniform) | among(limit, Length)
                 loop.limit = max(loop.limit, constant or 1)
         return NOTHING
@@ -324,7 +337,7 @@ class _Reader:
             self.usage.factors |= uniforms
             return both - ids | {replace(id_, is_spread=True) for id_ in ids}
         if constant and constant > 0:
-            return both - ids | {replace(id_, scale=min(id_.scale * constant, MAX_SCALE)) for id_ in ids}
+            return both - ids | {replace(id_, scale=min(id_.scale * constant, Fraction(MAX_SCALE))) for id_ in ids}
         return both
 
     def _divide(self, constant: int | None, left: Origins, right: Origins) -> Origins:
@@ -334,8 +347,13 @@ class _Reader:
         if divisors:
             return left - ids | {replace(id_, is_split=True) for id_ in ids}
         if constant and constant > 0:
-            return left - ids | {replace(id_, scale=max(id_.scale // constant, 1)) for id_ in ids}
+            return left - ids | {replace(id_, scale=max(id_.scale / constant, Fraction(1, MAX_SCALE))) for id_ in ids}
         return left | right
+
+
+def _wrapped(left: Origins, right: Origins) -> Origins:
+    """What is left of an id after `% 32` goes no further than a local id does."""
+    return frozenset(Id(Level.LOCAL, origin.axis) if isinstance(origin, Id) else origin for origin in left)
 
 
 def _varies(origins: Origins) -> bool:
