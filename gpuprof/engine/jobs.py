@@ -128,6 +128,18 @@ def is_full(session: Session, group: Sequence[Contender], following: Case) -> bo
     return session.held_bytes > share * GROUP_BYTES or len(group) >= share * GROUP_CASES
 
 
+def given_inputs(cases: Sequence[Case], results: Sequence[Result]) -> dict[str, str]:
+    """Where each input that replaces the manifest's came from, with its hash."""
+    given = {name: source for case in cases for name, source in case.configuration.inputs.items()}
+    origins = {name: origin for result in results for name, origin in result.input_origins.items()}
+    found = {}
+    for name, source in given.items():
+        if name in origins:
+            place = ":".join(filter(None, [str(source.path), source.key])) if isinstance(source, DataFile) else "array"
+            found[name] = f"{place} (sha256 {origins[name]})"
+    return found
+
+
 def reported(session: Session, command: Command, cases: Sequence[Case], work: Callable[[], None]) -> Report:
     """Do the work, and report on as much of it as was finished."""
     created = datetime.now(UTC).isoformat(timespec="seconds")
@@ -142,23 +154,16 @@ def reported(session: Session, command: Command, cases: Sequence[Case], work: Ca
         interrupted = True
     finally:
         session.release(session.contenders, forget_data=True)
-    given = {name: source for case in cases for name, source in case.configuration.inputs.items()}
-    origins = {
-        name: origin for contender in session.contenders for name, origin in contender.result.input_origins.items()
-    }
+    results = tuple(contender.result for contender in session.contenders)
     return Report(
         format=FORMAT,
         command=command,
         created=created,
-        results=tuple(contender.result for contender in session.contenders),
+        results=results,
         settings=session.settings,
         versions=versions(),
         kernels={case.configuration.kernel.name: str(case.configuration.kernel.path) for case in cases},
-        inputs={
-            name: f"{source.path if isinstance(source, DataFile) else 'array'} (sha256 {origins[name]})"
-            for name, source in given.items()
-            if name in origins
-        },
+        inputs=given_inputs(cases, results),
         sources=session.texts,
         interrupted=interrupted,
         halted=halted,

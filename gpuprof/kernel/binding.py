@@ -13,9 +13,10 @@ from gpuprof.kernel.configuration import Configuration, Scope
 from gpuprof.kernel.model import Buffer, Copy, Swap, Transfer, Variant
 from gpuprof.kernel.textures import FORMATS, BoundTexture, bind_texture
 from gpuprof.report.text import format_bytes
-from gpuprof.wgsl.semantics.layout import Layout, unwrapped
+from gpuprof.wgsl.semantics.conversions import loaded, scalar_of
+from gpuprof.wgsl.semantics.layout import Layout, field_paths, field_type, unwrapped
 from gpuprof.wgsl.semantics.reflection import Variable
-from gpuprof.wgsl.semantics.types import Array, Sampler, Texture, Type, runtime_array
+from gpuprof.wgsl.semantics.types import Array, Sampler, Texture, Type, innermost, runtime_array
 
 MAX_BUFFER_BYTES = 16 * 2**30
 MAX_AXES = 16
@@ -196,10 +197,25 @@ def _bind_buffer(buffer: Buffer, scope: Scope, variables: Sequence[Variable], wh
         )
     except ValueError as error:
         raise Error(f'buffer "{buffer.name}": {error}', buffer.at) from None
+    if buffer.output and len(whole) < len(variables):
+        _refuse_mixed(buffer, layout, variables)
     for other in whole[1:]:
         if not isinstance(other.type, Texture | Sampler) and other.type.size > layout.size_bytes:
             raise Error(f'"{buffer.name}" has {layout.size_bytes} bytes, too few for `{other.type}`', other.location)
     return BoundBuffer(buffer, layout)
+
+
+def _refuse_mixed(buffer: Buffer, layout: Layout, variables: Sequence[Variable]) -> None:
+    """A small integer's bits are a tiny float, which any tolerance lets through."""
+    types = [unwrapped(v.type) for v in variables if not isinstance(v.type, Texture | Sampler)]
+    held = list(dict.fromkeys(str(loaded(scalar_of(type_) or innermost(type_))) for type_ in types))
+    if len(held) > 1 and any(field_type(layout.dtype, path).kind == "f" for path in field_paths(layout.dtype)):
+        raise Error(
+            f'the ranges of the output "{buffer.name}" hold {" and ".join(held)}, and it would be compared as one of '
+            f'them; copy each result to an output of its own, with {{ copy = {{ buffer = "{buffer.name}", offset = '
+            'BYTES, size = BYTES }, to = "result" }, or give it dtype = "u32" to compare its bits',
+            buffer.at,
+        )
 
 
 def _arena(types: Sequence[Type]) -> Type:

@@ -93,6 +93,9 @@ class Problem:
         opened = {path for function in self._functions.values() for path in function.opened}
         return {*self.configuration.kernel.data_files, *given, *opened}
 
+    def origins(self) -> dict[str, str]:
+        return {name: self.origin(name) for name in self.inputs}
+
     def origin(self, name: str) -> str:
         """An input in a few words: how it is generated, or else a hash of its data."""
         init = self._init(name)
@@ -234,9 +237,22 @@ class Problem:
     def _conform(self, name: str, value: Any, origin: str, at: Location | None) -> Data:
         layout = self.buffers[name].layout
         try:
-            return arrays.conform(value, layout.shape, layout.dtype, expected=True)
+            want = arrays.conform(value, layout.shape, layout.dtype, expected=True)
+            if not self.pattern:
+                _refuse_unscaled(want, self.buffers[name])
+            return want
         except ValueError as error:
             raise Error(f'{origin} does not suit the output "{name}": {error}', at) from None
+
+
+def _refuse_unscaled(want: Data, buffer: BoundBuffer) -> None:
+    """Texels may be off by one, so black would pass for any picture of 0 to 1."""
+    if buffer.texture_format.endswith("norm") and want.dtype.kind == "f" and 0 < np.abs(want).max() <= 1:
+        white = np.iinfo(buffer.layout.dtype).max
+        raise ValueError(
+            f"none of its values is over 1, but {buffer.texture_format} is compared as raw texels; "
+            f"multiply them by {white:,}"
+        )
 
 
 def _stated(source: Literal | DataFile, name: str, buffer: BoundBuffer) -> Any:

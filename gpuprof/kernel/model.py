@@ -195,6 +195,12 @@ class Variant:
     transfers: tuple[Transfer, ...] = ()
     swaps: tuple[Swap, ...] = ()
 
+    @property
+    def parted(self) -> set[str]:
+        """The buffers of which some stage has only a range."""
+        parts = [*(p for stage in self.stages for p in stage.ranges.values()), *(t.target for t in self.transfers)]
+        return {part.buffer for part in parts if not part.is_whole}
+
 
 @dataclass(frozen=True)
 class Kernel:

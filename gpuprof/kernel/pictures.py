@@ -15,6 +15,8 @@ from gpuprof.wgsl.semantics.layout import Data, Layout
 _SIGNATURE = b"\x89PNG\r\n\x1a\n"
 # Its place in the header.
 _COLOUR_TYPE = slice(9, 10)
+_DEPTH_IN_FILE = 24
+_COLOUR_TYPE_IN_FILE = 25
 _CHANNELS = {1: "grey", 2: "grey and alpha", 3: "RGB", 4: "RGBA"}
 # Their channels share one integer.
 _PACKED_FORMATS = ("rgb10a2", "rg11b10", "rgb9e5")
@@ -24,7 +26,16 @@ def read_picture(path: Path, layout: Layout, texture_format: str) -> Data:
     """`texture_format` is empty for a buffer. Raises ValueError."""
     if texture_format.startswith(_PACKED_FORMATS):
         raise ValueError(f"gpuprof cannot pack a picture as {texture_format}; give its texels in a .npy file")
-    pixels = _decode(path.read_bytes(), layout.shape)
+    data = path.read_bytes()
+    pixels = _decode(data, layout.shape)
+    if (
+        data[_COLOUR_TYPE_IN_FILE] == 0
+        and data[_DEPTH_IN_FILE] < 8
+        and layout.dtype.kind != "f"
+        and "norm" not in texture_format
+    ):
+        # Pillow widens greys of under 8 bits.
+        pixels = np.dstack([pixels[..., 0] // (255 // (2 ** data[_DEPTH_IN_FILE] - 1)), pixels[..., 1:]])
     height, width, present = pixels.shape
     channels = math.prod(layout.shape) // (height * width)
     if len(layout.shape) == 1 and channels not in (1, present, 4 if present == 3 else present):

@@ -190,5 +190,9 @@ def _check_format(texture: BoundTexture, type_: Texture) -> None:
         suits = is_depth
     else:
         suits = FORMATS[name].scalar == type_.texel and not (is_depth and texture.dimension != "2d")
-    if not suits or (texture.samples > 1 and not _MULTISAMPLED.fullmatch(name)):
+    if not suits:
         raise ValueError(f"has the format {name}, which a `{type_}` cannot have")
+    if texture.samples > 1 and not _MULTISAMPLED.fullmatch(name):
+        raise ValueError(
+            f"has the format {name}, which gpuprof cannot multisample; use a colour of 8 or 16 bits, or depth32float"
+        )

@@ -45,10 +45,16 @@ def write_page(job: Job[Any], cases: Sequence[Case], settings: Settings, path: P
         job.on_print(f"{shorten_paths(str(warning))}\n", True)
     blank = jobs.reported(Session(job, settings), Command.RUN, cases, lambda: None)
     kernels = {name: Path(file).name for name, file in blank.kernels.items()}
+    inputs = {name: Path(place).name for name, place in jobs.given_inputs(cases, results).items()}
+    prelude = tuple(Path(file).name for file in blank.prelude)
+    # A page is shared, so it names files without their folders.
+    report = replace(
+        blank, results=tuple(results), sources=portable.texts, kernels=kernels, inputs=inputs, prelude=prelude
+    )
     labelled = zip(case_labels(results), portable.cases, strict=True)
     data = {
         "blobs": portable.blobs,
-        "report": msgspec.to_builtins(replace(blank, results=tuple(results), sources=portable.texts, kernels=kernels)),
+        "report": msgspec.to_builtins(report),
         "cases": [{"label": label, "plans": case.plans} for label, case in labelled],
     }
     page = _html(json.dumps(data, allow_nan=False)).encode()

@@ -118,6 +118,7 @@ class Builder:
     def _sampler(self, name: str) -> Resource:
         if name not in self._samplers:
             sampler = self._samplers[name] = textures.sampler_resource(self.program, name)
+            self._warnings += textures.misspelt_samplers(self.program, name)
             if sampler.filter == "nearest" and not self.program.configuration.kernel.sampler(name).filter:
                 texture = next(textures.unfilterable(self.program, name)).resource
                 self.notes.append(f"the sampler {name} takes the nearest texel, as {texture} cannot be filtered")

@@ -5,6 +5,7 @@ The native device and the browser's player run it without knowing its kernel or 
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from enum import StrEnum
 
@@ -244,6 +245,17 @@ class Plan:
     @property
     def commands_word(self) -> str:
         return "commands" if self.transfers else "dispatches"
+
+    def lasting_counts(self) -> Iterator[tuple[str, Range]]:
+        """Each indirect dispatch whose counts nothing later in the step can change."""
+        changed = {name for pair in self.swaps for name in pair}
+        for command in reversed(self.commands):
+            if not isinstance(command, Dispatch):
+                changed.add(command.target.resource)
+                continue
+            if command.counts and command.counts.resource not in changed:
+                yield command.name, command.counts
+            changed |= {binding.resource for binding in self.pipelines[command.pipeline].bindings if binding.writable}
 
     def schedule_for(self, count: int, dispatch_us: float, limits: SubmitLimits) -> Schedule:
         """The schedule for `count` commands. `dispatch_us`, the mean time of one, is 0 while it is not known."""

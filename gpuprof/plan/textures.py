@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from gpuprof.errors import Error, Unsupported
+from gpuprof.errors import Diagnostic, Error, Unsupported
 from gpuprof.kernel.textures import FORMATS, BoundTexture
 from gpuprof.plan.model import Binding, BindingKind, Resource, ResourceKind
 from gpuprof.plan.program import Program
@@ -90,6 +90,16 @@ def sampler_resource(program: Program, name: str) -> Resource:
         raise fault(f'{text}; give the sampler filter = "nearest"', settings.at)
     filter_ = settings.filter or ("nearest" if plain else "linear")
     return Resource(name, ResourceKind.SAMPLER, filter=filter_, address=settings.address)
+
+
+def misspelt_samplers(program: Program, name: str) -> Iterator[Diagnostic]:
+    """For a sampler that the manifest lacks, those that it has and no source here declares."""
+    listed = program.configuration.kernel.samplers
+    declared = {stage.buffer_name(variable) for stage in program.stages for variable in stage.entry.variables}
+    declared = declared.union(*(shader.reflection.resources for shader in program.shaders.values()))
+    for other in () if name in listed else sorted(listed.keys() - declared):
+        text = f'no sampler "{other}" in this variant\'s WGSL, and "{name}" has the default settings'
+        yield Diagnostic(text, listed[other].at, "warning")
 
 
 def unfilterable(program: Program, sampler: str) -> Iterator[Binding]:

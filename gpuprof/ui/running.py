@@ -38,6 +38,8 @@ class Running(QObject):
         self.engine = Engine()
         self._job: Job[Any] | None = None
         self._again: Callable[[], object] = self.stop
+        # The folder of the last question of trust.
+        self._asked_about: Path | None = None
         self._is_live = False
         self._has_rows = False
         self._setup = deepcopy(state.setup)
@@ -97,6 +99,8 @@ class Running(QObject):
     def abandon(self) -> None:
         """For another kernel, or a saved report."""
         self.stop()
+        if self._asked_about:
+            self.state.dismiss_about(self._asked_about)
         self._job = None
         self.state.running = False
         self.state.set_activity("")
@@ -253,5 +257,6 @@ class Running(QObject):
             self.state.remember(TRUSTED, [*self.state.remembered(TRUSTED), *folders])
             again()
 
+        self._asked_about = Path(folders[0])
         question = f"This kernel runs Python from {' and '.join(folders)}, with all your rights. Allow that folder?"
-        self.state.tell(question, {"Allow": trust, "Not now": None})
+        self.state.tell(question, {"Allow": trust, "Not now": None}, self._asked_about)

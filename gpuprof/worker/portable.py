@@ -36,6 +36,7 @@ from gpuprof.worker.activities import Announce
 from gpuprof.worker.checking.cancellation import Elements, cancellation_allowances, noise_floor
 from gpuprof.worker.checking.poison import poison
 from gpuprof.worker.checking.tolerance import tolerance
+from gpuprof.worker.checking.verdicts import zeros_would_pass
 from gpuprof.worker.compiling import failure
 from gpuprof.worker.pacing import MAX_BATCH
 from gpuprof.worker.reference import Reference
@@ -178,7 +179,10 @@ class _Maker:
                 self.made.warnings += [*barrier_warnings(program), *portability_warnings(program, planned)]
             if planned.plan.modules not in plans:
                 result = self._with_sources(result, case, program)
-                plans[planned.plan.modules] = json.loads(to_json(self._playable(program, planned), self._refer))
+                reference = self._reference(program)
+                result = replace(result, input_origins=reference.problem.origins())
+                playable = self._playable(program, planned, reference)
+                plans[planned.plan.modules] = json.loads(to_json(playable, self._refer))
                 keeps_state |= any(resource.reset is not Reset.NONE for resource in planned.plan.resources)
         self.made.cases.append(PortableCase(result, list(plans.values()), keeps_state))
 
@@ -195,8 +199,7 @@ class _Maker:
         sources = {_relative(path, case): key for path, key in result.sources.items()}
         return replace(result, check=Check(Status.UNCHECKED), sources=sources)
 
-    def _playable(self, program: Program, planned: Planned) -> dict[str, Any]:
-        plan = planned.plan
+    def _reference(self, program: Program) -> Reference:
         settings = self._settings
         problem = Problem(
             program.configuration, program.scope, program.bindings.buffers, settings.seed, None, self._cache
@@ -204,15 +207,23 @@ class _Maker:
         _count(self._counted, program)
         reference = Reference(problem, settings.timeout_s, self._announce)
         self.made.files |= problem.opened_files()
-        details = {"work": planned.work, "rewrites": list(program.rewrites), "notes": planned.notes}
+        return reference
+
+    def _playable(self, program: Program, planned: Planned, reference: Reference) -> dict[str, Any]:
+        plan = planned.plan
+        problem = reference.problem
+        outputs = [{**_output(reference, name), "holder": program.latest(name)} for name in problem.outputs]
+        fields = [field for output in outputs for field in output["fields"]]
+        weak = [zeros_would_pass(f["name"]) for f in fields if 0 < np.abs(f["want"]).max() <= f["atol"]]
+        details = {"work": planned.work, "rewrites": list(program.rewrites), "notes": [*planned.notes, *weak]}
         return {
             "details": msgspec.to_builtins(details),
             "needs": [{"key": n.key, "amount": n.amount, "what": n.what} for n in limits.needs(plan, planned.entries)],
             "features": sorted(_features(program, planned)),
             "plan": plan,
-            "ladder": ladder(plan, settings.batch),
+            "ladder": ladder(plan, self._settings.batch),
             "contents": [(name, content.make()) for name, content in contents(problem, plan).items()],
-            "outputs": [{**_output(reference, name), "holder": program.latest(name)} for name in problem.outputs],
+            "outputs": outputs,
         }
 
 

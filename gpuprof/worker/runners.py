@@ -16,6 +16,7 @@ from gpuprof.kernel.data import Problem
 from gpuprof.kernel.generated import scalar_types
 from gpuprof.plan import guards
 from gpuprof.plan.builder import Learned, Planned
+from gpuprof.plan.dispatched import FOLD_WIDTH
 from gpuprof.plan.model import Plan, Reset, ResourceKind, Schedule, SubmitLimits
 from gpuprof.report.adapter import Adapter, Quirk
 from gpuprof.report.records import Span, StageShape, Timeline
@@ -97,6 +98,10 @@ class Runner(ABC):
     def skipped_stage(self) -> StageShape | None:
         """A stage that the driver does not run at all."""
         return None
+
+    def unrun_stage(self) -> str:
+        """Why an `indirect` stage did nothing in the last run, if one did not."""
+        return ""
 
 
 class PlanRunner(Runner):
@@ -299,6 +304,14 @@ class PlanRunner(Runner):
         for name in {stage.name for stage in large} - self._skipped.keys():
             self._skipped[name] = self._is_skipped(name)
         return next((stage for stage in large if self._skipped[stage.name]), None)
+
+    def unrun_stage(self) -> str:
+        most = self.adapter.limits.get("max-compute-workgroups-per-dimension", FOLD_WIDTH)
+        for name, range_ in self.plan.lasting_counts():
+            counts = np.frombuffer(self.loaded.read(range_.resource), "<u4", 3, range_.offset_bytes).tolist()
+            if max(counts) > most:
+                return f"{name} did not run, as its workgroup counts are {counts}, and none may be over {most:,}"
+        return ""
 
     def _is_skipped(self, stage: str) -> bool:
         try:

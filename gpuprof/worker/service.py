@@ -205,7 +205,7 @@ def _describe(result: Result, runner: Runner, outputs: Mapping[str, Data] | None
     problem = runner.problem
     buffers = problem.buffers
     given = problem.configuration.inputs
-    origins = {name: problem.origin(name) for name in problem.inputs}
+    origins = problem.origins()
     return Prepared(
         replace(result, input_origins=origins, other_files=tuple(sorted(map(str, problem.opened_files())))),
         views=views(runner, outputs, result.check) if outputs is not None else (),

@@ -13,6 +13,7 @@ from gpuprof.worker.runners import Runner
 
 # Enough to plot and scroll through, and small enough to send for every case.
 VIEW_ELEMENTS = 2**20
+MOST_CHANNELS = 4
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,19 @@ class View:
     expected: Data | None = None
     # The flat index of the worst element.
     worst: int | None = None
+
+    @property
+    def width(self) -> int:
+        """Of a map; 0 if it has no rows."""
+        width = row_length(self.shape)
+        return width if width and self.values.size % width == 0 else 0
+
+
+def row_length(shape: tuple[int, ...]) -> int:
+    """A picture's row holds its texels' channels side by side."""
+    if len(shape) > 2 and shape[-1] <= MOST_CHANNELS:
+        return shape[-2] * shape[-1]
+    return shape[-1] if len(shape) > 1 else 0
 
 
 def views(runner: Runner, outputs: Mapping[str, Data], verdict: Check) -> tuple[View, ...]:
@@ -43,7 +57,7 @@ def views(runner: Runner, outputs: Mapping[str, Data], verdict: Check) -> tuple[
             label = ".".join((name, *path))
             part = field(dense, path)
             place = int(np.ravel_multi_index(worst[label], part.shape)) if worst.get(label) else None
-            row = part.shape[-1] if part.ndim > 1 and part.shape[-1] <= VIEW_ELEMENTS else 1
+            row = row_length(part.shape) if 0 < row_length(part.shape) <= VIEW_ELEMENTS else 1
             length = VIEW_ELEMENTS // row * row
             start = max(0, min(((place or 0) - length // 2) // row * row, part.size - length))
             want = field(runner.expected[name], path).flat[start : start + length] if name in runner.expected else None

@@ -33,6 +33,12 @@ def bare(project, fields, body, size="64", more=""):
          {"workgroups": ["n"]}, ["side", "n * side"], ["side"]),
         ("a", "for (var k = id.x; k < job.a; k += groups.x * 64) { y[k] = x[k]; }", "64",
          {"invocations": ["n"]}, ["n", "n"], ["n"]),
+        ("a", "if lane == 0 && job.a > 0 { y[id.x >> 6] = x[id.x % 64]; }", "64",
+         {"invocations": ["n"]}, ["side", "ceil_div(n, 64)"], [1]),
+        ("a", "for (var k = 0u; k < 4; k++) { let i = 4 * id.x + k; if i < job.a { y[i] = x[i]; } }", "64",
+         {"invocations": ["n"]}, ["4 * n", "4 * n"], ["4 * n"]),
+        ("width stride", "let at = id.x * job.stride; if at < job.width { y[id.y * job.width + at] = x[0]; }", "8, 8",
+         {"invocations": ["side", "side"]}, [1, "side * side"], ["side", 1]),
         ("a", "if lane == 0 && job.a > 0 { y[group.x] = x[id.x]; }", "64",
          {"invocations": ["n"]}, ["n", "ceil_div(n, 64)"], [1]),
     ],
@@ -78,3 +84,10 @@ def test_a_timeout_on_a_guess_says_that_it_was_one(project):
     path = bare(project, "turns", body)
     result = checked(path, params={"turns": 2**22, "n": 2**22 - 64}, timeout=2)
     assert "guessed uniforms and sizes (n = 4194240); try --set n=2047" in result.check.message
+
+
+@pytest.mark.parametrize("declaration", ["const n = 1000u;", "\n#define n 1000u\n"])
+def test_a_guess_follows_the_files_own_constant_and_never_replaces_it(project, declaration):
+    path = bare(project, "unused", "if id.x < n { y[id.x] = f32(n); }", more=declaration)
+    assert gpuprof.load(path).params == {"guessed_n": 1000}
+    assert gpuprof.load(path, params={"n": 128}).params == {"n": 128}

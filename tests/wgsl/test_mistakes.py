@@ -84,3 +84,31 @@ def test_a_loop_that_cannot_be_unrolled_yet_asks_for_every_missing_value(project
         project, f"{Y_U32}{MAIN} {{\n#pragma unroll\nfor (var i = 0u; i < ROWS; i++) {{ y[i] = COLS; }} }}"
     )
     assert [text.partition("--set ")[2][:4] for _, text in found] == ["ROWS", "COLS"]
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "value"),
+    [
+        ("k.cpp", 'out << "{}" << N/2 << "{}";', 6),
+        ("k.js", "const s = `{}${{N/2}}{}`;", 7),
+        ("k.js", "const s = `{}${{N/2|0}}{}`;", 6),
+    ],
+)
+def test_a_hosts_arithmetic_is_that_of_its_language(project, name, text, value):
+    project.write(name, text.format(f"{Y_U32.strip()} {MAIN} {{ y[0] = u32(", " * 2); }"))
+    kernel = project.expecting("", [value])
+    project.write("k.toml", kernel.read_text().replace("k.wgsl", name))
+    assert_passes(kernel, params={"N": 7})
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ('s = "".join(["{} {{", "}}"])', "read up to here"),
+        ('s = "{} {{" + "}}" if fast else "; }}"', "chooses its WGSL here"),
+    ],
+)
+def test_a_string_that_code_builds_says_where_reading_stopped(project, text, message):
+    with pytest.raises(Error) as raised:
+        gpuprof.check(project.write("k.py", text.format(MAIN)))
+    assert message in raised.value.diagnostics[-1].message

@@ -12,6 +12,7 @@ MAIN = "@compute @workgroup_size(1) fn main()"
         ("for (var i = 0u; i < 4u && ON; i++) { s += 1; }", 4),
         ("for (var i = 0u; i < 4u && !ON; i++) { s += 1; }", 0),
         ("for (var i = 0u; i < 4u; i++) { switch i { case 0u: { s += 10; break; } default: { s += 1; } } }", 13),
+        ("for (var i = 0u; i <= 32u; i += 16u) { if i < 32u { s += 1u << i; } }", 65537),
         ("for (var i: u32 = 16; i > 0; i >>= 1) { s += i; }", 31),
         ("for (var i = -2; i <= local; i = i + 2) { s += u32(i + 2); }", 6),
         ("for (var i = 0u; i < 3; i++) {\n#pragma unroll\nfor (var j = i; j < 3; j++) { s += j; } }", 8),
@@ -84,3 +85,24 @@ def test_reads_and_writes_are_followed_through_pointers_and_calls(body, reads, w
         fn main(id: vec3u) {{ {body} }}""")
     named = reflection.module.named
     assert reflection.accesses.access(named["main"], named["b"]) == (reads, writes)
+
+
+@pytest.mark.parametrize(
+    ("macro", "use", "value"),
+    [("N -2", "5-N", 7), ("D(a, b) a/b", "D(8,*p)", 4), ("LAST(a, ...) array(__VA_ARGS__)[a]", "LAST(1, 5, 6)", 6)],
+)
+def test_a_macro_keeps_its_tokens_apart(project, macro, use, value):
+    wgsl = f"{Y_U32}#define {macro}\n{MAIN} {{ var two = 2; let p = &two; y[0] = u32({use}); /* */ }}"
+    assert_passes(project.expecting(wgsl, [value]))
+
+
+def test_a_param_or_an_import_that_could_mean_two_things_is_a_warning(project):
+    for name, number in (("a", 1), ("b", 2)):
+        project.write(
+            f"{name}.wgsl", f"#define_import_path lib\nconst N = 0u; fn f() -> u32 {{ return N + {number}; }}"
+        )
+    wgsl = f"#import lib::f\n{Y_U32}const N = 0u;\n{MAIN} {{ y[0] = f() + N; }}"
+    (result,) = assert_passes(project.expecting(wgsl, [7]), params={"N": 3})
+    import_, param = (warning.message for warning in result.diagnostics)
+    assert "b.wgsl has the same #define_import_path" in import_
+    assert 'the param "N" sets this as well' in param

@@ -189,15 +189,12 @@ class CheckView(View):
                 *((x + self._buffer.start, np.where(finite, y, np.nan)) if finite.any() else ([], [])), connect="finite"
             )
 
-    def _width(self, buffer: Buffer) -> int:
-        return buffer.shape[-1] if len(buffer.shape) > 1 and buffer.values.size % buffer.shape[-1] == 0 else 0
-
     def _draw_map(self, buffer: Buffer) -> QWidget | str:
-        if not (width := self._width(buffer)):
+        if not (width := buffer.width):
             return f"{buffer.name} has no rows to lay out as a map. Choose Curve or Table."
         name = Quantity(self.quantity.currentText())
         self.map.start(self.state.theme)
-        self.map.name_axes("Last axis", "Row")
+        self.map.name_axes("Last axis" if width == buffer.shape[-1] else "Last two axes", "Row")
         self.map.show_image(self._values[name].reshape(-1, width), name, top=buffer.start // width)
         if not np.isfinite(self._values[name]).all():
             self.explain(" Blank cells are not finite.")
@@ -222,7 +219,7 @@ class CheckView(View):
                 plot.addItem(
                     pg.InfiniteLine(buffer.worst, pen=pg.mkPen(self.state.theme.text, style=Qt.PenStyle.DashLine))
                 )
-        elif width := self._width(buffer):
+        elif width := buffer.width:
             y, x = divmod(buffer.worst, width)
             self.map.plot.setRange(
                 xRange=(x - NEIGHBOURS / 2, x + NEIGHBOURS / 2), yRange=(y - NEIGHBOURS / 4, y + NEIGHBOURS / 4)

@@ -64,7 +64,7 @@ def compare(
                 tally.add(_Piece(start, got_piece, want_piece, limits))
         check = tally.finish()
         places = np.concatenate(tally.wrong_places) if 0 < check.wrong <= MAX_WRONG_PLACES else None
-        message = tally.describe(check) if check.wrong else ""
+        message = tally.describe(check, buffer.partner) if check.wrong else ""
         found.append(
             Compared(
                 buffer,
@@ -133,8 +133,11 @@ class _Tally:
 
     def add(self, piece: _Piece) -> None:
         self._count(piece)
-        sized_error = self._measure(piece)
         places = np.flatnonzero(piece.wrong(self.hard))
+        if self.poisoned:
+            # As a float's poison does, an integer's has an error of no size.
+            piece.error[places[is_poison(piece.got[places])]] = np.nan
+        sized_error = self._measure(piece)
         if places.size:
             self._add_wrong(piece, places)
             self.largest_wrong_error = float(sized_error[places].max(initial=self.largest_wrong_error))
@@ -212,13 +215,14 @@ class _Tally:
         worst = [element for score, element in self.worst if score >= 0 or not self.first]
         return replace(self.check, first_index=self.first.index if self.first else None, worst=tuple(worst))
 
-    def describe(self, check: OutputCheck) -> str:
+    def describe(self, check: OutputCheck, partner: str) -> str:
         assert self.first
         parts = []
         if check.unwritten:
             parts.append(f"{check.unwritten:,} never written ({self._where_unwritten(check.unwritten)})")
         if check.nan:
-            hint = " (it reads this output, so give it an `init`)" if self.accumulated else ""
+            remedy = f'init = {{ copy = "{partner}" }}' if partner else "an `init`"
+            hint = f" (it reads this output, so give it {remedy})" if self.accumulated else ""
             parts.append(f"{check.nan:,} NaN{hint}")
         if check.wrong > check.unwritten:
             first = self.first

@@ -34,6 +34,9 @@ def judge(runner: Runner, settings: Settings, announce: Announce) -> tuple[Check
         outputs = runner.run_once()
         announce(Activity.COMPARING)
         verdict = _verdict(runner, outputs, hard=settings.hard or runner.problem.pattern is not None)
+        if not verdict.passed and (skipped := runner.unrun_stage()):
+            status = Status.FAIL if verdict.status is Status.FAIL else Status.UNSUPPORTED
+            return replace(verdict, status=status, message=_joined(skipped, verdict.message), cause=None), outputs
         if race := _find_race(runner, outputs, settings.repeat, announce):
             return replace(verdict, status=Status.FAIL, message=_joined(race, verdict.message)), outputs
     except Untrusted as error:
@@ -94,9 +97,29 @@ def _verdict(runner: Runner, outputs: Mapping[str, Data], hard: bool) -> Check:
     if not hard and (blank := [item.check.name for item in compared if item.nans == item.got.size]):
         return Check(Status.UNCHECKED, f"the reference has no finite value for {', '.join(blank)}", checks)
     remarks = [*(item.message for item in compared), *([] if hard else _weaknesses(compared))]
+    if all(_is_untouched(runner, name, outputs[name]) for name in runner.expected):
+        if unwritten := next((name for name in runner.expected if _was_swapped_back(runner, name)), None):
+            return Check(
+                Status.FAIL, f"{unwritten} was never written, and is right only because it was swapped back", checks
+            )
+        if not hard:
+            remarks.append("the outputs are as they started, so a kernel that does nothing would pass too")
     if not hard and (unknown := [name for name in outputs if name not in runner.expected]):
         remarks.append(f"nothing is expected of {', '.join(unknown)}")
     return Check(Status.PASS, _joined(*remarks), checks)
+
+
+def _is_untouched(runner: Runner, name: str, got: Data) -> bool:
+    origin = runner.origin(name)
+    return origin not in runner.poisoned and not differences(got, runner.starting_data(origin))
+
+
+def _was_swapped_back(runner: Runner, name: str) -> bool:
+    """After an even number of steps an output shows its partner's `init`, and its own poison is in the other buffer."""
+    if name not in runner.poisoned:
+        return False
+    pair = (runner.read(each) for each in (name, runner.problem.buffers[name].partner))
+    return any(left == size for left, size in (count_poison(data) for data in pair if data is not None))
 
 
 def _atol_scales(runner: Runner, name: str) -> dict[FieldPath, float]:
@@ -168,6 +191,10 @@ def _atol_advice(item: Compared) -> str:
     )
 
 
+def zeros_would_pass(name: str) -> str:
+    return f"atol is larger than every expected value of {name}, so zeros would pass too"
+
+
 def _weaknesses(compared: Sequence[Compared]) -> Iterator[str]:
     """What makes a pass worth less than it seems."""
     for item in compared:
@@ -175,7 +202,7 @@ def _weaknesses(compared: Sequence[Compared]) -> Iterator[str]:
         if item.nans:
             yield f"{item.nans:,} of {item.got.size:,} expected values of {name} are NaN, which proves little"
         if 0 < item.largest <= item.check.atol:
-            yield f"atol is larger than every expected value of {name}, so zeros would pass too"
+            yield zeros_would_pass(name)
         elif item.unlike > max(2, UNLIKE_SHARE * item.got.size):
             yield (
                 f"{item.unlike:,} of {item.got.size:,} elements of {name} are nothing like their expected values, "
@@ -203,6 +230,6 @@ def _unchecked(runner: Runner, outputs: Mapping[str, Data]) -> Check:
         total += size
     if not changed and (outputs or runner.problem.configuration.kernel.guessed):
         return Check(Status.UNCHECKED, "the kernel wrote nothing", cause=Cause.WROTE_NOTHING)
-    if changed < LITTLE_SHARE * total:
+    if changed < LITTLE_SHARE * total and not runner.problem.configuration.variant.parted.intersection(outputs):
         return Check(Status.UNCHECKED, _joined(*unwritten, *unchanged), cause=Cause.WROTE_LITTLE)
     return Check(Status.UNCHECKED, _joined(*unwritten))
