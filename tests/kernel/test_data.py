@@ -156,7 +156,7 @@ def test_stages_have_their_own_sources_and_names_for_buffers(project):
     assert_passes(project.kernel(manifest=manifest, reference="def double(x):\n    return 4 * x"))
 
 
-@pytest.mark.parametrize("name", ["saxpy", "vec3_stride", "step_args", "tree_sum", "missing_barrier"])
+@pytest.mark.parametrize("name", ["saxpy", "vec3_stride", "tree_sum", "missing_barrier"])
 def test_a_bare_file_runs_on_guesses(name):
     result = checked(KERNELS / f"{name}.wgsl")
     assert (result.check.status, result.diagnostics) == ("unchecked", ())

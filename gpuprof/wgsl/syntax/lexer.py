@@ -18,8 +18,9 @@ OPEN = "< "
 CLOSE = "> "
 
 # Python's \w lacks the combining marks that names may hold, so all but blank space counts. The compiler is stricter.
-_LETTER = r"A-Za-z_\u00a1-\u167f\u1681-\u1fff\u200c\u200d\u2010-\u2027\u2030-\u205e\u2060-\u2fff\u3001-\U0010ffff"
-NAME = rf"[{_LETTER}][{_LETTER}0-9]*"
+# It names what is left out, as a class of wide ranges takes milliseconds to compile.
+_NO_NAME = r"\x00-/:-@\[-^`{-\xa0\s\u200e\u200f"
+NAME = rf"[^{_NO_NAME}0-9][^{_NO_NAME}]*"
 NUMBER = (
     r"0[xX][0-9a-fA-F]*\.?[0-9a-fA-F]*(?:[pP][+-]?[0-9]+(?:lf|[fh])?|l?[iu])?"
     r"|(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?(?:l[iuf]|[iufh])?"
@@ -28,7 +29,7 @@ NUMBER = (
 _SYMBOL = r"->|::|<<=|>>=|[-+*/%&|^=!<>]=|&&|\|\||<<|>>|\+\+|--(?=\s*(?:[;)}]|$))"
 # The commonest come first, for speed.
 _TOKEN = re.compile(rf"[(){{}};,\[\]]|{NAME}|{NUMBER}|{_SYMBOL}|[^\s\u200e\u200f]")
-_NAME_START = re.compile(f"[{_LETTER}]")
+_NAME_START = re.compile(f"[^{_NO_NAME}0-9]")
 _COMMENT_START = re.compile(r"//[^\n\v\f\r\x85\u2028\u2029]*|/\*")
 _BLOCK_MARK = re.compile(r"/\*|\*/")
 
