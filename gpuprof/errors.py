@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import difflib
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import Literal
@@ -92,6 +92,10 @@ class Error(Exception):
         # This one first, and then the other mistakes that were found with it.
         self.diagnostics = (self.diagnostic, *others)
         self.cause = cause
+
+    @staticmethod
+    def of(diagnostics: Sequence[Diagnostic], cause: Cause | None = None) -> Error:
+        return Error(diagnostics[0].message, diagnostics[0].location, cause, diagnostics[1:])
 
     def __str__(self) -> str:
         return printable(self.diagnostic.summary)

@@ -7,7 +7,7 @@ import struct
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from gpuprof.errors import Error, Location, did_you_mean
+from gpuprof.errors import Diagnostic, Error, Location, did_you_mean
 from gpuprof.kernel.configuration import ARGS_PREFIX, Scope
 from gpuprof.kernel.expressions import Expression
 from gpuprof.kernel.guessed_values import PADDING
@@ -66,8 +66,11 @@ class Argument:
         self.type = type_
         self.scope = scope
         self.size_bytes = round_up(type_.size, 4)
+        # The fields that have no value, which whoever binds it must refuse.
+        self.lacking: list[Diagnostic] = []
         self.fields = list(self._fields(name, name, type_, 0, arg.value if arg else None, self.at))
-        self.fields = _overridden(name, self.fields, scope, self.at)
+        if not self.lacking:
+            self.fields = _overridden(name, self.fields, scope, self.at)
         self.changes = any("step" in field.expression.names for field in self.fields)
 
     def rows(self, steps: int) -> bytes:
@@ -106,9 +109,10 @@ class Argument:
             return
         if value is None:
             if name not in self.scope and name != "step":
-                if PADDING.fullmatch(name):
-                    return
-                raise Error(f'{label} has no value; add a param "{name}", or give it under [args]', at)
+                if not PADDING.fullmatch(name):
+                    text = f'{label} has no value; add a param "{name}", or give it under [args]'
+                    self.lacking.append(Diagnostic(text, at))
+                return
             value = Expression(name, at)
         if isinstance(type_, Scalar):
             if not isinstance(value, Expression):

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from gpuprof.errors import Error, did_you_mean, nearest_name
+from gpuprof.errors import Diagnostic, Error, did_you_mean, nearest_name
 from gpuprof.kernel.arguments import Argument
 from gpuprof.kernel.configuration import Configuration, Scope
 from gpuprof.kernel.model import Buffer, Copy, Swap, Transfer, Variant
@@ -93,6 +93,8 @@ def bind(configuration: Configuration, scope: Scope, uses: Uses) -> Bindings:
         for name, variables in uses.used.items()
         if name not in variant.buffers and not isinstance(variables[0].type, Sampler)
     }
+    if lacking := [field for argument in arguments.values() for field in argument.lacking]:
+        raise Error.of(lacking)
     buffers = {}
     for name in variant.buffers:
         if bound := _bind_declared(variant, name, partners.get(name, ""), scope, uses):
@@ -127,8 +129,8 @@ def _check_names(variant: Variant, uses: Uses, swapped: Iterable[str]) -> None:
         if name not in declared and name not in copied and (buffer.output or lacking):
             raise Error(f'no buffer "{name}" in {files}{did_you_mean(name, lacking or declared)}', buffer.at)
     if lacking:
-        name = lacking[0]
-        raise Error(f'"{name}" is not in the manifest; add [buffers.{name}] with its shape', used[name][0].location)
+        text = '"{0}" is not in the manifest; add [buffers.{0}] with its shape'
+        raise Error.of([Diagnostic(text.format(name), used[name][0].location) for name in lacking])
 
 
 def _with_role(buffer: BoundBuffer, partner: str, uses: Uses) -> BoundBuffer:

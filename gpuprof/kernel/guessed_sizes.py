@@ -64,17 +64,19 @@ class Sizes:
         # Each item is a row, which a loop runs along.
         is_split = any(id_.is_split and id_.level is Level.GLOBAL for id_ in self._ids)
         self.has_rows = self.extents == [N] and not is_split and any(map(self._runs_along_rows, self._indices()))
-        is_few = self.has_rows or (entry.invocations == 1 and not self._ids) or self._items_per_workgroup(0) == 1
-        self.defaults = {"n": SIDE if is_few else SIDE * SIDE, "side": SIDE, "edge": CUBE_SIDE}
-        self._is_few = is_few
-        fixed = [
-            limit
-            for id_, limit in usage.fixed_bounds
-            if id_ in self._ids and limit in _FIXED_LENGTHS[len(self.extents)]
-        ]
-        self.is_fixed = bool(fixed)
+        self._is_few = self.has_rows or (entry.invocations == 1 and not self._ids) or self._items_per_workgroup(0) == 1
+        self.defaults = {"n": SIDE if self._is_few else SIDE * SIDE, "side": SIDE, "edge": CUBE_SIDE}
+        fixed = self._fixed_length()
+        self.is_fixed = fixed is not None
         if fixed:
-            self.defaults[self.extents[0].names[0]] = max(fixed)
+            self.defaults[self.extents[0].names[0]] = fixed
+
+    def _fixed_length(self) -> int | None:
+        """Where the host bounds an id too, a constant only picks out some invocations."""
+        if any(self.reach(bound.varying) for bound in self.usage.bounds):
+            return None
+        limits = [limit for id_, limit in self.usage.fixed_bounds if id_ in self._ids]
+        return max((limit for limit in limits if limit in _FIXED_LENGTHS[len(self.extents)]), default=None)
 
     def _extents(self) -> list[Size]:
         _, y, z = self.entry.workgroup_size
@@ -155,22 +157,17 @@ class Sizes:
     def _spanned(self, index: Origins, is_atomic: bool) -> Size:
         whole = self.total * ROW if self.total == N and self._is_short(N) else self.total
         ids = among(index, Id)
-        if among(index, Loaded) and is_atomic:
-            return ROW  # The bins of a histogram.
-        if (
-            among(index, Loaded)
-            or any(id_.is_split for id_ in ids)
-            or any(loop.is_shared for loop in among(index, Loop))
-        ):
+        loops = among(index, Loop)
+        if among(index, Loaded):
+            return ROW if is_atomic else whole  # Such atomics are a histogram's bins.
+        if any(id_.is_split for id_ in ids) or any(loop.is_shared for loop in loops):
             return whole
         reach = self.reach(index)
         if self._runs_along_rows(index):
-            is_flat = (
-                reach is None and len(among(index, Loop)) == 1 and among(index, Uniform).isdisjoint(self.usage.factors)
-            )
+            is_flat = reach is None and len(loops) == 1 and among(index, Uniform).isdisjoint(self.usage.factors)
             return ROW if is_flat and self.has_rows else whole
         if reach is None:
             return ROW if self.entry.invocations <= SIDE and all(id_.scale == 1 for id_ in ids) else whole
         # Beside a workgroup's own id, an invocation's takes it along a row.
-        is_tiled = any(id_.level is Level.LOCAL for id_ in ids) or among(index, Loop)
+        is_tiled = any(id_.level is Level.LOCAL for id_ in ids) or loops
         return max([reach, whole], key=lambda size: size.value(self.defaults)) if is_tiled else reach

@@ -129,7 +129,8 @@ class Values:
             return ROW if position < 2 and _SIZES.search(name) else ONE
         # Beside other extents, `n` or `size` is one of several, and no longer the whole length.
         is_alone = not any(_SIDE.search(other) for other in siblings if other.lower() != "n")
-        if _LENGTH.search(name) and is_alone and uniform not in self.usage.factors | self.usage.divisors:
+        is_one_axis = any(uniform in group for group in (self.usage.factors, self.usage.divisors, *self.usage.products))
+        if _LENGTH.search(name) and is_alone and not is_one_axis:
             return self.sizes.total if name.lower() != "n" or len(self.sizes.extents) == 1 else ROW
         is_extent = _SIDE.search(name) or name.lower() in ("n", "size") or self._bounds_a_coordinate(uniform)
         return ROW if is_extent else ONE

@@ -56,8 +56,10 @@ class Mistakes:
         typer = self.reflection.typer
         typer.type_all()
         problems = [*self.module.problems, *self.names.problems, *typer.facts.problems]
-        lacking = self.reflection.lacking_values(self.names.reachable(self.module.entry_points.values()))
-        return [*lacking, *(self.module.diagnostic(problem) for problem in problems)]
+        return [*self.valueless_overrides(), *(self.module.diagnostic(problem) for problem in problems)]
+
+    def valueless_overrides(self) -> list[Diagnostic]:
+        return self.reflection.lacking_values(self.names.reachable(self.module.entry_points.values()))
 
     @cached_property
     def undeclared(self) -> dict[Diagnostic, list[tree.Name]]:

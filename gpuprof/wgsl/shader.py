@@ -15,6 +15,7 @@ from gpuprof.wgsl.passes.unroll import unroll_loops
 from gpuprof.wgsl.preprocess.context import Context
 from gpuprof.wgsl.preprocess.hosts import is_host, split_line
 from gpuprof.wgsl.preprocess.imports import link
+from gpuprof.wgsl.preprocess.missing import Unfilled, is_stand_in
 from gpuprof.wgsl.semantics.accesses import Access
 from gpuprof.wgsl.semantics.features import builtin_values, directive_words, feature_uses
 from gpuprof.wgsl.semantics.reflection import Reflection
@@ -112,20 +113,34 @@ class Shader:
 
 
 def load_shader(path: Path, context: Context, wanted_at: Location | None = None) -> Shader:
-    source, originals = link(path, context, wanted_at)
+    try:
+        source, originals = link(path, context, wanted_at)
+    except Unfilled as unfilled:
+        raise Error.of([*unfilled.diagnostics, *_also_missing(unfilled, context)]) from None
     try:
         module = parse(source)
     except Error as error:
         if not is_host(split_line(path)[0]):
             raise
         end = source.locate(len(source.text.rstrip()) - 1)
-        raise Error(
-            error.diagnostic.message, error.diagnostic.location, others=[Diagnostic(_PARTLY_READ, end, "warning")]
-        ) from None
+        raise Error.of([error.diagnostic, Diagnostic(_PARTLY_READ, end, "warning")]) from None
     reflection = apply_params(Reflection(normalize(module).apply()), context, originals)
     try:
         return Shader(path, unroll_loops(reflection), originals.values())
     except Error as error:
         # No compiler will see it, and the reason may be a name that has no value yet.
-        first, *others = Mistakes(reflection, context).with_compilers(error.diagnostic)
-        raise Error(first.message, first.location, others=others) from None
+        raise Error.of(Mistakes(reflection, context).with_compilers(error.diagnostic)) from None
+
+
+def _also_missing(unfilled: Unfilled, context: Context) -> list[Diagnostic]:
+    """The values that the WGSL itself lacks, unless a placeholder might declare them."""
+    try:
+        reflection = apply_params(Reflection(parse(unfilled.source)), context, unfilled.originals)
+    except Error:
+        return []
+    declared = [*reflection.module.named, *reflection.names.local_words]
+    if reflection.module.problems or any(map(is_stand_in, declared)):
+        return []
+    mistakes = Mistakes(reflection, context)
+    undeclared = [found for found, uses in mistakes.undeclared.items() if not is_stand_in(uses[0].text)]
+    return [*undeclared, *mistakes.valueless_overrides()]

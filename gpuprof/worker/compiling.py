@@ -93,8 +93,7 @@ class Compiler:
             remarks = self.device.compile(plan, self.checks)
         except Rejected as rejected:
             mistakes = Mistakes(self.program.shaders[paths[rejected.remark.module]].reflection, self.program.context)
-            first, *others = mistakes.with_compilers(read(rejected.remark))
-            raise Error(first.message, first.location, Cause.COMPILER_REFUSED, others) from None
+            raise Error.of(mistakes.with_compilers(read(rejected.remark)), Cause.COMPILER_REFUSED) from None
         self._warnings = [replace(read(remark), severity="warning") for remark in remarks]
 
     def warnings(self, planned: Planned) -> tuple[Diagnostic, ...]:

@@ -196,3 +196,11 @@ def test_the_name_that_is_printed_chooses_it_and_onnx_runs_once():
     assert [(r.adapter.implementation, r.check.status) for r in results] == [
         (i, "pass") for i in ("wgpu", "dawn", "onnxruntime")
     ]
+
+
+@needs_dawn
+def test_an_untyped_buffer_is_bound_as_words(project):
+    wgsl = (
+        f"@group(0) @binding(0) var<storage, read_write> y: buffer;\n{MAIN} {{ bufferView<array<u32>>(&y, 0)[i] = i; }}"
+    )
+    assert_passes(project.expecting(wgsl, [0, 1, 2, 3]), adapter="dawn")

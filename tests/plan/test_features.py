@@ -5,7 +5,8 @@ from gpuprof.devices.tint import Tint
 from gpuprof.errors import Unsupported
 from gpuprof.plan.program import Program
 from gpuprof.report.adapter import Adapter
-from tests.helpers import Y_U32
+from gpuprof.wgsl.semantics.features import language_uses
+from tests.helpers import Y_U32, reflect
 
 
 @pytest.mark.parametrize(
@@ -38,3 +39,11 @@ def test_a_storage_format_outside_the_core_names_its_feature(project, kind, tier
     with pytest.raises(Unsupported, match=rf"k\.wgsl:2:\d+: this needs the feature texture-formats-tier{tier}"):
         plan()
     assert plan(f"texture-formats-tier{tier}").plan.dispatches
+
+
+@pytest.mark.parametrize(
+    ("target", "is_swizzle"), [("v.xy", True), ("s.xy", False), ("p.xy", True), ("v.zy.x", True), ("v.x", False)]
+)
+def test_assigning_to_a_swizzle_is_told_from_a_member_of_that_name(target, is_swizzle):
+    text = f"struct S {{ xy: vec2f }} fn f() {{ var s = S(); var v = vec3f(); let p = &v; {target} *= 2; }}"
+    assert ("swizzle_assignment" in language_uses(reflect(text))) == is_swizzle

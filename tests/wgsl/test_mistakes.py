@@ -112,3 +112,27 @@ def test_a_string_that_code_builds_says_where_reading_stopped(project, text, mes
     with pytest.raises(Error) as raised:
         gpuprof.check(project.write("k.py", text.format(MAIN)))
     assert message in raised.value.diagnostics[-1].message
+
+
+def test_placeholders_constants_and_overrides_are_asked_for_together(project):
+    found = mistakes(project, f"{Y_U32}override C: u32;\n{MAIN} {{ y[0] = ${{A}}u + B + C; }}")
+    assert [text.partition("--set ")[2][0] for _, text in found] == ["A", "B", "C"]
+    assert len(mistakes(project, f"{Y_U32}${{helpers}}\n{MAIN} {{ y[0] = helper(); }}")) == 1
+
+
+@pytest.mark.parametrize(
+    ("declarations", "names"),
+    [
+        ("struct S {{ a: u32, b: u32 }} {0} var<uniform> s: S; {1} var<uniform> c: S;", ["s.a", "s.b", "c.a", "c.b"]),
+        ("struct S {{ a: u32 }} {0} var<storage> s: S; {1} var<storage> c: S;", ['"s"', '"c"']),
+    ],
+)
+def test_all_that_a_manifest_lacks_is_asked_for_at_once(project, declarations, names):
+    wgsl = (
+        Y_U32
+        + declarations.format("@group(0) @binding(1)", "@group(0) @binding(2)")
+        + f"{MAIN} {{ y[0] = s.a + c.a; }}"
+    )
+    with pytest.raises(Error) as raised:
+        gpuprof.check(project.expecting(wgsl, [1]))
+    assert [d.message.split()[0] for d in raised.value.diagnostics] == names

@@ -15,7 +15,7 @@ from gpuprof.wgsl.preprocess.hosts import split_line
 from gpuprof.wgsl.preprocess.import_lists import FullName, Imported
 from gpuprof.wgsl.preprocess.joining import join
 from gpuprof.wgsl.preprocess.macros import Macros
-from gpuprof.wgsl.preprocess.missing import Missing
+from gpuprof.wgsl.preprocess.missing import Missing, Unfilled
 from gpuprof.wgsl.preprocess.packages import ModuleFile, Packages
 from gpuprof.wgsl.preprocess.units import Target, Unit, read_unit
 from gpuprof.wgsl.semantics.expressions import BUILTIN_FUNCTIONS
@@ -47,7 +47,10 @@ def link(path: Path, context: Context, wanted_at: Location | None = None) -> tup
         missing.check()
         raise
     missing.need(" ".join([source.text, *directives.undecided]))
-    missing.check()
+    try:
+        missing.check()
+    except Error as error:
+        raise (error if directives.undecided else Unfilled(error, source, originals)) from None
     return source, originals
 
 

@@ -6,9 +6,23 @@ import re
 
 from gpuprof.errors import Diagnostic, Error, Location
 from gpuprof.wgsl.preprocess.conditions import Condition
+from gpuprof.wgsl.source import Source
 from gpuprof.wgsl.values import missing_value
 
 _MARKER = "gpuprof_missing_"
+
+
+class Unfilled(Error):
+    """Values are missing, but the shape of the code is known. `source` has a word in place of each."""
+
+    def __init__(self, error: Error, source: Source, originals: dict[str, str]) -> None:
+        super().__init__(error.diagnostic.message, error.diagnostic.location, others=error.diagnostics[1:])
+        self.source = source
+        self.originals = originals
+
+
+def is_stand_in(word: str) -> bool:
+    return _MARKER in word
 
 
 class Missing:
@@ -49,4 +63,4 @@ class Missing:
 
     def _error(self, names: set[str]) -> Error | None:
         found = [diagnostic for name, diagnostic in self._wanted.items() if name in names]
-        return Error(found[0].message, found[0].location, others=found[1:]) if found else None
+        return Error.of(found) if found else None

@@ -149,7 +149,7 @@ class Reflection:
     def entry_point(self, name: str) -> EntryPoint:
         entry = self.module.entry_points[name]
         if lacking := self.lacking_values(self.reached_by(name)):
-            raise Error(lacking[0].message, lacking[0].location, others=lacking[1:])
+            raise Error.of(lacking)
         memory = sum(round_up(self.layout_of(variable).size, 16) for variable in self.workgroup_variables(name))
         return EntryPoint(name, self.workgroup_size(entry), memory, self.used_by(name), self.module.locate(entry))
 
