@@ -121,12 +121,12 @@ class Request:
             if not isinstance(kernel, Kernel | str | os.PathLike):
                 raise Error(f"a kernel is a Kernel, a name or a path, not {type(kernel).__name__}")
             if not isinstance(kernel, Kernel):
-                kernel = load_kernel(kernel, self.files, self.include, first, self.prelude)
-            elif self.include or self.prelude or (kernel.guessed and first):
+                kernel = load_kernel(kernel, self.files, self.include, first, self.prelude, self.selection.inputs)
+            elif self.include or self.prelude or (kernel.guessed and (first or self.selection.inputs)):
                 known = {**kernel.params, **first}
                 include = [*self.include, *kernel.extra_include]
                 prelude = [*self.prelude, *kernel.extra_prelude]
-                kernel = load_kernel(kernel.path, kernel.files, include, known, prelude)
+                kernel = load_kernel(kernel.path, kernel.files, include, known, prelude, self.selection.inputs)
             kernels.append(kernel)
         if not kernels:
             raise Error("name a kernel")

@@ -10,6 +10,7 @@ from pathlib import Path
 from gpuprof.errors import Error, did_you_mean
 from gpuprof.files import Files
 from gpuprof.kernel.configuration import ARGS_PREFIX
+from gpuprof.kernel.datafiles import count_values
 from gpuprof.kernel.guess import guess_manifest
 from gpuprof.kernel.manifest import read_manifest
 from gpuprof.kernel.model import Kernel
@@ -93,8 +94,9 @@ def load_kernel(
     include: Sequence[str | os.PathLike[str]] = (),
     params: Mapping[str, Value] | None = None,
     prelude: Sequence[str | os.PathLike[str]] = (),
+    inputs: Mapping[str, object] | None = None,
 ) -> Kernel:
-    """`params` matter only to a bare file, which may not be readable without them."""
+    """`params` and `inputs` matter only to a bare file, whose guesses must suit them."""
     path = locate(target)
     files = files or Files()
     folders = tuple(absolute(folder) for folder in include)
@@ -106,7 +108,8 @@ def load_kernel(
     if is_bare(path):
         # `args.job.fill` overrides one value of whatever is guessed, and so is no param of the guess.
         values = {name: value for name, value in (params or {}).items() if not name.startswith(ARGS_PREFIX)}
-        text = guess_manifest(path, files, folders, values, prelude=joined)
+        counts = {name: count_values(source) for name, source in (inputs or {}).items()}
+        text = guess_manifest(path, files, folders, values, prelude=joined, inputs=counts)
         kernel = read_manifest(short_name(path), path, text, files, guesses_label(path))
         return replace(kernel, guessed=True, extra_include=folders, extra_prelude=joined)
     kernel = read_manifest(short_name(path), path, files.read(path), files)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import os
 import re
 import stat
 import tokenize
@@ -138,3 +139,15 @@ def data_file(folder: Path, text: str, at: Location | None = None) -> DataFile |
     if match := _WITH_KEY.fullmatch(text):
         return DataFile(resolve(folder, match[1]), at, match[2])
     return DataFile(resolve(folder, text), at) if text.lower().endswith(DATA_SUFFIXES) else None
+
+
+def count_values(source: object) -> int | None:
+    """In an array, or in a .npy file. None where that cannot be told without reading the data."""
+    if isinstance(source, np.ndarray):
+        return source.size
+    if not isinstance(source, str | os.PathLike) or not str(source).lower().endswith(".npy"):
+        return None
+    try:
+        return int(np.load(os.path.expanduser(source), mmap_mode="r").size)  # noqa: PTH111  (never raises)
+    except (OSError, ValueError, EOFError, AttributeError):
+        return None  # Reading it reports why.

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 import re
 from collections.abc import Mapping, Sequence
@@ -12,6 +13,7 @@ from gpuprof.files import Files
 from gpuprof.kernel.configuration import adapter_facts
 from gpuprof.kernel.guessed_sizes import SIZE_PARAMS, Sizes
 from gpuprof.kernel.guessed_values import Values
+from gpuprof.kernel.model import Unit
 from gpuprof.kernel.textures import guessed_shape
 from gpuprof.kernel.toml_text import toml_key, toml_pair, toml_value
 from gpuprof.report.adapter import Adapter
@@ -27,6 +29,7 @@ from gpuprof.wgsl.values import Value
 # Invocations times the turns of their loops. A software driver takes about a second over this many.
 MAX_WORK = 2**26
 MAX_LENGTH = 2**22
+MAX_WORKGROUPS = 65_535
 SMALLEST_SIZE = 16
 
 _DIRECTIVE = re.compile(r"#[ \t]*(?:define[ \t]+\w+|(?:el|else[ \t]+)?if.*)|@[ \t]*(?:el)?if\b[^)\n]*")
@@ -40,7 +43,9 @@ def guess_manifest(
     params: Mapping[str, Value],
     reference: str = "",
     prelude: Sequence[Path] = (),
+    inputs: Mapping[str, int | None] | None = None,
 ) -> str:
+    """`inputs` has the buffers whose data is given, each with its count of values if that is known."""
     context = Context({**adapter_facts(Adapter("")), **params}, folders, files, prelude)
     shader = load_shader(path, context)
     if not shader.entry_points and not shader.module.problems:
@@ -56,7 +61,7 @@ def guess_manifest(
             # Planning meets the same fault, and has the compiler at hand to explain it.
             entries.append(EntryPoint(name, (1, 1, 1), 0, (), Location(str(path))))
     entries = entries or [EntryPoint("main", (1, 1, 1), 0, (), Location(str(path)))]
-    guesser = _Guesser(shader, params, _names_of_sizes(shader, context))
+    guesser = _Guesser(shader, params, _names_of_sizes(shader, context), inputs or {})
     body = [line for entry in entries for line in guesser.variant(entry, alone=len(entries) == 1)]
     head = [f"# Guessed from {path.name}. Check every value against the host code that runs it.", "format = 1"]
     head += [f"source = {toml_value(path.name)}"]
@@ -90,7 +95,10 @@ def _names_of_sizes(shader: Shader, context: Context) -> dict[str, str]:
 
 
 class _Guesser:
-    def __init__(self, shader: Shader, given: Mapping[str, Value], names: Mapping[str, str]) -> None:
+    def __init__(
+        self, shader: Shader, given: Mapping[str, Value], names: Mapping[str, str], inputs: Mapping[str, int | None]
+    ) -> None:
+        self.inputs = inputs
         self.names = names
         self.shader = shader
         self.given = given
@@ -103,9 +111,10 @@ class _Guesser:
             v.name: v.type for v in entry.variables if isinstance(v.type, Type) and is_args(v.space, v.type, v.writable)
         }
         values = Values(sizes, types)
+        spellings = self._spellings(sizes, values)
         unit, counts = sizes.dispatch
         prefix = "" if alone else f"variants.{toml_key(entry.name)}."
-        written = [self._renamed([count.written for count in counts])]
+        written = [_renamed([count.written for count in counts], spellings)]
         keys = [f"stages = [{toml_value({'entry': entry.name, unit.value: written[0]})}]"]
         tables: list[str] = []
         for variable in (v for v in entry.variables if not isinstance(v.type, Sampler)):
@@ -114,7 +123,7 @@ class _Guesser:
                 table, value = "args", values.written((variable.name,), types[variable.name], self.given)
             else:
                 table, value = "buffers", self._buffer(variable, entry, sizes)
-            written.append(value := self._renamed(value))
+            written.append(value := _renamed(value, spellings))
             if isinstance(value, dict):
                 tables += ["", f"[{prefix}{table}.{name}]  # {variable.type}"]
                 tables += [toml_pair(key, item) for key, item in value.items()]
@@ -123,12 +132,14 @@ class _Guesser:
         keys += self._declare(_affordable(sizes, values), _words_in(written))
         return ["\n".join(keys if alone else ["", f"[{prefix[:-1]}]", *keys]), *tables]
 
-    def _renamed(self, value: object) -> object:
-        if isinstance(value, dict):
-            return {key: self._renamed(item) for key, item in value.items()}
-        if isinstance(value, list):
-            return [self._renamed(item) for item in value]
-        return re.sub(r"\w+", lambda word: self.names.get(word[0], word[0]), value) if isinstance(value, str) else value
+    def _spellings(self, sizes: Sizes, values: Values) -> dict[str, str]:
+        """A size grows with a uniform that stood for it, and that the user has set. A square would grow too fast."""
+        spellings = dict(self.names)
+        for size in SIZE_PARAMS if len(sizes.extents) == 1 else ():
+            fields = [name for name in values.standing_for(size) if name != size and type(self.given.get(name)) is int]
+            if fields:
+                spellings[size] = f"max({', '.join([self.names[size], *fields])})"
+        return spellings
 
     def _declare(self, sizes: Mapping[str, int], used: set[str]) -> list[str]:
         """An entry point that needs another size than an earlier one has it as its own param."""
@@ -147,7 +158,11 @@ class _Guesser:
         assert not isinstance(type_, Sampler)
         keys: dict[str, object] = {}
         if tail := runtime_array(type_):
-            keys["shape"] = [sizes.length(variable.name).written, *Layout.of(Array(tail.element, 1), None).shape[1:]]
+            inner = Layout.of(Array(tail.element, 1), None).shape[1:]
+            length = (sizes.total if variable.name in self.inputs else sizes.length(variable.name)).written
+            if count := self.inputs.get(variable.name):
+                length = max(1, count // math.prod(inner))
+            keys["shape"] = [length, *inner]
         element = scalar_of(unwrapped(type_))
         return keys | self._role(variable, entry, "zeros" if element and element.atomic else "normal")
 
@@ -168,7 +183,9 @@ def _affordable(sizes: Sizes, values: Values) -> dict[str, int]:
 
     def is_too_large() -> bool:
         is_slow = sizes.invocations(params) * values.most_turns(params) > MAX_WORK
-        return is_slow or any(length.value(params) > MAX_LENGTH for length in lengths)
+        unit, counts = sizes.dispatch
+        is_wide = unit is Unit.WORKGROUPS and any(count.value(params) > MAX_WORKGROUPS for count in counts)
+        return is_slow or is_wide or any(length.value(params) > MAX_LENGTH for length in lengths)
 
     # Smaller buffers than the code's own constants ask for would be indexed past their ends.
     while not sizes.is_fixed and params["side"] > SMALLEST_SIZE and is_too_large():
@@ -176,6 +193,14 @@ def _affordable(sizes: Sizes, values: Values) -> dict[str, int]:
         params["side"] //= 2
         params["edge"] = min(params["edge"], params["side"] // 2)
     return params
+
+
+def _renamed(value: object, spellings: Mapping[str, str]) -> object:
+    if isinstance(value, dict):
+        return {key: _renamed(item, spellings) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_renamed(item, spellings) for item in value]
+    return re.sub(r"\w+", lambda word: spellings.get(word[0], word[0]), value) if isinstance(value, str) else value
 
 
 def _words_in(value: object) -> set[str]:

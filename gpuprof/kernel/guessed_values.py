@@ -56,6 +56,12 @@ class Values:
         value = self.chosen[Uniform(path)]
         return value.written if isinstance(value, Size) else value
 
+    def standing_for(self, size: str) -> list[str]:
+        """The names of the fields whose guess is just this param."""
+        return list(
+            dict.fromkeys(_name(uniform.path) for uniform, value in self.chosen.items() if value == Size((size,)))
+        )
+
     def most_turns(self, params: Mapping[str, int]) -> int:
         """Of one invocation, in its longest nest of loops."""
         turns: dict[Loop | None, int] = {None: 1}

@@ -248,8 +248,9 @@ class Kernel:
 
     def context(self, params: Mapping[str, Value]) -> Context:
         """What its WGSL is read with."""
-        functions = {stage.function for variant in self.variants.values() for stage in variant.stages}
-        return Context(params, self.include, self.files, self.prelude, functions)
+        named = {name for variant in self.variants.values() for name in (*variant.buffers, *variant.args)}
+        named |= {name for v in self.variants.values() for stage in v.stages for name in (stage.function, *stage.bind)}
+        return Context(params, self.include, self.files, self.prelude, named)
 
     def sampler(self, name: str) -> SamplerSettings:
         return self.samplers.get(name, SamplerSettings())

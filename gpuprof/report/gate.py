@@ -138,6 +138,9 @@ def _case_warnings(label: str, old: Result, new: Result) -> Iterator[str]:
         if not 1 / beyond <= slowdown <= beyond:
             how = f"{slowdown - 1:.0%} slower" if slowdown > 1 else f"{1 / slowdown - 1:.0%} faster"
             yield f"the GPU itself ran {how} in the new run, by the canary kernel's time, so every time has moved"
+    # A guessed manifest is on no disk, and its name is in angle brackets.
+    if any(path.startswith("<") and new.sources.get(path, key) != key for path, key in old.sources.items()):
+        yield f"{label} ran on other guesses in each run, so its work may differ; `gpuprof new` saves them to keep"
     for name, origin in old.input_origins.items():
         if new.input_origins.get(name, origin) != origin:
             yield _inputs_differ(name)

@@ -95,8 +95,9 @@ class Mistakes:
         if name in _FOREIGN:
             return f"; WGSL calls it `{_FOREIGN[name]}`"
         near = _nearest(name, self._candidates(role, locals_))
-        # Hosts' names are in capitals, and differ as little as TILE_M and TILE_N.
-        if near and not (name.isupper() and role is not Role.OBJECT):
+        # A host's constants differ as little as TILE_M and TILE_N.
+        may_be_hosts = role is not Role.OBJECT and (name.isupper() or (role is Role.VALUE and near not in locals_))
+        if near and not may_be_hosts:
             return f"; did you mean `{near}`?"
         if role is Role.OBJECT or (role is Role.CALLED and not name.isupper()):
             supply = "if the host joins another file to this one, name that file with --prelude"

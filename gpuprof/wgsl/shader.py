@@ -78,10 +78,8 @@ class Shader:
 
     @property
     def settable_names(self) -> set[str]:
-        """Those that a param would set or supply, with what they were called before linking."""
-        variables = [variable for variable in self.module.variables if variable.kind is not tree.Kind.VAR]
-        names = {variable.name for variable in variables} | {name.text for name in self.reflection.names.undeclared()}
-        return names | set(self.former_names)
+        """Of the constants that a param would set, also as they were called before linking."""
+        return {v.name for v in self.module.variables if v.kind is not tree.Kind.VAR} | set(self.former_names)
 
     def has_field(self, name: str) -> bool:
         """Whether a variable or a struct's member has this name."""

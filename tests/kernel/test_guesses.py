@@ -1,5 +1,6 @@
 import tomllib
 
+import numpy as np
 import pytest
 
 import gpuprof
@@ -95,3 +96,20 @@ def test_a_guess_follows_the_files_own_constant_and_never_replaces_it(project, d
     path = bare(project, "unused", "if id.x < n { y[id.x] = f32(n); }", more=declaration)
     assert gpuprof.load(path).params == {"guessed_n": 1000}
     assert gpuprof.load(path, params={"n": 128}).params == {"n": 128}
+
+
+ROWS = "if id.x >= job.a { return; } var s = 0f; for (var k = 0u; k < job.b; k++) { s += x[id.x * job.b + k]; } y[id.x] = s;"
+
+
+def test_sizes_follow_the_uniforms_and_the_data_that_are_given(project):
+    path = bare(project, "a b", ROWS)
+    assert checked(path, params={"a": 1000, "b": 300}).work.working_set_bytes == 4 * (1000 * 300 + 1000)
+    np.save(project.folder / "x.npy", np.ones(1000, np.float32))
+    given = checked(path, params={"a": 100, "b": 10}, inputs={"x": project.folder / "x.npy"})
+    assert given.work.working_set_bytes == 4 * (1000 + 256)
+
+
+def test_a_comparison_says_when_the_guesses_differ(project):
+    old, new = (gpuprof.check(bare(project, "a b", body)) for body in (ROWS, ROWS.replace("id.x * job.b + ", "")))
+    assert any("other guesses" in warning for warning in gpuprof.compare(old, new).warnings)
+    assert not any("other guesses" in warning for warning in gpuprof.compare(old, old).warnings)

@@ -50,7 +50,7 @@ def test_a_package_does_not_borrow_its_importers_modules(project):
         linked(project, files, ["pkgs"])
 
 
-@pytest.mark.parametrize("manifest", [{"Cargo.toml": ""}, {"wesl.toml": '[package]\nroot = "./src"'}])
+@pytest.mark.parametrize("manifest", [{"wesl.toml": 'root = "src"'}, {"wesl.toml": '[package]\nroot = "./src"'}])
 def test_a_manifest_says_where_the_kernels_own_package_starts(project, manifest):
     files = {"src/a/k.wesl": "const a = package::n::N;", "src/a/n.wesl": "const N = 1;", "src/n.wesl": "const N = 2;"}
     assert linked(project, files | manifest) == "const a = N; const N = 2;"

@@ -106,3 +106,19 @@ def test_a_param_or_an_import_that_could_mean_two_things_is_a_warning(project):
     import_, param = (warning.message for warning in result.diagnostics)
     assert "b.wgsl has the same #define_import_path" in import_
     assert 'the param "N" sets this as well' in param
+
+
+def test_a_manifest_may_describe_an_imported_binding_that_nothing_uses(project):
+    project.write("lib.wgsl", "@group(1) @binding(0) var<uniform> u: u32; fn scale() -> u32 { return u; }")
+    assert_passes(project.expecting(f"#import lib::scale\n{Y_U32}{MAIN} {{ y[0] = 1; }}", [1], "args.u = 2"))
+
+
+def test_in_a_crate_the_module_beside_the_kernel_wins_with_a_warning(project):
+    project.write("Cargo.toml", "")
+    project.write("src/m.wgsl", "const N = 9u;")
+    project.write("src/gpu/m.wgsl", "const N = 3u;")
+    project.write("src/gpu/k.wgsl", f"import package::m::N;\n{Y_U32}{MAIN} {{ y[0] = N; }}")
+    kernel = project.expecting("", [3])
+    project.write("k.toml", kernel.read_text().replace("k.wgsl", "src/gpu/k.wgsl"))
+    (warning,) = assert_passes(kernel)[0].diagnostics
+    assert "and not from" in warning.message

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable
 
+from gpuprof.errors import Diagnostic
 from gpuprof.wgsl.preprocess.conditions import Condition
 from gpuprof.wgsl.preprocess.import_lists import read_imports
 from gpuprof.wgsl.preprocess.macros import Macros
@@ -98,9 +99,13 @@ class _Chooser:
         nodes = tree.bottom_up(expression)
         if path := next((node for node in nodes if "::" in tree.word(node)), None):
             raise self.module.error(path, "a condition names params alone, with no `::`")
-        # A feature is on if it has any value but false or 0. Only a comparison reads the value.
+        # A feature is on if it has any value but false. Only a comparison reads the value.
         only_features = all(node.operator in ("&&", "||") for node in nodes if isinstance(node, tree.Binary))
-        read = self.macros.is_on if only_features else self.macros.value
+        read = self.macros.is_defined if only_features else self.macros.value
+        for name in map(tree.word, nodes if only_features else ()):
+            if self.macros.is_defined(name) and self.macros.value(name) == 0:
+                text = f"{name} is 0, which @if takes for on; give {name}=false to turn it off"
+                self.macros.context.warnings[Diagnostic(text, self.module.locate(mark), "warning")] = None
         return Condition(expression, {node.text: read(node.text) for node in nodes if isinstance(node, tree.Name)})
 
     def _decide(self, condition: Condition | None, mark: tree.Attribute) -> bool | str:

@@ -134,9 +134,9 @@ def _parse(text: str) -> tuple[tree.Expression, tuple[str, ...]]:
 
 
 def _read(text: str) -> Value:
-    """A literal's value, as a param such as `32u` is text too. An empty one is a flag, like a bare `#define`."""
-    if text in ("", "true", "false"):
-        return text != "false"
+    """A literal's value, as a param such as `32u` is text too."""
+    if text in ("true", "false"):
+        return text == "true"
     if integer := _INTEGER.fullmatch(text):
         return int(integer[1], 16 if "x" in text.lower() else 10)
     if number := _FLOAT.fullmatch(text):
@@ -174,11 +174,17 @@ def _apply(node: tree.Expression, operands: list[_Result]) -> _Result:
             return _undecided(words) or bool(_BINARY[node.operator](*words))
         case tree.Unary() if node.operator in _UNARY:
             return _calculate(_UNARY[node.operator], operands)
+        case tree.Binary(operator="-") if any(_is_unsigned(operand) for operand in tree.operands(node)):
+            return _calculate(lambda a, b: (a - b) % 2**32, operands)
         case tree.Binary():
             return _calculate(_BINARY[node.operator], operands)
         case tree.Call() if node.callee.text in _FUNCTIONS:
             return _calculate(_FUNCTIONS[node.callee.text], operands)
     return Undecided(fault="it may hold only names, numbers and operators")
+
+
+def _is_unsigned(node: tree.Expression) -> bool:
+    return isinstance(node, tree.Literal) and node.text.endswith("u")
 
 
 def _undecided(operands: Sequence[_Result]) -> Undecided | None:

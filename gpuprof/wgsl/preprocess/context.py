@@ -31,7 +31,7 @@ class Context:
     files: Files = field(default_factory=Files)
     # Files that the host joins in front of the source.
     prelude: Sequence[Path] = ()
-    # The functions that a manifest runs, which are kept even if the source imports them and never calls them.
+    # The functions and variables that a manifest names, which are kept even if the source imports and never uses them.
     wanted: Collection[str] = ()
     texts: dict[str, str] = field(default_factory=dict)
     substitutions: dict[str, None] = field(default_factory=dict)

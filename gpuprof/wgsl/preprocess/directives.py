@@ -209,7 +209,7 @@ class Directives:
         if line.name == "define":
             self.macros.define(self.placeholders.fill_directive(line.text, line.at), line.at)
         elif line.name == "undef":
-            self.macros.undefine(line.text)
+            self.macros.undefine(line.text, line.at)
         elif line.name == "import":
             self.imports += read_imports(line.text, line.at, is_oil=True)
         elif line.name == "error":

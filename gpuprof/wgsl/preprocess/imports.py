@@ -105,6 +105,9 @@ class _Linker:
             owner = self._module_or_none(self.root, imported.name[:-1], imported)
             if owner and imported.name[-1] in owner.module.named:
                 offered.append((owner, imported.name[-1]))
+        wanted = set(self.context.wanted)
+        for unit in list(self.units.values()):
+            offered += ((unit, variable.name) for variable in unit.module.variables if variable.name in wanted)
         texts = [value for value in self.context.params.values() if isinstance(value, str)]
         words = {*self.context.wanted, *re.findall(NAME, " ".join(texts))}
         # A file that runs nothing itself is there for what it gathers.

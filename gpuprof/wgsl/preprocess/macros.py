@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
-from gpuprof.errors import Error, Location
+from gpuprof.errors import Diagnostic, Error, Location
 from gpuprof.wgsl.preprocess.context import Context
 from gpuprof.wgsl.source import Edit, Source
 from gpuprof.wgsl.syntax.lexer import NAME, without_comments
@@ -56,9 +56,6 @@ class Macros:
         value = self.value(name)
         return name in self._defined if value is None else value is not False
 
-    def is_on(self, name: str) -> bool:
-        return self.is_defined(name) and self.value(name) != 0
-
     def note_condition(self, names: Iterable[str]) -> None:
         for name in names:
             if self.value(name) is not None:
@@ -77,7 +74,11 @@ class Macros:
             None if parameters is None else tuple(re.findall(NAME, parameters.replace("...", _VARIADIC))), body.strip()
         )
 
-    def undefine(self, name: str) -> None:
+    def undefine(self, name: str, at: Location) -> None:
+        if self.value(name) is not None:
+            self.context.warnings[
+                Diagnostic(f'from here on, conditions do not see the param "{name}"', at, "warning")
+            ] = None
         self._defined.pop(name, None)
         self._undefined.add(name)
 

@@ -43,8 +43,22 @@ class Packages:
         key = (importer, name, is_oil)
         if key not in self._found:
             candidates = self._candidates(importer, name, is_oil)
-            self._found[key] = next((found for found in candidates if self.context.files.exists(found.path)), None)
+            found = self._found[key] = next((file for file in candidates if self.context.files.exists(file.path)), None)
+            if found and name[0] == "package":
+                self._warn_of_rival(importer, name, found.path)
         return self._found[key]
+
+    def _warn_of_rival(self, importer: ModuleFile, name: FullName, taken: Path) -> None:
+        """With no `wesl.toml`, a crate's package may start at its `src` as well as at the kernel's folder."""
+        crate = self._nearest(importer.path, "Cargo.toml")
+        if not crate or self._nearest(importer.path, "wesl.toml") or crate / "src" not in importer.roots:
+            return
+        rivals = (file.path for file in _files(crate / "src", name[1:], ()) if self.context.files.exists(file.path))
+        if (rival := next(rivals, taken)) != taken:
+            message = (
+                f"{'::'.join(name)} is taken from this file, and not from {rival}; a wesl.toml can give the `root`"
+            )
+            self.context.warnings[Diagnostic(message, Location(str(taken)), "warning")] = None
 
     def _candidates(self, importer: ModuleFile, name: FullName, is_oil: bool) -> Iterator[ModuleFile]:
         first, rest = name[0], name[1:]
@@ -63,7 +77,7 @@ class Packages:
         else:
             # The search for declared paths reads many files, so WESL's imports try it last.
             if is_oil:
-                yield from self._declared(name)
+                yield from (file for file in self._declared(name) if any(map(file.path.is_relative_to, self.folders)))
             for folder in () if rest else (importer.path.parent, *self.folders):
                 # A module that is one file belongs to the package around it.
                 paths = (folder / (first + suffix) for suffix in SUFFIXES)
@@ -79,6 +93,8 @@ class Packages:
         if project and (root := self._stated_root(project)) in path.parents:
             return ModuleFile(path, (root, *guesses))
         crate = self._nearest(path, "Cargo.toml")
+        if crate and crate in self.kernel.parents:
+            return ModuleFile(path, guesses)
         # Bevy's packages start at `src`, and those of wesl-rs at `src/shaders`.
         for root in (crate / "src" / "shaders", crate / "src") if crate else ():
             if root in path.parents:
@@ -124,8 +140,12 @@ class Packages:
     def _dependency(self, file: Path, manifest: str, name: str) -> Path | None:
         folder = self._nearest(file, manifest)
         for spelling in (name, name.replace("_", "-")):
-            if folder and (path := self._setting(folder / manifest, "dependencies", spelling, "path")):
-                return resolve(folder, path)
+            for table in ("dependencies", "build-dependencies"):
+                if folder and (path := self._setting(folder / manifest, table, spelling, "path")):
+                    return resolve(folder, path)
+            for above in (folder, *folder.parents) if folder else ():
+                if path := self._setting(above / manifest, "workspace", "dependencies", spelling, "path"):
+                    return resolve(above, path)
         return None
 
     def _crate_name(self, folder: Path) -> str:

@@ -61,9 +61,9 @@ class Placeholders:
             return False
         before = _LAST_TOKEN.search(match.string[max(0, match.start() - 40) : match.start()])
         token, space = before.groups() if before else ("", "")
-        if token in ("::", "import") or name in KEYWORDS:
+        if token in ("::", "import") or name in KEYWORDS or name in self.macros:
             return True
-        if name in self.context.params and name not in self.macros:
+        if name in self.context.params:
             return False
         ends_expression = bool(space) and token[:1].isalnum() and token not in KEYWORDS
         return token in _BEFORE_BLOCK or ends_expression

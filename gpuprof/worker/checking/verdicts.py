@@ -219,7 +219,8 @@ def _unchecked(runner: Runner, outputs: Mapping[str, Data]) -> Check:
         if origin in runner.poisoned:
             left, size = count_poison(got)
             count = size - left
-            if left:
+            # One byte in 256 equals the poison by chance.
+            if left > (size // 64 if got.dtype.itemsize == 1 else 0):
                 unwritten.append(f"{left:,} of {size:,} elements of {name} were never written")
         else:
             size = sum(field(got, path).size for path in field_paths(got.dtype))
