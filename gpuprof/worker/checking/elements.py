@@ -222,7 +222,9 @@ class _Tally:
             parts.append(f"{check.unwritten:,} never written ({self._where_unwritten(check.unwritten)})")
         if check.nan:
             remedy = f'init = {{ copy = "{partner}" }}' if partner else "an `init`"
-            hint = f" (it reads this output, so give it {remedy})" if self.accumulated else ""
+            # One of a pair is always read, and a GPU's arithmetic may lose the poison's own bits.
+            is_read = self.accumulated or (self.poisoned and bool(partner))
+            hint = f" (it reads this output, so give it {remedy})" if is_read else ""
             parts.append(f"{check.nan:,} NaN{hint}")
         if check.wrong > check.unwritten:
             first = self.first
