@@ -119,10 +119,12 @@ class Untrusted(Error):
     """Generated code reported that a run went wrong, so the case fails."""
 
 
-def nearest_name(name: str, choices: Iterable[str]) -> str | None:
+def nearest_name(name: str, choices: Iterable[str], least_likeness: float = 0.6) -> str | None:
     """The choice of which `name` looks like a misspelling."""
     names = list(dict.fromkeys(choices))
-    nearest = [n for n in names if n.lower() == name.lower()] or difflib.get_close_matches(name, names, n=1)
+    nearest = [n for n in names if n.lower() == name.lower()] or difflib.get_close_matches(
+        name, names, 1, least_likeness
+    )
     return nearest[0] if nearest else None
 
 

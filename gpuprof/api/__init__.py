@@ -94,5 +94,5 @@ def _perform(command: Command, kernel: KernelLike | Sequence[KernelLike], option
     if all(result.check.status in (Status.ERROR, Status.UNSUPPORTED) for result in report.results):
         errors = (d for result in report.results for d in result.diagnostics if d.severity == "error")
         if mistakes := list(dict.fromkeys(errors)):
-            raise Error(mistakes[0].message, mistakes[0].location, others=mistakes[1:])
+            raise Error.of(mistakes)
     return report

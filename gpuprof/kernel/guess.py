@@ -13,7 +13,7 @@ from gpuprof.files import Files
 from gpuprof.kernel.configuration import adapter_facts
 from gpuprof.kernel.guessed_sizes import SIZE_PARAMS, Sizes
 from gpuprof.kernel.guessed_values import Values
-from gpuprof.kernel.model import Unit
+from gpuprof.kernel.model import MAX_WORKGROUPS, Unit
 from gpuprof.kernel.textures import guessed_shape
 from gpuprof.kernel.toml_text import toml_key, toml_pair, toml_value
 from gpuprof.report.adapter import Adapter
@@ -29,7 +29,6 @@ from gpuprof.wgsl.values import Value
 # Invocations times the turns of their loops. A software driver takes about a second over this many.
 MAX_WORK = 2**26
 MAX_LENGTH = 2**22
-MAX_WORKGROUPS = 65_535
 SMALLEST_SIZE = 16
 
 _DIRECTIVE = re.compile(r"#[ \t]*(?:define[ \t]+\w+|(?:el|else[ \t]+)?if.*)|@[ \t]*(?:el)?if\b[^)\n]*")

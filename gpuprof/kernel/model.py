@@ -29,6 +29,10 @@ class Fill(StrEnum):
 RANDOM_INITS = (Fill.NORMAL, Fill.UNIFORM, Fill.BITS)
 
 
+# In one dimension of a dispatch, on every adapter.
+MAX_WORKGROUPS = 65_535
+
+
 class Unit(StrEnum):
     """What a stage's counts count. Each value is the manifest's key."""
 

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from gpuprof.kernel.textures import FORMATS
 from gpuprof.wgsl.semantics.layout import Data, Layout
 
 _SIGNATURE = b"\x89PNG\r\n\x1a\n"
@@ -18,13 +19,11 @@ _COLOUR_TYPE = slice(9, 10)
 _DEPTH_IN_FILE = 24
 _COLOUR_TYPE_IN_FILE = 25
 _CHANNELS = {1: "grey", 2: "grey and alpha", 3: "RGB", 4: "RGBA"}
-# Their channels share one integer.
-_PACKED_FORMATS = ("rgb10a2", "rg11b10", "rgb9e5")
 
 
 def read_picture(path: Path, layout: Layout, texture_format: str) -> Data:
     """`texture_format` is empty for a buffer. Raises ValueError."""
-    if texture_format.startswith(_PACKED_FORMATS):
+    if texture_format and FORMATS[texture_format].packed:
         raise ValueError(f"gpuprof cannot pack a picture as {texture_format}; give its texels in a .npy file")
     data = path.read_bytes()
     pixels = _decode(data, layout.shape)

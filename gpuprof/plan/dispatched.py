@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from gpuprof.errors import Unsupported
-from gpuprof.kernel.model import Transfer, Unit
+from gpuprof.kernel.model import MAX_WORKGROUPS, Transfer, Unit
 from gpuprof.plan import guards
 from gpuprof.plan.builder import Builder, Planned
 from gpuprof.plan.draft import ModuleDraft
@@ -18,7 +18,6 @@ from gpuprof.wgsl.semantics.reflection import EntryPoint, Variable
 from gpuprof.wgsl.semantics.types import Scalar, Struct, Type, round_up
 
 STEP = "gpuprof_step"
-FOLD_WIDTH = 65_535
 # The storage buffers that every adapter can bind to one stage.
 PORTABLE_BINDINGS = 8
 
@@ -70,8 +69,8 @@ def _workgroups(stage: ProgramStage) -> tuple[int, int, int]:
     if stage.stage.unit is not Unit.WORKGROUPS:
         counts = [-(-count // size) for count, size in zip(counts, stage.entry.workgroup_size, strict=True)]
     x, y, z = counts
-    if (stage.stage.each or stage.stage.fold) and x > FOLD_WIDTH:
-        y = -(-x // FOLD_WIDTH)
+    if (stage.stage.each or stage.stage.fold) and x > MAX_WORKGROUPS:
+        y = -(-x // MAX_WORKGROUPS)
         x = -(-x // y)
     return x, y, z
 

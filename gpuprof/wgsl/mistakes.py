@@ -5,12 +5,11 @@ A compiler has the last word on what is valid, so these are shown only once one 
 
 from __future__ import annotations
 
-import difflib
 from collections.abc import Iterable
 from functools import cache, cached_property
 from itertools import islice
 
-from gpuprof.errors import Diagnostic, Location
+from gpuprof.errors import Diagnostic, Location, nearest_name
 from gpuprof.wgsl.preprocess.advice import Role, how_to_declare
 from gpuprof.wgsl.preprocess.context import Context
 from gpuprof.wgsl.semantics.expressions import BUILTIN_FUNCTIONS, is_predeclared
@@ -94,7 +93,7 @@ class Mistakes:
             )
         if name in _FOREIGN:
             return f"; WGSL calls it `{_FOREIGN[name]}`"
-        near = _nearest(name, self._candidates(role, locals_))
+        near = nearest_name(name, sorted(self._candidates(role, locals_)), LEAST_LIKENESS)
         # A host's constants differ as little as TILE_M and TILE_N.
         may_be_hosts = role is not Role.OBJECT and (name.isupper() or (role is Role.VALUE and near not in locals_))
         if near and not may_be_hosts:
@@ -134,11 +133,6 @@ def _roles(item: tree.Item) -> dict[tree.Node, Role]:
                     if not takes_count(node.text, position) and not takes_word(node.text, position):
                         roles[part] = Role.TYPE
     return roles
-
-
-def _nearest(name: str, candidates: list[str]) -> str | None:
-    same = [candidate for candidate in sorted(candidates) if candidate.lower() == name.lower()]
-    return next(iter(same or difflib.get_close_matches(name, candidates, 1, LEAST_LIKENESS)), None)
 
 
 def _is_same_place(a: Location, b: Location) -> bool:

@@ -14,9 +14,9 @@ from gpuprof.devices.interface import Checks, Content, Graph, Loaded, Progress, 
 from gpuprof.errors import Unsupported, Untrusted
 from gpuprof.kernel.data import Problem
 from gpuprof.kernel.generated import scalar_types
+from gpuprof.kernel.model import MAX_WORKGROUPS
 from gpuprof.plan import guards
 from gpuprof.plan.builder import Learned, Planned
-from gpuprof.plan.dispatched import FOLD_WIDTH
 from gpuprof.plan.model import Plan, Reset, ResourceKind, Schedule, SubmitLimits
 from gpuprof.report.adapter import Adapter, Quirk
 from gpuprof.report.records import Span, StageShape, Timeline
@@ -306,7 +306,7 @@ class PlanRunner(Runner):
         return next((stage for stage in large if self._skipped[stage.name]), None)
 
     def unrun_stage(self) -> str:
-        most = self.adapter.limits.get("max-compute-workgroups-per-dimension", FOLD_WIDTH)
+        most = self.adapter.limits.get("max-compute-workgroups-per-dimension", MAX_WORKGROUPS)
         for name, range_ in self.plan.lasting_counts():
             counts = np.frombuffer(self.loaded.read(range_.resource), "<u4", 3, range_.offset_bytes).tolist()
             if max(counts) > most:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from gpuprof.wgsl.semantics.typer import Typer
-from gpuprof.wgsl.semantics.types import AnyType, Array, Pointer, Sampler, Struct, Texture, Type, Vector
+from gpuprof.wgsl.semantics.types import AnyType, Array, Pointer, Sampler, Struct, Texture, Type, Vector, components
 from gpuprof.wgsl.syntax import tree
 
 # The members and components on the way to a part of a variable. Indices are left out.
@@ -86,7 +86,7 @@ def _covers(paths: set[_Path], type_: AnyType) -> bool:
     if () in paths:
         return True
     if isinstance(type_, Vector):
-        return len({"xyzwrgba".find(letter) % 4 for path in paths for letter in path[0]}) == type_.count
+        return len({position for path in paths for position in components(path[0])}) == type_.count
     if not paths or not isinstance(type_, Struct):
         return False
     return all(_covers({path[1:] for path in paths if path[0] == m.name}, m.type) for m in type_.members)

@@ -14,7 +14,18 @@ from gpuprof.wgsl.semantics.facts import Facts, Stage
 from gpuprof.wgsl.semantics.literals import read_literal
 from gpuprof.wgsl.semantics.names import Names
 from gpuprof.wgsl.semantics.predeclared import CONSTANTS
-from gpuprof.wgsl.semantics.types import ABSTRACT_INT, AnyType, Array, Matrix, Scalar, Struct, Type, Unknown, Vector
+from gpuprof.wgsl.semantics.types import (
+    ABSTRACT_INT,
+    AnyType,
+    Array,
+    Matrix,
+    Scalar,
+    Struct,
+    Type,
+    Unknown,
+    Vector,
+    components,
+)
 from gpuprof.wgsl.syntax import tree
 from gpuprof.wgsl.values import Value, missing_value
 
@@ -105,7 +116,7 @@ class Evaluator:
             case tree.Field() if isinstance(types[0], Struct):
                 return values[0][types[0].positions[node.name]]
             case tree.Field():
-                picked = values[0][["xyzwrgba".index(letter) % 4 for letter in node.name]]
+                picked = values[0][components(node.name)]
                 return picked if len(node.name) > 1 else picked[0]
             case tree.Call() if node in self.facts.constructors:
                 return _constructed(type_, values, types)

@@ -5,9 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from gpuprof.wgsl.syntax import tree
-from gpuprof.wgsl.syntax.words import ACCESS_MODES, SPACES, WORD_ATTRIBUTES
-
-_MODES = SPACES | ACCESS_MODES
+from gpuprof.wgsl.syntax.words import SPACES_AND_MODES, WORD_ATTRIBUTES
 
 
 class Names:
@@ -108,7 +106,11 @@ class Names:
         else:
             if isinstance(node, tree.Unread):
                 self.unread.update(node.mentions)
-            words = [w for w in node.template if tree.word(w) in _MODES] if isinstance(node, tree.Variable) else []
+            words = (
+                [w for w in node.template if tree.word(w) in SPACES_AND_MODES]
+                if isinstance(node, tree.Variable)
+                else []
+            )
             for child in tree.children(node):
                 if child not in words:
                     self._visit(child)
@@ -134,5 +136,5 @@ class Names:
 def _names_in_template(name: tree.Name) -> tuple[tree.Expression, ...]:
     """Without address spaces and access modes, which no compiler lets a declaration stand for."""
     if name.text == "ptr" or name.text.startswith("texture_storage_"):
-        return tuple(argument for argument in name.template if tree.word(argument) not in _MODES)
+        return tuple(argument for argument in name.template if tree.word(argument) not in SPACES_AND_MODES)
     return name.template

@@ -26,7 +26,7 @@ from gpuprof.wgsl.semantics.types import (
     Type,
     Vector,
 )
-from gpuprof.wgsl.syntax.words import ACCESS_MODES, SPACES
+from gpuprof.wgsl.syntax.words import SPACES_AND_MODES
 
 # One item of a template list: a type, a count, or a word such as an address space.
 TemplateArgument = AnyType | int | str
@@ -85,7 +85,7 @@ TYPE_NAMES = frozenset([
     *(f"texture_storage_{dimension}" for dimension in _SAMPLED[:4]),
 ])  # fmt: skip
 
-_WORDS = SPACES | ACCESS_MODES | {"row_major", "col_major", "vertex_return", "task_payload", "ray_payload"}
+_WORDS = SPACES_AND_MODES | {"row_major", "col_major", "vertex_return", "task_payload", "ray_payload"}
 _TEXEL_FORMAT = re.compile(r"(r|rg|rgba|bgra)(8|16|32|64)([us]norm|[us]int|float)|rgb10a2u(int|norm)|rg11b10u?float")
 
 

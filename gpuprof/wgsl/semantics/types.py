@@ -277,6 +277,11 @@ class Unknown:
 AnyType = Type | Texture | Sampler | Pointer | SubgroupMatrix | Collection | Record | Opaque | Unknown
 
 
+def components(swizzle: str) -> list[int]:
+    """The position that each of its letters picks."""
+    return ["xyzwrgba".find(letter) % 4 for letter in swizzle]
+
+
 def depth_of(type_: AnyType) -> int:
     return type_.depth if isinstance(type_, Array | Struct | Collection) else 0
 

@@ -33,7 +33,7 @@ from gpuprof.wgsl.semantics.origins import (
     part,
 )
 from gpuprof.wgsl.semantics.reflection import Reflection
-from gpuprof.wgsl.semantics.types import Array, Scalar, Struct, Type, Vector, runtime_array
+from gpuprof.wgsl.semantics.types import Array, Scalar, Struct, Type, Vector, components, runtime_array
 from gpuprof.wgsl.syntax import tree
 
 # Calls are followed as if they were written out, which can double at each level.
@@ -171,7 +171,7 @@ class _Reader:
                 if isinstance(base, Struct):
                     value = tuple(value if member.name == step.name else NOTHING for member in base.members)
                 elif isinstance(base, Vector):
-                    picked = _components(step.name)
+                    picked = components(step.name)
                     value = tuple(flat(value) if position in picked else NOTHING for position in range(base.count))
         return value
 
@@ -229,7 +229,7 @@ class _Reader:
                 base = self.facts.values[node.base].type
                 if isinstance(base, Struct):
                     return part(flows[0], base.positions.get(node.name, len(base.members)))
-                picked = tuple(part(flows[0], n) for n in _components(node.name)) if isinstance(base, Vector) else ()
+                picked = tuple(part(flows[0], n) for n in components(node.name)) if isinstance(base, Vector) else ()
                 return picked if len(picked) > 1 else picked[0] if picked else flat(flows[0])
             case tree.Index():
                 return self._indexed(node, flows[0], flat(flows[1]))
@@ -358,7 +358,3 @@ def _wrapped(left: Origins, right: Origins) -> Origins:
 
 def _varies(origins: Origins) -> bool:
     return any(isinstance(origin, Id | Loop) for origin in origins)
-
-
-def _components(swizzle: str) -> list[int]:
-    return ["xyzwrgba".find(letter) % 4 for letter in swizzle]

@@ -10,8 +10,7 @@ KEYWORDS = _words("""
     loop override requires return struct switch true var while
 """)
 # These are names, which a declaration may hide.
-SPACES = _words("function private workgroup uniform storage immediate push_constant")
-ACCESS_MODES = _words("read write read_write")
+SPACES_AND_MODES = _words("function private workgroup uniform storage immediate push_constant read write read_write")
 ATTRIBUTES = _words("align binding builtin compute diagnostic group id must_use size workgroup_size")
 # The arguments of these attributes are words of the language, and not names.
 WORD_ATTRIBUTES = _words("builtin interpolate diagnostic early_depth_test if elif")
