@@ -45,7 +45,7 @@ class Location:
 class Diagnostic:
     message: str
     location: Location | None = None
-    severity: Literal["error", "warning"] = "error"
+    severity: Literal["error", "warning", "note"] = "error"
 
     @property
     def summary(self) -> str:
@@ -73,6 +73,8 @@ class Cause(StrEnum):
     DEVICE_LOST = "device-lost"
     WROTE_NOTHING = "wrote-nothing"
     WROTE_LITTLE = "wrote-little"
+    # It fails by a fault alone: its outputs are right, or unchecked.
+    FAULT = "fault"
 
 
 class Error(Exception):

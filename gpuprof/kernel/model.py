@@ -11,6 +11,7 @@ from typing import Any
 from gpuprof.errors import Diagnostic, Location
 from gpuprof.files import Files
 from gpuprof.kernel.expressions import Expression
+from gpuprof.report.faults import FaultCode
 from gpuprof.wgsl.preprocess.context import Context
 from gpuprof.wgsl.values import Value
 
@@ -198,6 +199,8 @@ class Variant:
     tune_at: Mapping[str, Location] = field(default_factory=dict)
     transfers: tuple[Transfer, ...] = ()
     swaps: tuple[Swap, ...] = ()
+    # The faults that are deliberate, and so only warnings.
+    allow: tuple[FaultCode, ...] = ()
 
     @property
     def parted(self) -> set[str]:

@@ -11,6 +11,7 @@ class Implementation(StrEnum):
     DAWN = "dawn"
     BROWSER = "browser"
     ONNX = "onnxruntime"
+    SIMULATOR = "simulator"
 
 
 class AdapterKind(StrEnum):

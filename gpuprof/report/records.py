@@ -5,11 +5,13 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass, field
 from enum import StrEnum
+from typing import Literal
 
 import msgspec
 
 from gpuprof.errors import Cause, Diagnostic, printable
 from gpuprof.report.adapter import Adapter
+from gpuprof.report.faults import Fault, Simulation
 from gpuprof.wgsl.values import Value, spell
 
 ONNX_VARIANT = "onnx"
@@ -99,7 +101,7 @@ class Check:
 
     @property
     def runnable(self) -> bool:
-        return self.status in (Status.PASS, Status.UNCHECKED)
+        return self.status in (Status.PASS, Status.UNCHECKED) or self.cause is Cause.FAULT
 
     @property
     def max_abs_error(self) -> float | None:
@@ -327,6 +329,9 @@ class Result:
     unbounded_speedup: Speedup | None = None
     # Derived: over the same case on the first adapter that timed it.
     adapter_speedup: Speedup | None = None
+    # Errors first. `simulation` is None if the sanitizer was not used.
+    faults: tuple[Fault, ...] = ()
+    simulation: Simulation | None = None
 
     def __repr__(self) -> str:
         time = f", {self.time_us:.4g} us" if self.time_us else ""
@@ -400,6 +405,9 @@ class Settings:
     baseline: str | None = None
     # The folder of onnxruntime-web, for `onnx` in a browser.
     onnx_web: str | None = None
+    # The sanitizer's seconds for each case: 0 turns it off, and None leaves them to gpuprof. It stays out of the
+    # repr, from which the files of interrupted searches are named.
+    sanitize: float | Literal["all"] | None = field(default=None, repr=False)
 
 
 def params_text(params: dict[str, Value]) -> str:

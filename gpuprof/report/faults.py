@@ -1,0 +1,88 @@
+"""What the sanitizer found. It is part of the JSON format, so a field is never renamed or removed."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Literal
+
+from gpuprof.errors import Diagnostic, Location
+
+
+class FaultCode(StrEnum):
+    OUT_OF_BOUNDS = "out-of-bounds"
+    RACE = "race"
+    ORDER_DEPENDENT = "order-dependent"
+    UNDEFINED_RESULT = "undefined-result"
+    SUBGROUP_SIZE = "subgroup-size"
+    UNINITIALISED = "uninitialised"
+    DIVERGENT_BARRIER = "divergent-barrier"
+
+
+@dataclass(frozen=True)
+class Invocation:
+    """One invocation of one dispatch."""
+
+    stage: str
+    # Of the stage among those of a step, and of the step, from 0.
+    position: int
+    step: int
+    # Its `global_invocation_id`. In an `each` stage, x is its item.
+    id: tuple[int, int, int]
+    workgroup: tuple[int, int, int]
+    local_index: int
+
+
+@dataclass(frozen=True)
+class Note:
+    """A place that helps to explain a fault or a wrong output, such as the other access of a race."""
+
+    message: str
+    location: Location | None = None
+    invocation: Invocation | None = None
+
+    @property
+    def diagnostic(self) -> Diagnostic:
+        return Diagnostic(self.message, self.location, "note")
+
+
+@dataclass(frozen=True)
+class Fault:
+    """`variable`, `index` and `invocation` are those of its first time, and `count` is of the simulated share."""
+
+    code: FaultCode
+    # An error fails the check.
+    severity: Literal["error", "warning"]
+    location: Location
+    message: str
+    remedy: str
+    variable: str = ""
+    index: tuple[int, ...] = ()
+    invocation: Invocation | None = None
+    count: int = 1
+    notes: tuple[Note, ...] = ()
+
+    @property
+    def is_error(self) -> bool:
+        return self.severity == "error"
+
+    @property
+    def diagnostics(self) -> tuple[Diagnostic, ...]:
+        """Its own, and then its notes."""
+        own = Diagnostic(f"{self.code}: {self.message}; {self.remedy}", self.location, self.severity)
+        return own, *(note.diagnostic for note in self.notes)
+
+    def __str__(self) -> str:
+        return "\n".join(map(str, self.diagnostics))
+
+
+@dataclass(frozen=True)
+class Simulation:
+    """How much of a case the sanitizer saw."""
+
+    # Of all the workgroups of an iteration, from 0 to 1.
+    share: float
+    # What it left out, and why; empty if nothing.
+    limit: str = ""
+    # On wrong outputs: who wrote the worst element, where a NaN began, or that the driver is the suspect.
+    clues: tuple[Note, ...] = ()
