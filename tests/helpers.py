@@ -11,8 +11,10 @@ from pathlib import Path
 import numpy as np
 
 import gpuprof
+from gpuprof.errors import Cause, Location
 from gpuprof.report.adapter import Adapter
-from gpuprof.report.records import Check, Result, Sample, Status
+from gpuprof.report.faults import Fault, FaultCode, Note, Simulation
+from gpuprof.report.records import Check, OutputCheck, Result, Sample, Status
 from gpuprof.report.report import Report
 from gpuprof.wgsl.preprocess.context import Context
 from gpuprof.wgsl.semantics.reflection import Reflection
@@ -167,6 +169,19 @@ def made_up(variant, times, per_round=1, wall_extra=1.0, **fields):
         "check": Check(Status.PASS),
     }
     return Result(**{**defaults, "variant": variant, "samples": samples, **fields})
+
+
+def made_up_race(path="k.wgsl", lines=(6, 5), index=1, severity="error"):
+    """Between two lines of `DOUBLE`."""
+    here, there = (Location(str(path), line, 5, DOUBLE.splitlines()[line - 1], 2) for line in lines)
+    message = f"invocation {index} writes <b>y</b>[{index}]"
+    return Fault(FaultCode.RACE, severity, here, message, "add a barrier", "y", notes=(Note("it is read here", there),))
+
+
+def faulty(*faults, share=1.0):
+    """The fields of a result whose outputs are right, and that fails by these faults."""
+    check = Check(Status.FAIL, "race at line 6", (OutputCheck("y", 100),), cause=Cause.FAULT)
+    return {"check": check, "faults": faults or (made_up_race(),), "simulation": Simulation(share)}
 
 
 def report_of(*results, **fields):

@@ -7,12 +7,13 @@ from collections.abc import Callable, Sequence
 
 from gpuprof.devices.browser import chrome
 from gpuprof.devices.choice import BROWSER
-from gpuprof.report.adapter import Adapter
+from gpuprof.report.adapter import Adapter, Implementation
 from gpuprof.report.text import describe_adapter
 
 __all__ = [
     "BROWSER",
     "Adapter",
+    "Implementation",
     "browser_path",
     "choice_of",
     "choose_browser",

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from gpuprof.api.options import Request
+from gpuprof.api.options import Request, parse_sanitize
 from gpuprof.api.params import meant_as_one, names_in, parse_params, sweep_of
 from gpuprof.engine.tuning.search import DEFAULT_BUDGET
 from gpuprof.kernel.configuration import ARGS_PREFIX
@@ -28,6 +28,7 @@ __all__ = [
     "meant_as_one",
     "names_in",
     "parse_params",
+    "parse_sanitize",
     "parse_value",
     "shell_words",
     "spell",

@@ -13,6 +13,7 @@ from gpuprof.api.options import Request
 from gpuprof.engine import jobs
 from gpuprof.engine.thread import Engine, Job
 from gpuprof.plan.case import Case
+from gpuprof.report.adapter import Implementation
 from gpuprof.report.analysis import do_the_same
 from gpuprof.report.records import Result, Status
 from gpuprof.report.report import Report
@@ -97,7 +98,12 @@ def verdict(report: Report) -> str:
     edited = report.results[-1]
     if not edited.check.runnable:
         return f"{'Check failed' if edited.check.status is Status.FAIL else 'Cannot run'}: {edited.check.message}"
+    if edited.check.only_faulty:
+        speed = f". {describe_speedup(edited.speedup)}" if baseline.wall_us and edited.speedup else ""
+        return f"Check failed: {edited.check.message}{speed}"
     outcome = "check passed" if edited.check.passed else "unchecked"
+    if edited.adapter.implementation is Implementation.SIMULATOR:
+        return f"{outcome.capitalize()}; the simulator has no times"
     if baseline.wall_us and not do_the_same(baseline, edited):
         return f"{outcome.capitalize()}, and its outputs do not match the baseline's, so their times are not compared"
     if not baseline.wall_us or not edited.speedup:

@@ -6,7 +6,7 @@ import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, TypedDict
+from typing import Any, Literal, TypedDict
 
 import numpy as np
 
@@ -57,6 +57,7 @@ class Options(TypedDict, total=False):
     hard: bool
     pattern: str | None
     repeat: int
+    sanitize: float | Literal["all"] | bool | None
     runtime_checks: bool
     rewrites: bool
     save_outputs: StrPath | None
@@ -183,6 +184,24 @@ def _number(given: Mapping[str, Any], name: str, default: float, low: float, hig
     return int(value) if whole else float(value)
 
 
+def parse_sanitize(text: str) -> float | str:
+    """The option as it is typed. What is no number stays text, to be checked with the other options."""
+    try:
+        return float(text)
+    except ValueError:
+        return text
+
+
+def _sanitize(value: object) -> float | Literal["all"] | None:
+    if isinstance(value, bool | np.bool_):
+        return None if value else 0.0
+    if isinstance(value, str) and value == "all":
+        return "all"
+    if isinstance(value, int | float | np.integer | np.floating) and 0 <= value <= MAX_SECONDS:
+        return float(value)
+    raise Error(f'sanitize must be "all", or seconds from 0 (off) to {MAX_SECONDS:,}, not {value!r}')
+
+
 def _settings(given: Mapping[str, Any]) -> Settings:
     defaults = Settings()
     if (pattern := given.get("pattern")) is not None and pattern not in PATTERNS:
@@ -202,4 +221,5 @@ def _settings(given: Mapping[str, Any]) -> Settings:
         rewrites=bool(given.get("rewrites", True)),
         baseline=given.get("baseline"),
         onnx_web=str(absolute(given["onnx_web"])) if "onnx_web" in given else None,
+        sanitize=_sanitize(given.get("sanitize", True)),
     )

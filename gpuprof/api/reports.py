@@ -6,6 +6,7 @@ from pathlib import Path
 
 from gpuprof.report import history
 from gpuprof.report.diagnosis import Diagnosis, Outcome
+from gpuprof.report.faults import Fault, Simulation
 from gpuprof.report.gate import Comparison, source_diff
 from gpuprof.report.records import Clock, Command, Limit, Result, Roofline, Sample, Status, Verdict
 from gpuprof.report.report import Report, winners_by_contest
@@ -15,12 +16,14 @@ __all__ = [
     "Command",
     "Comparison",
     "Diagnosis",
+    "Fault",
     "Limit",
     "Outcome",
     "Report",
     "Result",
     "Roofline",
     "Sample",
+    "Simulation",
     "Status",
     "Verdict",
     "history",

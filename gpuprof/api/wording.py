@@ -5,6 +5,7 @@ from __future__ import annotations
 from gpuprof.api.mistakes import capped
 from gpuprof.report import gate
 from gpuprof.report.columns import RESULT_COLUMNS, SPREAD_COLUMNS, Column, describe_output
+from gpuprof.report.fault_text import clue_diagnostics, describe_simulations, distinct_faults, fault_diagnostics
 from gpuprof.report.text import (
     case_labels,
     format_bytes,
@@ -24,7 +25,11 @@ __all__ = [
     "Column",
     "capped",
     "case_labels",
+    "clue_diagnostics",
     "describe_output",
+    "describe_simulations",
+    "distinct_faults",
+    "fault_diagnostics",
     "format_bytes",
     "format_error",
     "format_number",

@@ -12,7 +12,7 @@ from typing import Any
 
 from gpuprof import api
 from gpuprof.api import authoring, service
-from gpuprof.api.choices import meant_as_one, names_in, parse_params, shell_words, write_value
+from gpuprof.api.choices import meant_as_one, names_in, parse_params, parse_sanitize, shell_words, write_value
 from gpuprof.api.files import check_outputs
 from gpuprof.api.jobs import Compiled
 from gpuprof.api.kernels import builtin_names, file_of, locate
@@ -21,7 +21,7 @@ from gpuprof.api.reports import Command, Report, Result, Status, is_report
 from gpuprof.api.wording import case_labels, format_bytes, shorten_paths
 from gpuprof.cli import signals, tables
 from gpuprof.cli.progress import progress_bar
-from gpuprof.cli.terminal import print_diagnostics, say, wait_for
+from gpuprof.cli.terminal import print_diagnostics, print_faults, say, wait_for
 from gpuprof.errors import Diagnostic, Error, did_you_mean
 
 _WRITERS = {"csv": Report.to_csv, "samples": Report.to_samples_csv, "json": Report.to_json, "trace": Report.to_trace}
@@ -68,7 +68,16 @@ def _request(command: str, kernels: Sequence[str], options: Mapping[str, Any]) -
     given["inputs"] = _assignments(given.get("inputs"), "--input", "BUFFER=FILE")
     given["runtime_checks"] = not given.pop("no_runtime_checks", 0)
     given["rewrites"] = not given.pop("no_rewrites", 0)
+    given["sanitize"] = _sanitize(given.get("sanitize"), given.pop("no_sanitize", False))
     return Request.of(command, kernels, given)
+
+
+def _sanitize(text: str | None, off: bool) -> float | str | None:
+    if text is None:
+        return 0 if off else None
+    if off:
+        raise Error("--sanitize and --no-sanitize cannot go together")
+    return parse_sanitize(text)
 
 
 def _loaded(request: Request) -> Request:
@@ -125,6 +134,7 @@ def perform(command: Command, kernels: Sequence[str], options: Mapping[str, Any]
     spared = _spared(report, files)
     errors = _write_files(report, {name: path for name, path in files.items() if name not in spared})
     _print_troubles(report.results)
+    print_faults(report.results)
     tables.print_report(report, options["details"])
     if spared:
         what = "timed" if report.results else "checked"

@@ -46,7 +46,8 @@ Prelude = Annotated[
     list[str] | None, _option("--prelude", "FILE", "Join a file in front of the source, as a host would. Repeatable.")
 ]
 Adapters = Annotated[
-    list[str] | None, _option("--adapter", "TEXT", "wgpu, dawn, part of an adapter's name, or its number. Repeatable.")
+    list[str] | None,
+    _option("--adapter", "TEXT", "wgpu, dawn, simulator, part of an adapter's name, or its number. Repeatable."),
 ]
 Browser = Annotated[bool, _switch("--browser", "Use Chrome, Chromium or Edge. With --adapter, use both.")]
 Seed = Annotated[int | None, _option("--seed", "N", "The seed of random inputs. [default: 0]")]
@@ -60,6 +61,13 @@ Cold = Annotated[bool, _switch("--cold", "Flush the GPU's cache before each iter
 Hard = Annotated[bool, _switch("--hard", "Also check inputs and sizes that break real kernels.")]
 Pattern = Annotated[str | None, _option("--pattern", "NAME", "Use one of --hard's patterns for random inputs.")]
 Repeat = Annotated[int | None, _option("--repeat", "N", "Run each check N times, and fail if the outputs differ.")]
+Sanitize = Annotated[
+    str | None,
+    _option(
+        "--sanitize", "SECONDS|all", "How long to simulate each case, to find races and other faults. [default: 1]"
+    ),
+]
+NoSanitize = Annotated[bool, _switch("--no-sanitize", "Do not simulate, and so find no faults.")]
 NoRuntimeChecks = Annotated[bool, _switch("--no-runtime-checks", "Compile without bounds checks and loop bounding.")]
 NoRewrites = Annotated[bool, _switch("--no-rewrites", "Skip the rewrites that give WGSL its browser meaning.")]
 SaveOutputs = Annotated[str | None, _option("--save-outputs", "DIR", "Write each output as NAME.npy.")]
@@ -83,7 +91,7 @@ SHARED = {
     "timeout": Timeout, "time": Time, "no_runtime_checks": NoRuntimeChecks, "no_rewrites": NoRewrites,
 }  # fmt: skip
 CHECKING = {
-    "hard": Hard, "pattern": Pattern, "repeat": Repeat, "onnx": Onnx, "onnx_web": OnnxWeb,
-    "save_outputs": SaveOutputs, "details": Details, "csv": Csv, "json": Json,
+    "hard": Hard, "pattern": Pattern, "repeat": Repeat, "sanitize": Sanitize, "no_sanitize": NoSanitize,
+    "onnx": Onnx, "onnx_web": OnnxWeb, "save_outputs": SaveOutputs, "details": Details, "csv": Csv, "json": Json,
 }  # fmt: skip
 TIMING = {"cold": Cold, "samples": Samples, "trace": Trace}

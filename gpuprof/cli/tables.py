@@ -11,13 +11,14 @@ from rich.text import Text
 
 from gpuprof.api.authoring import winning_params
 from gpuprof.api.choices import spell
-from gpuprof.api.reports import Command, Comparison, Report, Result, Status, Verdict, winners_by_contest
+from gpuprof.api.reports import Command, Comparison, Report, Result, Simulation, Status, Verdict, winners_by_contest
 from gpuprof.api.wording import (
     COMPARISON_COLUMNS,
     RESULT_COLUMNS,
     SPREAD_COLUMNS,
     case_labels,
     describe_output,
+    describe_simulations,
     format_error,
     format_time,
     shorten_paths,
@@ -87,8 +88,10 @@ def print_report(report: Report, details: bool) -> None:
     _print_remarks(
         [(label, shorten_paths(result.message)) for label, result in zip(labels, results, strict=True)], labels
     )
-    failed = [(label, r) for label, r in zip(labels, results, strict=True) if r.check.status is Status.FAIL or details]
-    _print_errors(failed if details else failed[:3])
+    _print_unsimulated(report, labels)
+    cases = list(zip(labels, results, strict=True))
+    wrong = [(label, r) for label, r in cases if r.check.status is Status.FAIL and not r.check.only_faulty]
+    _print_errors(cases if details else wrong[:3])
     if details:
         _print_details(labels, results)
     # Of a search, only the winners' findings matter, and why a row that looks faster did not win.
@@ -153,10 +156,27 @@ def _print_remarks(remarks: Iterable[tuple[str, str]], labels: Sequence[str]) ->
         say("", *(f"{_who(who, labels)}: {text}" for text, who in owners.items()))
 
 
+def _print_unsimulated(report: Report, labels: Sequence[str]) -> None:
+    """One line for all the cases that were cut short for one reason."""
+    groups: dict[str, list[tuple[str, Simulation]]] = {}
+    for label, result in zip(labels, report.results, strict=True):
+        if (simulation := result.simulation) and (simulation.share < 1 or simulation.limit):
+            groups.setdefault(simulation.limit, []).append((label, simulation))
+    if groups:
+        print()
+    for group in groups.values():
+        simulations = [simulation for _, simulation in group]
+        line = f"{_who([label for label, _ in group], labels)}: {shorten_paths(describe_simulations(simulations))}"
+        # More time is no help with WGSL that the simulator cannot run at all.
+        if report.settings.sanitize != "all" and any(simulation.share for simulation in simulations):
+            line += "; --sanitize all sees everything"
+        say(line)
+
+
 def _print_errors(cases: Sequence[tuple[str, Result]]) -> None:
     for label, result in cases:
         for output in result.check.outputs:
-            if output.wrong or result.check.passed:
+            if output.wrong or result.check.outputs_right:
                 say(f"\n{label}, {describe_output(output)}")
                 rows = [[str(list(e.index)), e.got, e.want, format_error(e.abs_error)] for e in output.worst]
                 if rows:

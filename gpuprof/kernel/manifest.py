@@ -30,6 +30,7 @@ from gpuprof.kernel.stages import SCALARS, expression, expressions, read_stages,
 from gpuprof.kernel.sweeps import parse_values
 from gpuprof.kernel.textures import FORMATS
 from gpuprof.kernel.toml_table import Table
+from gpuprof.report.faults import FaultCode
 from gpuprof.report.records import ONNX_VARIANT
 from gpuprof.wgsl.values import Value
 
@@ -46,7 +47,7 @@ DTYPES = {
 _COMPARISONS = ("less", "less-equal", "greater", "greater-equal", "equal", "not-equal", "always", "never")
 _SHARED_KEYS = (
     "description", "source", "stages", "params", "derive", "tune", "require",
-    "steps", "workgroup_size", "buffers", "args", "fresh", "swap",
+    "steps", "workgroup_size", "buffers", "args", "fresh", "swap", "allow",
 )  # fmt: skip
 _KERNEL_KEYS = (
     "format",
@@ -85,6 +86,7 @@ _KEYS_WITHOUT_EXPRESSIONS = (
     "init",
     "expected",
     "tune",
+    "allow",
 )
 
 
@@ -188,6 +190,15 @@ def _tune_values(table: Table, key: str) -> tuple[Value, ...]:
     return tuple(dict.fromkeys(values))
 
 
+def _allowed_faults(table: Table) -> tuple[FaultCode, ...]:
+    known = [code.value for code in FaultCode]
+    codes = table.items("allow", str)
+    for code in codes:
+        if code not in known:
+            raise table.error("allow", f'no fault "{code}"{did_you_mean(code, known)}')
+    return tuple(map(FaultCode, dict.fromkeys(codes)))
+
+
 class _Reader:
     def __init__(self, folder: Path, top: Table) -> None:
         self.folder = folder
@@ -247,6 +258,7 @@ class _Reader:
             buffers=buffers,
             args=args,
             fresh=last("fresh").get("fresh", bool, default=False) or any(fresh),
+            allow=_allowed_faults(last("allow")),
         )
 
     def buffers(self, owner: Table, below: Mapping[str, Buffer]) -> dict[str, Buffer]:

@@ -73,6 +73,8 @@ def _params(selection: Selection) -> list[str]:
 def _settings_options(command: str, settings: Settings) -> list[tuple[str, object]]:
     """Those that the command takes, and that are not at their defaults."""
     flags = {"seed": "--seed", "timeout_s": "--timeout", "pattern": "--pattern", "repeat": "--repeat"}
+    if settings.sanitize:
+        flags["sanitize"] = "--sanitize"
     if command != Command.CHECK:
         flags |= {"batch": "--batch", "time_s": "--time"}
     if command == Command.RUN:
@@ -85,6 +87,7 @@ def _switches(command: str, selection: Selection, settings: Settings) -> list[st
     switches = {
         "--onnx": selection.onnx and command != Command.TUNE,
         "--hard": settings.hard,
+        "--no-sanitize": settings.sanitize == 0,
         "--cold": settings.cold and command != Command.CHECK,
         "--no-runtime-checks": not settings.runtime_checks,
         "--no-rewrites": not settings.rewrites,

@@ -8,7 +8,7 @@ from dataclasses import replace
 from gpuprof.report import statistics
 from gpuprof.report.findings import find
 from gpuprof.report.limits import bound, impossible
-from gpuprof.report.records import Clock, Finding, Result, Sample, Settings, Speedup, Status, Verdict, params_text
+from gpuprof.report.records import Clock, Finding, Result, Sample, Settings, Speedup, Verdict, params_text
 from gpuprof.report.statistics import Ratio
 from gpuprof.report.text import case_labels
 
@@ -97,7 +97,7 @@ def _against(case: Result, base: Result, label: str, is_base: bool) -> Result:
             "different-outputs",
             f"Its outputs {how} those of {label}, so it may do other work, and has no speedup.",
             "List a param that changes the answer under [params]."
-            if case.check.passed and base.check.passed
+            if case.check.outputs_right and base.check.outputs_right
             else "Give the manifest a `reference` that both must pass.",
         )
         return replace(case, findings=(finding, *case.findings))
@@ -120,7 +120,7 @@ def outputs_differ(first: Result, second: Result) -> bool:
 
 def do_the_same(first: Result, second: Result) -> bool:
     """A reference vouches for cases that pass. Others must run the same code, or write the same outputs."""
-    if first.check.status is second.check.status is Status.PASS:
+    if first.check.outputs_right and second.check.outputs_right:
         # Two variants may lay one answer out differently. Within one, a param has changed what the reference gives.
         return first.variant != second.variant or not outputs_differ(first, second)
     if (first.variant, first.source_hash, first.params) == (second.variant, second.source_hash, second.params):

@@ -46,7 +46,8 @@ def _speedup(title: str, about: str, of: Callable[[Result], Speedup | None]) -> 
         about,
         lambda result: format_speedup(of(result)),
         lambda result: speedup.value if (speedup := of(result)) else None,
-        lambda result: speedup.verdict if (speedup := of(result)) else None,
+        # A case that fails has not earned the colour of a gain.
+        lambda result: speedup.verdict if (speedup := of(result)) and not result.check.only_faulty else None,
     )
 
 
@@ -71,7 +72,12 @@ def _limit(result: Result) -> str:
 
 
 RESULT_COLUMNS = (
-    Column("check", "The outputs against the reference", lambda r: r.check.status, outcome=lambda r: r.check.status),
+    Column(
+        "check",
+        "The outputs against the reference, and any faults",
+        lambda r: r.outcome,
+        outcome=lambda r: r.check.status,
+    ),
     _number("max error", "The largest absolute error", lambda result: result.check.max_abs_error, format_error),
     _clock("GPU", Clock.GPU, "Median GPU time for an iteration, with its 95% interval"),
     _clock("wall", Clock.WALL, "Median time from the first record to work done, with its 95% interval"),

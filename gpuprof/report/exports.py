@@ -24,7 +24,7 @@ RESULT_COLUMNS = (
     "bound", "bound_share", "drift", "findings",
     "source_hash", "backend", "driver", "cache", "runtime_checks", "rewrites", "seed", "baseline_adapter",
     "implementation", "adapter_speedup", "adapter_speedup_low", "adapter_speedup_high",
-    "unbounded_speedup", "unbounded_speedup_low", "unbounded_speedup_high",
+    "unbounded_speedup", "unbounded_speedup_low", "unbounded_speedup_high", "faults", "simulated",
 )  # fmt: skip
 
 
@@ -84,7 +84,14 @@ def _result_row(result: Result, settings: Settings) -> dict[str, Cell]:
         "driver": result.adapter.driver,
         "rewrites": ";".join(result.rewrites) if settings.rewrites else "off",
         "seed": settings.seed,
+        "faults": ";".join(dict.fromkeys(fault.code for fault in result.faults)),
+        "simulated": _share(result.simulated),
     }
+
+
+def _share(share: float | None) -> float | None:
+    """A cell has seven digits, and only the whole may read as 1."""
+    return share if share is None or share >= 1 else min(share, 0.9999999)
 
 
 def _cell(value: Cell) -> str:

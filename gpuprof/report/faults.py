@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Literal
 
-from gpuprof.errors import Diagnostic, Location
+from gpuprof.errors import Diagnostic, Location, printable
 
 
 class FaultCode(StrEnum):
@@ -45,6 +45,9 @@ class Note:
     def diagnostic(self) -> Diagnostic:
         return Diagnostic(self.message, self.location, "note")
 
+    def __str__(self) -> str:
+        return str(self.diagnostic)
+
 
 @dataclass(frozen=True)
 class Fault:
@@ -71,6 +74,9 @@ class Fault:
         """Its own, and then its notes."""
         own = Diagnostic(f"{self.code}: {self.message}; {self.remedy}", self.location, self.severity)
         return own, *(note.diagnostic for note in self.notes)
+
+    def __repr__(self) -> str:
+        return printable(f"<Fault {self.location}: {self.severity}: {self.code}: {self.message}>", one_line=True)
 
     def __str__(self) -> str:
         return "\n".join(map(str, self.diagnostics))

@@ -13,6 +13,7 @@ import numpy as np
 from gpuprof.errors import Error, printable
 from gpuprof.report import statistics
 from gpuprof.report.analysis import batched_alike, outputs_differ, shared_clock, speedup_ratio
+from gpuprof.report.fault_changes import faults_gained, faults_lost
 from gpuprof.report.matching import Pair, match
 from gpuprof.report.records import Clock, Result, Speedup, Status
 from gpuprof.report.report import Report
@@ -146,14 +147,19 @@ def _case_warnings(label: str, old: Result, new: Result) -> Iterator[str]:
             yield _inputs_differ(name)
     if old.wall_us and new.wall_us and not batched_alike(old, new):
         yield f"{label} could be timed in batches in only one run; time both with --batch 1"
-    if not (old.check.passed and new.check.passed) and outputs_differ(old, new):
+    if not (old.check.outputs_right and new.check.outputs_right) and outputs_differ(old, new):
         yield f"{label} is unchecked, and its outputs differ between the runs"
+    if old.simulation and not new.simulation and new.check.runnable:
+        yield "only the old run was sanitized, so a new fault would not be seen"
 
 
 def _change(label: str, pair: Pair, threshold: float, strict: bool) -> Change:
     old, new = pair.old, pair.new
     speedup = _speedup(old, new) if old and new and old.wall_us and new.wall_us else None
-    if new and new.check.status in (Status.FAIL, Status.ERROR):
+    if old and new and (gained := faults_gained(old, new)):
+        outcome = gained if new.check.only_faulty else f"{gained}; {new.check.message}"
+        failed = True
+    elif new and new.check.status in (Status.FAIL, Status.ERROR):
         outcome = f"{new.check.status}: {new.check.message}"
         failed = True
     elif not old or not new:
@@ -171,6 +177,9 @@ def _change(label: str, pair: Pair, threshold: float, strict: bool) -> Change:
         failed = False
     else:
         outcome, failed = _judge_time(speedup, threshold)
+    # A case that could not run has not lost its faults.
+    if old and new and (new.check.runnable or new.simulation) and (lost := faults_lost(old, new)):
+        outcome += f"; {lost}"
     if pair.differences:
         label += f" ({pair.differences})"
     return Change(label, old, new, speedup, outcome, failed)

@@ -101,7 +101,17 @@ class Check:
 
     @property
     def runnable(self) -> bool:
-        return self.status in (Status.PASS, Status.UNCHECKED) or self.cause is Cause.FAULT
+        return self.status in (Status.PASS, Status.UNCHECKED) or self.only_faulty
+
+    @property
+    def only_faulty(self) -> bool:
+        """It fails by a fault, and by nothing else, so it is still timed."""
+        return self.cause is Cause.FAULT
+
+    @property
+    def outputs_right(self) -> bool:
+        """A reference vouches for its outputs, even if it has a fault."""
+        return self.passed or (self.only_faulty and any(output.compared for output in self.outputs))
 
     @property
     def max_abs_error(self) -> float | None:
@@ -336,7 +346,22 @@ class Result:
     def __repr__(self) -> str:
         time = f", {self.time_us:.4g} us" if self.time_us else ""
         where = f" ({CPU_MARKS[self.adapter.name]})" if self.adapter.name in CPU_MARKS else ""
-        return printable(f"<Result {self.title}{where}: {self.check.status}{time}>")
+        return printable(f"<Result {self.title}{where}: {self.outcome}{time}>")
+
+    @property
+    def outcome(self) -> str:
+        """The check's status, with the codes of any faults that fail it."""
+        codes = ", ".join(dict.fromkeys(fault.code for fault in self.error_faults))
+        return f"{self.check.status} ({codes})" if codes else self.check.status
+
+    @property
+    def error_faults(self) -> tuple[Fault, ...]:
+        return tuple(fault for fault in self.faults if fault.is_error)
+
+    @property
+    def simulated(self) -> float | None:
+        """The share of its workgroups that the sanitizer saw, from 0 to 1; None if that was off."""
+        return self.simulation.share if self.simulation else None
 
     @property
     def params_text(self) -> str:

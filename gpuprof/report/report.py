@@ -56,7 +56,8 @@ class Report:
         # As when an output could not be saved, which leaves the check as it was.
         has_errors = any(d.severity == "error" for result in self.results for d in result.diagnostics)
         if self.command == Command.TUNE and any(check.runnable for check in checks):
-            return 0
+            has_sound_winner = any(not checks[index].only_faulty for index in self.winners)
+            return 1 if any(check.only_faulty for check in checks) and not has_sound_winner else 0
         if all(check.status is Status.UNSUPPORTED for check in checks):
             return 2
         return max(Error.exit_code if has_errors else 0, *(check.exit_code for check in checks))
