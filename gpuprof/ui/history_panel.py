@@ -79,13 +79,21 @@ def _local(created: str) -> str:
         return created
 
 
-def _describe(entry: history.Entry) -> list[str]:
+def _fastest(entry: history.Entry) -> str:
+    """A case that fails by a fault counts only if no other was timed."""
     own = [row for row in entry.results if row.variant != ONNX_VARIANT]
-    times = [estimate.median for row in own if (estimate := row.gpu_us or row.wall_us)]
+    times = [(row.check.only_faulty, estimate.median) for row in own if (estimate := row.gpu_us or row.wall_us)]
+    if not times:
+        return ""
+    failed, time_us = min(times)
+    return format_time(time_us) + (" (failed)" if failed else "")
+
+
+def _describe(entry: history.Entry) -> list[str]:
     statuses = [row.check.status for row in entry.results]
     checks = ", ".join(f"{statuses.count(status)} {status}" for status in dict.fromkeys(statuses))
     kernels = ", ".join(dict.fromkeys(row.kernel for row in entry.results))
-    return [_local(entry.created), entry.command, kernels, checks, format_time(min(times, default=None))]
+    return [_local(entry.created), entry.command, kernels, checks, _fastest(entry)]
 
 
 class HistoryPanel(QWidget):

@@ -138,7 +138,7 @@ class Menus(QObject):
         add(menu, "C&omplete word", self._editing(CodeEditor.complete), "Ctrl+Space")
 
     def _go_to_problem(self) -> None:
-        if at := next((d.location for d in self.state.diagnostics if d.location), None):
+        if at := next((d.location for d in (*self.state.problems, *self.state.stale_faults) if d.location), None):
             self.state.jump_requested.emit(at)
 
     def _run_menu(self, menu: QMenu) -> None:

@@ -64,3 +64,8 @@ class Row:
     setup: Setup | None = None
     # Of the data files and helpers that it was checked with.
     stamps: dict[str, Stamp] = field(default_factory=dict)
+
+    @property
+    def has_faults_or_clues(self) -> bool:
+        simulation = self.result.simulation
+        return bool(self.result.faults or (simulation and simulation.clues))

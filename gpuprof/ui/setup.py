@@ -19,6 +19,7 @@ from gpuprof.api.choices import (
     meant_as_one,
     names_in,
     parse_params,
+    parse_sanitize,
     parse_value,
     sweep_of,
     write_pairs,
@@ -33,6 +34,7 @@ from gpuprof.errors import Diagnostic, Error
 # Each option's label, what it does, and what an empty field means.
 SWITCHES = {
     "hard": ("Hard checks", "Also check inputs and sizes that break real kernels"),
+    "no_sanitize": ("No sanitizer", "Do not simulate, and so find no races or other faults"),
     "cold": ("Cold cache", "Flush the GPU's cache before each iteration"),
     "no_rewrites": ("No rewrites", "Skip the rewrites that give WGSL its browser meaning"),
     "no_runtime_checks": ("No run-time checks", "Compile without bounds checks and loop bounding"),
@@ -41,6 +43,7 @@ FIELDS = {
     "time": ("Time (s)", "The measuring budget for each case", str(Settings.time_s)),
     "batch": ("Batch", "Iterations in a sample", "automatic"),
     "repeat": ("Repeat", "Run each check this many times, to find races", "1"),
+    "sanitize": ("Sanitize (s)", "How long to simulate each case, to find faults: seconds, or all", "1"),
     "baseline": ("Baseline", "The variant or strategy to compare the others with", "the first"),
     "seed": ("Seed", "The seed of random inputs", "0"),
     "pattern": ("Pattern", "One of the hard checks' patterns, such as shifted-down", "none"),
@@ -51,7 +54,7 @@ FIELDS = {
     "onnx_web": ("ONNX web", "The folder of onnxruntime-web, for ONNX in a browser", "none"),
 }
 # Those that change a verdict, or what a time means.
-_DECIDING_OPTIONS = (*SWITCHES, "batch", "repeat", "seed", "pattern", "include", "prelude")
+_DECIDING_OPTIONS = (*SWITCHES, "batch", "repeat", "sanitize", "seed", "pattern", "include", "prelude")
 _NUMBERS = ("time", "batch", "repeat", "seed", "timeout", "budget")
 
 
@@ -73,6 +76,10 @@ class Setup:
         options: dict[str, Any] = {n: parse_value(t) if n in _NUMBERS else t for n, t in _filled(self.options).items()}
         options |= {name: not options.pop(f"no_{name}", "") for name in ("rewrites", "runtime_checks")}
         options |= {name: name in options for name in ("hard", "cold")}
+        if options.pop("no_sanitize", ""):
+            options["sanitize"] = False
+        elif "sanitize" in options:
+            options["sanitize"] = parse_sanitize(options["sanitize"])
         options |= {name: self.paths(name) for name in ("include", "prelude")}
         strategies = [
             f"{name}:{','.join(f'{key}=' + text.replace(',', '/') for key, text in _filled(given).items())}".rstrip(":")
@@ -156,7 +163,7 @@ class Setup:
             chosen_params(report, [result for result in results if result.variant != ONNX_VARIANT])
         )
         s = report.settings
-        given = {
+        given: dict[str, object] = {
             "seed": s.seed,
             "batch": s.batch,
             "cold": s.cold,
@@ -165,6 +172,7 @@ class Setup:
             "baseline": s.baseline,
         }
         given |= {"no_rewrites": not s.rewrites, "no_runtime_checks": not s.runtime_checks}
+        given |= {"sanitize": s.sanitize, "no_sanitize": s.sanitize == 0}
         setup.options = self.options | {name: str(value or "") for name, value in given.items()}
         setup.options["prelude"] = os.pathsep.join(report.prelude)
         setup.strategies = setup.strategies or {DEFAULT_STRATEGY: {}}

@@ -16,8 +16,10 @@ from gpuprof.api.jobs import Compiled
 from gpuprof.api.kernels import Kernel, file_of
 from gpuprof.api.options import Request
 from gpuprof.api.reports import Report
+from gpuprof.api.wording import capped, clue_diagnostics, distinct_faults, fault_diagnostics
 from gpuprof.errors import Diagnostic, Error
 from gpuprof.ui.documents import Documents
+from gpuprof.ui.fault_marks import still_standing
 from gpuprof.ui.rows import Row
 from gpuprof.ui.setup import Setup
 from gpuprof.ui.theme import LIGHT
@@ -121,6 +123,32 @@ class State(QObject):
         return sorted(
             dict.fromkeys([*self.load_problems, *self.setup.warnings, *compiled, *ran]), key=lambda d: d.severity
         )
+
+    @property
+    def problems(self) -> list[Diagnostic]:
+        """What is listed and underlined: errors, the sanitizer's faults and clues, and then warnings."""
+        diagnostics = capped(self.diagnostics)
+        rows = [row for row in self._edited_rows() if not (row.has_faults_or_clues and self.is_stale(row))]
+        return [
+            *(diagnostic for diagnostic in diagnostics if diagnostic.severity == "error"),
+            *fault_diagnostics(distinct_faults(row.result for row in rows)),
+            *clue_diagnostics([(row.label, row.result) for row in rows]),
+            *(diagnostic for diagnostic in diagnostics if diagnostic.severity != "error"),
+        ]
+
+    @property
+    def stale_faults(self) -> list[Diagnostic]:
+        """Those that only stale results have."""
+        rows = [row for row in self._edited_rows() if row.result.faults]
+        current = distinct_faults(row.result for row in rows if not self.is_stale(row))
+        places = {(fault.code, fault.location) for fault in current}
+        stale = distinct_faults(row.result for row in rows if self.is_stale(row))
+        standing = still_standing(stale, self.documents.items)
+        return fault_diagnostics([fault for fault in standing if (fault.code, fault.location) not in places])
+
+    def _edited_rows(self) -> list[Row]:
+        """A pinned baseline's lines are not the editor's."""
+        return [row for row in self.rows if not live.is_pinned(row.result)]
 
     @property
     def shown(self) -> list[Row]:

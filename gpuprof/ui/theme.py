@@ -32,6 +32,9 @@ class Theme:
     # Okabe and Ito's palette, which people with any common colour blindness can tell apart.
     cases: tuple[str, ...]
 
+    def severity(self, severity: str) -> QColor:
+        return QColor({"error": self.bad, "warning": self.warning}.get(severity, self.accent))
+
     def case(self, index: int) -> QColor:
         """After a round of the palette, its colours come again in another shade."""
         turn, position = divmod(index, len(self.cases))

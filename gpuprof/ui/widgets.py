@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import html
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import TypeVar
 
 from PySide6.QtCore import Qt
@@ -24,6 +25,8 @@ from PySide6.QtWidgets import (
     QVBoxLayout,
     QWidget,
 )
+
+from gpuprof.errors import Diagnostic, Location
 
 W = TypeVar("W", bound=QWidget)
 
@@ -69,6 +72,13 @@ def label(text: str = "", *, quiet: bool = False, wrap: bool = False) -> QLabel:
 def tooltip(text: str) -> str:
     """Qt guesses whether a tooltip is HTML, so it is made HTML for certain."""
     return "<qt>" + html.escape(text).replace("\n", "<br>") + "</qt>" if text else ""
+
+
+def describe_problem(problem: Diagnostic) -> str:
+    """With only its file's name, as the tabs have."""
+    at = problem.location
+    place = f"{Location(Path(at.path).name, at.line, at.column)}: " if at else ""
+    return f"{place}{problem.severity}: {problem.message}"
 
 
 def literal(text: str) -> str:

@@ -27,7 +27,7 @@ from gpuprof.ui.state import State
 RECENT = "recent"
 MAX_RECENT = 10
 # The options that belong to the user, and not to one kernel.
-LASTING_OPTIONS = ("time", "timeout", "budget", "onnx_web")
+LASTING_OPTIONS = ("time", "timeout", "sanitize", "budget", "onnx_web")
 
 
 class Workspace(QObject):

@@ -28,6 +28,7 @@ BRACKETS = {"(": ")", "[": "]", "{": "}"}
 # How far a bracket's partner is looked for, on every move of the cursor.
 BRACKET_REACH = 20_000
 MARK_WIDTH = 14
+SEVERITIES = ("error", "warning", "note")
 
 
 class _Gutter(QWidget):
@@ -47,7 +48,9 @@ class CodeView(QPlainTextEdit):
         super().__init__()
         self.language = language
         self.theme = theme
+        # The gravest first.
         self.problems: Sequence[Diagnostic] = ()
+        self._stale: Sequence[Diagnostic] = ()
         self.setAccessibleName(name)
         self.setLineWrapMode(QPlainTextEdit.LineWrapMode.NoWrap)
         self.setFrameShape(QPlainTextEdit.Shape.NoFrame)
@@ -76,7 +79,7 @@ class CodeView(QPlainTextEdit):
     def set_theme(self, theme: Theme) -> None:
         self.theme = self._highlighter.theme = theme
         self._highlighter.rehighlight()
-        self.set_problems(self.problems)
+        self._underline()
 
     def cursor_at(self, line: int, column: int, length: int = 0) -> QTextCursor:
         block = self.document().findBlockByNumber(min(max(line, 1), self.blockCount()) - 1)
@@ -94,21 +97,27 @@ class CodeView(QPlainTextEdit):
         self.centerCursor()
         self.setFocus()
 
-    def set_problems(self, problems: Sequence[Diagnostic]) -> None:
-        self.problems = problems
+    def set_problems(self, problems: Sequence[Diagnostic], stale: Sequence[Diagnostic] = ()) -> None:
+        """`stale` ones were found before the last edits."""
+        self.problems = [*sorted(problems, key=lambda problem: SEVERITIES.index(problem.severity)), *stale]
+        self._stale = stale
+        self._underline()
+
+    def _underline(self) -> None:
         self._underlines = []
-        for problem in problems:
+        for problem in self.problems:
             assert problem.location
             at = problem.location
             style = QTextCharFormat()
-            style.setUnderlineStyle(QTextCharFormat.UnderlineStyle.WaveUnderline)
+            kinds = QTextCharFormat.UnderlineStyle
+            style.setUnderlineStyle(kinds.DashUnderline if problem.severity == "note" else kinds.WaveUnderline)
             style.setUnderlineColor(self._colour(problem))
             self._underlines.append(_selection(self.cursor_at(at.line, at.column, at.length), style))
         self._decorate()
         self._gutter.update()
 
     def _colour(self, problem: Diagnostic) -> QColor:
-        return QColor(self.theme.bad if problem.severity == "error" else self.theme.warning)
+        return QColor(self.theme.quiet) if problem in self._stale else self.theme.severity(problem.severity)
 
     def problems_on(self, block_number: int) -> list[Diagnostic]:
         """By where their underlines are now, which move with the text."""
@@ -153,14 +162,16 @@ class CodeView(QPlainTextEdit):
             cursor.setPosition(position)
             cursor.setPosition(position + 1, QTextCursor.MoveMode.KeepAnchor)
             selections.append(_selection(cursor, bracket))
-        self.setExtraSelections([*selections, *self._underlines])
+        # Where two overlap, the later one shows.
+        self.setExtraSelections([*selections, *reversed(self._underlines)])
 
     def explain(self, event: QEvent) -> bool:
         """Shows the problems of the line under the pointer."""
         if not isinstance(event, QHelpEvent) or event.type() != QEvent.Type.ToolTip:
             return False
         problems = self.problems_on(self.cursorForPosition(QPoint(0, event.pos().y())).blockNumber())
-        QToolTip.showText(event.globalPos(), tooltip("\n".join(f"{p.severity}: {p.message}" for p in problems)), self)
+        lines = (f"{'(stale) ' if p in self._stale else ''}{p.severity}: {p.message}" for p in problems)
+        QToolTip.showText(event.globalPos(), tooltip("\n".join(lines)), self)
         return True
 
     def viewportEvent(self, event: QEvent) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
 
@@ -12,14 +13,20 @@ from PySide6.QtWidgets import QListWidget, QListWidgetItem, QMenu, QTabWidget, Q
 from gpuprof.api.kernels import wgsl_files
 from gpuprof.api.reports import Verdict
 from gpuprof.api.syntax import GENERATED
-from gpuprof.api.wording import capped
-from gpuprof.errors import Location
+from gpuprof.errors import Diagnostic, Location
 from gpuprof.ui import widgets
 from gpuprof.ui.editor.code_editor import CodeEditor
 from gpuprof.ui.editor.code_view import CodeView
 from gpuprof.ui.editor.find_bar import FindBar
 from gpuprof.ui.editor.highlighter import Language
 from gpuprof.ui.state import State
+
+# Of the panel's height, the most that the list of problems takes unasked.
+PROBLEMS_SHARE = 0.35
+
+
+def _within(path: Path, diagnostics: Iterable[Diagnostic]) -> list[Diagnostic]:
+    return [d for d in diagnostics if d.location and d.location.line and d.location.path == str(path)]
 
 
 class EditorPanel(QWidget):
@@ -46,12 +53,16 @@ class EditorPanel(QWidget):
         self.verdict.setMargin(5)
         self.problems = widgets.named(QListWidget(), "Problems")
         self.problems.setWordWrap(True)
+        self.problems.setResizeMode(QListWidget.ResizeMode.Adjust)
+        self.problems.setVerticalScrollMode(QListWidget.ScrollMode.ScrollPerPixel)
         self.problems.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         upper = QWidget()
         widgets.column(self.tabs, self.find_bar, self.verdict, parent=upper).setStretch(0, 1)
         self.problems.setMinimumHeight(24)
         parts = [(upper, 400, 1), (self.problems, 56, 0)]
-        widgets.column(widgets.splitter("Editor and problems", Qt.Orientation.Vertical, parts), parent=self)
+        self._splitter = widgets.splitter("Editor and problems", Qt.Orientation.Vertical, parts)
+        widgets.column(self._splitter, parent=self)
+        self._had_faults = False
         self._arranging = False
         self._shown_path: Path | None = None
         self._connect()
@@ -176,23 +187,41 @@ class EditorPanel(QWidget):
 
     def _show_problems(self) -> None:
         state = self.state
-        diagnostics = self.state.diagnostics
+        problems = state.problems
+        stale = state.stale_faults
+        # The list is capped, but every mistake is underlined.
+        marked = dict.fromkeys([*problems, *state.diagnostics])
         for path, editor in self.editors.items():
-            editor.set_problems(
-                [d for d in diagnostics if d.location and d.location.line and d.location.path == str(path)]
-            )
+            editor.set_problems(_within(path, marked), _within(path, stale))
         self.problems.clear()
-        for diagnostic in capped(diagnostics):
-            at = diagnostic.location
-            place = f"{Location(Path(at.path).name, at.line, at.column)}: " if at else ""
-            item = QListWidgetItem(f"{place}{diagnostic.severity}: {diagnostic.message}", self.problems)
-            item.setForeground(QColor(state.theme.bad if diagnostic.severity == "error" else state.theme.warning))
-            item.setData(Qt.ItemDataRole.UserRole, at)
+        for problem in problems:
+            self._list(problem, state.theme.severity(problem.severity))
+        for problem in stale:
+            self._list(problem, QColor(state.theme.quiet), "(stale) ")
+        self._make_room_for_faults()
         lines = state.printed.splitlines()[-50:]
-        if not diagnostics:
+        if not problems and not stale:
             lines.insert(0, "No problems" if state.compiled else "Compiling…")
         for line in lines:
             QListWidgetItem(line, self.problems).setForeground(QColor(state.theme.quiet))
+
+    def _list(self, problem: Diagnostic, colour: QColor, mark: str = "") -> None:
+        item = QListWidgetItem(mark + widgets.describe_problem(problem), self.problems)
+        item.setForeground(colour)
+        item.setData(Qt.ItemDataRole.UserRole, problem.location)
+
+    def _make_room_for_faults(self) -> None:
+        """A race needs its two lines in view. Only when faults first appear, so that the user can shrink it again."""
+        has_faults = any(row.result.faults for row in self.state.rows)
+        if has_faults and not self._had_faults:
+            upper, lower = self._splitter.sizes()
+            # A row's size hint does not allow for wrapping, but its place does.
+            rows = (self.problems.item(row) for row in range(self.problems.count()))
+            needed = sum(self.problems.visualItemRect(item).height() for item in rows)
+            wanted = min(needed + self.fontMetrics().height(), round(PROBLEMS_SHARE * (upper + lower)))
+            if wanted > lower:
+                self._splitter.setSizes([upper + lower - wanted, wanted])
+        self._had_faults = has_faults
 
     def _on_problem(self, item: QListWidgetItem) -> None:
         if at := item.data(Qt.ItemDataRole.UserRole):
@@ -218,6 +247,8 @@ class EditorPanel(QWidget):
         if state.verdict and last and state.verdict_is_of_a_run:
             outcome = last.result.speedup.verdict if last.result.speedup else Verdict.SLOWER
             colour = {Verdict.FASTER: theme.good, Verdict.SLOWER: theme.bad}.get(outcome, theme.text)
+            if last.result.check.exit_code:
+                colour = theme.bad
             if last.result.variant != pinned:
                 text += f" ({last.result.variant} against the pinned {pinned})"
             if state.is_stale(last):

@@ -14,6 +14,7 @@ from PySide6.QtCore import Qt, QTimer
 from PySide6.QtGui import QColor, QShowEvent
 from PySide6.QtWidgets import QComboBox, QStackedWidget, QWidget
 
+from gpuprof.api.adapters import Implementation
 from gpuprof.api.reports import Clock
 from gpuprof.ui import widgets
 from gpuprof.ui.rows import Row
@@ -156,7 +157,8 @@ class View(QWidget):
         self.pages = QStackedWidget()
         self.pages.addWidget(self.message)
         self.controls = widgets.row()
-        widgets.column(self.controls, self.pages, self.caption, parent=self).setStretch(1, 1)
+        self.body = widgets.column(self.controls, self.pages, self.caption, parent=self)
+        self.body.setStretch(1, 1)
         self._timer = QTimer(self, singleShot=True, interval=SHORTEST_REDRAW_MS)
         self._timer.timeout.connect(self.redraw)
         self._built = False
@@ -214,7 +216,14 @@ class View(QWidget):
             self.caption.setText("Colours are those of the results table. ")
         if len(rows) > most:
             self.caption.setText(f"The first {most} of {len(rows)} cases; select others in the table. ")
+        self.explain_faulty(rows[:most])
         return rows[:most]
+
+    def explain_faulty(self, rows: Sequence[Row]) -> None:
+        """In a plot, nothing else sets apart a case that failed and was still timed."""
+        if labels := [row.label for row in rows if row.result.check.only_faulty]:
+            who = ", ".join(labels) if len(labels) <= 3 else f"{labels[0]} and {len(labels) - 1} more"
+            self.explain(f"Failed by a fault: {who}. ")
 
     def explain(self, text: str) -> None:
         self.caption.setText(self.caption.text() + text)
@@ -225,6 +234,8 @@ class View(QWidget):
             return "These cases have no times on this clock. Choose Wall."
         if failed := next((row for row in shown if not row.result.check.runnable), None):
             return f"{failed.label} was not timed ({failed.result.check.status}): {failed.result.check.message}"
+        if shown and all(row.result.adapter.implementation is Implementation.SIMULATOR for row in shown):
+            return "The simulator has no times. Tick another adapter."
         return "Waiting for times…" if self.state.running else NO_TIMES
 
 

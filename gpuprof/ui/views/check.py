@@ -11,7 +11,7 @@ from PySide6.QtCore import QAbstractTableModel, QModelIndex, QPersistentModelInd
 from PySide6.QtWidgets import QHeaderView, QTableView, QWidget
 
 from gpuprof.api.jobs import View as Buffer
-from gpuprof.api.wording import describe_output
+from gpuprof.api.wording import describe_output, describe_simulations
 from gpuprof.ui import widgets
 from gpuprof.ui.rows import Data, Row
 from gpuprof.ui.views.base import View, swatch
@@ -93,6 +93,22 @@ def _describe_without_buffers(row: Row) -> str:
     return "\n\n".join(filter(None, lines))
 
 
+def _describe_sanitizing(row: Row) -> str:
+    result = row.result
+    if not (simulation := result.simulation):
+        return ""
+    sentences = [f"Sanitizer: {describe_simulations([simulation])}."]
+    if 0 < simulation.share < 1:
+        sentences.append('Set Sanitize to "all" to see everything.')
+    if result.faults:
+        codes = ", ".join(dict.fromkeys(fault.code for fault in result.faults))
+        sentences.append(f"Found: {codes}; see the list under the editor.")
+    elif simulation.share:
+        sentences.append("It found no fault.")
+    clues = [widgets.describe_problem(clue.diagnostic) for clue in simulation.clues]
+    return "\n".join([" ".join(sentences), *clues])
+
+
 class CheckView(View):
     title = "Check"
 
@@ -102,6 +118,9 @@ class CheckView(View):
         self.quantity = self.chooser("Quantity", [])
         self.worst = widgets.button("Worst element", self._go_to_worst)
         self.add_controls(self.buffers, self.mode, self.quantity, self.worst)
+        self.sanitizer = widgets.named(widgets.label(wrap=True), "Sanitizer")
+        self.sanitizer.setContentsMargins(6, 2, 6, 4)
+        self.body.addWidget(self.sanitizer)
         self.curves = self.add_canvas(2)
         self.map = self.add_canvas(colour_bar=True)
         self.curves.plots[1].setXLink(self.curves.plot)
@@ -135,6 +154,8 @@ class CheckView(View):
         widgets.refill(self.quantity, list(self._values))
         self.quantity.setVisible(mode == Mode.MAP and len(self._values) > 1)
         self.worst.setEnabled(bool(buffer and buffer.worst is not None))
+        self.sanitizer.setText(_describe_sanitizing(row) if row else "")
+        self.sanitizer.setVisible(bool(self.sanitizer.text()))
         if not row:
             return "Press F6 to check the ticked cases, and see their buffers here."
         if not buffer:

@@ -88,6 +88,7 @@ class SweepView(View):
                 )
             return "Put a list in a param's field, such as 256,512,1024 or 256..4096, and press F5."
         results = {row: result for row, result in results.items() if across in result.params}
+        self.explain_faulty(list(results))
         if (second := self.second.currentText()) == LINES:
             return self._draw_lines(results, across, measure)
         return self._draw_map(results, across, second.removeprefix("and "), measure)

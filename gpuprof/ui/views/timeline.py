@@ -20,6 +20,7 @@ class TimelineView(View):
         if not row or not (timeline := row.result.timeline):
             timed = any(row.result.wall_us for row in self.state.shown) and not self.state.running
             return "A timeline needs GPU timestamps, which these cases do not have." if timed else self.why_no_times()
+        self.explain_faulty([row])
         theme = self.state.theme
         plot = self.canvas.plot
         colour = self.state.theme.case(row.index)
