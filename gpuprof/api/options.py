@@ -11,7 +11,7 @@ from typing import Any, Literal, TypedDict
 import numpy as np
 
 from gpuprof.api.params import several, sweep_of
-from gpuprof.devices.choice import BROWSER, DAWN, DEFAULT, WGPU
+from gpuprof.devices.choice import BROWSER, DAWN, DEFAULT, SIMULATOR, WGPU
 from gpuprof.engine.tuning.search import DEFAULT_BUDGET
 from gpuprof.errors import Error, did_you_mean
 from gpuprof.files import Files
@@ -148,7 +148,9 @@ def adapter_choices(adapter: str | Sequence[str] | None, browser: bool) -> list[
     texts = [] if adapter is None else [str(text) for text in several(adapter)]
     if browser:
         texts.append(BROWSER)
-    return list(dict.fromkeys(text.lower() if text.lower() in (WGPU, DAWN, BROWSER) else text for text in texts))
+    return list(
+        dict.fromkeys(text.lower() if text.lower() in (WGPU, DAWN, BROWSER, SIMULATOR) else text for text in texts)
+    )
 
 
 def _check_kinds(given: Mapping[str, Any]) -> None:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from gpuprof.devices.dialect import Dialect
 from gpuprof.devices.interface import Device
+from gpuprof.devices.simulator import AsWritten, SimulatorDevice
 from gpuprof.devices.tint import Tint
 from gpuprof.devices.wgpu.dialect import Naga
 from gpuprof.errors import Error
@@ -21,9 +22,12 @@ DEFAULT = ""
 WGPU = Implementation.WGPU.value
 DAWN = Implementation.DAWN.value
 BROWSER = Implementation.BROWSER.value
+SIMULATOR = Implementation.SIMULATOR.value
 
 
 def dialect_of(adapter: Adapter) -> Dialect:
+    if adapter.implementation is Implementation.SIMULATOR:
+        return AsWritten()
     return Naga() if adapter.implementation is Implementation.WGPU else Tint()
 
 
@@ -37,6 +41,8 @@ def list_adapters(implementation: Implementation) -> list[Adapter]:
 
 
 def open_device(choice: str, scratch: Path | None = None) -> Device:
+    if choice == SIMULATOR:
+        return SimulatorDevice()
     if choice == BROWSER:
         from gpuprof.devices.browser.device import BrowserDevice
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -71,6 +72,11 @@ class Program:
                 self.changes[stage.source], applied = shader.changes_by(self.target.rewrites)
                 self.rewrites |= {each.name: each.meaning for each in applied}
         return self
+
+    def without_rewrites(self) -> Program:
+        plain = copy.copy(self)
+        plain.changes = {path: Rewrite(shader.module) for path, shader in self.shaders.items()}
+        return plain
 
     def _unmet(self, condition: Expression) -> Unsupported:
         values = ", ".join(f"{name} = {self.scope[name]}" for name in sorted(condition.names & self.scope.keys()))

@@ -23,6 +23,8 @@ class Activity(StrEnum):
     RUNNING_ONNX = "running the ONNX graph"
     READING_OUTPUTS = "reading the outputs"
     COMPARING = "comparing"
+    # It keeps its own deadlines, so that it can name the loop.
+    SIMULATING = "simulating"
 
     @property
     def runs_a_kernel(self) -> bool:

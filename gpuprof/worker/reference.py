@@ -10,11 +10,14 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stderr, redirect_stdout
 
+import numpy as np
+
 from gpuprof.errors import Error
 from gpuprof.kernel.data import Alteration, Problem
 from gpuprof.wgsl.semantics.layout import Data
 from gpuprof.worker import graphs
 from gpuprof.worker.activities import Activity, Announce
+from gpuprof.worker.checking.poison import poison
 
 MAX_RELAYED_BYTES = 2**20
 
@@ -25,6 +28,15 @@ class Reference:
         self.announce = announce
         self._timeout_s = timeout_s
         self.expected = self._expected(problem)
+        self.poisoned = [name for name in problem.outputs if name not in problem.inputs]
+
+    def starting_data(self, name: str) -> Data:
+        buffer = self.problem.buffers[name]
+        if name in self.problem.inputs:
+            return self.problem.input(name)
+        if name in self.poisoned:
+            return poison(buffer, self.expected.get(name))
+        return np.zeros(buffer.layout.shape, buffer.layout.dtype)
 
     def _expected(self, problem: Problem) -> dict[str, Data]:
         for name in problem.inputs:

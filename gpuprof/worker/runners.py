@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import copy
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 
@@ -18,11 +19,11 @@ from gpuprof.kernel.model import MAX_WORKGROUPS
 from gpuprof.plan import guards
 from gpuprof.plan.builder import Learned, Planned
 from gpuprof.plan.model import Plan, Reset, ResourceKind, Schedule, SubmitLimits
+from gpuprof.plan.program import Program
 from gpuprof.report.adapter import Adapter, Quirk
 from gpuprof.report.records import Span, StageShape, Timeline
 from gpuprof.wgsl.semantics.layout import Data
 from gpuprof.worker.activities import Activity
-from gpuprof.worker.checking.poison import poison
 from gpuprof.worker.compiling import Compiler
 from gpuprof.worker.reference import Reference
 
@@ -55,7 +56,8 @@ class Runner(ABC):
         self.announce = reference.announce
         self.problem = reference.problem
         self.expected = reference.expected
-        self.poisoned = [name for name in self.problem.outputs if name not in self.problem.inputs]
+        self.poisoned = reference.poisoned
+        self.starting_data = reference.starting_data
 
     @abstractmethod
     def run_once(self) -> dict[str, Data]:
@@ -74,14 +76,6 @@ class Runner(ABC):
     def read(self, name: str) -> Data | None:
         """A buffer, as the last run left it."""
         return None
-
-    def starting_data(self, name: str) -> Data:
-        buffer = self.problem.buffers[name]
-        if name in self.problem.inputs:
-            return self.problem.input(name)
-        if name in self.poisoned:
-            return poison(buffer, self.expected.get(name))
-        return np.zeros(buffer.layout.shape, buffer.layout.dtype)
 
     def origin(self, output: str) -> str:
         """The buffer whose starting data an output shows after an iteration that wrote nothing."""
@@ -201,9 +195,7 @@ class PlanRunner(Runner):
         return [name for name in self.poisoned if self.compiler.program.reads(name)]
 
     def origin(self, output: str) -> str:
-        holder = self.compiler.program.latest(output)
-        partner = self.problem.buffers[holder].partner
-        return partner if partner and self.plan.repeats % 2 else holder
+        return origin_of(output, self.compiler.program, self.plan)
 
     def restore(self, names: Sequence[str], loaded: Loaded | None = None) -> None:
         """Give these buffers their starting data, which for some is poison."""
@@ -234,8 +226,7 @@ class PlanRunner(Runner):
     def _dispatch(self, count: int, stamps: Stamps) -> Timing:
         plan = self.plan
         timing = self.loaded.run(count, self._schedule(plan, count), stamps, self.progress)
-        if plan.status and (code := int.from_bytes(bytes(self.loaded.read(plan.status))[:4], "little")):
-            raise Untrusted(plan.failures[code])
+        raise_status(plan, self.loaded.read)
         return timing
 
     def run_once(self) -> dict[str, Data]:
@@ -306,12 +297,7 @@ class PlanRunner(Runner):
         return next((stage for stage in large if self._skipped[stage.name]), None)
 
     def unrun_stage(self) -> str:
-        most = self.adapter.limits.get("max-compute-workgroups-per-dimension", MAX_WORKGROUPS)
-        for name, range_ in self.plan.lasting_counts():
-            counts = np.frombuffer(self.loaded.read(range_.resource), "<u4", 3, range_.offset_bytes).tolist()
-            if max(counts) > most:
-                return f"{name} did not run, as its workgroup counts are {counts}, and none may be over {most:,}"
-        return ""
+        return overlong_counts(self.plan, self.adapter, self.loaded.read)
 
     def _is_skipped(self, stage: str) -> bool:
         try:
@@ -321,6 +307,25 @@ class PlanRunner(Runner):
 
     def release(self) -> None:
         self.loaded.release()
+
+
+def origin_of(output: str, program: Program, plan: Plan) -> str:
+    holder = program.latest(output)
+    return plan.partners.get(holder, holder) if plan.repeats % 2 else holder
+
+
+def raise_status(plan: Plan, read: Callable[[str], Any]) -> None:
+    if plan.status and (code := int.from_bytes(bytes(read(plan.status))[:4], "little")):
+        raise Untrusted(plan.failures[code])
+
+
+def overlong_counts(plan: Plan, adapter: Adapter, read: Callable[[str], Any]) -> str:
+    most = adapter.limits.get("max-compute-workgroups-per-dimension", MAX_WORKGROUPS)
+    for name, range_ in plan.lasting_counts():
+        counts = np.frombuffer(read(range_.resource), "<u4", 3, range_.offset_bytes).tolist()
+        if max(counts) > most:
+            return f"{name} did not run, as its workgroup counts are {counts}, and none may be over {most:,}"
+    return ""
 
 
 def contents(problem: Problem, plan: Plan) -> dict[str, Content]:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from gpuprof.devices.interface import Checks, Device, Progress
+from gpuprof.devices.simulator import SimulatorDevice
 from gpuprof.errors import Cause, Diagnostic, Error, Untrusted
 from gpuprof.files import text_key
 from gpuprof.kernel.catalog import is_calibration
@@ -29,6 +30,7 @@ from gpuprof.worker.pacing import Pace, Pacer, Reading
 from gpuprof.worker.reference import Reference, user_python
 from gpuprof.worker.runners import GraphRunner, PlanRunner, Runner
 from gpuprof.worker.saving import Saving
+from gpuprof.worker.simulating.runner import SimulatedRunner
 from gpuprof.worker.sources import with_sources
 from gpuprof.worker.views import View, views
 
@@ -124,7 +126,12 @@ class Service:
         planned = compiler.start()
         program = compiler.program
         warnings = compiler.warnings(planned)
-        runner = PlanRunner(compiler, planned, self._reference(program, compiler.settings), self.progress)
+        reference = self._reference(program, compiler.settings)
+        runner: PlanRunner | SimulatedRunner
+        if isinstance(self.device, SimulatorDevice):
+            runner = SimulatedRunner(compiler, planned, reference, self.progress)
+        else:
+            runner = PlanRunner(compiler, planned, reference, self.progress)
         return replace(result, diagnostics=warnings, rewrites=tuple(program.rewrites), work=runner.planned.work), runner
 
     def _graph(self, result: Result, case: Case, settings: Settings) -> tuple[Result, Runner]:

@@ -60,7 +60,8 @@ class Wgpu(Library):
         if only_best and all(each.adapter.software for each in found):
             return self.adapters(only_best=False)
         if not found:
-            raise DeviceError(f"no WebGPU adapter was found. {_REMEDIES.get(sys.platform, _REMEDIES['linux'])}")
+            remedy = _REMEDIES.get(sys.platform, _REMEDIES["linux"])
+            raise DeviceError(f"no WebGPU adapter was found. {remedy} To check without one, use --adapter simulator.")
         return found
 
     def enumerate(self, with_opengl: bool) -> list[Any]:

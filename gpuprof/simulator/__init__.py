@@ -1,0 +1,1 @@
+"""Plays a plan on the CPU, with one numpy lane for each invocation."""

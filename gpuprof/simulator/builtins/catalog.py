@@ -1,0 +1,24 @@
+"""Finds the builder for a call or an operator."""
+
+from __future__ import annotations
+
+from gpuprof.simulator.builtins import atomics, numeric, subgroups
+from gpuprof.simulator.builtins.site import Builder, Site
+from gpuprof.simulator.run import Evaluate
+from gpuprof.simulator.stops import NotSimulated
+
+_FUNCTIONS: dict[str, Builder] = {**numeric.BUILDERS, **atomics.BUILDERS, **subgroups.BUILDERS}
+
+
+def function(site: Site) -> Evaluate:
+    if site.name not in _FUNCTIONS:
+        raise NotSimulated(f"it calls `{site.name}`")
+    return _FUNCTIONS[site.name](site)
+
+
+def constructor(site: Site) -> Evaluate:
+    return numeric.constructor(site)
+
+
+def operator(site: Site) -> Evaluate:
+    return numeric.prefix(site) if len(site.arguments) == 1 else numeric.binary(site)
