@@ -21,9 +21,10 @@ from gpuprof.simulator.observer import Hooks, Observer
 from gpuprof.simulator.run import Conditions, Run
 from gpuprof.simulator.stops import NotSimulated
 from gpuprof.simulator.strands import take_turns
+from gpuprof.simulator.textures import SamplerState, TextureRegion
 from gpuprof.wgsl.semantics.layout import Data
 from gpuprof.wgsl.semantics.reflection import Reflection
-from gpuprof.wgsl.semantics.types import round_up
+from gpuprof.wgsl.semantics.types import Texture, round_up
 from gpuprof.wgsl.syntax import tree
 
 GENERATED_PREFIX = "gpuprof_"
@@ -125,8 +126,17 @@ class Player:
             return Region(variable, code.reflection.layout_of(variable), row, None, writable=False)
         assert binding
         if not variable.space:
-            raise NotSimulated("it has textures", code.locate(variable))
+            return self._handle(code, variable, binding)
         return self._buffer(code, variable, binding)
+
+    def _handle(self, code: Code, variable: tree.Variable, binding: Binding) -> TextureRegion | SamplerState:
+        resource = next(each for each in self.plan.resources if each.name == binding.resource)
+        type_ = code.reflection.type_of(variable)
+        if not isinstance(type_, Texture):
+            return SamplerState(resource.filter, resource.address, resource.compare)
+        writes = code.writes(variable)
+        data = self.memory.writable(resource.name) if writes else self.memory.read(resource.name)
+        return TextureRegion(variable, type_, resource, data, writes)
 
     def _buffer(self, code: Code, variable: tree.Variable, binding: Binding) -> Region:
         writes = code.writes(variable)

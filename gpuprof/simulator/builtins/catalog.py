@@ -2,12 +2,22 @@
 
 from __future__ import annotations
 
-from gpuprof.simulator.builtins import atomics, numeric, subgroups
+from gpuprof.simulator.builtins import atomics, matrices, numeric, samplers, subgroups, textures, tiles, views
 from gpuprof.simulator.builtins.site import Builder, Site
 from gpuprof.simulator.run import Evaluate
 from gpuprof.simulator.stops import NotSimulated
+from gpuprof.wgsl.semantics.types import SubgroupMatrix
 
-_FUNCTIONS: dict[str, Builder] = {**numeric.BUILDERS, **atomics.BUILDERS, **subgroups.BUILDERS}
+_FUNCTIONS: dict[str, Builder] = {
+    **numeric.BUILDERS,
+    **atomics.BUILDERS,
+    **subgroups.BUILDERS,
+    **textures.BUILDERS,
+    **samplers.BUILDERS,
+    **matrices.BUILDERS,
+    **tiles.BUILDERS,
+    **views.BUILDERS,
+}
 
 
 def function(site: Site) -> Evaluate:
@@ -17,8 +27,10 @@ def function(site: Site) -> Evaluate:
 
 
 def constructor(site: Site) -> Evaluate:
-    return numeric.constructor(site)
+    return matrices.constructor(site) if isinstance(site.result, SubgroupMatrix) else numeric.constructor(site)
 
 
 def operator(site: Site) -> Evaluate:
+    if isinstance(site.result, SubgroupMatrix):
+        return matrices.operator(site)
     return numeric.prefix(site) if len(site.arguments) == 1 else numeric.binary(site)
