@@ -23,6 +23,8 @@ from gpuprof.worker.compiling import Compiled
 PINNED = " (pinned)"
 # The most that each side of a live comparison is timed for.
 LIVE_TIME_S = 0.2
+# And is sanitized for, unless the user has chosen a time.
+LIVE_SANITIZE_S = 0.25
 # After an edit, the GPU is kept warm for this long, and then left to rest.
 KEEP_WARM_S = 20
 
@@ -80,6 +82,8 @@ def time_edit(job: Job[Any], request: Request, pin: Pin, variant: str) -> Report
     """One case of the variant against the pin, briefly."""
     case = single_case(request, variant)
     settings = replace(request.settings, baseline=None, time_s=min(request.settings.time_s, LIVE_TIME_S))
+    if settings.sanitize is None:
+        settings = replace(settings, sanitize=LIVE_SANITIZE_S)
     return service.perform(job, replace(request, settings=settings), [pin.beside(case), case], with_views=True)
 
 

@@ -10,11 +10,14 @@ from gpuprof.kernel.generated import PATTERNS, RANDOM_INTEGERS
 from gpuprof.kernel.model import Buffer, DataFile, Literal
 from gpuprof.plan.case import Case
 from gpuprof.plan.command import case_command
+from gpuprof.report.faults import FaultCode
 from gpuprof.report.records import Check, HardCheck, Result, Status
 from gpuprof.worker.service import Prepared
 
 # A prime, so that no vector width or tile divides it.
 ODD_SIZE = 37
+# Of the sanitizer's time for a case, for each pattern and size.
+PROBE_SHARE = 0.25
 
 
 @dataclass(frozen=True)
@@ -39,7 +42,7 @@ def suggest_hard(session: Session, contender: Contender, prepared: Prepared) -> 
 
 
 def check_hard(session: Session, contender: Contender, prepared: Prepared) -> None:
-    if not contender.result.check.runnable:
+    if not contender.result.check.runnable or contender.result.check.only_faulty:
         return
     if why_not := _why_none_apply(contender):
         _note(session, contender, f"no hard check applies, as {why_not}")
@@ -75,8 +78,11 @@ def _try(session: Session, contender: Contender, probe: _Probe, prepared: Prepar
         return HardCheck(probe.name, Status.UNSUPPORTED, probe.why_not)
     case = contender.case.with_params(probe.params)
     settings = replace(session.settings, pattern=probe.pattern)
-    probed = session.prepare(session.new_contender(case, settings=settings), keep=False)
+    probed = session.prepare(
+        session.new_contender(case, settings=settings), keep=False, sanitizing=session.sanitizing(case, PROBE_SHARE)
+    )
     check = probed.result.check
+    _take_faults(contender, probe, probed.result)
     warned = {diagnostic.location for diagnostic in contender.result.diagnostics}
     if changed := [warning for warning in probed.changed_inputs if warning.location not in warned]:
         warnings = [replace(warning, message=f"with {probe.name}, {warning.message}") for warning in changed]
@@ -88,6 +94,20 @@ def _try(session: Session, contender: Contender, probe: _Probe, prepared: Prepar
         return HardCheck(probe.name, Status.FAIL, check.message)
     # The rest break a `require`, or are inputs for which the manifest or the reference makes no sense.
     return HardCheck(probe.name, check.status, check.message)
+
+
+def _take_faults(contender: Contender, probe: _Probe, probed: Result) -> None:
+    """Those that are new. Patterns provoke overflow on purpose, so it counts there only as an error."""
+    result = contender.result
+    faults = {(fault.code, fault.location): fault for fault in result.faults}
+    for fault in probed.faults:
+        known = faults.get((fault.code, fault.location))
+        is_provoked = probe.pattern and fault.code is FaultCode.UNDEFINED_RESULT
+        if fault.is_error or not (known or is_provoked):
+            faults[fault.code, fault.location] = replace(fault, message=f"with {probe.name}, {fault.message}")
+    simulation = probed.simulation if probed.check.status is Status.FAIL else result.simulation
+    ordered = sorted(faults.values(), key=lambda fault: not fault.is_error)
+    contender.result = replace(result, faults=tuple(ordered), simulation=simulation)
 
 
 def _describe_failure(probe: _Probe, check: Check, prepared: Prepared) -> str:

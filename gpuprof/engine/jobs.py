@@ -13,7 +13,7 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
-from gpuprof.devices.choice import DAWN, DEFAULT
+from gpuprof.devices.choice import DAWN, DEFAULT, SIMULATOR
 from gpuprof.engine import measure
 from gpuprof.engine.hard import check_hard, suggest_hard
 from gpuprof.engine.second_opinion import with_second_opinion
@@ -25,7 +25,7 @@ from gpuprof.errors import DeviceError, Error
 from gpuprof.kernel.model import DataFile
 from gpuprof.plan.case import Case
 from gpuprof.report.adapter import Adapter, Implementation
-from gpuprof.report.records import Command, Result, Settings
+from gpuprof.report.records import Command, Result, Settings, params_text
 from gpuprof.report.report import FORMAT, Report
 from gpuprof.version import __version__
 from gpuprof.worker.compiling import Compiled, failure
@@ -90,19 +90,28 @@ def check_case(session: Session, case: Case, *, keep: bool, save: Saving | None 
 
 def run_cases(session: Session, cases: Sequence[Case], timed: bool, save: Path | None) -> Report:
     savings = plan_saving(save, cases) if save else None
+    session.sanitized_cases = len({_apart_from_strategy(case) for case in cases})
 
     def work() -> None:
         group: list[Contender] = []
         for index, case in enumerate(cases):
             session.job.advance("Checking", index, len(cases))
-            group.append(check_case(session, case, keep=timed, save=savings[index] if savings else None))
+            keep = timed and case.adapter != SIMULATOR
+            contender = check_case(session, case, keep=keep, save=savings[index] if savings else None)
+            if keep:
+                group.append(contender)
             following = cases[index + 1] if index + 1 < len(cases) else None
-            if timed and (following is None or is_full(session, group, following)):
+            if group and (following is None or is_full(session, group, following)):
                 measure.Measurement(session, group, session.settings.time_s).run(with_unbounded=True)
                 session.release(group)
                 group = []
 
     return reported(session, Command.RUN if timed else Command.CHECK, cases, work)
+
+
+def _apart_from_strategy(case: Case) -> tuple[str, ...]:
+    c = case.configuration
+    return c.kernel.name, c.variant.name, params_text(dict(c.params)), case.adapter
 
 
 def find_unbatched(job: Job[Any], cases: Sequence[Case], settings: Settings) -> list[str | None]:
@@ -184,6 +193,9 @@ def versions() -> dict[str, str]:
 
 def keep_warm(job: Job[None], choice: str) -> None:
     """One burst of load, for an engine that is idle between live edits."""
+    if choice == SIMULATOR:
+        time.sleep(BURST_S)
+        return
     clocks = Clocks(Session(job, Settings()), choice)
     if clocks.adapter.software:
         time.sleep(BURST_S)  # It has no clocks to keep up, and would take the editor's processor.

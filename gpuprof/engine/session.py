@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 
 from gpuprof.engine.events import Sampled, Updated
 from gpuprof.engine.post_mortem import blame_the_guess
+from gpuprof.engine.sanitizing import budget_s, with_the_loop
 from gpuprof.engine.second_opinion import with_second_opinion
 from gpuprof.engine.supervisor import Stopped, Worker
 from gpuprof.engine.thread import Job
@@ -24,6 +25,7 @@ from gpuprof.worker.pacing import Pace
 from gpuprof.worker.saving import Saving
 from gpuprof.worker.sent_case import SentCase
 from gpuprof.worker.service import Prepared
+from gpuprof.worker.simulating.sanitizer import Sanitizing
 
 # Windows halts after six GPU resets in a minute.
 MAX_LOSSES = 3
@@ -92,6 +94,8 @@ class Session:
         self.texts: dict[str, str] = {}
         self.held_bytes = 0
         self.groups = itertools.count()
+        # How many cases share the sanitizer's time; 0 while it is not used.
+        self.sanitized_cases = 0
 
     def emit(self, event: Updated | Sampled) -> None:
         """A session of gpuprof's own cases keeps them from the listener, who would take them for the user's."""
@@ -107,7 +111,9 @@ class Session:
 
     def check(self, case: Case, *, keep: bool, save: Saving | None = None) -> tuple[Contender, Prepared]:
         contender = self.new_contender(case, len(self.contenders), replace(self.settings, hard=False))
-        prepared = self.prepare(contender, keep=keep, save=save, with_views=self.with_views)
+        prepared = self.prepare(
+            contender, keep=keep, save=save, with_views=self.with_views, sanitizing=self.sanitizing(case)
+        )
         result = prepared.result
         check, diagnostics = with_second_opinion(
             self.job, case, self.settings, result.adapter, result.check, result.diagnostics
@@ -119,20 +125,38 @@ class Session:
         self.emit(Updated(contender.index, contender.result, prepared.views))
         return contender, prepared
 
+    def sanitizing(self, case: Case, share: float = 1.0) -> Sanitizing | None:
+        seconds = budget_s(self.settings, case, self.sanitized_cases) if self.sanitized_cases else 0
+        return Sanitizing(share * seconds, self.settings.hard) if seconds else None
+
     def prepare(
-        self, contender: Contender, *, keep: bool, save: Saving | None = None, with_views: bool = False
+        self,
+        contender: Contender,
+        *,
+        keep: bool,
+        save: Saving | None = None,
+        with_views: bool = False,
+        sanitizing: Sanitizing | None = None,
     ) -> Prepared:
         """A crash or a timeout becomes the case's result."""
         self._halt_after_losses()
         contender.worker.open(self.job)
         call = Prepare(
-            contender.key if keep else None, SentCase.of(contender.case), contender.settings, save, with_views
+            contender.key if keep else None,
+            SentCase.of(contender.case),
+            contender.settings,
+            save,
+            with_views,
+            sanitizing,
         )
         try:
             prepared = self.send(contender, call)
         except Error as error:
             check, diagnostics = failure(error)
-            return Prepared(replace(contender.result, check=check, diagnostics=diagnostics))
+            result = replace(contender.result, check=check, diagnostics=diagnostics)
+            if sanitizing and isinstance(error, KernelTimedOut) and not contender.case.configuration.is_onnx:
+                result = with_the_loop(self.job, contender.case, contender.settings, result)
+            return Prepared(result)
         if keep and prepared.result.check.runnable:
             contender.generation = contender.worker.generation
             contender.has_bounded_loops = prepared.has_bounded_loops

@@ -73,8 +73,8 @@ class Run:
     def check_time(self) -> None:
         if time.monotonic() > self.deadline:
             if loop := max(self.loops, key=lambda turning: turning.turns, default=None):
-                raise OutOfTime(f"this loop had made {loop.turns:,} turns", self.launch.locate(loop.node))
-            raise OutOfTime("no loop was running")
+                raise OutOfTime(self.launch.locate(loop.node), loop.turns)
+            raise OutOfTime
 
     def substituted(self, node: tree.Node, mask: Data, value: Value, usual: float | None = None) -> Value:
         """With the rows of `mask` set as the conditions say for this place, or else to `usual`."""

@@ -23,6 +23,10 @@ class Endless(Stop):
 class OutOfTime(Stop):
     """It names the loop that had turned most, if there was one."""
 
+    def __init__(self, location: Location | None = None, turns: int = 0) -> None:
+        super().__init__(f"this loop had made {turns:,} turns" if location else "no loop was running", location)
+        self.turns = turns
+
 
 class Waiting(Stop):
     """A loop spins on an atomic that no running invocation changes."""

@@ -164,7 +164,7 @@ class Tour:
         while order.taken < order.total:
             groups = order.take(count)
             started = time.monotonic()
-            dispatching.run(groups, min(self._deadline, started + self.timeout_s), patient=visit.in_order)
+            dispatching.run(groups, self.within_timeout(self._deadline), patient=visit.in_order)
             visit.batches.append(groups)
             now = time.monotonic()
             self._tell(now, (visit.index + order.taken / order.total) / self.plan.command_count)
@@ -184,6 +184,9 @@ class Tour:
         share = max(1 / len(sizes), 0.8 * sizes[0] / max(1, sum(sizes)))
         now = time.monotonic()
         return now + share * (self._deadline - now)
+
+    def within_timeout(self, deadline: float) -> float:
+        return min(deadline, time.monotonic() + self.timeout_s)
 
     def _tell(self, now: float, share: float) -> None:
         if now - self._told_at > PROGRESS_S:
@@ -211,9 +214,8 @@ class Tour:
             if isinstance(command, Dispatch):
                 dispatching = player.start(visit.index)
                 for groups in self._batches(visit, dispatching, apart):
-                    now = time.monotonic()
-                    self._tell(now, (visit.index + 1) / self.plan.command_count)
-                    dispatching.run(groups, min(deadline, now + self.timeout_s), patient=visit.in_order, apart=apart)
+                    self._tell(time.monotonic(), (visit.index + 1) / self.plan.command_count)
+                    dispatching.run(groups, self.within_timeout(deadline), patient=visit.in_order, apart=apart)
             else:
                 player.transfer(command)
             player.finish(visit.index)

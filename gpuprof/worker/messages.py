@@ -9,6 +9,7 @@ import msgspec
 
 from gpuprof.errors import Cause, DeviceError, Diagnostic, Error, Location, Unsupported, Untrusted
 from gpuprof.report.adapter import Adapter, Implementation
+from gpuprof.report.faults import Note
 from gpuprof.report.records import Settings
 from gpuprof.version import __version__
 from gpuprof.worker.activities import Activity
@@ -18,9 +19,10 @@ from gpuprof.worker.portable import Portable
 from gpuprof.worker.saving import Saving
 from gpuprof.worker.sent_case import SentCase
 from gpuprof.worker.service import Concluded, Prepared
+from gpuprof.worker.simulating.sanitizer import Sanitizing
 
 # Raise it with any change to these messages.
-PROTOCOL = 2
+PROTOCOL = 3
 
 R = TypeVar("R")
 
@@ -52,6 +54,12 @@ class Prepare(Call[Prepared], frozen=True):
     settings: Settings
     save: Saving | None
     with_views: bool
+    sanitizing: Sanitizing | None = None
+
+
+class FindLoop(Call[Note | None], frozen=True):
+    case: SentCase
+    settings: Settings
 
 
 class HashData(Call[str], frozen=True):
@@ -110,7 +118,7 @@ class MakePortable(Call[Portable], frozen=True):
 
 AnyCall = (
     ListAdapters | Open | Compile | Prepare | HashData | Reaches | FindPace | TakeSamples | Conclude | CheckUnbounded
-    | LoadUnbounded | Release | WeighPortable | MakePortable
+    | FindLoop | LoadUnbounded | Release | WeighPortable | MakePortable
 )  # fmt: skip
 
 

@@ -90,7 +90,11 @@ def _perform(service: Service, call: messages.AnyCall) -> object:
         case messages.Compile():
             return service.compile(call.case.read(), call.settings)
         case messages.Prepare():
-            return service.prepare(call.key, call.case.read(), call.settings, call.save, call.with_views)
+            return service.prepare(
+                call.key, call.case.read(), call.settings, call.save, call.with_views, call.sanitizing
+            )
+        case messages.FindLoop():
+            return service.find_loop(call.case.read(), call.settings)
         case messages.HashData():
             return service.data_key(call.case.read(), call.settings)
         case messages.Reaches():

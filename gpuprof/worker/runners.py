@@ -209,6 +209,11 @@ class PlanRunner(Runner):
         self.loaded.reset()
         self.advance(iterations)
 
+    def run_first(self, commands: int) -> None:
+        """From the state that the check began with."""
+        self.restart(0)
+        self._dispatch(commands, Stamps.NONE)
+
     def advance(self, iterations: int, stamped: bool = False) -> Timing:
         """From the state that the last run left."""
         self.announce(Activity.WAITING)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 from gpuprof.devices.interface import Checks, Device, Progress
 from gpuprof.devices.simulator import SimulatorDevice
@@ -17,6 +18,7 @@ from gpuprof.plan import influence
 from gpuprof.plan.case import Case
 from gpuprof.plan.program import Program
 from gpuprof.report.adapter import Adapter
+from gpuprof.report.faults import Note
 from gpuprof.report.records import Check, Result, Settings, Status, Timeline
 from gpuprof.wgsl.semantics.layout import Data
 from gpuprof.worker import graphs
@@ -30,7 +32,9 @@ from gpuprof.worker.pacing import Pace, Pacer, Reading
 from gpuprof.worker.reference import Reference, user_python
 from gpuprof.worker.runners import GraphRunner, PlanRunner, Runner
 from gpuprof.worker.saving import Saving
-from gpuprof.worker.simulating.runner import SimulatedRunner
+from gpuprof.worker.simulating.runner import SimulatedRunner, longest_loop
+from gpuprof.worker.simulating.sanitizer import Sanitized, Sanitizing, sanitize
+from gpuprof.worker.simulating.subject import Subject
 from gpuprof.worker.sources import with_sources
 from gpuprof.worker.views import View, views
 
@@ -85,7 +89,13 @@ class Service:
         return Compiler(self.device, case, settings, self.announce).inspect()
 
     def prepare(
-        self, key: int | None, case: Case, settings: Settings, save: Saving | None, with_views: bool
+        self,
+        key: int | None,
+        case: Case,
+        settings: Settings,
+        save: Saving | None,
+        with_views: bool,
+        sanitizing: Sanitizing | None = None,
     ) -> Prepared:
         """Compile, load and check a case. With a `key`, one that can be timed stays loaded."""
         result = case.result(self.device.adapter, Check(Status.UNCHECKED))
@@ -104,6 +114,9 @@ class Service:
             if key is not None and check.runnable and not is_calibration(case.configuration.kernel):
                 result = replace(result, fingerprints=fingerprints(outputs or runner.state(), runner.expected))
             prepared = replace(_describe(result, runner, outputs if with_views else None), changed_inputs=changed)
+            if sanitizing and not case.configuration.is_onnx and (check.runnable or check.status is Status.FAIL):
+                found = self._sanitized(compiler, runner, sanitizing, check, outputs)
+                prepared = replace(prepared, result=found.applied_to(prepared.result))
         except Error as error:
             if error.cause is Cause.DEVICE_LOST:
                 raise  # This worker can do no more.
@@ -115,6 +128,26 @@ class Service:
             runner.release()
         result, texts = with_sources(prepared.result, case, compiler.program.context.texts)
         return replace(prepared, result=result, texts=texts, held_bytes=self.device.held_bytes())
+
+    def _sanitized(
+        self, compiler: Compiler, runner: Runner, request: Sanitizing, check: Check, outputs: Mapping[str, Data]
+    ) -> Sanitized:
+        """It sees no strategy, so right cases that differ only in that share its work."""
+        program = compiler.program
+        work = partial(sanitize, program, runner, compiler.settings, request, check, outputs, self.progress)
+        if not check.runnable:
+            return work()
+        c = program.configuration
+        texts = c.kernel.manifest, *program.context.texts.items()
+        key = c.kernel.path, c.variant.name, repr(program.scope), texts, runner.problem.pattern, request
+        return self._cache.get(key, work)
+
+    def find_loop(self, case: Case, settings: Settings) -> Note | None:
+        self.announce(Activity.READING_WGSL)
+        program = Compiler(self.device, case, settings, self.announce).program.read()
+        subject = Subject.as_written(program, self._reference(program, settings))
+        self.announce(Activity.SIMULATING)
+        return longest_loop(subject, self.progress)
 
     def _reference(self, program: Program, settings: Settings) -> Reference:
         problem = Problem(

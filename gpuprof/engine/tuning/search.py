@@ -9,6 +9,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+from gpuprof.devices.choice import SIMULATOR
 from gpuprof.engine.jobs import check_case, is_full, reported
 from gpuprof.engine.measure import Measurement
 from gpuprof.engine.session import Contender, Session
@@ -30,6 +31,8 @@ TRIES_FOR_EACH = 50
 # How many configurations are timed between two lessons for the sampler, and between two saves.
 ASKED_AT_ONCE = 8
 FINALISTS = 5
+# If so many of the fastest have faults, the rest will too.
+MOST_SANITIZED = 20
 # Screening need only find the finalists.
 SCREENING_SHARE = 0.2
 
@@ -39,6 +42,8 @@ def tune_cases(session: Session, cases: Sequence[Case], fixed: Sequence[str], bu
     if not any(case.configuration.variant.tune for case in cases):
         name = cases[0].configuration.kernel.name
         raise Error(f"{name} has nothing to tune; add, for example, tune = {{ WG = [64, 128, 256] }} to its manifest")
+    if any(case.adapter == SIMULATOR for case in cases):
+        raise Error("the simulator has no times to tune by; choose another adapter")
     journal = Journal(session, cases)
     finalists: list[Contender] = []
 
@@ -89,10 +94,27 @@ def _final(session: Session, contenders: Sequence[Contender], starts: Sequence[C
             session.ensure_loaded(standard)
         timed = [s for s in timed if s.result.fingerprints is None or do_the_same(standard.result, s.result)]
     scores = dict(zip(timed, _scores([contender.result for contender in timed]), strict=True))
-    chosen = list(dict.fromkeys([*sorted(timed, key=scores.__getitem__)[:FINALISTS], *originals]))
+    session.sanitized_cases = FINALISTS
+    leaders = sorted(timed, key=scores.__getitem__)[:MOST_SANITIZED]
+    sound = list(itertools.islice((each for each in leaders if _is_sound(session, each)), FINALISTS))
+    for original in originals:
+        _is_sound(session, original)
+    session.sanitized_cases = 0
+    chosen = list(dict.fromkeys([*sound, *originals]))
     Measurement(session, chosen, session.settings.time_s).run(with_unbounded=True)
     session.release(chosen)
-    return [contender for contender in chosen if standard and do_the_same(standard.result, contender.result)]
+    eligible = [contender for contender in chosen if not contender.result.error_faults]
+    return [contender for contender in eligible if standard and do_the_same(standard.result, contender.result)]
+
+
+def _is_sound(session: Session, contender: Contender) -> bool:
+    """Only those that might win are sanitized. One may be fast because it races, or skips a guard."""
+    if (sanitizing := session.sanitizing(contender.case)) and not contender.result.simulation:
+        session.job.advance("Sanitizing the finalists", 0, 1)
+        found = session.prepare(contender, keep=False, sanitizing=sanitizing).result
+        check = contender.result.check if found.check.runnable and not found.error_faults else found.check
+        session.update(contender, check=check, faults=found.faults, simulation=found.simulation)
+    return contender.result.check.runnable and not contender.result.error_faults
 
 
 def _ranked(report: Report, finalists: set[int]) -> Report:

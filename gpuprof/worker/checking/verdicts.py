@@ -33,7 +33,7 @@ def judge(runner: Runner, settings: Settings, announce: Announce) -> tuple[Check
     try:
         outputs = runner.run_once()
         announce(Activity.COMPARING)
-        verdict = _verdict(runner, outputs, hard=settings.hard or runner.problem.pattern is not None)
+        verdict = verdict_on(runner, outputs, hard=settings.hard or runner.problem.pattern is not None)
         if not verdict.passed and (skipped := runner.unrun_stage()):
             status = Status.FAIL if verdict.status is Status.FAIL else Status.UNSUPPORTED
             return replace(verdict, status=status, message=_joined(skipped, verdict.message), cause=None), outputs
@@ -74,7 +74,7 @@ def _find_race(runner: Runner, outputs: Mapping[str, Data], repeat: int, announc
     return ""
 
 
-def _verdict(runner: Runner, outputs: Mapping[str, Data], hard: bool) -> Check:
+def verdict_on(runner: Runner, outputs: Mapping[str, Data], hard: bool) -> Check:
     compared: list[Compared] = []
     for name, want in runner.expected.items():
         buffer = runner.problem.buffers[name]

@@ -5,6 +5,7 @@ from __future__ import annotations
 from gpuprof.devices.interface import Progress, Timing
 from gpuprof.errors import Error, Unsupported
 from gpuprof.plan.builder import Learned, Planned
+from gpuprof.report.faults import Note
 from gpuprof.simulator.code import BATCH_LANES
 from gpuprof.simulator.stops import Endless, OutOfTime, Stop
 from gpuprof.wgsl.semantics.layout import Data
@@ -13,6 +14,10 @@ from gpuprof.worker.compiling import Compiler
 from gpuprof.worker.reference import Reference
 from gpuprof.worker.runners import Runner, origin_of, overlong_counts, raise_status
 from gpuprof.worker.simulating.subject import Subject
+
+LOOP_SEARCH_S = 2.0
+# With fewer, a loop that was running when time ran out is no suspect.
+MANY_TURNS = 1000
 
 
 class SimulatedRunner(Runner):
@@ -54,6 +59,18 @@ class SimulatedRunner(Runner):
 
     def unrun_stage(self) -> str:
         return overlong_counts(self.planned.plan, self.adapter, self.memory.read)
+
+
+def longest_loop(subject: Subject, progress: Progress) -> Note | None:
+    """For a kernel that timed out on a device."""
+    tour = subject.tour(LOOP_SEARCH_S)
+    tour.go((), progress, LOOP_SEARCH_S)
+    stop = tour.stop
+    if isinstance(stop, Endless):
+        return Note(stop.message, stop.location)
+    if isinstance(stop, OutOfTime) and stop.location and stop.turns >= MANY_TURNS:
+        return Note(f"{stop.message} when the simulator gave up, after {LOOP_SEARCH_S:g} s", stop.location)
+    return None
 
 
 def as_error(stop: Stop, timeout_s: float) -> Error:

@@ -10,6 +10,7 @@ from gpuprof.plan.builder import Planned
 from gpuprof.plan.model import ResourceKind
 from gpuprof.plan.program import Program
 from gpuprof.plan.strategies import Strategy
+from gpuprof.simulator.code import Code
 from gpuprof.simulator.memory import Memory
 from gpuprof.simulator.player import Script
 from gpuprof.simulator.run import Conditions
@@ -48,6 +49,9 @@ class Subject:
         if name not in self.problem.buffers:
             return np.zeros(size_bytes, np.uint8)
         return self.problem.buffers[name].layout.pack(self.reference.starting_data(name))
+
+    def codes(self) -> list[Code]:
+        return [self.script.code(dispatch, self.conditions.subgroup_size) for dispatch in self.plan.dispatches]
 
     def tour(self, timeout_s: float) -> Tour:
         return Tour(self.script, self.start, self.conditions, timeout_s)
