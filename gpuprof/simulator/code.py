@@ -84,8 +84,11 @@ class Code:
         if unknown := next((member for name, member in self.inputs.items() if name not in _INPUTS), None):
             raise NotSimulated(f"it takes the builtin {unknown.builtin}", self.locate(unknown))
         compiler = Compiler(reflection, self.subgroup_size)
-        self._privates = [compiler.private(variable) for variable in variables if variable.space == "private"]
-        self._invoke = [compiler.function(function) for function in functions][-1]
+        try:
+            self._privates = [compiler.private(variable) for variable in variables if variable.space == "private"]
+            self._invoke = [compiler.function(function) for function in functions][-1]
+        except RecursionError:
+            raise NotSimulated("its expressions are nested too deeply", self.locate(self.entry)) from None
         self.slots = len(compiler.slot_bytes)
         size = math.prod(self.workgroup_size)
         memory = sum(reflection.layout_of(variable).size for variable in self.shared if variable.space == "workgroup")

@@ -16,7 +16,7 @@ from gpuprof.simulator.run import Evaluate, Run
 from gpuprof.simulator.stops import NotSimulated
 from gpuprof.simulator.values import Value, from_constant, merged
 from gpuprof.simulator.variables import Slot
-from gpuprof.wgsl.semantics.constants import NotConstant
+from gpuprof.wgsl.semantics.constants import NotConstant, is_bitcast
 from gpuprof.wgsl.semantics.conversions import loaded
 from gpuprof.wgsl.semantics.facts import Stage
 from gpuprof.wgsl.semantics.reflection import Reflection
@@ -24,6 +24,9 @@ from gpuprof.wgsl.semantics.types import AnyType, Pointer, Record, Struct, Unkno
 from gpuprof.wgsl.syntax import tree
 
 Invoke = Callable[[Run, Lanes, Sequence[Value]], Value]
+
+# Closures call those of their operands, so a longer chain of operators is cut into lengths of this many.
+CHAIN_LINKS = 16
 
 
 class ExpressionCompiler(ABC):
@@ -35,6 +38,8 @@ class ExpressionCompiler(ABC):
         self.subgroup_size = subgroup_size
         # The place in `Run.slots` of each parameter, let, and variable that is not shared.
         self.slots: dict[tree.Declaration, int] = {}
+        # Where a chain is cut, what gives the value so far.
+        self._cuts: dict[tree.Expression, Evaluate] = {}
 
     @abstractmethod
     def function(self, function: tree.Function) -> Invoke: ...
@@ -48,18 +53,32 @@ class ExpressionCompiler(ABC):
         return refuse
 
     def value(self, node: tree.Expression, is_used: bool = True) -> Evaluate:
+        if node in self._cuts:
+            return self._cuts.pop(node)
         type_, stage, memory = self.facts.values[node]
         try:
             if isinstance(type_, Unknown):
                 raise NotConstant(type_.reason)
             if stage is not Stage.RUNTIME:
-                constant = from_constant(self.typer.constants.value(node), self.facts.used_as(node))
-                return lambda run, lanes: constant
+                return self._constant(node)
             return self._load(node) if memory and memory.space != "handle" else self._computed(node, is_used)
         except NotConstant as reason:
             return self.refusal(*reason.problem)
         except NotSimulated as reason:
             return self.refusal(node, reason.message)
+
+    def _constant(self, node: tree.Expression) -> Evaluate:
+        try:
+            constant = from_constant(self.typer.constants.value(node), self.facts.used_as(node))
+        except NotConstant as reason:
+            if not is_bitcast(reason.problem.node):
+                raise
+            # wgpu leaves a bitcast until the shader runs, and so lets it make an infinity.
+            target = self.names.target(node) if isinstance(node, tree.Name) else None
+            if isinstance(target, tree.Variable) and target.value:
+                return self.value(target.value)
+            return self._computed(node, True)
+        return lambda run, lanes: constant
 
     def slot_of(self, node: tree.Expression) -> int | None:
         """If it is just the name of something that each invocation has for itself."""
@@ -129,9 +148,9 @@ class ExpressionCompiler(ABC):
                 return self.value(node.inner)
             case tree.Unary(operator="&"):
                 return self.reference(node.operand)
-            case tree.Binary(operator="&&" | "||"):
-                return self._short_circuit(node)
-            case tree.Unary() | tree.Binary():
+            case tree.Binary():
+                return self._chain(node)
+            case tree.Unary():
                 return catalog.operator(self._site(node, node.operator))
             case tree.Field() | tree.Index():
                 return self._picked(node)
@@ -156,6 +175,35 @@ class ExpressionCompiler(ABC):
         variable = self.names.target(node)
         assert isinstance(variable, tree.Variable)
         return lambda run, lanes: run.bound[variable]
+
+    def _chain(self, last: tree.Binary) -> Evaluate:
+        links = [last]
+        while isinstance(left := links[-1].left, tree.Binary) and self._is_link(left):
+            links.append(left)
+        if len(links) <= CHAIN_LINKS:
+            return self._binary(last)
+        carried: list[Value] = []
+        lengths = []
+        for end in reversed(links[::CHAIN_LINKS]):
+            lengths.append(self._binary(end))
+            if end is not last:
+                # A length takes its leftmost operand before it does anything else.
+                self._cuts[end] = lambda run, lanes: carried.pop()
+
+        def evaluate(run: Run, lanes: Lanes) -> Value:
+            for length in lengths:
+                carried.append(length(run, lanes))
+            return carried.pop()
+
+        return evaluate
+
+    def _is_link(self, node: tree.Binary) -> bool:
+        return node not in self._cuts and self.facts.values[node].stage is Stage.RUNTIME
+
+    def _binary(self, node: tree.Binary) -> Evaluate:
+        if node.operator in ("&&", "||"):
+            return self._short_circuit(node)
+        return catalog.operator(self._site(node, node.operator))
 
     def _short_circuit(self, node: tree.Binary) -> Evaluate:
         left = self.value(node.left)

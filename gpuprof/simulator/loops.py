@@ -13,13 +13,16 @@ from gpuprof.simulator.run import Run
 from gpuprof.simulator.stops import Endless, NotSimulated, Waiting
 from gpuprof.simulator.values import leaves
 from gpuprof.wgsl.semantics.layout import Data
-from gpuprof.wgsl.semantics.names import Names
+from gpuprof.wgsl.semantics.typer import Typer
+from gpuprof.wgsl.semantics.types import Pointer, Texture
 from gpuprof.wgsl.syntax import tree
 
 # A loop's state is compared across one turn: this one, and then each that is twice the last.
 FIRST_LOOK = 64
 # A spin may count its tries, so its state does change. After this many turns at one address, it is taken for one.
 SPIN_TURNS = 256
+# How the names start of the builtin functions that may write through their first argument.
+_WRITERS = ("atomic", "textureStore", "textureAtomic", "subgroupMatrixStore")
 
 
 class State(NamedTuple):
@@ -28,11 +31,18 @@ class State(NamedTuple):
     changes: int
     polled: Data | None
 
+    def polls_as(self, before: State) -> bool:
+        """Whether an atomic has been read again since then, at the same addresses."""
+        if self.polled is None or before.polled is None or self.polled is before.polled:
+            return False
+        return np.array_equal(self.polled, before.polled)
+
 
 class LoopWatch:
-    def __init__(self, loop: tree.Item, names: Names, slots: Mapping[tree.Declaration, int]) -> None:
+    def __init__(self, loop: tree.Item, typer: Typer, slots: Mapping[tree.Declaration, int]) -> None:
         self.loop = loop
-        self.names = names
+        self.names = typer.names
+        self.declared = typer.facts.declared
         self.slots = slots
 
     def state(self, run: Run, lanes: Lanes) -> State:
@@ -47,9 +57,8 @@ class LoopWatch:
         if now.lanes != before.lanes or (now.changes != before.changes and self._reads_memory):
             return
         is_stuck = [array.tobytes() for array in now.variables] == [array.tobytes() for array in before.variables]
-        polls = now.polled is not before.polled and np.array_equal(now.polled, before.polled)  # type: ignore[arg-type]
         at = run.launch.locate(self.loop)
-        if not (polls and self._reads_memory):
+        if not (now.polls_as(before) and self._reads_memory):
             if is_stuck:
                 who = ",".join(map(str, lanes.invocation(0).id)).removesuffix(",0").removesuffix(",0")
                 raise Endless(f"this loop never ends for invocation {who}, as nothing that could end it changes", at)
@@ -76,23 +85,28 @@ class LoopWatch:
                 return None
             if test := getattr(node, "condition", None) or getattr(node, "subject", None):
                 found |= self._named([test])
-            if isinstance(node, tree.Variable):
-                sources.setdefault(node, set()).update(self._named([node]))
-            elif isinstance(node, tree.Assignment | tree.Increment) and node.target:
-                for root in self._named(tree.reference_chain(node.target)[-1:]):
-                    sources.setdefault(root, set()).update(self._named([node]))
+            if isinstance(node, tree.Variable | tree.Assignment | tree.Increment | tree.CallStatement):
+                for changed in self._changed_by(node):
+                    sources.setdefault(changed, set()).update(self._named([node]))
         while more := {source for each in found for source in sources.get(each, ())} - found:
             found |= more
         return found
+
+    def _changed_by(self, statement: tree.Item) -> set[tree.Declaration]:
+        calls = (node for node in tree.walk(statement) if isinstance(node, tree.Call) and node.arguments)
+        targets = [call.arguments[0] for call in calls if call.callee.text.startswith(_WRITERS)]
+        if isinstance(statement, tree.Assignment | tree.Increment) and statement.target:
+            targets.append(statement.target)
+        changed = self._named(tree.reference_chain(target)[-1] for target in targets)
+        return changed | {statement} if isinstance(statement, tree.Variable) else changed
 
     def _hides_its_effects(self, node: tree.Node) -> bool:
         if not isinstance(node, tree.Name):
             return False
         target = self.names.target(node)
-        if isinstance(target, tree.Member):
-            return target.type.text == "ptr" or self.names.target(target.type) is not None
-        value = tree.bare(target.value) if isinstance(target, tree.Variable) and target.value else None
-        return isinstance(target, tree.Function) or (isinstance(value, tree.Unary) and value.operator == "&")
+        if target and target in self.slots:
+            return isinstance(self.declared[target].type, Pointer | Texture)
+        return isinstance(target, tree.Function)
 
     def _named(self, roots: Iterable[tree.Node]) -> set[tree.Declaration]:
         names = (node for root in roots for node in tree.walk(root) if isinstance(node, tree.Name))

@@ -171,7 +171,8 @@ class Dispatching:
             run = Run(self.launch, self.code.slots, bound, player.hooks, player.conditions)
             run.deadline = deadline
             run.patient = patient or self.launch.coresident
-            run.meet = meet
+            if apart:
+                run.meet = partial(_let_others_run, run, meet)
             self.code.start(run, lanes)
 
         lanes = Lanes(batch, np.arange(batch.count))
@@ -190,6 +191,12 @@ class Dispatching:
         parts = ends_and_halves(-(-self.launch.size // grain))
         for part in reversed(parts) if self.player.conditions.backwards else parts:
             yield Lanes(lanes.batch, lanes.ids[(places >= part.start) & (places < part.stop)])
+
+
+def _let_others_run(run: Run, meet: Callable[[], None]) -> None:
+    meet()
+    # They may have written what a loop here is waiting for.
+    run.changes += 1
 
 
 def ends_and_halves(count: int) -> list[range]:

@@ -3,31 +3,28 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 
 import numpy as np
 
-from gpuprof.simulator.builtins import atomics, catalog
-from gpuprof.simulator.builtins.site import Site
-from gpuprof.simulator.expressions import ExpressionCompiler, Invoke
+from gpuprof.simulator.assignments import AssignmentCompiler
+from gpuprof.simulator.expressions import Invoke
 from gpuprof.simulator.lanes import Lanes
 from gpuprof.simulator.loops import FIRST_LOOK, LoopWatch
 from gpuprof.simulator.run import Evaluate, Execute, Run, Turning
 from gpuprof.simulator.stops import NotSimulated
-from gpuprof.simulator.values import Value, leaves, merged, zero
+from gpuprof.simulator.values import Value, merged
 from gpuprof.simulator.variables import Slot
-from gpuprof.wgsl.semantics.conversions import loaded, scalar_of
+from gpuprof.wgsl.semantics.constants import NotConstant
+from gpuprof.wgsl.semantics.layout import Data
 from gpuprof.wgsl.semantics.reflection import Reflection
-from gpuprof.wgsl.semantics.types import Type, Unknown, Vector
 from gpuprof.wgsl.syntax import tree
 
+_ALL = np.ones(1, bool)
 
-class Compiler(ExpressionCompiler):
+
+class Compiler(AssignmentCompiler):
     def __init__(self, reflection: Reflection, subgroup_size: int) -> None:
         super().__init__(reflection, subgroup_size)
-        # The most that one lane holds in each slot. Blocks that follow one another share theirs.
-        self.slot_bytes: list[int] = []
-        self._next_slot = 0
         self._functions: dict[tree.Function, Invoke] = {}
 
     def function(self, function: tree.Function) -> Invoke:
@@ -35,7 +32,7 @@ class Compiler(ExpressionCompiler):
         if function in self._functions:
             return self._functions[function]
         self.typer.type_body(function)
-        self._next_slot = len(self.slot_bytes)
+        self._skip_used_slots()
         slots = [self._declare(parameter) for parameter in function.parameters]
         body = self._sequence(function.body.items)
 
@@ -57,32 +54,6 @@ class Compiler(ExpressionCompiler):
         self._functions[function] = invoke
         return invoke
 
-    def private(self, variable: tree.Variable) -> Execute:
-        self._next_slot = len(self.slot_bytes)
-        return self._declaration(variable)
-
-    def _declare(self, declaration: tree.Declaration) -> int:
-        slot = self.slots[declaration] = self._next_slot
-        self._next_slot += 1
-        type_ = self.facts.declared[declaration].type
-        try:
-            size = (
-                type_.size
-                if isinstance(type_, Type)
-                else sum(a.nbytes for a in leaves(zero(type_, self.subgroup_size)))
-            )
-        except NotSimulated:
-            size = np.dtype(np.intp).itemsize
-        self.slot_bytes += [0] * (self._next_slot - len(self.slot_bytes))
-        self.slot_bytes[slot] = max(self.slot_bytes[slot], size)
-        return slot
-
-    @contextmanager
-    def _scope(self) -> Iterator[None]:
-        first = self._next_slot
-        yield
-        self._next_slot = first
-
     def _block(self, block: tree.Block) -> Execute:
         with self._scope():
             return self._sequence(block.items)
@@ -91,14 +62,15 @@ class Compiler(ExpressionCompiler):
         steps = [(item if _is_simple(item) else None, self._statement(item)) for item in items if _runs(item)]
 
         def execute(run: Run, lanes: Lanes) -> Lanes | None:
-            going: Lanes | None = lanes
             for item, step in steps:
                 if item:
                     for hook in run.hooks.statement:
-                        hook(item, going)
-                if (going := step(run, going)) is None:  # type: ignore[arg-type]
-                    break
-            return going
+                        hook(item, lanes)
+                going = step(run, lanes)
+                if going is None:
+                    return None
+                lanes = going
+            return lanes
 
         return execute
 
@@ -129,102 +101,10 @@ class Compiler(ExpressionCompiler):
                 case tree.Continue():
                     return lambda run, lanes: run.continued.append(lanes)
             raise NotSimulated("gpuprof cannot read one of its statements")
+        except NotConstant as reason:
+            return self.refusal(*reason.problem)
         except NotSimulated as reason:
             return self.refusal(node, reason.message)
-
-    def _declaration(self, node: tree.Variable) -> Execute:
-        slot = self._declare(node)
-        if node.value:
-            initial = self.value(node.value)
-        else:
-            blank = zero(self.facts.declared[node].type, self.subgroup_size)
-            initial = lambda run, lanes: blank  # noqa: E731
-
-        def execute(run: Run, lanes: Lanes) -> Lanes:
-            value = initial(run, lanes)
-            run.slots[slot] = Slot(lanes, value)
-            if run.hooks.made:
-                run.made(node, lanes, value)
-            return lanes
-
-        return execute
-
-    def _assignment(self, node: tree.Assignment | tree.Increment) -> Execute:
-        assert node.target
-        target = tree.bare(node.target)
-        type_ = self.facts.values[target].type
-        if isinstance(type_, Unknown):
-            raise NotSimulated(type_.reason.message)
-        if columns := self.swizzle_of(target):
-            return self._swizzled(node, target, columns)
-        reference = self.reference(target)
-        if (slot := self.slot_of(target)) is not None:
-            changed = self._new_value(node, self.value(target))
-
-            def set_variable(run: Run, lanes: Lanes) -> Lanes:
-                value = changed(run, lanes)
-                run.slots[slot].write(lanes, value)
-                if run.hooks.made:
-                    run.made(node, lanes, value, reference(run, lanes))
-                return lanes
-
-            return set_variable
-        # The target's indices are worked out once, though `+=` both reads and writes it.
-        with self._scope():
-            held = self._spare_slot()
-        new_value = self._new_value(node, self.loader(target, lambda run, lanes: run.slots[held].value, type_))
-        is_atomic = atomics.is_atomic(type_)
-
-        def execute(run: Run, lanes: Lanes) -> Lanes:
-            place = reference(run, lanes)
-            run.slots[held] = Slot(lanes, place)
-            value = new_value(run, lanes)
-            if is_atomic:
-                atomics.perform(run, lanes, target, atomics.STORE, place, type_, [value], is_used=False)
-            else:
-                place.store(run, lanes, target, type_, value)
-            if run.hooks.made:
-                run.made(node, lanes, value, place)
-            return lanes
-
-        return execute
-
-    def _spare_slot(self) -> int:
-        self.slot_bytes += [0] * (self._next_slot + 1 - len(self.slot_bytes))
-        return self._next_slot
-
-    def _new_value(self, node: tree.Assignment | tree.Increment, old: Evaluate) -> Evaluate:
-        assert node.target
-        type_ = loaded(self.facts.values[node.target].type)
-        if isinstance(node, tree.Increment):
-            one = np.ones_like(zero(type_, 1))
-            return catalog.operator(
-                Site(node, node.operator[0], (old, lambda run, lanes: one), (type_, type_), type_, self.subgroup_size)
-            )
-        value = self.value(node.value)
-        if node.operator == "=":
-            return value
-        types = type_, loaded(self.facts.used_as(node.value))
-        return catalog.operator(Site(node, node.operator[:-1], (old, value), types, type_, self.subgroup_size))
-
-    def _swizzled(self, node: tree.Assignment | tree.Increment, target: tree.Expression, columns: list[int]) -> Execute:
-        """Dawn can assign to several components at once."""
-        assert isinstance(target, tree.Field)
-        vector = self.type_within(target.base)
-        assert isinstance(vector, Vector)
-        reference = self.reference(target.base)
-        new_value = self._new_value(node, self.value(target))
-
-        def execute(run: Run, lanes: Lanes) -> Lanes:
-            whole = reference(run, lanes)
-            value = new_value(run, lanes)
-            for position, column in enumerate(columns):
-                part = whole.part(vector, np.array([column]), whole.strays)
-                part.store(run, lanes, target, scalar_of(vector), value[:, position])
-            run.made(node, lanes, value, whole)
-            return lanes
-
-        return execute
 
     def _test(self, condition: tree.Expression) -> Evaluate:
         test = self.value(condition)
@@ -244,8 +124,8 @@ class Compiler(ExpressionCompiler):
             rest = lanes
             after = []
             for position, (test, body) in enumerate(branches):
-                mask = test(run, rest) if test else None
-                taken = rest if mask is None else rest.where(mask)
+                mask = test(run, rest) if test else _ALL
+                taken = rest.where(mask)
                 if taken is None:
                     continue
                 after.append(body(run, taken))
@@ -253,25 +133,37 @@ class Compiler(ExpressionCompiler):
                     return lanes.joined(after)
                 if position == 0 and len(branches) == 1 and after[0] and after[0].count == taken.count:
                     return lanes
-                rest = Lanes(lanes.batch, rest.ids[~mask])  # type: ignore[operator]
+                rest = Lanes(lanes.batch, rest.ids[~mask])
             return lanes.joined([*after, rest])
 
         return execute
 
     def _switch(self, node: tree.Switch) -> Execute:
         subject = self._test(node.subject)
-        cases = [(case.is_default, [*map(self.value, case.selectors)], self._block(case.body)) for case in node.cases]
+        bodies = [self._block(case.body) for case in node.cases]
+        default = next(position for position, case in enumerate(node.cases) if case.is_default)
+        positions = {
+            int(self.typer.constants.value(selector)): position
+            for position, case in enumerate(node.cases)
+            for selector in case.selectors
+        }
+
+        def ways(lanes: Lanes, value: Data) -> Iterator[tuple[Execute, Lanes]]:
+            if len(value) == 1:
+                yield bodies[positions.get(value.item(), default)], lanes
+                return
+            chosen = np.full(len(value), default)
+            for selector, position in positions.items():
+                chosen[value == selector] = position
+            for position, body in enumerate(bodies):
+                if taken := lanes.where(chosen == position):
+                    yield body, taken
 
         def execute(run: Run, lanes: Lanes) -> Lanes | None:
             value = subject(run, lanes)
-            masks = [np.isin(value, [each(run, lanes) for each in selectors]) for _, selectors, _ in cases]
-            unmatched = ~np.logical_or.reduce(masks)
             outer = run.broken
             broken = run.broken = []
-            after = []
-            for mask, (is_default, _, body) in zip(masks, cases, strict=True):
-                if taken := lanes.where(mask | unmatched if is_default else mask):
-                    after.append(body(run, taken))
+            after = [body(run, taken) for body, taken in ways(lanes, value)]
             run.broken = outer
             return lanes.joined([*after, *broken])
 
@@ -285,14 +177,14 @@ class Compiler(ExpressionCompiler):
         body = self._sequence([item for item in node.body.items if not isinstance(item, tree.Continuing)])
         endings = [item.body for item in node.body.items if isinstance(item, tree.Continuing)]
         ending = self._sequence([node.update] if isinstance(node, tree.For) and node.update else endings)
-        watch = LoopWatch(node, self.names, self.slots)
+        watch = LoopWatch(node, self.typer, self.slots)
 
         def turn(run: Run, lanes: Lanes) -> Lanes | None:
             if test:
                 mask = test(run, lanes)
                 going = lanes.where(mask)
-                if going is not lanes:
-                    run.broken.append(lanes.where(~mask))  # type: ignore[arg-type]
+                if going is not lanes and (leaving := lanes.where(~mask)):
+                    run.broken.append(leaving)
                 if going is None:
                     return None
                 lanes = going

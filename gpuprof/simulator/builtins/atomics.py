@@ -89,7 +89,10 @@ def _scan(combine: np.ufunc | None, memory: Data, places: Data, values: Data) ->
     places = places[order]
     after = values[order]
     is_first = np.r_[True, places[1:] != places[:-1]]
-    if combine:
+    if combine and after.dtype.kind == "f":
+        after[is_first] = combine(memory[places[is_first]], after[is_first])
+        _accumulate(combine, after, np.flatnonzero(is_first))
+    elif combine:
         reach = 1
         while (joins := places[reach:] == places[:-reach]).any():
             after[reach:] = np.where(joins, combine(after[:-reach], after[reach:]), after[reach:])
@@ -99,6 +102,18 @@ def _scan(combine: np.ufunc | None, memory: Data, places: Data, values: Data) ->
     found[order] = np.where(is_first, memory[places], np.roll(after, 1))
     memory[places] = after
     return found
+
+
+def _accumulate(combine: np.ufunc, values: Data, starts: Data) -> None:
+    """In place, from each start to the next. Floats must be combined one at a time, as each step rounds."""
+    lengths = np.diff(starts, append=values.size)
+    if starts.size < lengths.max():
+        for part in np.split(values, starts[1:]):
+            combine.accumulate(part, out=part)
+        return
+    for step in range(1, lengths.max()):
+        rows = starts[lengths > step] + step
+        values[rows] = combine(values[rows - 1], values[rows])
 
 
 def _compare_exchange(memory: Data, places: Data, wanted: Data, values: Data) -> Data:

@@ -181,9 +181,11 @@ def _function(site: Site) -> Evaluate:
 def _bitcast(site: Site) -> Evaluate:
     dtype = _dtype(site.result)
     shape = zero(site.result, 1).shape[1:]
+    (argument,) = site.arguments
+    # It is not watched, as a NaN that it makes is meant.
     if dtype.itemsize == _dtype(site.types[0]).itemsize:
-        return _watched(site, lambda x: x.view(dtype))
-    return _watched(site, lambda x: np.ascontiguousarray(widened(x, 2)).view(dtype).reshape(len(x), *shape))
+        return lambda run, lanes: argument(run, lanes).view(dtype)
+    return lambda run, lanes: np.ascontiguousarray(widened(argument(run, lanes), 2)).view(dtype).reshape(-1, *shape)
 
 
 def _converted(value: Data, dtype: np.dtype[Any]) -> Data:

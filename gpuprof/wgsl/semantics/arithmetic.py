@@ -72,7 +72,17 @@ def _rounded_once(function: _Function) -> _Function:
 
 
 def _length(vector: Data) -> Any:
-    return np.sqrt(dot(vector, vector))
+    # A scalar's square may overflow, where its length cannot.
+    return np.abs(vector[..., 0]) if vector.shape[-1] == 1 else np.sqrt(dot(vector, vector))
+
+
+def _determinant(matrix: Data) -> Any:
+    """By cofactors, as on GPUs. Elimination would divide, and so round even small whole numbers."""
+    size = matrix.shape[-1]
+    if size == 1:
+        return matrix[..., 0, 0]
+    terms = [matrix[..., 0, row] * _determinant(np.delete(matrix[..., 1:, :], row, -1)) for row in range(size)]
+    return reduce(np.add, (-term if row % 2 else term for row, term in enumerate(terms)))
 
 
 def _clamp(value: Any, low: Any, high: Any) -> Any:
@@ -154,7 +164,6 @@ _TRANSCENDENTAL: dict[str, _Function] = {
     "atan2": np.arctan2, "atanh": np.arctanh, "cos": np.cos, "cosh": np.cosh, "degrees": np.degrees, "exp": np.exp,
     "exp2": np.exp2, "inverseSqrt": lambda x: 1 / np.sqrt(x), "log": np.log, "log2": np.log2, "pow": np.power,
     "radians": np.radians, "sin": np.sin, "sinh": np.sinh, "tan": np.tan, "tanh": np.tanh,
-    "determinant": np.linalg.det,
 }  # fmt: skip
 # These reduce a vector, and take a scalar as a vector of one.
 REDUCTIONS: dict[str, _Function] = {
@@ -194,6 +203,7 @@ FUNCTIONS: dict[str, _Function] = {
     "reflect": lambda incident, normal: incident - 2 * dot(normal, incident)[..., None] * normal,
     "refract": _refract,
     "faceForward": lambda v, a, b: np.where(dot(a, b)[..., None] < 0, v, -v),
+    "determinant": _determinant,
     "transpose": lambda m: np.swapaxes(m, -1, -2),
     "countOneBits": lambda x: np.bitwise_count(_unsigned(x)),
     "countLeadingZeros": lambda x: _width(x) - _bit_length(x),

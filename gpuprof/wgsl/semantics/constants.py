@@ -168,6 +168,10 @@ class Assuming(Evaluator):
         return self.assumed[target] if target and target in self.assumed else super()._named(node, type_)
 
 
+def is_bitcast(node: tree.Node) -> bool:
+    return isinstance(node, tree.Call) and node.callee.text == "bitcast"
+
+
 def no_value(name: str) -> str:
     return f'"{name}" has no value; {missing_value(name)}'
 
