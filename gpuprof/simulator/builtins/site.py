@@ -27,5 +27,11 @@ class Site:
         return [argument(run, lanes) for argument in self.arguments]
 
 
+def pointee(argument: tree.Expression) -> tree.Expression:
+    """The `a` of `&a`. Any other pointer stands for what it points to."""
+    node = tree.bare(argument)
+    return tree.bare(node.operand) if isinstance(node, tree.Unary) and node.operator == "&" else node
+
+
 # It may raise NotSimulated.
 Builder = Callable[[Site], Evaluate]

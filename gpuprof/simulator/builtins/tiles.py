@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gpuprof.simulator.builtins.matrices import matrix_type
-from gpuprof.simulator.builtins.site import Builder, Site
+from gpuprof.simulator.builtins.site import Builder, Site, pointee
 from gpuprof.simulator.fragments import assembled, dealt, leaders
 from gpuprof.simulator.lanes import Lanes
 from gpuprof.simulator.memory import shape_of
@@ -138,9 +138,7 @@ def _pointer_position(site: Site) -> int:
 def _array_named(site: Site) -> tree.Node:
     """The `a` of `&a`, or of `&a[i]` where the pointer is to an element."""
     assert isinstance(site.node, tree.Call)
-    node = tree.bare(site.node.arguments[_pointer_position(site)])
-    if isinstance(node, tree.Unary) and node.operator == "&":
-        node = tree.bare(node.operand)
+    node = pointee(site.node.arguments[_pointer_position(site)])
     return node.base if isinstance(node, tree.Index) and site.name.startswith("coop") else node
 
 

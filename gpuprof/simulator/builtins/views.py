@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from gpuprof.simulator.builtins.site import Builder, Site
+from gpuprof.simulator.builtins.site import Builder, Site, pointee
 from gpuprof.simulator.lanes import Lanes
 from gpuprof.simulator.observer import Stray
 from gpuprof.simulator.references import Indexable, Shared
@@ -70,7 +70,7 @@ def _view(site: Site) -> Evaluate:
     """One that does not fit strays as a whole. Its index is then its last byte."""
     assert isinstance(site.node, tree.Call)
     assert isinstance(site.result, Pointer)
-    base = site.node.arguments[0]
+    base = pointee(site.node.arguments[0])
     type_ = site.result.store
     if not isinstance(type_, Type):
         raise NotSimulated(f"it views a buffer as a `{type_}`")

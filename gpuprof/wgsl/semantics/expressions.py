@@ -43,6 +43,15 @@ def is_predeclared(name: str) -> bool:
     return any(name in names for names in known) or predeclared.is_word(name)
 
 
+def _has_subgroup_matrices(type_: AnyType) -> bool:
+    """Such a value is never a constant."""
+    while isinstance(type_, Collection):
+        type_ = type_.element
+    if isinstance(type_, Record):
+        return any(map(_has_subgroup_matrices, set(type_.members.values())))
+    return isinstance(type_, SubgroupMatrix)
+
+
 class _Untyped(Exception):
     """Leaves a node unknown, and does not call it a mistake."""
 
@@ -256,6 +265,8 @@ class ExpressionTyper:
         else:
             type_ = self.type_named(node.callee)
         types, stage = self._arguments(node)
+        if _has_subgroup_matrices(type_):
+            stage = Stage.RUNTIME
         return self._applied(construct(_known(type_), types), node.arguments, stage)
 
     def _user_call(self, node: tree.Call, function: tree.Function) -> Typed:

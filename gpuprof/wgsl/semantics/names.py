@@ -134,7 +134,9 @@ class Names:
 
 
 def _names_in_template(name: tree.Name) -> tuple[tree.Expression, ...]:
-    """Without address spaces and access modes, which no compiler lets a declaration stand for."""
+    """Without address spaces, access modes and a matrix's use, which no compiler lets a declaration stand for."""
     if name.text == "ptr" or name.text.startswith("texture_storage_"):
         return tuple(argument for argument in name.template if tree.word(argument) not in SPACES_AND_MODES)
+    if name.text.startswith("coop_mat"):
+        return name.template[:1]
     return name.template
