@@ -29,8 +29,14 @@ _FACES = np.array([
 
 
 class Tap(NamedTuple):
+    offsets: Data
     texels: Data
     weights: Data
+
+
+def _tap(texture: TextureRegion, place: Sequence[Data], weights: Data) -> Tap:
+    offsets = texture.offsets(place)
+    return Tap(offsets, texture.decoded(offsets), weights)
 
 
 def on_grid(
@@ -43,7 +49,7 @@ def on_grid(
         place = [_addressed(index + by, n, address) for index, by, n in zip(indices, shift, lengths, strict=True)]
         if layer is not None:
             place.append(layer)
-        taps.append(Tap(texture.decoded(texture.offsets(place)), weights))
+        taps.append(_tap(texture, place, weights))
     return taps
 
 
@@ -85,7 +91,7 @@ def on_cube(texture: TextureRegion, directions: Data, first_layer: Data, blends:
             corners.append(((x < 0) | (x >= side)) & ((y < 0) | (y >= side)))
             reached, x, y = _around_edges(faces, x, y, side)
         place = np.clip(x, 0, side - 1), np.clip(y, 0, side - 1), first_layer + reached
-        taps.append(Tap(texture.decoded(texture.offsets(place)), weights))
+        taps.append(_tap(texture, place, weights))
     return _with_corners(taps, corners) if blends and taps[0].texels.dtype.kind == "f" else taps
 
 
@@ -110,4 +116,4 @@ def _with_corners(taps: Sequence[Tap], corners: Sequence[Data]) -> list[Tap]:
     """Only three texels meet at a cube's corner, so their mean stands for the fourth."""
     masks = [corner[:, None] for corner in corners]
     mean = sum(np.where(mask, 0, tap.texels) for tap, mask in zip(taps, masks, strict=True)) / 3
-    return [Tap(np.where(mask, mean, tap.texels), tap.weights) for tap, mask in zip(taps, masks, strict=True)]
+    return [tap._replace(texels=np.where(mask, mean, tap.texels)) for tap, mask in zip(taps, masks, strict=True)]

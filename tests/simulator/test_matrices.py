@@ -52,10 +52,10 @@ source = "k.wgsl"
 stages = [{ entry = "main", workgroups = 2 }]
 buffers.halves = { shape = [256], init = "ref.py:small" }
 buffers.bytes = { shape = [64], init = "bits" }
-buffers.pairs = { shape = [32], init = "bits" }
+buffers.pairs = { shape = [32, 2], init = "bits" }
 buffers.y = { shape = [256], output = true, init = "zeros" }
 buffers.z = { shape = [256], output = true, init = "zeros" }
-buffers.w = { shape = [64], output = true, init = "zeros" }
+buffers.w = { shape = [64, 4], output = true, init = "zeros" }
 """
 # Their sums are exact in any order, even in f16.
 SMALL = "def small(shape, rng):\n    return rng.integers(-8, 8, shape)\n"
@@ -91,7 +91,8 @@ def test_every_form_agrees_with_dawn(project):
 
 
 def test_the_built_in_with_matrices_passes():
-    assert_passes("matmul_f16", variant="matrix", adapter="simulator")
+    (result,) = assert_passes("matmul_f16", variant="matrix", adapter="simulator")
+    assert not result.faults
 
 
 def test_each_subgroup_has_its_own_matrix_and_one_lane_answers_for_it(project):
@@ -111,6 +112,17 @@ def test_elements_out_of_bounds_are_read_as_zero_and_not_written(project):
     assert results["y"].tolist() == [1] * 68 + list(range(72, 128)) + [0] * 4
     assert recorder.strays == [("x", [128], (128,), False), ("y", [128], (128,), True)]
     assert recorder.loads[0].offsets.size == 56
+    recorder.assert_stores_are_in_memory()
+
+
+def test_a_line_that_ends_within_an_element_leaves_the_rest_of_it(project):
+    wgsl = f"""{DAWN}
+        @group(0) @binding(0) var<storage, read_write> y: array<vec2u>;
+        @compute @workgroup_size(32) fn main() {{
+            subgroupMatrixStore<row_major>(&y, 0, subgroup_matrix_left<u8, 4, 2>(2), 1);
+        }}"""
+    recorder, results = watched(project.kernel(wgsl, MANIFEST.replace("buffers.x", "#").replace("[128]", "[2, 2]")))
+    assert results["y"].tolist() == [[0x02020202, 1]] * 2
     recorder.assert_stores_are_in_memory()
 
 

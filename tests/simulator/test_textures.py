@@ -11,8 +11,13 @@ STORED_EACH = 4
 # A GPU's weights have eight bits, on each of up to three axes, and the texels are of 0 to 1.
 BLENDED = 3 / 256
 ROUNDED = 1e-6
-# WebGPU asks only that an sRGB value be nearer to its own step than to the next.
-SRGB = 0.5 / 255 / 12.92
+# A driver's sRGB curve is approximate, so a value need only be nearer to its own step than to the next.
+SRGB_STEPS = """
+fn steps(v: vec4f) -> vec4f {
+    let bright = 1.055 * pow(max(v.rgb, vec3(0.001)), vec3(1 / 2.4)) - 0.055;
+    let curved = select(bright, 12.92 * v.rgb, v.rgb < vec3(0.0031308));
+    return round(255 * vec4(curved, v.a));
+}"""
 
 SAMPLERS = {
     "near": "filter = 'nearest'",
@@ -94,7 +99,7 @@ class Kernel:
         self.declare("y", "array<vec4f>", keys, space="<storage, read_write>")
 
     def write(self, project, statements, each):
-        wgsl = list(self.declarations)
+        wgsl = [*self.declarations, SRGB_STEPS]
         stages = []
         for first in range(0, len(statements), each):
             body = "\n".join(statements[first : first + each])
@@ -134,8 +139,9 @@ def test_every_format_is_read_as_on_the_device(project, bench):
     for number, name in enumerate(PLAIN_FORMATS):
         keys = f"shape = [{LANES}], format = '{name}', init = 'bits'"
         kernel.declare(f"t{number}", f"texture_1d<{FORMATS[name].scalar}>", keys)
-        reads.append(f"textureLoad(t{number}, i, 0)")
-    tolerances = {name: SRGB if "srgb" in name else ROUNDED if "norm" in name else 0 for name in PLAIN_FORMATS}
+        read = f"textureLoad(t{number}, i, 0)"
+        reads.append(f"steps({read})" if name.endswith("srgb") else read)
+    tolerances = {name: ROUNDED if "norm" in name else 0 for name in PLAIN_FORMATS}
     assert disagreements(bench, kernel.write(project, into_rows(reads), SAMPLED_EACH), tolerances) == {}
 
 
@@ -170,7 +176,7 @@ def test_observers_see_texels_and_those_out_of_bounds(project):
     recorder, results = watched(project.kernel(wgsl, manifest))
     assert results["y"].tolist() == [[[[1, 1], [1, 1], [1, 1]]], [[[0, 0], [3, 0], [4, 0]]]]
     assert recorder.strays == [
-        ("source", [[-1, 1, 0]], (3, 2, 1), False),
+        ("source", [[-1, 1]], (3, 2), False),
         ("y", [[3, 0, 1]], (3, 1, 2), True),
         ("image", [[0, 0, 1]], (3, 2, 1), False),
         ("y", [[0, 0, 2]], (3, 1, 2), True),
@@ -183,5 +189,16 @@ def test_observers_see_texels_and_those_out_of_bounds(project):
     recorder.assert_stores_are_in_memory()
 
 
+def test_observers_see_the_texels_that_a_sampler_gives_weight(project):
+    kernel = Kernel()
+    kernel.declare_rows(1)
+    kernel.declare("flat", "texture_2d<f32>", f"shape = [4, 8], {COLOURS}")
+    kernel.declare("blend", "sampler", SAMPLERS["blend"], table="samplers")
+    reads = ["textureSampleLevel(flat, blend, vec2(2.0 / 8, 1.5 / 4), 0)"]
+    recorder, _ = watched(kernel.write(project, into_rows(reads), 1))
+    assert [load.region.element(load.offsets[0])[1] for load in recorder.loads] == [(1, 1), (2, 1)]
+
+
 def test_the_built_in_with_textures_passes():
-    assert_passes("life", variant="texture", adapter="simulator")
+    (result,) = assert_passes("life", variant="texture", adapter="simulator")
+    assert not result.faults

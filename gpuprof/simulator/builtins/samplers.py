@@ -10,6 +10,7 @@ import numpy as np
 from gpuprof.kernel.textures import CUBE_FACES
 from gpuprof.simulator import footprints
 from gpuprof.simulator.builtins.site import Builder, Site
+from gpuprof.simulator.builtins.textures import report_load
 from gpuprof.simulator.footprints import Tap
 from gpuprof.simulator.lanes import Lanes
 from gpuprof.simulator.run import Evaluate, Run
@@ -40,6 +41,8 @@ _COMPARISONS: dict[str, Callable[[Data, Data], Any]] = {
 }
 # A gather goes from the lower left, anticlockwise. These are the taps' places in a footprint.
 _GATHERED = (1, 3, 2, 0)
+# Observers are not told of a texel with less, as a GPU's eight bits round its weight to nothing.
+_LEAST_WEIGHT = 1 / 512
 
 
 class _Request(NamedTuple):
@@ -86,7 +89,7 @@ def _compared(request: _Request, reference: Data, taps: Sequence[Tap]) -> list[T
     if request.texture.resource.format.endswith("unorm"):
         reference = np.clip(reference, 0, 1)
     passes = _COMPARISONS[request.sampler.compare]
-    return [Tap(passes(reference[:, None], tap.texels[:, :1]).astype(np.float32), tap.weights) for tap in taps]
+    return [tap._replace(texels=passes(reference[:, None], tap.texels[:, :1]).astype(np.float32)) for tap in taps]
 
 
 def _blended(taps: Sequence[Tap]) -> Data:
@@ -99,8 +102,10 @@ def _sample(site: Site) -> Evaluate:
     type_ = next(each for each in site.types if isinstance(each, Texture))
     gathers = site.name.startswith("textureGather")
 
-    def sample(request: _Request) -> Value:
+    def sample(run: Run, lanes: Lanes, request: _Request) -> Value:
         taps = _taps(request, type_, blends=gathers or request.sampler.filter == "linear")
+        for tap in taps if run.hooks.load else ():
+            report_load(site, run, lanes, request.texture, tap.offsets, gathers | (tap.weights >= _LEAST_WEIGHT))
         if request.reference is not None:
             taps = _compared(request, request.reference, taps)
         if gathers:
@@ -110,7 +115,7 @@ def _sample(site: Site) -> Evaluate:
     def evaluate(run: Run, lanes: Lanes) -> Value:
         values = site.values(run, lanes)
         with np.errstate(all="ignore"):
-            return sample(_request(site, type_, values))
+            return sample(run, lanes, _request(site, type_, values))
 
     return evaluate
 

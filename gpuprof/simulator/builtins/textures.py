@@ -45,8 +45,13 @@ def _stray(site: Site, columns: Sequence[Data], bounds: Sequence[int]) -> Stray 
 def _located(site: Site, texture: TextureRegion, arguments: Sequence[Data]) -> tuple[Data, Stray | None]:
     """The offset of each lane's texel, or 0 if it strays. After the texture's axes there may be a level."""
     columns = _columns(arguments)
-    stray = _stray(site, columns, [*texture.lengths, LEVELS][: len(columns)])
-    offsets = texture.offsets(columns[: len(texture.lengths)])
+    place = columns[: len(texture.lengths)]
+    # The level counts as an axis only where it is wrong.
+    if len(columns) > len(place) and columns[-1].any():
+        stray = _stray(site, columns, [*texture.lengths, LEVELS])
+    else:
+        stray = _stray(site, place, texture.lengths)
+    offsets = texture.offsets(place)
     return (np.where(stray.mask, 0, offsets) if stray else offsets), stray
 
 
@@ -55,16 +60,22 @@ def _access(site: Site, texture: TextureRegion, lanes: Lanes, offsets: Data) -> 
     return Access(site.node, texture, lanes, offsets, texture.texel, offsets)
 
 
+def report_load(site: Site, run: Run, lanes: Lanes, texture: TextureRegion, offsets: Data, mask: Data) -> None:
+    """By the lanes in `mask`."""
+    if kept := lanes.where(mask):
+        access = _access(site, texture, kept, offsets if kept is lanes else narrowed(offsets, kept.positions_in(lanes)))
+        for hook in run.hooks.load:
+            hook(access)
+
+
 def _load(site: Site) -> Evaluate:
     is_depth = _texture_type(site).depth
 
     def evaluate(run: Run, lanes: Lanes) -> Value:
         texture, *arguments = site.values(run, lanes)
         offsets, stray = _located(site, texture, arguments)
-        if run.hooks.load and (kept := lanes.where(~stray.mask) if stray else lanes):
-            access = _access(site, texture, kept, offsets[~stray.mask] if stray else offsets)
-            for hook in run.hooks.load:
-                hook(access)
+        if run.hooks.load:
+            report_load(site, run, lanes, texture, offsets, ~stray.mask if stray else np.ones(1, bool))
         value = texture.decoded(offsets)
         if stray:
             for hook in run.hooks.stray:
