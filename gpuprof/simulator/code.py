@@ -64,6 +64,7 @@ class Code:
         self.reflection = reflection
         self.module = reflection.module
         self.locate = cache(self.module.locate)
+        self.binding_slot = cache(reflection.slot)
         self.entry = self.module.entry_points[name]
         self.workgroup_size = reflection.workgroup_size(self.entry)
         reached = reflection.reached_by(name)

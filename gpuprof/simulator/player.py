@@ -118,7 +118,7 @@ class Player:
         return Dispatching(self, code, launch, bound)
 
     def _bound(self, code: Code, pipeline: Pipeline, variable: tree.Variable, step: int) -> Any:
-        slot = code.reflection.slot(variable)
+        slot = code.binding_slot(variable)
         binding = next((b for b in pipeline.bindings if (b.group, b.binding) == slot), None)
         name = binding.resource if binding and variable.space != "immediate" else pipeline.immediate
         if args := next((args for args in self.plan.args if args.name == name), None):

@@ -23,7 +23,10 @@ fn team_max(value: f32, who: Invocation, slot: u32) -> f32 { return reduce(value
 fn team_sum(value: f32, who: Invocation, slot: u32) -> f32 { return reduce(value, who, slot, true); }
 
 // `adds` is a constant at each call, so the choice is compiled away.
-fn combine(a: f32, b: f32, adds: bool) -> f32 { return select(max(a, b), a + b, adds); }
+fn combine(a: f32, b: f32, adds: bool) -> f32 {
+    if adds { return a + b; }
+    return max(a, b);
+}
 
 #ifdef BY_SUBGROUP
 // A subgroup has at least 4 invocations.

@@ -27,6 +27,7 @@ _TIME_SHIFT = 34
 _INVOCATION = 2**_TIME_SHIFT - 1
 # Reads are noted only if a write follows before a barrier does, or once this many lanes of them have piled up.
 MOST_PENDING = 2**21
+_NO_ROWS = np.zeros(0, np.intp)
 _SPACES = {"workgroupBarrier": "workgroup", "storageBarrier": "storage", "textureBarrier": "texture"}
 
 
@@ -80,8 +81,25 @@ class _Shadow:
         self.written_at = self.read_at = 0
         self.pending: list[_Stamped] = []
         self.pending_lanes = 0
+        # How many of those are in `read_times`.
+        self.timed = 0
         # The latest write in which several invocations stored one value.
         self.chorus: _Stamped | None = None
+
+    def forget_pending(self) -> None:
+        self.pending = []
+        self.pending_lanes = self.timed = 0
+
+    def last_read(self, cells: Data) -> int:
+        """Far quicker to keep than who read them."""
+        for read in self.pending[self.timed :]:
+            self.read_times[read.cells] = read.time
+        self.timed = len(self.pending)
+        return int(self.read_times[cells].max())
+
+    @cached_property
+    def read_times(self) -> Data:
+        return np.zeros(self.size, np.int32)
 
     @cached_property
     def readers(self) -> tuple[Data, Data]:
@@ -149,8 +167,7 @@ class Races(Observer):
             self._settled = now
             for shadow in self._shadows.values():
                 if shadow.region.stride:
-                    shadow.pending = []
-                    shadow.pending_lanes = 0
+                    shadow.forget_pending()
 
     def atomic(self, access: Access, function: str, is_used: bool) -> None:
         if access.region.space == "storage" and any(shadow.is_coherent for shadow in self._shadows.values()):
@@ -189,14 +206,14 @@ class Races(Observer):
                     tokens = tokens.copy()
                     tokens[kept] = earlier[kept]
                 readers[read.cells[::way]] = tokens[::way]
-        shadow.pending = []
-        shadow.pending_lanes = 0
+            shadow.read_times[read.cells] = read.time
+        shadow.forget_pending()
 
     def store(self, access: Access, value: Value) -> None:
         if not (shadow := self._shadows.get(access.region)):
             return
         write = self._stamped(access, shadow)
-        repeats = np.zeros(0, np.intp)
+        repeats = _NO_ROWS
         if self._is_live(shadow, shadow.written_at):
             earlier = shadow.writes[write.cells]
             rows = self._unordered(shadow, earlier, write)
@@ -204,7 +221,7 @@ class Races(Observer):
                 lanes = write.lane_rows(rows)
                 changes = differs(access.region.load(access.offsets[lanes], access.shape), narrowed(value, lanes))
                 repeats = self._found_writes(shadow, write, rows, earlier, changes)
-        if self._is_live(shadow, shadow.read_at):
+        if self._is_live(shadow, shadow.read_at) and self._is_live(shadow, shadow.last_read(write.cells)):
             self._note_reads(shadow)
             self._against_reads(shadow, write, repeats)
         shadow.writes[write.cells[::-1]] = write.tokens[::-1]
@@ -243,6 +260,8 @@ class Races(Observer):
 
     def _unordered(self, shadow: _Shadow, earlier: Data, access: _Stamped) -> Data:
         """The rows whose earlier token is another invocation's, with no barrier since."""
+        if not self._is_live(shadow, int(earlier.max()) >> _TIME_SHIFT):
+            return _NO_ROWS
         rows = np.flatnonzero(((earlier & _INVOCATION) != access.invocations) & (earlier != 0))
         if not rows.size:
             return rows

@@ -60,19 +60,26 @@ class Uninitialised(Observer):
                 written.view(f"u{size}")[(access.offsets[:, None] + starts) // size] = int.from_bytes(b"\1" * size)
 
     def load(self, access: Access) -> None:
+        if (rows := self._unwritten(access)).size:
+            self._found(access, rows)
+
+    def _unwritten(self, access: Access) -> Data:
         if (written := self._part(access.region.bound)) is None:
-            return
+            return np.arange(0)
         known = np.ones(access.offsets.size, bool)
         for starts, _ in access.shape.scalars:
             known &= written[access.offsets[:, None] + starts].all(axis=1)
-        if not known.all():
-            self._found(access, np.flatnonzero(~known))
+        return np.flatnonzero(~known)
 
     def atomic(self, access: Access, function: str, is_used: bool) -> None:
-        if function != "atomicStore" and (is_used or function != "atomicExchange"):
+        if function == "atomicLoad":
             self.load(access)
-        if function != "atomicLoad":
-            self.store(access, None)
+            return
+        reads = function != "atomicStore" and (is_used or function != "atomicExchange")
+        if reads and (rows := self._unwritten(access)).size:
+            # The first lane at each element writes it for the rest.
+            self._found(access, np.sort(rows[np.unique(access.offsets[rows], return_index=True)[1]]))
+        self.store(access, None)
 
     def _found(self, access: Access, rows: Data) -> None:
         region = access.region
