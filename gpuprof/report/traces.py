@@ -10,7 +10,7 @@ from enum import StrEnum
 
 import numpy as np
 
-from gpuprof.errors import Location
+from gpuprof.errors import Diagnostic, Location, printable
 from gpuprof.report.faults import Invocation
 from gpuprof.report.value_text import spell
 from gpuprof.wgsl.semantics.layout import Data
@@ -28,7 +28,7 @@ class Query:
     file: str = ""
     # Such as `y[2, 3]` or `particles.mass[7]`.
     element: str = ""
-    # A stage's name, or its position among those of a step. Both of these count from 0.
+    # A stage's name, or its position among those of a step. Both count from 0, or back from -1.
     stage: str | int | None = None
     step: int | None = None
 
@@ -71,7 +71,7 @@ class Step:
     # A name, a target with its real indices such as `part[3]`, or a condition's text.
     name: str
     value: str = ""
-    # What it read from buffers, textures and workgroup memory, as in `x[3] = 0.25`.
+    # What it read from buffers, textures and workgroup memory, as in `x[3] = 0.25`, and what its calls wrote.
     loads: tuple[str, ...] = ()
     # Its stray indices and undefined results.
     marks: tuple[str, ...] = ()
@@ -84,6 +84,8 @@ class Step:
     turns: tuple[int, ...] = ()
     # Its place in `Trace.scopes`.
     scope: int = 0
+    # The steps that it stands for: more than one only for a GAP.
+    count: int = 1
 
     @property
     def text(self) -> str:
@@ -136,7 +138,7 @@ class Held:
 
 @dataclass(frozen=True, eq=False)
 class Trace:
-    """One invocation, from start to end. Its workgroup runs in lockstep, which is one of the orders that WGSL allows."""
+    """One invocation, from start to end. Its workgroup runs in lockstep, which is one order that WGSL allows."""
 
     invocation: Invocation
     steps: tuple[Step, ...]
@@ -146,7 +148,7 @@ class Trace:
     scopes: tuple[tuple[int, ...], ...] = ((),)
     # Its workgroup's, with the writes of all of that workgroup's invocations.
     memory: tuple[History, ...] = ()
-    # The steps that the GAP stands for, if there is one.
+    # The steps that its GAPs stand for.
     left_out: int = 0
 
     def variables_at(self, step: int) -> list[Held]:
@@ -262,3 +264,14 @@ class Debugged:
     writer: Writer | None = None
     # What was left out or cut short, and why.
     limits: tuple[str, ...] = ()
+    # Why the simulator did not reach the end, as for an endless loop. What it had seen by then is kept.
+    stop: Diagnostic | None = None
+
+    def to_text(self, whole: bool = False) -> str:
+        """As the command prints it. Unless it is `whole`, long loops and tables are shortened."""
+        from gpuprof.report.trace_text import describe  # It needs these records.
+
+        return printable(describe(self, whole))
+
+    def __str__(self) -> str:
+        return self.to_text()

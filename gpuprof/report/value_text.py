@@ -36,3 +36,13 @@ class _Speller:
                 break
             texts.append(label + self.spell(parts[position]))
         return ", ".join(texts)
+
+
+def spell_id(id_: tuple[int, int, int]) -> str:
+    """As `--invocation` takes it."""
+    return ",".join(map(str, id_)).removesuffix(",0").removesuffix(",0")
+
+
+def spell_element(name: str, index: tuple[int, ...]) -> str:
+    """As `--element` takes it. `name` is that of an output, or of a field of one, as checks and views give it."""
+    return f"{name}[{', '.join(map(str, index))}]" if index else name

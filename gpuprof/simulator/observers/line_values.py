@@ -126,8 +126,11 @@ class LineWatcher(Observer):
         else:
             self._add(node, written(module, node), StepKind.CONDITION, lanes, values, [])
 
+    def store(self, access: Access, value: Value) -> None:
+        self._stored(access, value)
+
     def atomic(self, access: Access, function: str, is_used: bool) -> None:
-        if not is_used:
+        if access.node in self.nodes:
             self._stored(access, access.region.load(access.offsets, access.shape))
 
     def _stored(self, access: Access, value: Value) -> None:

@@ -28,6 +28,7 @@ from gpuprof.simulator.observers.trace_values import (
 )
 from gpuprof.simulator.observers.writers import Spot
 from gpuprof.simulator.references import Local, Reference, Shared
+from gpuprof.simulator.textures import TextureRegion
 from gpuprof.simulator.values import Handle, Value
 from gpuprof.simulator.variables import Slot
 from gpuprof.wgsl.semantics.layout import Data
@@ -350,8 +351,10 @@ class Tracer(Observer):
     def _held(self, access: Access, row: int) -> tuple[str, str]:
         """The name of what was accessed, and its value now."""
         type_ = access.shape.type
-        value = access.region.load(access.offsets[row : row + 1], access.shape)
-        return shared_name(access.region, access.offsets, type_, row), spell(dense_row(value, type_, 0))
+        region = access.region
+        offsets = access.offsets[row : row + 1]
+        value = region.decoded(offsets) if isinstance(region, TextureRegion) else region.load(offsets, access.shape)
+        return shared_name(region, offsets, type_, 0), spell(dense_row(value, type_, 0))
 
     def load(self, access: Access) -> None:
         if (row := self._row(access.lanes)) is not None and self._takes_remarks(access.node):
@@ -360,6 +363,10 @@ class Tracer(Observer):
     def store(self, access: Access, value: Value) -> None:
         self._touch(access.region)
         self._note_write(access)
+        row = self._row(access.lanes)
+        if row is not None and self._frames[-1].is_in_statement(access.node) and self._takes_remarks(access.node):
+            name = shared_name(access.region, access.offsets, access.shape.type, row)
+            self._remark(access.node, f"{name} is then {spell(dense_row(value, access.shape.type, row))}")
 
     def atomic(self, access: Access, function: str, is_used: bool) -> None:
         if function == LOAD:

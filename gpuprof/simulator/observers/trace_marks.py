@@ -25,7 +25,8 @@ def is_set(mask: Data, row: int) -> bool:
 
 def stray_name(module: tree.Module, stray: Stray, row: int) -> str:
     indices = ", ".join(map(str, at_row(stray.indices, row).ravel().tolist()))
-    return f"{written(module, stray.base)}[{indices}]"
+    base = written(module, stray.base)
+    return f"{base} at ({indices})" if stray.indices.ndim > 1 else f"{base}[{indices}]"
 
 
 def stray_mark(module: tree.Module, stray: Stray, row: int, writes: bool) -> str:

@@ -7,6 +7,7 @@ import numpy as np
 from gpuprof.simulator.memory import Region
 from gpuprof.simulator.player import GENERATED_PREFIX
 from gpuprof.simulator.references import Local
+from gpuprof.simulator.textures import TextureRegion
 from gpuprof.simulator.values import Value, mapped
 from gpuprof.wgsl.semantics.conversions import loaded
 from gpuprof.wgsl.semantics.layout import Data
@@ -73,6 +74,9 @@ def dense_row(value: Value, type_: AnyType, row: int) -> Data:
 
 def shared_path(region: Region, offsets: Data, wanted: AnyType) -> tuple[str, list[Data]]:
     """The way to the part of that type at each offset: text with a `{}` for each index, and those indices."""
+    if isinstance(region, TextureRegion):
+        place = [offsets // step % length for length, step in zip(region.lengths, region.steps, strict=True)]
+        return f"{region.name} at ({', '.join(['{}'] * len(place))})", place
     text = region.name
     indices = []
     type_: Type = region.type
