@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from gpuprof.version import __version__
 
 if TYPE_CHECKING:
-    from gpuprof.api import DeviceError, Error, Kernel, Report, Result, check, compare, doctor, load, run, tune
+    from gpuprof.api import DeviceError, Error, Kernel, Report, Result, check, compare, debug, doctor, load, run, tune
 
 __all__ = [
     "DeviceError",
@@ -18,6 +18,7 @@ __all__ = [
     "__version__",
     "check",
     "compare",
+    "debug",
     "doctor",
     "load",
     "run",

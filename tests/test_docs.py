@@ -48,6 +48,7 @@ def listed(name, heading, column=0):
 def test_every_key_flag_option_column_and_pattern_has_its_row():
     switches = set(re.findall(r'"(-[-\w]+)"', Path(flags.__file__).read_text(encoding="utf-8")))
     of_one_command = {"--budget", "--generated", "--html"}
+    of_one_command |= {"--invocation", "--line", "--element", "--stage", "--step", "--all"}
     wanted = [
         (manifest._KERNEL_KEYS, listed("manifest", "Top level")),
         (manifest._SHARED_KEYS, listed("manifest", "Variants")),

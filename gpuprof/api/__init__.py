@@ -7,11 +7,12 @@ import sys
 from collections.abc import Mapping, Sequence
 from typing import Unpack
 
+from gpuprof.api import debugging
 from gpuprof.api.mistakes import noting_every_mistake
 from gpuprof.api.options import KernelLike, Options, Request, adapter_choices
 from gpuprof.api.service import complete, shared_engine, start, start_doctor
 from gpuprof.engine.events import Event, Printed
-from gpuprof.errors import DeviceError, Error
+from gpuprof.errors import DeviceError, Error, did_you_mean
 from gpuprof.kernel.catalog import load_kernel
 from gpuprof.kernel.configuration import uniform_override
 from gpuprof.kernel.model import Kernel
@@ -19,9 +20,23 @@ from gpuprof.report.diagnosis import Diagnosis
 from gpuprof.report.gate import Comparison, compare_reports
 from gpuprof.report.records import Command, Result, Status
 from gpuprof.report.report import Report, StrPath
+from gpuprof.report.traces import Debugged
 from gpuprof.wgsl.values import Value
 
-__all__ = ["DeviceError", "Error", "Kernel", "Report", "Result", "check", "compare", "doctor", "load", "run", "tune"]
+__all__ = [
+    "DeviceError",
+    "Error",
+    "Kernel",
+    "Report",
+    "Result",
+    "check",
+    "compare",
+    "debug",
+    "doctor",
+    "load",
+    "run",
+    "tune",
+]
 
 
 def load(
@@ -61,6 +76,29 @@ def tune(kernel: KernelLike, **options: Unpack[Options]) -> Report:
     return _perform(Command.TUNE, kernel, options)
 
 
+@noting_every_mistake()
+def debug(
+    kernel: KernelLike,
+    *,
+    invocation: int | Sequence[int] | None = None,
+    line: int | str | None = None,
+    element: str | None = None,
+    stage: str | int | None = None,
+    step: int | None = None,
+    **options: Unpack[Options],
+) -> Debugged:
+    """Watch an invocation, a line or an element in the simulator. Print the answer, or see docs/debugging.md."""
+    for name in options:
+        if name not in debugging.OPTIONS:
+            raise Error(f'debug has no option "{name}"{did_you_mean(name, debugging.OPTIONS)}')
+    query = debugging.query_of(invocation, line, element, stage, step)
+    job = debugging.start(shared_engine(), Request.of("debug", kernel, options), query, _show_prints)
+    try:
+        return job.wait()
+    finally:
+        job.stop()
+
+
 def compare(
     old: Report | StrPath, new: Report | StrPath, *, threshold: float = 5.0, strict: bool = False
 ) -> Comparison:
@@ -81,13 +119,14 @@ def doctor(adapter: str | Sequence[str] | None = None, *, browser: bool = False)
         job.stop()
 
 
+def _show_prints(_: int, event: Event) -> None:
+    if isinstance(event, Printed):
+        print(event.text, end="", file=sys.stderr if event.to_stderr else sys.stdout)
+
+
 @noting_every_mistake()
 def _perform(command: Command, kernel: KernelLike | Sequence[KernelLike], options: Options) -> Report:
-    def show(_: int, event: Event) -> None:
-        if isinstance(event, Printed):
-            print(event.text, end="", file=sys.stderr if event.to_stderr else sys.stdout)
-
-    report = complete(start(shared_engine(), Request.of(command, kernel, options), show))
+    report = complete(start(shared_engine(), Request.of(command, kernel, options), _show_prints))
     if report.interrupted:
         raise KeyboardInterrupt
     # Bad input raises. In a sweep, one bad case among good ones is a row, so that the rest are not lost.

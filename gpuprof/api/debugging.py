@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import operator
-import os
+import contextlib
 import re
-from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, TypedDict
+from typing import Any
+
+import numpy as np
 
 from gpuprof.api.options import Request
 from gpuprof.devices.choice import DEFAULT, SIMULATOR

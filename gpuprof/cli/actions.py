@@ -89,6 +89,10 @@ def _loaded(request: Request) -> Request:
     return request.with_kernels(kernels)
 
 
+def loaded_request(command: str, kernels: Sequence[str], options: Mapping[str, Any]) -> Request:
+    return _loaded(_request(command, kernels, options))
+
+
 def _print_troubles(results: Sequence[Result]) -> None:
     """What has no place in a user's file still goes to stderr, where a script looks for the cause of an exit code."""
     print_diagnostics(diagnostic for result in results for diagnostic in result.diagnostics)
@@ -126,7 +130,7 @@ def perform(command: Command, kernels: Sequence[str], options: Mapping[str, Any]
     if empty := next((name for name in (*_WRITERS, "save_outputs") if options.get(name) == ""), None):
         raise Error(f"--{empty.replace('_', '-')} needs a name, and was given an empty one")
     files = {name: Path(options[name]) for name in _WRITERS if options.get(name)}
-    request = _loaded(_request(command, kernels, options))
+    request = loaded_request(command, kernels, options)
     if files:
         check_outputs(list(files.values()), request)
     with progress_bar() as listener:
@@ -196,7 +200,7 @@ def compare(old: str, new: str, threshold: float, markdown: bool, strict: bool) 
 
 
 def export(kernel: str, html: str, options: Mapping[str, Any]) -> None:
-    request = _loaded(_request("export", [kernel], options))
+    request = loaded_request("export", [kernel], options)
     check_outputs([Path(html)], request)
     with progress_bar() as listener:
         size_bytes = wait_for(service.start_export(service.shared_engine(), request, Path(html), listener))

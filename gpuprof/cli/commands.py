@@ -141,6 +141,16 @@ def _check(kernels: flags.Kernels, **options: Any) -> int:
     return actions.perform(Command.CHECK, kernels, options)
 
 
+@_command("debug", flags.WATCHING, flags.ONE_CASE)
+def _debug(kernel: flags.Kernel, **options: Any) -> int:
+    """Show the values of an invocation or a line, or who wrote an element."""
+    from gpuprof.cli import debugging
+
+    asked = {name: options.pop(name) for name in flags.WATCHING}
+    whole = asked.pop("whole")
+    return debugging.debug(kernel, asked, whole, options)
+
+
 @_command("run", flags.SHARED, flags.CHECKING, flags.TIMING, {"baseline": flags.Baseline})
 def _run(kernels: flags.Kernels, **options: Any) -> int:
     """Check, then time."""

@@ -82,6 +82,17 @@ Budget = Annotated[
 ]
 Generated = Annotated[bool, _switch("--generated", "Print only the WGSL that the compiler is given.")]
 Html = Annotated[str, _option("--html", "FILE", "The page to write.")]
+Variant = Annotated[list[str] | None, _option("--variant", "V", "A variant. [default: the first]")]
+Invocation = Annotated[
+    str | None, _option("--invocation", "X[,Y,Z]", "Trace the one with this global id; in an each stage, this item.")
+]
+Line = Annotated[str | None, _option("--line", "[FILE:]N", "Show this line's values, for each invocation.")]
+Element = Annotated[str | None, _option("--element", "ELEMENT", "Find who wrote one, such as 'y[7]', and trace that.")]
+Stage = Annotated[
+    str | None, _option("--stage", "NAME|N", "A stage, or its position from 0. [default: the first that fits]")
+]
+Step = Annotated[int | None, _option("--step", "N", "A step from 0, or -1 for the last. [default: 0]")]
+Whole = Annotated[bool, _switch("--all", "Print all that was kept, however long.")]
 
 # Each option's name in Python, its declaration and its default.
 READING = {"params": Params, "include": Include, "prelude": Prelude}
@@ -94,4 +105,9 @@ CHECKING = {
     "hard": Hard, "pattern": Pattern, "repeat": Repeat, "sanitize": Sanitize, "no_sanitize": NoSanitize,
     "onnx": Onnx, "onnx_web": OnnxWeb, "save_outputs": SaveOutputs, "details": Details, "csv": Csv, "json": Json,
 }  # fmt: skip
+ONE_CASE = {
+    "variants": Variant, "params": Params, "preset": Preset, "inputs": Inputs, "include": Include, "prelude": Prelude,
+    "adapter": Adapters, "seed": Seed, "pattern": Pattern, "timeout": Timeout,
+}  # fmt: skip
+WATCHING = {"invocation": Invocation, "line": Line, "element": Element, "stage": Stage, "step": Step, "whole": Whole}
 TIMING = {"cold": Cold, "samples": Samples, "trace": Trace}

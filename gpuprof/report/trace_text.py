@@ -159,8 +159,7 @@ def _steps_of(each: Step | _Hidden) -> Sequence[Step]:
 
 def _rows(shown: Sequence[Step | _Hidden], wanted: Step | None) -> Iterator[tuple[str, str, str]]:
     """A place, its source and its values. Steps that follow one another on a line share a row."""
-    for _, group in itertools.groupby(shown, _row_key):
-        first, *rest = group
+    for first, *rest in _grouped(shown):
         indent = "  " * min(first.depth, 8)
         if isinstance(first, _Hidden) or first.kind is StepKind.GAP:
             yield "", f"{indent}...", first.text
@@ -172,6 +171,19 @@ def _rows(shown: Sequence[Step | _Hidden], wanted: Step | None) -> Iterator[tupl
         yield _place(first.location), source, f"{values}  <--" if any(step is wanted for step in steps) else values
         for mark in dict.fromkeys(mark for step in steps for mark in step.marks):
             yield "", "", f"! {mark}"
+
+
+def _grouped(shown: Sequence[Step | _Hidden]) -> Iterator[list[Step | _Hidden]]:
+    """A row also ends before a place comes again, as it does in an unrolled loop."""
+    for _, group in itertools.groupby(shown, _row_key):
+        row: dict[object, Step | _Hidden] = {}
+        for each in group:
+            place = (each.location, each.kind) if isinstance(each, Step) else None
+            if place in row:
+                yield list(row.values())
+                row = {}
+            row[place] = each
+        yield list(row.values())
 
 
 def _row_key(each: Step | _Hidden) -> object:

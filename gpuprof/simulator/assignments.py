@@ -11,6 +11,7 @@ from gpuprof.simulator.builtins import atomics, catalog
 from gpuprof.simulator.builtins.site import Site
 from gpuprof.simulator.expressions import ExpressionCompiler
 from gpuprof.simulator.lanes import Lanes
+from gpuprof.simulator.references import Local
 from gpuprof.simulator.run import Evaluate, Execute, Run
 from gpuprof.simulator.stops import NotSimulated
 from gpuprof.simulator.values import Value, leaves, zero
@@ -64,7 +65,7 @@ class AssignmentCompiler(ExpressionCompiler):
             value = initial(run, lanes)
             run.slots[slot] = Slot(lanes, value)
             if run.hooks.made:
-                run.made(node, lanes, value)
+                run.made(node, lanes, value, Local(run.slots[slot], (), (), ()))
             return lanes
 
         return execute

@@ -101,7 +101,7 @@ class Observer:
         """Before any statement that holds no others."""
 
     def made(self, node: tree.Node, lanes: Lanes, value: Value, target: Value) -> None:
-        """Of a declaration, parameter, assignment, return, condition or switch. An assignment has a reference too."""
+        """Of a declaration, parameter, assignment, return, condition or switch. The first and third have a target."""
 
     def turn(self, loop: tree.Item, lanes: Lanes, number: int) -> None:
         """Before a loop's condition. Turns count from 0."""

@@ -11,6 +11,7 @@ from gpuprof.errors import Cause, DeviceError, Diagnostic, Error, Location, Unsu
 from gpuprof.report.adapter import Adapter, Implementation
 from gpuprof.report.faults import Note
 from gpuprof.report.records import Settings
+from gpuprof.report.traces import Debugged, Query
 from gpuprof.version import __version__
 from gpuprof.worker.activities import Activity
 from gpuprof.worker.compiling import Compiled
@@ -60,6 +61,12 @@ class Prepare(Call[Prepared], frozen=True):
 class FindLoop(Call[Note | None], frozen=True):
     case: SentCase
     settings: Settings
+
+
+class Debug(Call[Debugged], frozen=True):
+    case: SentCase
+    settings: Settings
+    query: Query
 
 
 class HashData(Call[str], frozen=True):
@@ -118,7 +125,7 @@ class MakePortable(Call[Portable], frozen=True):
 
 AnyCall = (
     ListAdapters | Open | Compile | Prepare | HashData | Reaches | FindPace | TakeSamples | Conclude | CheckUnbounded
-    | FindLoop | LoadUnbounded | Release | WeighPortable | MakePortable
+    | FindLoop | LoadUnbounded | Release | WeighPortable | MakePortable | Debug
 )  # fmt: skip
 
 

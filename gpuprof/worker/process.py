@@ -95,6 +95,8 @@ def _perform(service: Service, call: messages.AnyCall) -> object:
             )
         case messages.FindLoop():
             return service.find_loop(call.case.read(), call.settings)
+        case messages.Debug():
+            return service.debug(call.case.read(), call.settings, call.query)
         case messages.HashData():
             return service.data_key(call.case.read(), call.settings)
         case messages.Reaches():

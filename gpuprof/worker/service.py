@@ -20,6 +20,7 @@ from gpuprof.plan.program import Program
 from gpuprof.report.adapter import Adapter
 from gpuprof.report.faults import Note
 from gpuprof.report.records import Check, Result, Settings, Status, Timeline
+from gpuprof.report.traces import Debugged, Query
 from gpuprof.wgsl.semantics.layout import Data
 from gpuprof.worker import graphs
 from gpuprof.worker.activities import Activity, Announce
@@ -32,6 +33,8 @@ from gpuprof.worker.pacing import Pace, Pacer, Reading
 from gpuprof.worker.reference import Reference, user_python
 from gpuprof.worker.runners import GraphRunner, PlanRunner, Runner
 from gpuprof.worker.saving import Saving
+from gpuprof.worker.simulating.debugging.answers import answer
+from gpuprof.worker.simulating.device_state import on_demand
 from gpuprof.worker.simulating.runner import SimulatedRunner, longest_loop
 from gpuprof.worker.simulating.sanitizer import Sanitized, Sanitizing, sanitize
 from gpuprof.worker.simulating.subject import Subject
@@ -148,6 +151,17 @@ class Service:
         subject = Subject.as_written(program, self._reference(program, settings))
         self.announce(Activity.SIMULATING)
         return longest_loop(subject, self.progress)
+
+    def debug(self, case: Case, settings: Settings, query: Query) -> Debugged:
+        compiler = Compiler(self.device, case, settings, self.announce)
+        planned = compiler.start()
+        reference = self._reference(compiler.program, settings)
+        subject = Subject.as_written(compiler.program, reference)
+        self.announce(Activity.SIMULATING)
+        if isinstance(self.device, SimulatorDevice):
+            return answer(subject, query, settings.timeout_s, None, self.progress)
+        with on_demand(subject, partial(PlanRunner, compiler, planned, reference, self.progress)) as fetch:
+            return answer(subject, query, settings.timeout_s, fetch, self.progress)
 
     def _reference(self, program: Program, settings: Settings) -> Reference:
         problem = Problem(

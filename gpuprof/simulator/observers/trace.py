@@ -219,7 +219,9 @@ class Tracer(Observer):
         elif frame.statement_step is not None:
             step = self.steps[frame.statement_step]
             self.steps[frame.statement_step] = (
-                replace(step, marks=_with(step.marks, text)) if is_mark else replace(step, loads=_with(step.loads, text))
+                replace(step, marks=_with(step.marks, text))
+                if is_mark
+                else replace(step, loads=_with(step.loads, text))
             )
 
     def _takes_remarks(self, node: tree.Node) -> bool:

@@ -16,6 +16,8 @@ from gpuprof.worker.checking.poison import FLOAT_POISON, bits, is_poison
 from gpuprof.worker.checking.tolerance import PIECE, Tolerance, pieces, tolerance
 
 WORST_ELEMENTS = 5
+# In place of an element's value.
+NEVER_WRITTEN = "never written"
 # The places of more wrong elements than this are not kept.
 MAX_WRONG_PLACES = 64 * PIECE
 
@@ -207,7 +209,7 @@ class _Tally:
         got, want = piece.got[place], piece.want[place]
         shown = f"{float(got):.9g}" if self.dtype.kind == "f" else str(got)
         if self.poisoned and is_poison(piece.got[place : place + 1])[0] and got != want:
-            shown = "never written"
+            shown = NEVER_WRITTEN
         wanted = f"{want:.9g}" if want.dtype.kind == "f" and self.dtype.kind == "f" else str(want)
         return Element(self._index(piece.start + place), shown, wanted, _larger(None, piece.error[place]))
 

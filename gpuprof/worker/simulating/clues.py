@@ -19,7 +19,6 @@ from gpuprof.simulator.stops import Stop
 from gpuprof.simulator.tour import Fetch, Tour
 from gpuprof.wgsl.source import GENERATED
 from gpuprof.worker.checking.elements import NEVER_WRITTEN
-from gpuprof.worker.runners import Runner
 from gpuprof.worker.simulating.debugging.elements import find_element
 from gpuprof.worker.simulating.debugging.origins import Origins, Written
 from gpuprof.worker.simulating.debugging.replayer import PATIENCE_S, Replayer
@@ -31,16 +30,14 @@ MOST_PLACES = 8
 HARMLESS = 0.625
 
 
-def element_clues(
-    subject: Subject, tour: Tour, runner: Runner, check: Check, deadline: float, fetch: Fetch
-) -> list[Note]:
+def element_clues(subject: Subject, tour: Tour, check: Check, deadline: float, fetch: Fetch) -> list[Note]:
     """The line that wrote it; and for a NaN or an infinity, the first line that made one on the way there."""
     wrong = [(output.name, output.worst[0]) for output in check.outputs if output.wrong and output.worst]
     written = [(name, worst) for name, worst in wrong if worst.got != NEVER_WRITTEN]
     if not written:
         return []
     name, worst = written[0]
-    replayer = Replayer(subject, deadline, fetch, runner_progress, PATIENCE_S if tour.is_complete else 0)
+    replayer = Replayer(subject, deadline, fetch, lambda share: None, PATIENCE_S if tour.is_complete else 0)
     notes = []
     with contextlib.suppress(Stop, Error):
         origins = Origins(replayer, find_element(spell_element(name, worst.index), subject.problem.buffers))

@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 import copy
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 
 from gpuprof.plan.builder import Learned
 from gpuprof.plan.strategies import Strategy
 from gpuprof.simulator.memory import Memory
+from gpuprof.simulator.tour import Fetch
 from gpuprof.wgsl.semantics.layout import Data
 from gpuprof.worker.activities import Activity
 from gpuprof.worker.runners import PlanRunner, Runner
@@ -59,3 +62,17 @@ class DeviceState:
                 self._staged.release()
             self._runner.restart(1)
         self._staged = None
+
+
+@contextmanager
+def on_demand(subject: Subject, load: Callable[[], Runner]) -> Iterator[Fetch]:
+    """For a case that is not loaded. It goes on the device only if a state is wanted."""
+    with ExitStack() as stack:
+
+        @cache
+        def state() -> DeviceState:
+            runner = load()
+            stack.callback(runner.release)
+            return DeviceState(subject, runner)
+
+        yield lambda index, seconds: state().fetch(index, seconds)

@@ -30,6 +30,7 @@ from gpuprof.worker.activities import Activity
 from gpuprof.worker.checking import verdicts
 from gpuprof.worker.runners import Runner
 from gpuprof.worker.simulating import freedoms, influence
+from gpuprof.worker.simulating.clues import element_clues
 from gpuprof.worker.simulating.device_state import DeviceState
 from gpuprof.worker.simulating.reruns import Outputs, Reruns
 from gpuprof.worker.simulating.runner import not_simulated
@@ -227,7 +228,7 @@ class _Sanitizer:
             )
 
     def _element_clues(self, check: Check, deadline: float) -> list[Note]:
-        return []
+        return element_clues(self.subject, self.tour, check, deadline, self.device.fetch)
 
     def _as_allowed(self, fault: Fault) -> Fault:
         configuration = self.subject.program.configuration

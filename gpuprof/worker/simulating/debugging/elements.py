@@ -57,7 +57,8 @@ class Element:
 
     def read(self, data: Data) -> Data:
         """From the bytes of its span."""
-        value = np.array(field(_blank(self.layout), self.path)[(*self.index, ...)])
+        whole = field(_blank(self.layout), self.path)
+        value = np.zeros(whole.shape[len(self.index) :], whole.dtype)
         start = self.span.start
         for path, offsets, dtype in self._fields():
             scalars = data[(offsets - start)[..., None] + np.arange(dtype.itemsize)]

@@ -69,7 +69,7 @@ class Origins:
         self.last = Place(after, Spot(name, span.start, span.stop))
 
     def find(self) -> Written | Unwritten:
-        """Each look further back may need all the commands before it, so after a step's worth one pass does the rest."""
+        """Each look further back may need all the commands before it, so after a few, one pass does the rest."""
         suspects = (place for place in self._places() if self._may_write(place))
         for place in itertools.islice(suspects, 2 * len(self.plan.dispatches)):
             if written := self._in_dispatch(place):
@@ -107,7 +107,7 @@ class Origins:
                 place = replace(place, spot=replace(place.spot, resource=name))
             place = replace(place, index=place.index - 1)
             if time.monotonic() > self.replayer.deadline:
-                raise OutOfTime("no loop was running")
+                raise OutOfTime
 
     def _covers(self, target: Range, spot: Spot) -> bool:
         stop = target.offset_bytes + target.size_bytes

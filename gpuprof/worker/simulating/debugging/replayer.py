@@ -60,7 +60,9 @@ class Replayer:
         assert isinstance(dispatch, Dispatch)
         return self.subject.script.code(dispatch, self.conditions.subgroup_size)
 
-    def player(self, memory: Memory, observers: Sequence[Observer] = (), conditions: Conditions | None = None) -> Player:
+    def player(
+        self, memory: Memory, observers: Sequence[Observer] = (), conditions: Conditions | None = None
+    ) -> Player:
         return Player(self.subject.script, memory.fork(), conditions or self.conditions, observers)
 
     def launch(self, index: int) -> Launch:
@@ -89,7 +91,9 @@ class Replayer:
     def _simulated(self, index: int, deadline: float) -> Memory:
         first = max(known for known in self._states if known <= index)
         step_start = index - index % len(self.plan.commands)
-        self._states = {known: state for known, state in self._states.items() if known in (0, first) or known >= step_start}
+        self._states = {
+            known: state for known, state in self._states.items() if known in (0, first) or known >= step_start
+        }
         player = self.player(self._states[first])
         for current in range(first, index):
             self.play_command(player, current, deadline, lambda share: (current + share) / index)  # noqa: B023
