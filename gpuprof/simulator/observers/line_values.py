@@ -171,8 +171,9 @@ class LineWatcher(Observer):
         self._size_bytes = sum(part.size_bytes for parts in self._rows.values() for part in parts)
 
     def finish(self) -> tuple[Series, ...]:
-        series = [self._series(key, parts) for key, parts in self._rows.items()]
-        return tuple(sorted((each for each in series if each.turns.size), key=lambda each: each.location.column))
+        """In the order in which they were first made."""
+        series = (self._series(key, parts) for key, parts in self._rows.items())
+        return tuple(each for each in series if each.turns.size)
 
     def _series(self, key: _Key, parts: list[_Rows]) -> Series:
         ids = self._ids(np.concatenate([part.places for part in parts]))

@@ -133,15 +133,14 @@ class _Debugger:
         return replace(self.blank, dispatched=dispatched, line=values)
 
     def _element(self, element: Element) -> Debugged:
-        is_at_end = self.query.stage is None and self.query.step is None
-        after = None if is_at_end else self.choices.indices(usual_step=-1)[-1]
-        found = Origins(self.replayer, element, after).find()
+        step, position = divmod(self.choices.indices(usual_step=-1)[-1], len(self.choices.names))
+        found = Origins(self.replayer, element, step, None if self.query.stage is None else position).find()
         if isinstance(found, Unwritten):
             return replace(self.blank, writer=self._unwritten(element, found))
         write = found.write
-        trace, step = self._trace(found.route, write.group, write.local_index, found.place.spot)
+        trace, write_step = self._trace(found.route, write.group, write.local_index, found.place.spot)
         story = (*self._copies(found.place), *self._other_name(element, found.place), *self._other_writes(found))
-        writer = Writer(element.text, spell(found.value), trace.invocation, write.location, step, story)
+        writer = Writer(element.text, spell(found.value), trace.invocation, write.location, write_step, story)
         return replace(self.blank, dispatched=self.choices.dispatched(found.place.index), trace=trace, writer=writer)
 
     def _unwritten(self, element: Element, found: Unwritten) -> Writer:

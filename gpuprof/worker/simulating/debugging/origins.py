@@ -53,20 +53,21 @@ class Unwritten:
 
 
 class Origins:
-    """`after` is the index of a command. Without it, the element is as the iteration leaves it."""
+    """Of the element as a step leaves it, once its buffers have swapped; or as the stage at `position` does."""
 
-    def __init__(self, replayer: Replayer, element: Element, after: int | None = None) -> None:
+    def __init__(self, replayer: Replayer, element: Element, step: int = -1, position: int | None = None) -> None:
         self.replayer = replayer
         self.plan = replayer.plan
         self.element = element
         span = element.span
         name = element.buffer
-        if after is None:
-            after = self.plan.command_count - 1
+        width = len(self.plan.commands)
+        if position is None:
+            position = width - 1
             if name in replayer.subject.problem.outputs:
                 name = replayer.subject.program.latest(name)
             name = self.plan.partners.get(name, name)
-        self.last = Place(after, Spot(name, span.start, span.stop))
+        self.last = Place(step % self.plan.repeats * width + position, Spot(name, span.start, span.stop))
 
     def find(self) -> Written | Unwritten:
         """Each look further back may need all the commands before it, so after a few, one pass does the rest."""
