@@ -88,7 +88,9 @@ def _trace(trace: Trace, focus: int | None, whole: bool) -> list[str]:
     rows = list(_rows(shown, wanted))
     place_width = max((len(place) for place, _, _ in rows), default=0)
     width = max((len(source) for _, source, _ in rows), default=0)
-    return [f"{place:<{place_width}}  {source:<{width}}  {values}".rstrip() for place, source, values in rows]
+    # A mark has no source, and starts in that column.
+    texts = (f"{source:<{width}}  {values}" if source else values for _, source, values in rows)
+    return [f"{place:<{place_width}}  {text}".rstrip() for (place, _, _), text in zip(rows, texts, strict=True)]
 
 
 def _without_middle_turns(steps: Sequence[Step], level: int, wanted: Step | None) -> Iterator[Step | _Hidden]:
