@@ -60,7 +60,8 @@ class _Debugger:
             found = self._line(self.query.line)
         else:
             found = self._invocation(self.query.invocation or (0, 0, 0))
-        if self.replayer.has_fetched:
+        at = found.dispatched
+        if at and self.replayer.is_fetched(at.step * len(at.stages) + at.position):
             self.limits.append(f"The earlier stages ran on {self.subject.program.adapter.name}.")
         return replace(found, limits=tuple(self.limits), stop=self.stop)
 
@@ -105,7 +106,8 @@ class _Debugger:
                 tracer = again
                 trace = again.finish()
         if trace.left_out:
-            self.limits.append(f"Of the trace's {tracer.count:,} steps, {tracer.count - trace.left_out:,} were kept.")
+            steps = f"{tracer.count:,} steps so far" if self.stop else f"{tracer.count:,} steps"
+            self.limits.append(f"Of the trace's {steps}, {tracer.count - trace.left_out:,} were kept.")
         return trace, tracer.write_step
 
     def _line(self, line: int) -> Debugged:

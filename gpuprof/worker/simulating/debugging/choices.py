@@ -112,7 +112,7 @@ class Choices:
             raise Error(f'"{self.query.file}" could be {" or ".join(found)}; give more of its path')
         if not found:
             hint = did_you_mean(self.query.file, (PurePath(path).name for path in known))
-            raise Error(f'this variant has no file "{self.query.file}"{hint}')
+            raise Error(f'the variant {self.program.configuration.variant.name} has no file "{self.query.file}"{hint}')
         return found
 
 

@@ -52,8 +52,6 @@ class Replayer:
         # The memory before some commands: the first, and those of the step that was last asked for.
         self._states = {0: subject.start}
         self._fetched: tuple[int, Memory] | None = None
-        # Some state has come from the device.
-        self.has_fetched = False
 
     def code(self, index: int) -> Code:
         dispatch = self.plan.commands[index % len(self.plan.commands)]
@@ -71,13 +69,17 @@ class Replayer:
         is_indirect = isinstance(command, Dispatch) and command.counts is not None
         return self.player(self.before(index) if is_indirect else self.subject.start).start(index).launch
 
+    def is_fetched(self, index: int) -> bool:
+        """Whether the memory before that command came from the device."""
+        return self._fetched is not None and self._fetched[0] == index
+
     def before(self, index: int) -> Memory:
-        if self._fetched and self._fetched[0] == index:
+        if self._fetched and self.is_fetched(index):
             return self._fetched[1]
         if index in self._states or not self._fetch:
             return self._simulated(index, self.deadline)
         try:
-            if self._patience_s and not self.has_fetched:
+            if self._patience_s:
                 return self._simulated(index, min(self.deadline, time.monotonic() + self._patience_s))
         except OutOfTime:
             pass
@@ -85,7 +87,7 @@ class Replayer:
         if not (memory := self._fetch(index, self.deadline - time.monotonic())):
             return self._simulated(index, self.deadline)
         self._fetched = index, memory
-        self.has_fetched = True
+        self._patience_s = 0
         return memory
 
     def _simulated(self, index: int, deadline: float) -> Memory:
