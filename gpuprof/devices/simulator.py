@@ -19,6 +19,7 @@ from gpuprof.wgsl.semantics.expressions import is_predeclared
 from gpuprof.wgsl.semantics.features import COHERENT, SUBGROUP_MATRIX
 from gpuprof.wgsl.semantics.layout import Data
 from gpuprof.wgsl.semantics.reflection import Reflection
+from gpuprof.wgsl.semantics.rules import broken_rules
 from gpuprof.wgsl.source import Source
 from gpuprof.wgsl.syntax import tree
 from gpuprof.wgsl.syntax.parser import parse
@@ -96,9 +97,10 @@ def _problems(text: str) -> list[tree.Problem]:
     reflection.typer.type_all()
     names = reflection.names
     undeclared = [name for name in names.undeclared() if not is_predeclared(name.text) and name not in names.unread]
-    return [
+    problems = [
         *reflection.module.problems,
         *names.problems,
         *reflection.typer.facts.problems,
         *(tree.Problem(tree.Node(name.start, name.name_end), f"`{name.text}` is not declared") for name in undeclared),
     ]
+    return problems or list(broken_rules(reflection))
