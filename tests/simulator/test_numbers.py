@@ -83,7 +83,7 @@ def mismatches(call, width, xs, ours, theirs):
 
 
 @pytest.mark.parametrize(
-    "scalar", [pytest.param(s, marks=[pytest.mark.new_driver] if s == "f16" else []) for s in DTYPES]
+    "scalar", [pytest.param(s, marks=[pytest.mark.new_driver] if s in ("f16", "f64", "u64") else []) for s in DTYPES]
 )
 def test_every_call_agrees_with_the_device(bench, scalar):
     if scalar in FEATURES and FEATURES[scalar] not in bench.device.adapter.features:

@@ -1,7 +1,6 @@
 """Control flow, variables and pointers."""
 
 import itertools
-import random
 
 import numpy as np
 import pytest
@@ -9,8 +8,8 @@ import pytest
 from tests.simulator.playing import IS_FUZZING, on_device, simulated, storage
 from tests.simulator.programs import INVOCATIONS, OUTER_BYTES, WORKGROUPS, Program
 
-# Lavapipe takes a second or so to compile each.
-SEEDS = random.Random(0).sample(range(10**6), 500) if IS_FUZZING else [1, 4, 5, 11]
+# Lavapipe takes a second or so to compile each. The program of seed 294 makes wgpu's compiler abort the process.
+SEEDS = range(294) if IS_FUZZING else [1, 4, 5, 11]
 
 
 def for_lanes(body, head="", lanes=4):
