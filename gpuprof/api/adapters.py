@@ -6,12 +6,13 @@ import os
 from collections.abc import Callable, Sequence
 
 from gpuprof.devices.browser import chrome
-from gpuprof.devices.choice import BROWSER
+from gpuprof.devices.choice import BROWSER, SIMULATOR
 from gpuprof.report.adapter import Adapter, Implementation
 from gpuprof.report.text import describe_adapter
 
 __all__ = [
     "BROWSER",
+    "SIMULATOR",
     "Adapter",
     "Implementation",
     "browser_path",

@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 import textwrap
+from functools import partial
 
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QAction, QKeyEvent, QMouseEvent
 from PySide6.QtWidgets import QMenu, QToolButton
 
-from gpuprof.api.adapters import BROWSER, choice_of
+from gpuprof.api.adapters import BROWSER, SIMULATOR, choice_of
 from gpuprof.ui import widgets
 from gpuprof.ui.state import State
 
 # The ticked rows are stored by title, as their numbers change when a driver comes or goes.
 SETTING = "adapters"
 BROWSER_TITLE = "Browser"
+SIMULATOR_TITLE = "Simulator (checks, no times)"
 # Release 0.1 stored one row's title under this key, and had a row for two adapters.
 OLD_SETTING = "adapter"
 OLD_PAIR = "The first adapter and the browser"
@@ -64,7 +66,16 @@ class AdapterPicker(QToolButton):
         if self.state.no_dawn:
             self._add_reason(f"Dawn: {self.state.no_dawn}")
         self._add(BROWSER, BROWSER_TITLE)
-        self._choose(self._remembered() or list(self._titles)[:1])
+        self._add(SIMULATOR, SIMULATOR_TITLE)
+        remembered = self._remembered()
+        self._choose(remembered or list(self._titles)[:1])
+        if not self.state.adapters and SIMULATOR not in remembered:
+            self._offer_simulator()
+
+    def _offer_simulator(self) -> None:
+        offer = "The simulator needs no adapter. It checks and debugs on the CPU, and has no times."
+        choices = {"Use the simulator": partial(self._keep, [SIMULATOR]), "Not now": None}
+        self.state.tell(f"{self.state.no_adapter}\n{offer}", choices)
 
     def _add(self, choice: str, title: str) -> None:
         action = self.rows.addAction(widgets.literal(title))
@@ -88,7 +99,9 @@ class AdapterPicker(QToolButton):
     def _on_tick(self) -> None:
         ticked = [choice for choice, action in self._actions.items() if action.isChecked()]
         # The last one cannot be unticked.
-        choices = ticked or self.state.adapter_choices
+        self._keep(ticked or self.state.adapter_choices)
+
+    def _keep(self, choices: list[str]) -> None:
         self.state.remember(SETTING, [self._titles[choice] for choice in choices])
         self._choose(choices)
 

@@ -6,7 +6,7 @@ from functools import partial
 
 from PySide6.QtWidgets import QFrame, QProgressBar, QStatusBar, QWidget
 
-from gpuprof.api.adapters import BROWSER, short_names
+from gpuprof.api.adapters import BROWSER, SIMULATOR, short_names
 from gpuprof.ui import widgets
 from gpuprof.ui.state import Notice, State
 
@@ -69,7 +69,7 @@ class StatusBar(QStatusBar):
     def _show_adapter(self) -> None:
         choices = self.state.adapter_choices
         listed = self.state.adapters
-        ticked = [listed[int(choice or 0)] for choice in choices if choice != BROWSER and listed]
+        ticked = [listed[int(choice or 0)] for choice in choices if choice not in (BROWSER, SIMULATOR) and listed]
         # Several whole descriptions would widen the window.
         names = short_names(ticked) if len(choices) > 1 else [adapter.description for adapter in ticked]
         caution = ": software, so times say little about a GPU"
@@ -79,4 +79,6 @@ class StatusBar(QStatusBar):
             parts.append(", ".join(software) + caution)
         if BROWSER in choices:
             parts.append("Browser")
+        if SIMULATOR in choices:
+            parts.append("Simulator: it checks, and has no times")
         self.adapter.setText("; ".join(parts) or "No adapter")

@@ -71,7 +71,8 @@ class Compiling(QObject):
 
     def _take_adapters(self, event: Finished) -> None:
         if event.error:
-            self.state.tell(describe_error(event.error))
+            reason = describe_error(event.error)
+            self.state.no_adapter = reason[:1].upper() + reason[1:]
         else:
             self.state.adapters = event.value.adapters
             self.state.no_dawn = event.value.no_dawn

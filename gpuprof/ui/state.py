@@ -69,6 +69,8 @@ class State(QObject):
         # From loading the kernel, or from reading the fields.
         self.load_problems: tuple[Diagnostic, ...] = ()
         self.adapters: list[Adapter] = []
+        # Why there are none, if so.
+        self.no_adapter = ""
         # Why none of them is Dawn's, if so.
         self.no_dawn = ""
         # The texts that choose the ticked ones, in the order of the list. Never empty.

@@ -18,6 +18,11 @@ class User:
         self.qtbot, self.monkeypatch, self.window = qtbot, monkeypatch, None
 
     def start(self, target=None, **params):
+        self.open(target, **params)
+        self.wait(lambda: self.state.adapters and (self.state.load_problems or self.compiled()))
+        return self.window
+
+    def open(self, target=None, **params):
         self.close()
         self.window = window = create_window(target and str(target), params=params)
         self.state = window.state
@@ -25,8 +30,6 @@ class User:
             window.results.model(), QAbstractItemModelTester.FailureReportingMode.Fatal
         )
         self.state.setup.options["time"] = "0.03"
-        self.wait(lambda: self.state.adapters and (self.state.load_problems or self.compiled()))
-        return window
 
     def close(self):
         if self.window:

@@ -6,6 +6,7 @@ from PySide6.QtGui import QGuiApplication
 
 from gpuprof.api import service
 from gpuprof.engine.jobs import AdapterList
+from gpuprof.errors import DeviceError
 from gpuprof.files import data_folder
 from gpuprof.report.adapter import Adapter, Implementation
 from tests.helpers import DOUBLE_MANIFEST, made_up, report_of
@@ -52,12 +53,13 @@ def listing(monkeypatch):
 
 def test_several_are_ticked_by_mouse_or_keyboard_and_one_always_stays(user, project, qtbot, adapter):
     user.start(project.kernel())
-    first, browser = rows(user)[0], rows(user)[-1]
+    first, browser = rows(user)[0], rows(user)[-2]
     click(user, first)
     assert ticked(user) == [adapter.description] == [label(user)]
     menu = user.window.menus.adapters.rows
     menu.popup(user.window.pos())
     menu.setActiveAction(first)
+    qtbot.keyClick(menu, Qt.Key.Key_Up)
     qtbot.keyClick(menu, Qt.Key.Key_Up)
     qtbot.keyClick(menu, Qt.Key.Key_Space)
     assert menu.isVisible()
@@ -101,12 +103,27 @@ def test_a_grey_row_says_why_there_is_no_dawn(user, project, adapter, listing):
         (f"{adapter.description}, number 1", True),
         ("Dawn: it is not installed", False),
         ("Browser", True),
+        ("Simulator (checks, no times)", True),
     ]
+
+
+def test_with_no_adapter_the_simulator_is_offered_and_checks(user, project, monkeypatch):
+    def find_none(_):
+        raise DeviceError("no WebGPU adapter was found.")
+
+    monkeypatch.setattr(service, "start_adapters", lambda engine, hear: engine.submit(find_none, hear))
+    user.open(project.kernel())
+    user.wait(lambda: "No WebGPU adapter was found." in user.notices())
+    user.answer("Use the simulator")
+    assert user.state.adapter_choices == ["simulator"]
+    user.run("Check")
+    assert user.column("check") == ["pass"]
+    assert "The simulator has no times" in user.view("Iterations").message.text()
 
 
 def test_a_run_and_its_pin_are_on_each_ticked_adapter_and_live_mode_on_the_first(user, project, adapter):
     user.start(project.kernel())
-    click(user, rows(user)[-1])
+    click(user, rows(user)[-2])
     user.do("Pin baseline")
     user.run()
     browser = user.state.rows[-1].result.adapter.browser
