@@ -6,7 +6,7 @@ from pathlib import Path
 
 from gpuprof.report import history
 from gpuprof.report.diagnosis import Diagnosis, Outcome
-from gpuprof.report.faults import Fault, Simulation
+from gpuprof.report.faults import Fault, Invocation, Simulation
 from gpuprof.report.gate import Comparison, source_diff
 from gpuprof.report.records import Clock, Command, Limit, Result, Roofline, Sample, Status, Verdict
 from gpuprof.report.report import Report, winners_by_contest
@@ -17,6 +17,7 @@ __all__ = [
     "Comparison",
     "Diagnosis",
     "Fault",
+    "Invocation",
     "Limit",
     "Outcome",
     "Report",

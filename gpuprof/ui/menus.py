@@ -15,7 +15,11 @@ from gpuprof.api.reports import Command, Report
 from gpuprof.errors import Error
 from gpuprof.ui import theme, widgets
 from gpuprof.ui.adapter_picker import AdapterPicker
+from gpuprof.ui.debugger.asks import about_line
+from gpuprof.ui.debugger.stepper import command_name
+from gpuprof.ui.debugger.walk import MOVES
 from gpuprof.ui.editor.code_editor import CodeEditor
+from gpuprof.ui.editor.highlighter import Language
 from gpuprof.ui.editor.panel import EditorPanel
 from gpuprof.ui.file_dialogs import FileDialogs
 from gpuprof.ui.mailbox import describe_error
@@ -47,6 +51,7 @@ class Menus(QObject):
         self._file_menu(bar.addMenu("&File"), views)
         self._edit_menu(bar.addMenu("&Edit"))
         self._run_menu(bar.addMenu("&Run"))
+        self._debug_menu(bar.addMenu("&Debug"), views)
         self._view_menu(bar.addMenu("&View"), views, set_theme)
         self._tool_bar()
         for signal in (self.state.activity_changed, self.state.live_changed, self.state.kernel_changed):
@@ -159,6 +164,53 @@ class Menus(QObject):
         running.diagnosed.connect(self.dialogs.show_diagnosis)
         add(menu, "Choose the &browser…", self.dialogs.choose_browser)
 
+    def _debug_menu(self, menu: QMenu, views: ViewsPanel) -> None:
+        add = self._add
+        state = self.state
+        add(menu, "&Debug the invocation", partial(self._debug, views), "F9").setIconText("Debug")
+        values = add(menu, "&Values of this line", self._debug_line, "Shift+F9")
+        add(menu, "Debug the &fault", self.editor.debug_fault, "Shift+F8")
+        menu.addSeparator()
+        self._steps = [add(menu, "Step to this &line", self._step_to_line, "Ctrl+F9")]
+        self.editor.line_actions = [values, *self._steps]
+        for direction in (1, -1):
+            for move in MOVES:
+                keys = move.forward_keys if direction > 0 else move.back_keys
+                command = partial(state.move_in_trace, move, direction)
+                self._steps.append(add(menu, command_name(move, direction), command, keys))
+            menu.addSeparator()
+        add(menu, "&End debugging", self.workspace.debugger.end, "Ctrl+Shift+F9")
+        state.debug_changed.connect(self._enable_debugging)
+        self._enable_debugging()
+
+    def _debug(self, views: ViewsPanel) -> None:
+        views.show_debugger()
+        views.debugger.debug()
+
+    def _cursor_line(self) -> tuple[str, int]:
+        view = self.editor.current_view()
+        if not isinstance(view, CodeEditor) or view.language != Language.WGSL:
+            raise Error("put the cursor on a line of one of the kernel's WGSL files first")
+        return str(self.state.current_path), view.textCursor().blockNumber() + 1
+
+    def _debug_line(self) -> None:
+        state = self.state
+        state.debug_requested.emit(about_line(state.walk, state.debug.subject, *self._cursor_line()))
+
+    def _step_to_line(self) -> None:
+        """The next time that it runs, or else the first."""
+        state = self.state
+        path, line = self._cursor_line()
+        steps = state.walk.steps_on(path, line) if state.walk else []
+        if not steps:
+            raise Error(f"line {line} is not among this invocation's steps")
+        state.go_to_step(next((step for step in steps if step > state.debug.position), steps[0]))
+
+    def _enable_debugging(self) -> None:
+        for action in self._steps:
+            action.setEnabled(self.state.walk is not None)
+        self.actions["End debugging"].setEnabled(self.state.debug.subject is not None)
+
     def _view_menu(self, menu: QMenu, views: ViewsPanel, set_theme: Callable[[str], None]) -> None:
         add = self._add
         for index in range(views.tabs.count()):
@@ -184,7 +236,7 @@ class Menus(QObject):
         bar.setMovable(False)
         bar.toggleViewAction().setVisible(False)
         bar.addWidget(self.adapters)
-        for group in (("Check", "Run", "Tune", "Stop"), ("Live", "Pin baseline")):
+        for group in (("Check", "Run", "Tune", "Debug the invocation", "Stop"), ("Live", "Pin baseline")):
             bar.addSeparator()
             bar.addActions([self.actions[name] for name in group])
         bar.addSeparator()

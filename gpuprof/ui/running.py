@@ -42,6 +42,8 @@ class Running(QObject):
         self._asked_about: Path | None = None
         self._is_live = False
         self._has_rows = False
+        # While the job is the debugger's, what is told how it ends.
+        self._debugger: Callable[[Finished], None] | None = None
         self._setup = deepcopy(state.setup)
         state.documents.changed.connect(self._on_edit)
 
@@ -73,7 +75,33 @@ class Running(QObject):
         except Error as error:
             state.tell(str(error))
             return
-        trusted = state.remembered(TRUSTED)
+        self._submit(request, work, again, is_live)
+
+    def debug(
+        self,
+        work: Callable[[Request, Job[Any]], object],
+        again: Callable[[], object],
+        then: Callable[[Finished], None],
+    ) -> None:
+        """`then` is called once, and later, however the job ends. It shows any error."""
+        try:
+            request = self.state.request(Command.CHECK, [])
+        except Error as error:
+            self.abandon()
+            self.mailbox.post(partial(then, Finished(error=error)))
+            return
+        self._submit(request, work, again, is_live=False)
+        self._debugger = then
+
+    def _tell_debugger(self, event: Finished) -> None:
+        if then := self._debugger:
+            self._debugger = None
+            then(event)
+
+    def _submit(
+        self, request: Request, work: Callable[[Request, Job[Any]], object], again: Callable[[], object], is_live: bool
+    ) -> None:
+        trusted = self.state.remembered(TRUSTED)
         self._again = again
         self._begin(lambda: self.engine.submit(lambda job: work(vetted(request, trusted), job), self._hear), is_live)
 
@@ -83,6 +111,7 @@ class Running(QObject):
     def _begin(self, start: Callable[[], Job[Any]], is_live: bool) -> None:
         state = self.state
         self.stop()
+        self._tell_debugger(Finished(error=Stopped()))
         self._is_live = is_live
         self._has_rows = False
         state.running = True
@@ -99,6 +128,7 @@ class Running(QObject):
     def abandon(self) -> None:
         """For another kernel, or a saved report."""
         self.stop()
+        self._tell_debugger(Finished(error=Stopped()))
         if self._asked_about:
             self.state.dismiss_about(self._asked_about)
         self._job = None
@@ -229,7 +259,7 @@ class Running(QObject):
         state.set_activity("Stopped" if stopped else remark)
         if isinstance(event.error, FoldersNotAllowed):
             self._ask_trust(event.error.folders)
-        elif event.error and not stopped:
+        elif event.error and not stopped and not self._debugger:
             state.tell(describe_error(event.error))
         elif isinstance(report, Diagnosis):
             self.diagnosed.emit(report)
@@ -244,6 +274,7 @@ class Running(QObject):
             if report.winners:
                 state.tell("\n".join(self._describe_winner(indices) for indices in winners_by_contest(report)))
         self._job = None
+        self._tell_debugger(event)
 
     def _describe_winner(self, indices: list[int]) -> str:
         best, *ties = (self.state.rows[index] for index in indices)

@@ -55,6 +55,8 @@ FIELDS = {
 }
 # Those that change a verdict, or what a time means.
 _DECIDING_OPTIONS = (*SWITCHES, "batch", "repeat", "sanitize", "seed", "pattern", "include", "prelude")
+# Those that change the code or its inputs.
+_VALUE_OPTIONS = ("seed", "pattern", "include", "prelude")
 _NUMBERS = ("time", "batch", "repeat", "seed", "timeout", "budget")
 
 
@@ -143,6 +145,15 @@ class Setup:
             if own and tuple(result.params[name] for name in own) not in zip(*(now[name] for name in own), strict=True):
                 return True
         return False
+
+    def changes_values(self, then: Setup) -> bool:
+        """Whether a kernel may compute other values with these choices than with those."""
+
+        def deciding(setup: Setup) -> tuple[object, ...]:
+            options = [_filled(setup.options).get(name) for name in _VALUE_OPTIONS]
+            return setup.preset, _filled(setup.params), _filled(setup.inputs), options
+
+        return deciding(self) != deciding(then)
 
     def _sweep(self, kernel: Kernel) -> dict[str, list[Value]]:
         sweep, _ = sweep_of(parse_params(_filled(self.params)))

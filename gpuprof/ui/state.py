@@ -18,6 +18,8 @@ from gpuprof.api.options import Request
 from gpuprof.api.reports import Report
 from gpuprof.api.wording import capped, clue_diagnostics, distinct_faults, fault_diagnostics
 from gpuprof.errors import Diagnostic, Error
+from gpuprof.ui.debugger.session import Session, Subject
+from gpuprof.ui.debugger.walk import Move, Walk
 from gpuprof.ui.documents import Documents
 from gpuprof.ui.fault_marks import still_standing
 from gpuprof.ui.rows import Row
@@ -53,6 +55,12 @@ class State(QObject):
     theme_changed = Signal()
     # With a Location.
     jump_requested = Signal(object)
+    # With an Ask.
+    debug_requested = Signal(object)
+    # Its answers, or whether they are stale.
+    debug_changed = Signal()
+    # The place in its trace.
+    debug_moved = Signal()
 
     def __init__(self) -> None:
         super().__init__()
@@ -88,6 +96,7 @@ class State(QObject):
         self.verdict_is_of_a_run = False
         self.notices: list[Notice] = []
         self.printed = ""
+        self.debug = Session()
 
     @property
     def target_file(self) -> Path:
@@ -113,6 +122,22 @@ class State(QObject):
         return max(variants, key=nearness, default="")
 
     @property
+    def subject_in_front(self) -> Subject:
+        """What to debug. Where variants share the file in front, a selected one, or else the one last debugged."""
+        selected = (Subject(row.result.variant, row) for row in self.selected)
+        for subject in (*selected, self.debug.subject):
+            if subject and self._uses_file_in_front(subject.variant):
+                return subject
+        return Subject(self.focused_variant)
+
+    def _uses_file_in_front(self, variant: str) -> bool:
+        """A manifest or a reference is every variant's."""
+        if not self.kernel or variant not in self.kernel.variants:
+            return False
+        users = [name for name, compiled in self.compiled.items() if str(self.current_path) in compiled.texts]
+        return variant in users or not users
+
+    @property
     def diagnostics(self) -> list[Diagnostic]:
         compiled = (d for each in self.compiled.values() for d in each.diagnostics)
         # A reference's mistakes show only when it runs.
@@ -130,7 +155,7 @@ class State(QObject):
     def problems(self) -> list[Diagnostic]:
         """What is listed and underlined: errors, the sanitizer's faults and clues, and then warnings."""
         diagnostics = capped(self.diagnostics)
-        rows = [row for row in self._edited_rows() if not (row.has_faults_or_clues and self.is_stale(row))]
+        rows = [row for row in self.edited_rows if not (row.has_faults_or_clues and self.is_stale(row))]
         return [
             *(diagnostic for diagnostic in diagnostics if diagnostic.severity == "error"),
             *fault_diagnostics(distinct_faults(row.result for row in rows)),
@@ -141,14 +166,15 @@ class State(QObject):
     @property
     def stale_faults(self) -> list[Diagnostic]:
         """Those that only stale results have."""
-        rows = [row for row in self._edited_rows() if row.result.faults]
+        rows = [row for row in self.edited_rows if row.result.faults]
         current = distinct_faults(row.result for row in rows if not self.is_stale(row))
         places = {(fault.code, fault.location) for fault in current}
         stale = distinct_faults(row.result for row in rows if self.is_stale(row))
         standing = still_standing(stale, self.documents.items)
         return fault_diagnostics([fault for fault in standing if (fault.code, fault.location) not in places])
 
-    def _edited_rows(self) -> list[Row]:
+    @property
+    def edited_rows(self) -> list[Row]:
         """A pinned baseline's lines are not the editor's."""
         return [row for row in self.rows if not live.is_pinned(row.result)]
 
@@ -175,6 +201,28 @@ class State(QObject):
         if any(self.documents.stamps.get(name, stamp) != stamp for name, stamp in row.stamps.items()):
             return True
         return bool(row.setup and self.kernel and self.setup.outdates(row.result, row.setup, self.kernel))
+
+    @property
+    def debug_is_stale(self) -> bool:
+        """Undoing the edits makes its answers good again."""
+        session = self.debug
+        if any(self.documents.items[path].text != text for path, text in session.texts.items()):
+            return True
+        return session.setup is not None and self.setup.changes_values(session.setup)
+
+    @property
+    def walk(self) -> Walk | None:
+        """The debugger's trace, while it is of the text in the editor."""
+        return None if self.debug_is_stale else self.debug.walk
+
+    def go_to_step(self, position: int) -> None:
+        if self.walk:
+            self.debug.position = position
+            self.debug_moved.emit()
+
+    def move_in_trace(self, move: Move, direction: int) -> None:
+        if walk := self.walk:
+            self.go_to_step(move.find(walk.trace, self.debug.position, direction))
 
     def request(self, command: str, variants: list[str] | None = None) -> Request:
         chosen = self.ticked_variants if variants is None else variants

@@ -17,6 +17,7 @@ from gpuprof.api.kernels import example_name, file_of, is_builtin, is_host, load
 from gpuprof.api.reports import Command, Report, is_report
 from gpuprof.errors import Error, Location
 from gpuprof.ui.compiling import Compiling
+from gpuprof.ui.debugger.asking import Asking
 from gpuprof.ui.host_line import followed
 from gpuprof.ui.mailbox import Mailbox
 from gpuprof.ui.rows import Data, to_array
@@ -37,6 +38,7 @@ class Workspace(QObject):
         self.mailbox = Mailbox(state.tell)
         self.compiling = Compiling(state, self.mailbox)
         self.running = Running(state, self.mailbox)
+        self.debugger = Asking(state, self.running)
         self.compiling.settled.connect(self.running.on_compiled)
         state.documents.recovered.connect(self._on_recovered)
         state.documents.conflicted.connect(self._on_conflict)
@@ -74,6 +76,7 @@ class Workspace(QObject):
             state.tell(str(error))
             return
         self.running.abandon()
+        self.debugger.end()
         state.dismiss()
         state.target = path
         state.kernel = None

@@ -1,8 +1,8 @@
-"""Text with line numbers, marked problems and matched brackets."""
+"""Text with line numbers, marked problems, matched brackets and the debugger's values."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from PySide6.QtCore import QEvent, QPoint, QRect, Qt
 from PySide6.QtGui import (
@@ -12,6 +12,7 @@ from PySide6.QtGui import (
     QPainter,
     QPaintEvent,
     QResizeEvent,
+    QTextBlock,
     QTextCharFormat,
     QTextCursor,
     QTextFormat,
@@ -20,6 +21,7 @@ from PySide6.QtWidgets import QPlainTextEdit, QTextEdit, QToolTip, QWidget
 
 from gpuprof.errors import Diagnostic
 from gpuprof.ui.editor.highlighter import Highlighter, Language, utf16_length
+from gpuprof.ui.editor.inline_values import InlineValues, paint_values
 from gpuprof.ui.theme import Theme
 from gpuprof.ui.widgets import tooltip
 
@@ -51,6 +53,7 @@ class CodeView(QPlainTextEdit):
         # The gravest first.
         self.problems: Sequence[Diagnostic] = ()
         self._stale: Sequence[Diagnostic] = ()
+        self.values = InlineValues()
         self.setAccessibleName(name)
         self.setLineWrapMode(QPlainTextEdit.LineWrapMode.NoWrap)
         self.setFrameShape(QPlainTextEdit.Shape.NoFrame)
@@ -96,6 +99,20 @@ class CodeView(QPlainTextEdit):
         self.setTextCursor(self.cursor_at(line, column))
         self.centerCursor()
         self.setFocus()
+
+    def reveal(self, line: int) -> None:
+        """Scrolls only if the line is out of sight, and leaves the keyboard where it is."""
+        cursor = self.cursor_at(line, 1)
+        in_sight = self.viewport().rect().contains(0, self.cursorRect(cursor).bottom())
+        self.setTextCursor(cursor)
+        if not in_sight:
+            self.centerCursor()
+
+    def set_values(self, values: InlineValues) -> None:
+        if values != self.values:
+            self.values = values
+            self._decorate()
+            self.viewport().update()
 
     def set_problems(self, problems: Sequence[Diagnostic], stale: Sequence[Diagnostic] = ()) -> None:
         """`stale` ones were found before the last edits."""
@@ -157,6 +174,9 @@ class CodeView(QPlainTextEdit):
         bracket.setBackground(QColor(self.theme.selection))
         cursor.clearSelection()
         selections = [_selection(cursor, line)]
+        if self.values.current:
+            line.setBackground(QColor(self.theme.notice))
+            selections.append(_selection(self.cursor_at(self.values.current, 1), line))
         for position in self.matching_brackets() or ():
             cursor = QTextCursor(self.document())
             cursor.setPosition(position)
@@ -166,11 +186,13 @@ class CodeView(QPlainTextEdit):
         self.setExtraSelections([*selections, *reversed(self._underlines)])
 
     def explain(self, event: QEvent) -> bool:
-        """Shows the problems of the line under the pointer."""
+        """Shows the problems and the values of the line under the pointer."""
         if not isinstance(event, QHelpEvent) or event.type() != QEvent.Type.ToolTip:
             return False
-        problems = self.problems_on(self.cursorForPosition(QPoint(0, event.pos().y())).blockNumber())
-        lines = (f"{'(stale) ' if p in self._stale else ''}{p.severity}: {p.message}" for p in problems)
+        number = self.cursorForPosition(QPoint(0, event.pos().y())).blockNumber()
+        lines = [f"{'(stale) ' if p in self._stale else ''}{p.severity}: {p.message}" for p in self.problems_on(number)]
+        if values := self.values.texts.get(number + 1):
+            lines.append(values)
         QToolTip.showText(event.globalPos(), tooltip("\n".join(lines)), self)
         return True
 
@@ -187,19 +209,47 @@ class CodeView(QPlainTextEdit):
         area = self.contentsRect()
         self._gutter.setGeometry(area.left(), area.top(), width, self.viewport().height())
 
+    def _visible_lines(self) -> Iterator[tuple[QTextBlock, int]]:
+        """Each with its top."""
+        block = self.firstVisibleBlock()
+        while block.isValid():
+            top = round(self.blockBoundingGeometry(block).translated(self.contentOffset()).top())
+            if top > self.viewport().height():
+                return
+            yield block, top
+            block = block.next()
+
+    def scrollContentsBy(self, dx: int, dy: int) -> None:
+        super().scrollContentsBy(dx, dy)
+        # Values at the right edge stay there, so their pixels cannot just be shifted.
+        if dx and self.values.texts:
+            self.viewport().update()
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        super().paintEvent(event)
+        if not self.values.texts:
+            return
+        with QPainter(self.viewport()) as painter:
+            painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+            painter.setFont(self.font())
+            for block, top in self._visible_lines():
+                line = block.blockNumber() + 1
+                if line in self.values.texts:
+                    row = QRect(0, top, self.viewport().width(), self.fontMetrics().height())
+                    code_end = self.cursorRect(self.cursor_at(line, len(block.text().rstrip()) + 1)).right()
+                    paint_values(painter, self.values, line, row, code_end, self.theme)
+
     def paint_gutter(self, area: QRect) -> None:
         height = self.fontMetrics().height()
-        block = self.firstVisibleBlock()
         with QPainter(self._gutter) as painter:
             painter.setRenderHint(QPainter.RenderHint.Antialiasing)
             painter.setFont(self.font())
             painter.fillRect(area, QColor(self.theme.base))
-            while (
-                block.isValid()
-                and (top := round(self.blockBoundingGeometry(block).translated(self.contentOffset()).top()))
-                <= area.bottom()
-            ):
-                painter.setPen(QColor(self.theme.quiet))
+            for block, top in self._visible_lines():
+                is_current = block.blockNumber() + 1 == self.values.current
+                if is_current:
+                    painter.fillRect(0, top, self._gutter.width(), height, QColor(self.theme.warning))
+                painter.setPen(QColor(self.theme.base if is_current else self.theme.quiet))
                 painter.drawText(
                     QRect(0, top, self._gutter.width() - 6, height),
                     Qt.AlignmentFlag.AlignRight,
@@ -209,7 +259,6 @@ class CodeView(QPlainTextEdit):
                     painter.setPen(Qt.PenStyle.NoPen)
                     painter.setBrush(self._colour(problem))
                     painter.drawEllipse(QPoint(MARK_WIDTH // 2 + 1, top + height // 2), 4, 4)
-                block = block.next()
 
 
 def _selection(cursor: QTextCursor, style: QTextCharFormat) -> QTextEdit.ExtraSelection:

@@ -6,19 +6,22 @@ from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
 
-from PySide6.QtCore import Qt
-from PySide6.QtGui import QColor
-from PySide6.QtWidgets import QListWidget, QListWidgetItem, QMenu, QTabWidget, QWidget
+from PySide6.QtCore import QPoint, Qt
+from PySide6.QtGui import QAction, QColor
+from PySide6.QtWidgets import QListWidget, QListWidgetItem, QMenu, QTabWidget, QToolButton, QWidget
 
 from gpuprof.api.kernels import wgsl_files
 from gpuprof.api.reports import Verdict
 from gpuprof.api.syntax import GENERATED
 from gpuprof.errors import Diagnostic, Location
 from gpuprof.ui import widgets
+from gpuprof.ui.debugger.asks import about_problem
+from gpuprof.ui.debugger.session import Ask
 from gpuprof.ui.editor.code_editor import CodeEditor
 from gpuprof.ui.editor.code_view import CodeView
 from gpuprof.ui.editor.find_bar import FindBar
 from gpuprof.ui.editor.highlighter import Language
+from gpuprof.ui.editor.inline_values import InlineValues
 from gpuprof.ui.state import State
 
 # Of the panel's height, the most that the list of problems takes unasked.
@@ -59,7 +62,17 @@ class EditorPanel(QWidget):
         upper = QWidget()
         widgets.column(self.tabs, self.find_bar, self.verdict, parent=upper).setStretch(0, 1)
         self.problems.setMinimumHeight(24)
-        parts = [(upper, 400, 1), (self.problems, 56, 0)]
+        # For each row of the list that names an invocation.
+        self._asks: dict[int, Ask] = {}
+        self.debug_button = widgets.named(QToolButton(), "Debug the fault")
+        self.debug_button.setText("Debug")
+        self.debug_button.setToolTip("Debug the invocation that the selected fault names (Shift+F8)")
+        # What the context menu of a WGSL file has after Qt's own.
+        self.line_actions: list[QAction] = []
+        lower = QWidget()
+        widgets.row(self.problems, widgets.column(self.debug_button, None), margin=0, parent=lower).setSpacing(0)
+        lower.setMinimumHeight(24)
+        parts = [(upper, 400, 1), (lower, 56, 0)]
         self._splitter = widgets.splitter("Editor and problems", Qt.Orientation.Vertical, parts)
         widgets.column(self._splitter, parent=self)
         self._had_faults = False
@@ -71,7 +84,10 @@ class EditorPanel(QWidget):
         state = self.state
         self.tabs.currentChanged.connect(self._on_tab)
         self.problems.itemClicked.connect(self._on_problem)
-        self.problems.itemActivated.connect(self._on_problem)
+        self.problems.itemActivated.connect(self._on_problem_activated)
+        self.debug_button.clicked.connect(self.debug_fault)
+        state.debug_changed.connect(self._show_values)
+        state.debug_moved.connect(self._follow_step)
         state.files_changed.connect(self._arrange)
         state.kernel_changed.connect(self._arrange)
         state.documents.changed.connect(self._on_document)
@@ -116,7 +132,22 @@ class EditorPanel(QWidget):
             editor.setPlainText(self.state.documents.items[path].text)
             editor.set_zoom(self.zoom)
             editor.document().contentsChanged.connect(lambda: self._on_typed(path, editor))
+            if editor.language == Language.WGSL:
+                editor.setContextMenuPolicy(Qt.ContextMenuPolicy.CustomContextMenu)
+                editor.customContextMenuRequested.connect(partial(self._open_menu, editor))
         return self.editors[path]
+
+    def _open_menu(self, editor: CodeEditor, point: QPoint) -> None:
+        """Its commands are about the cursor's line, so the cursor comes to the click, unless that is in a selection."""
+        clicked = editor.cursorForPosition(point)
+        cursor = editor.textCursor()
+        if not cursor.selectionStart() <= clicked.position() <= cursor.selectionEnd():
+            editor.setTextCursor(clicked)
+        menu = editor.createStandardContextMenu()
+        menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        menu.addSeparator()
+        menu.addActions(self.line_actions)
+        menu.popup(editor.viewport().mapToGlobal(point))
 
     def _on_typed(self, path: Path, editor: CodeEditor) -> None:
         # Colouring also counts as a change, and a few odd separators do not survive a trip through Qt.
@@ -150,6 +181,7 @@ class EditorPanel(QWidget):
         self._arranging = False
         for path in state.open_paths:
             self._name_tab(path)
+        self._show_values()
         if kernel and guessed and self.guesses.text() != kernel.manifest:
             self.guesses.setPlainText(kernel.manifest)
 
@@ -194,10 +226,12 @@ class EditorPanel(QWidget):
         for path, editor in self.editors.items():
             editor.set_problems(_within(path, marked), _within(path, stale))
         self.problems.clear()
+        self._asks = {}
         for problem in problems:
             self._list(problem, state.theme.severity(problem.severity))
         for problem in stale:
             self._list(problem, QColor(state.theme.quiet), "(stale) ")
+        self.debug_button.setVisible(bool(self._asks))
         self._make_room_for_faults()
         lines = state.printed.splitlines()[-50:]
         if not problems and not stale:
@@ -209,6 +243,9 @@ class EditorPanel(QWidget):
         item = QListWidgetItem(mark + widgets.describe_problem(problem), self.problems)
         item.setForeground(colour)
         item.setData(Qt.ItemDataRole.UserRole, problem.location)
+        if ask := about_problem(self.state.edited_rows, problem):
+            self._asks[self.problems.row(item)] = ask
+            item.setToolTip("Double-click to debug this invocation")
 
     def _make_room_for_faults(self) -> None:
         """A race needs its two lines in view. Only when faults first appear, so that the user can shrink it again."""
@@ -226,6 +263,30 @@ class EditorPanel(QWidget):
     def _on_problem(self, item: QListWidgetItem) -> None:
         if at := item.data(Qt.ItemDataRole.UserRole):
             self._jump(at)
+
+    def _on_problem_activated(self, item: QListWidgetItem) -> None:
+        self._on_problem(item)
+        if ask := self._asks.get(self.problems.row(item)):
+            self.state.debug_requested.emit(ask)
+
+    def debug_fault(self) -> None:
+        """The selected one, or else the first."""
+        if ask := self._asks.get(self.problems.currentRow()) or next(iter(self._asks.values()), None):
+            self.state.debug_requested.emit(ask)
+        else:
+            self.state.tell("No fault names an invocation. Press F6 to look for faults.")
+
+    def _show_values(self) -> None:
+        walk = self.state.walk
+        for path, editor in self.editors.items():
+            editor.set_values(walk.values_in(str(path), self.state.debug.position) if walk else InlineValues())
+
+    def _follow_step(self) -> None:
+        self._show_values()
+        step = self.state.debug.step
+        if step and (editor := self.editors.get(Path(step.location.path))):
+            self.tabs.setCurrentWidget(editor)
+            editor.reveal(step.location.line)
 
     def _jump(self, at: Location) -> None:
         others = self.generated if at.path == GENERATED else self.guesses

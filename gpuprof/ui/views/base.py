@@ -27,6 +27,8 @@ NO_TIMES = "Press F5 to time the ticked cases."
 MAX_CASES = 24
 MAX_LEGEND = 10
 SHORTEST_REDRAW_MS = 40
+# How far a click may miss.
+CLICK_PIXELS = 4
 
 
 class Axis(pg.AxisItem):  # type: ignore[misc]
@@ -96,6 +98,17 @@ class Canvas(pg.GraphicsLayoutWidget):  # type: ignore[misc]
             axis.setTextPen(theme.text)
             axis.enableAutoSIPrefix(False)
             axis.setStyle(maxTickLevel=1)
+
+    def on_click(self, plot: Any, clicked: Callable[[float, float], object]) -> None:
+        """`clicked` is given the place, in the plot's units. A drag is no click, nor is one on the plot's button."""
+
+        def hear(event: Any) -> None:
+            is_plain = event.button() == Qt.MouseButton.LeftButton and not event.isAccepted() and not event.double()
+            if is_plain and plot.isVisible() and plot.vb.sceneBoundingRect().contains(event.scenePos()):
+                place = plot.vb.mapSceneToView(event.scenePos())
+                clicked(place.x(), place.y())
+
+        self.scene().sigMouseClicked.connect(hear)
 
     def name_axes(self, bottom: str, left: str, index: int = 0) -> None:
         """pyqtgraph's labels are HTML."""
@@ -197,11 +210,17 @@ class View(QWidget):
         if self.isVisible() and not self._timer.isActive():
             self._timer.start()
 
-    def redraw(self) -> None:
-        started = time.perf_counter()
+    def ensure_built(self) -> None:
         if not self._built:
             self._built = True
             self.build()
+
+    def plot_shown(self) -> Canvas | None:
+        return page if isinstance(page := self.pages.currentWidget(), Canvas) else None
+
+    def redraw(self) -> None:
+        started = time.perf_counter()
+        self.ensure_built()
         self.caption.setText("")
         page = self.draw()
         self.message.setText(page if isinstance(page, str) else "")

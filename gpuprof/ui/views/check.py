@@ -13,8 +13,9 @@ from PySide6.QtWidgets import QHeaderView, QTableView, QWidget
 from gpuprof.api.jobs import View as Buffer
 from gpuprof.api.wording import describe_output, describe_simulations
 from gpuprof.ui import widgets
+from gpuprof.ui.debugger.asks import about_element
 from gpuprof.ui.rows import Data, Row
-from gpuprof.ui.views.base import View, swatch
+from gpuprof.ui.views.base import CLICK_PIXELS, View, swatch
 from gpuprof.ui.views.iterations import envelope, visible_stretch
 
 # How much is shown on each side of the worst element.
@@ -85,6 +86,13 @@ class ElementsModel(QAbstractTableModel):
         return f"{self._columns[name][index.row()]:.{digits}g}"
 
 
+def _near(place: float, pixel: float, count: int) -> Data:
+    """The indices that a click may have meant, nearest first."""
+    reach = int(CLICK_PIXELS * abs(pixel))
+    indices = np.arange(max(0, min(count, round(place) - reach)), max(0, min(count, round(place) + reach + 1)))
+    return indices[np.argsort(np.abs(indices - place))]
+
+
 def _describe_without_buffers(row: Row) -> str:
     check = row.result.check
     lines = [f"{row.label}: {check.status}", check.message, *map(describe_output, check.outputs)]
@@ -130,6 +138,8 @@ class CheckView(View):
             plot.getAxis("left").setWidth(66)
             plot.vb.sigRangeChangedManually.connect(self._refine)
             plot.autoBtn.clicked.connect(self.redraw_soon)
+            self.curves.on_click(plot, self._on_curve_click)
+        self.map.on_click(self.map.plot, self._on_map_click)
         self.map.plot.invertY()
         self.table = QTableView()
         self.elements = ElementsModel()
@@ -137,6 +147,8 @@ class CheckView(View):
         self.table.horizontalHeader().setSectionResizeMode(QHeaderView.ResizeMode.Stretch)
         self.table.horizontalHeader().setDefaultAlignment(Qt.AlignmentFlag.AlignLeft)
         self.table.setModel(self.elements)
+        self.table.clicked.connect(lambda index: self._debug(index.row()))
+        self.table.activated.connect(lambda index: self._debug(index.row()))
         self.pages.addWidget(self.table)
         self._buffer: Buffer | None = None
         self._values: dict[Quantity, Data] = {}
@@ -168,6 +180,8 @@ class CheckView(View):
         if buffer.values.size < size:
             last = buffer.start + buffer.values.size - 1
             self.explain(f" Showing elements {buffer.start:,} to {last:,} of {size:,}.")
+        if self._can_debug():
+            self.explain(" Click an element to debug the line that wrote it.")
         if mode == Mode.TABLE:
             self.elements.show(buffer, self._values)
             return self.table
@@ -220,6 +234,39 @@ class CheckView(View):
         if not np.isfinite(self._values[name]).all():
             self.explain(" Blank cells are not finite.")
         return self.map
+
+    def _can_debug(self) -> bool:
+        """Neither a pinned baseline's code nor ONNX Runtime's is in the editor."""
+        row = self.state.current
+        kernel = self.state.kernel
+        is_written = self._buffer is not None and self._buffer.role != "input"
+        return bool(is_written and row and kernel and row.result.variant in kernel.variants)
+
+    def _debug(self, place: int) -> None:
+        """`place` counts from the start of the stretch in view."""
+        buffer = self._buffer
+        row = self.state.current
+        if buffer and row and self._can_debug():
+            index = np.unravel_index(buffer.start + place, buffer.shape) if buffer.shape else ()
+            self.state.debug_requested.emit(about_element(row, buffer.name, tuple(map(int, index))))
+
+    def _debug_worst_of(self, places: Data) -> None:
+        """Many elements may share a pixel. Of equally good ones, the first is taken."""
+        if not places.size:
+            return
+        errors = self._values[Quantity.ERROR][places] if Quantity.ERROR in self._values else np.zeros(places.size)
+        self._debug(int(places[np.argmax(np.where(np.isnan(errors), np.inf, errors))]))
+
+    def _on_curve_click(self, x: float, _: float) -> None:
+        if buffer := self._buffer:
+            pixel_width, _ = self.curves.plot.vb.viewPixelSize()
+            self._debug_worst_of(_near(x - buffer.start, pixel_width, buffer.values.size))
+
+    def _on_map_click(self, x: float, y: float) -> None:
+        if (buffer := self._buffer) and (width := buffer.width):
+            pixel_width, pixel_height = self.map.plot.vb.viewPixelSize()
+            rows = _near(y - buffer.start // width, pixel_height, buffer.values.size // width)
+            self._debug_worst_of(np.add.outer(rows * width, _near(x, pixel_width, width)).ravel())
 
     def _go_to_worst(self) -> None:
         buffer = self._buffer

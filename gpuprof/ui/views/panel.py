@@ -14,9 +14,10 @@ from gpuprof.api.files import write_atomically
 from gpuprof.errors import Error
 from gpuprof.ui import widgets
 from gpuprof.ui.state import State
-from gpuprof.ui.views.base import Canvas, View
+from gpuprof.ui.views.base import View
 from gpuprof.ui.views.check import CheckView
 from gpuprof.ui.views.compare import CompareView
+from gpuprof.ui.views.debug import DebugView
 from gpuprof.ui.views.distribution import DistributionView
 from gpuprof.ui.views.iterations import IterationsView
 from gpuprof.ui.views.roofline import RooflineView
@@ -31,6 +32,7 @@ VIEWS: tuple[type[View], ...] = (
     RooflineView,
     TimelineView,
     CheckView,
+    DebugView,
 )
 
 
@@ -79,10 +81,17 @@ class ViewsPanel(QWidget):
             self.tabs.addTab(view, title)
         parts = [(self.tabs, 400, 4), (self.findings, 96, 1)]
         widgets.column(widgets.splitter("Views and findings", Qt.Orientation.Vertical, parts), parent=self)
+        (self.debugger,) = (view for view in self.views.values() if isinstance(view, DebugView))
+        state.debug_requested.connect(self.show_debugger)
+        # The debugger needs the height, and findings are about times.
+        self.tabs.currentChanged.connect(lambda: self.findings.setHidden(self.tabs.currentWidget() is self.debugger))
+
+    def show_debugger(self, *_: object) -> None:
+        self.tabs.setCurrentWidget(self.debugger)
 
     def export_plot(self, path: Path) -> None:
         view = self.views[self.tabs.tabText(self.tabs.currentIndex())]
-        if not isinstance(canvas := view.pages.currentWidget(), Canvas):
+        if (canvas := view.plot_shown()) is None:
             raise Error(f"the {view.title} view has no plot to export")
         data = QBuffer()
         data.open(QBuffer.OpenModeFlag.WriteOnly)
