@@ -168,7 +168,10 @@ class ResultsTable(QTableView):
         last = len(COLUMNS) - 1
         failed = any(row.result.check.exit_code for row in model.rows)
         timed = any(row.result.wall_us for row in model.rows)
-        header.moveSection(header.visualIndex(last), 3 if failed and not timed else last)
+        message_first = failed and not timed
+        header.moveSection(header.visualIndex(last), 3 if message_first else last)
+        # A stretched figure would stand at the far right, away from its row.
+        header.setStretchLastSection(not message_first)
 
     def _on_selection(self) -> None:
         if not self._restoring:

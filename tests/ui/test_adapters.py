@@ -116,7 +116,7 @@ def test_with_no_adapter_the_simulator_is_offered_and_checks(user, project, monk
     user.wait(lambda: "No WebGPU adapter was found." in user.notices())
     user.answer("Use the simulator")
     assert user.state.adapter_choices == ["simulator"]
-    user.run("Check")
+    user.run()
     assert user.column("check") == ["pass"]
     assert "The simulator has no times" in user.view("Iterations").message.text()
 
