@@ -64,14 +64,6 @@ def single_case(request: Request, variant: str) -> Case:
     return replace(request, selection=selection, settings=replace(request.settings, baseline=None)).cases()[0]
 
 
-def case_like(request: Request, variant: str, result: Result | None) -> Case:
-    """The variant's first case; or, given a result, the one with its params and its strategy."""
-    if result is None:
-        return single_case(request, variant)
-    selection = replace(request.selection, strategies=[result.strategy])
-    return single_case(replace(request, selection=selection), variant).with_params(result.params)
-
-
 def compile_variants(job: Job[Any], request: Request, variants: Sequence[str]) -> Iterator[tuple[str, Compiled]]:
     for variant in variants:
         for _, compiled in jobs.compile_cases(job, [single_case(request, variant)], request.settings):

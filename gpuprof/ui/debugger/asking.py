@@ -57,10 +57,11 @@ class Asking(QObject):
         if not is_same_case:
             state.debug = Session(subject, deepcopy(state.setup))
         session = state.debug
-        result = subject.row.result if subject.row else None
+        params = subject.row.result.params if subject.row else {}
 
         def work(request: Request, job: Job[Any]) -> tuple[Debugged, Walk | None]:
-            answer = debugging.perform(job, request, ask.query, live.case_like(request, subject.variant, result))
+            case = live.single_case(request, subject.variant).with_params(params)
+            answer = debugging.perform(job, request, ask.query, case)
             return answer, Walk(answer.trace) if answer.trace and answer.trace.steps else None
 
         # This ends any question that is still open, so it comes before the session takes the new one.

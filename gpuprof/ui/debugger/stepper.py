@@ -31,7 +31,7 @@ def _describe_place(step: Step) -> str:
 def _describe_step(step: Step) -> str:
     text = f"call of {step.name}" if step.kind is StepKind.CALL else step.text
     if step.loads:
-        text += f"; read {', '.join(step.loads)}"
+        text += f"; with {', '.join(step.loads)}"
     return "".join([*(f"⚠ {mark}; " for mark in step.marks), text])
 
 

@@ -111,7 +111,8 @@ def _is_of_another_turn(step: Step, here: Step) -> bool:
 def _describe(steps: list[Step]) -> str:
     """Of two that set one name, as a `for` has, the later in the list is shown."""
     latest = {step.name: step for step in steps}
-    ordered = sorted(latest.values(), key=lambda step: step.location.column)
+    names = dict.fromkeys(step.name for step in sorted(steps, key=lambda step: step.location.column))
+    ordered = [latest[name] for name in names]
     # A condition's own text is already on the line.
     values = [step.value if step.kind is StepKind.CONDITION else step.text for step in ordered if step.value]
     marks = [f"⚠ {mark}" for step in ordered for mark in step.marks]

@@ -248,7 +248,8 @@ class CodeView(QPlainTextEdit):
             for block, top in self._visible_lines():
                 is_current = block.blockNumber() + 1 == self.values.current
                 if is_current:
-                    painter.fillRect(0, top, self._gutter.width(), height, QColor(self.theme.warning))
+                    number = QRect(MARK_WIDTH, top, self._gutter.width() - MARK_WIDTH - 3, height)
+                    painter.fillRect(number, QColor(self.theme.warning))
                 painter.setPen(QColor(self.theme.base if is_current else self.theme.quiet))
                 painter.drawText(
                     QRect(0, top, self._gutter.width() - 6, height),

@@ -11,10 +11,10 @@ from PySide6.QtGui import QColor, QPainter
 from gpuprof.ui.theme import Theme
 
 # In pixels: between a line and its values, and round their text.
-GAP = 14
+GAP = 10
 PADDING = 5
-# Of the editor's width, the most that values may cover of a line that leaves them no room.
-COVERING_SHARE = 0.4
+# Values get at least this much room, even if they then cover the end of a long line.
+LEAST_CHARACTERS = 20
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ def paint_values(painter: QPainter, values: InlineValues, line: int, row: QRect,
     metrics = painter.fontMetrics()
     wanted = metrics.horizontalAdvance(text) + 2 * PADDING
     left = max(code_end + GAP, 0)
-    room = max(row.right() - left, round(COVERING_SHARE * row.width()))
+    room = max(row.right() - left, LEAST_CHARACTERS * metrics.averageCharWidth())
     width = min(wanted, room)
     box = QRect(min(left, row.right() - width), row.top(), width, row.height())
     painter.setPen(Qt.PenStyle.NoPen)

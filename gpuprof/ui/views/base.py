@@ -100,10 +100,10 @@ class Canvas(pg.GraphicsLayoutWidget):  # type: ignore[misc]
             axis.setStyle(maxTickLevel=1)
 
     def on_click(self, plot: Any, clicked: Callable[[float, float], object]) -> None:
-        """`clicked` is given the place, in the plot's units. A drag is no click, nor is one on the plot's button."""
+        """`clicked` is given the place, in the plot's units. A drag is no click."""
 
         def hear(event: Any) -> None:
-            is_plain = event.button() == Qt.MouseButton.LeftButton and not event.isAccepted() and not event.double()
+            is_plain = event.button() == Qt.MouseButton.LeftButton and not event.double()
             if is_plain and plot.isVisible() and plot.vb.sceneBoundingRect().contains(event.scenePos()):
                 place = plot.vb.mapSceneToView(event.scenePos())
                 clicked(place.x(), place.y())

@@ -118,16 +118,25 @@ class DebugView(View):
             self.stepper.refresh()
             self.variables.show_step(session.walk.trace, session.position, state.theme)
         self._draw_line(session.across)
-        in_front = session.across if self.tabs.currentWidget() is self.line_page else session.traced
+        in_front = self._in_front()
         limits = in_front.limits if in_front else ()
         self.explain("Simulating…" if session.busy else " ".join([_describe_case(session), *map(_sentence, limits)]))
         return self.tabs
 
-    def _remark(self, is_stale: bool) -> None:
+    def _in_front(self) -> Debugged | None:
         session = self.state.debug
-        writer = session.traced.writer if session.traced and not is_stale else None
-        self.remark.setText(session.trouble or (_describe_writer(writer) if writer else ""))
-        self.remark.setStyleSheet(f"color: {self.state.theme.bad}" if session.trouble else "")
+        return session.across if self.tabs.currentWidget() is self.line_page else session.traced
+
+    def _remark(self, is_stale: bool) -> None:
+        """What went wrong, or else who wrote the element."""
+        session = self.state.debug
+        answer = None if is_stale else self._in_front()
+        troubles = [session.trouble] if session.trouble else []
+        if answer and answer.stop:
+            troubles.append(widgets.describe_problem(answer.stop))
+        writer = _describe_writer(answer.writer) if answer and answer.writer else ""
+        self.remark.setText("\n".join(troubles) or writer)
+        self.remark.setStyleSheet(f"color: {self.state.theme.bad}" if troubles else "")
         self.remark.setVisible(bool(self.remark.text()))
 
     def _draw_line(self, answer: Debugged | None) -> None:

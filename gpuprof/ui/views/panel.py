@@ -5,10 +5,10 @@ from __future__ import annotations
 import html
 from pathlib import Path
 
-from PySide6.QtCore import QBuffer, QRectF, QSize, Qt
+from PySide6.QtCore import QBuffer, QRectF, Qt
 from PySide6.QtGui import QColor, QPainter
 from PySide6.QtSvg import QSvgGenerator
-from PySide6.QtWidgets import QTabBar, QTabWidget, QTextBrowser, QWidget
+from PySide6.QtWidgets import QProxyStyle, QStyle, QStyleOption, QTabWidget, QTextBrowser, QWidget
 
 from gpuprof.api.files import write_atomically
 from gpuprof.errors import Error
@@ -35,7 +35,7 @@ VIEWS: tuple[type[View], ...] = (
     DebugView,
 )
 # In pixels.
-TAB_PADDING = 9
+TAB_PADDING = 7
 
 
 class Findings(QTextBrowser):
@@ -72,25 +72,25 @@ class Findings(QTextBrowser):
             self.setHtml(text)
 
 
-class _SnugTabBar(QTabBar):
+class _SnugTabs(QProxyStyle):
     """So that every view's tab fits on a laptop's screen."""
 
-    def tabSizeHint(self, index: int) -> QSize:
-        size = super().tabSizeHint(index)
-        size.setWidth(self.fontMetrics().horizontalAdvance(self.tabText(index)) + 2 * TAB_PADDING)
-        return size
-
-    def minimumTabSizeHint(self, index: int) -> QSize:
-        return self.tabSizeHint(index)
+    def pixelMetric(
+        self, metric: QStyle.PixelMetric, option: QStyleOption | None = None, widget: QWidget | None = None
+    ) -> int:
+        if metric == QStyle.PixelMetric.PM_TabBarTabHSpace:
+            return 2 * TAB_PADDING
+        return super().pixelMetric(metric, option, widget)
 
 
 class ViewsPanel(QWidget):
     def __init__(self, state: State) -> None:
         super().__init__()
         self.state = state
-        self.tabs = widgets.named(QTabWidget(), "Views")
-        self.tabs.setTabBar(_SnugTabBar(expanding=False))
-        self.tabs.setDocumentMode(True)
+        self.tabs = widgets.named(QTabWidget(documentMode=True), "Views")
+        self._tab_style = _SnugTabs("Fusion")
+        self._tab_style.setParent(self)
+        self.tabs.tabBar().setStyle(self._tab_style)
         self.findings = Findings(state)
         self.views = {kind.title: kind(state) for kind in VIEWS}
         for title, view in self.views.items():
