@@ -39,9 +39,13 @@ def paint_values(painter: QPainter, values: InlineValues, line: int, row: QRect,
     metrics = painter.fontMetrics()
     wanted = metrics.horizontalAdvance(text) + 2 * PADDING
     left = max(code_end + GAP, 0)
-    room = max(row.right() - left, LEAST_CHARACTERS * metrics.averageCharWidth())
+    room = max(row.width() - left, LEAST_CHARACTERS * metrics.averageCharWidth())
     width = min(wanted, room)
-    box = QRect(min(left, row.right() - width), row.top(), width, row.height())
+    box = QRect(min(left, row.width() - width), row.top(), width, row.height())
+    if box.left() < left:
+        # A gap parts the values from the code that they cover.
+        behind = theme.notice if line == values.current else theme.base
+        painter.fillRect(box.adjusted(-PADDING, 0, 0, 0), QColor(behind))
     painter.setPen(Qt.PenStyle.NoPen)
     painter.setBrush(QColor(theme.window if is_faint else theme.selection))
     painter.drawRoundedRect(box.adjusted(0, 0, 0, -1), 3, 3)
