@@ -9,14 +9,18 @@ from pathlib import Path
 from typing import Any
 
 from gpuprof.api.options import Request
+from gpuprof.engine.fitting import Fitter
+from gpuprof.engine.thread import Engine, Job
 from gpuprof.errors import Error
 from gpuprof.files import Files, reason
 from gpuprof.kernel.catalog import BUILTIN_FOLDER, MANIFEST_NAME, absolute, file_of, is_bare, load_kernel
 from gpuprof.kernel.configuration import uniform_override
 from gpuprof.kernel.guess import guess_manifest, reference_template
+from gpuprof.kernel.guessed_growth import grown_manifest
 from gpuprof.kernel.model import Kernel
 from gpuprof.kernel.toml_table import Table
 from gpuprof.kernel.toml_text import toml_key, toml_pair, toml_value
+from gpuprof.plan.case import Selection, select_cases
 from gpuprof.report.records import ONNX_VARIANT, Result
 from gpuprof.report.report import StrPath
 
@@ -42,7 +46,11 @@ def create_files(texts: Mapping[Path, str]) -> list[Path]:
     return made
 
 
-def write_guesses(file: StrPath, request: Request) -> list[Path]:
+def start_writing_guesses(engine: Engine, file: StrPath, request: Request) -> Job[list[Path]]:
+    return engine.submit(lambda job: _write_guesses(job, file, request))
+
+
+def _write_guesses(job: Job[Any], file: StrPath, request: Request) -> list[Path]:
     """FILE.toml, and a reference to fill in, beside a bare file."""
     path = absolute(file)
     if not is_bare(path):
@@ -53,11 +61,11 @@ def write_guesses(file: StrPath, request: Request) -> list[Path]:
     kernel = load_kernel(path, request.files, request.include, params, request.prelude)
     reference = path.with_name(f"{path.stem}_reference.py")
     buffers = next(iter(kernel.variants.values())).buffers.values()
-    texts = {
-        path.with_suffix(".toml"): guess_manifest(
-            path, kernel.files, kernel.include, params, f"{reference.name}:reference", kernel.extra_prelude
-        )
-    }
+    function = f"{reference.name}:reference"
+    manifest = guess_manifest(path, kernel.files, kernel.include, params, function, kernel.extra_prelude)
+    fitter = Fitter(job)
+    growths = [growth for case in select_cases([kernel], Selection()) for growth in fitter.growths(case)]
+    texts = {path.with_suffix(".toml"): grown_manifest(manifest, growths)}
     if not reference.exists():
         outputs = [b.name for b in buffers if b.output]
         inputs = [b.name for b in buffers if b.init is not None]

@@ -14,8 +14,10 @@ from gpuprof.devices.choice import DEFAULT, SIMULATOR
 from gpuprof.engine.session import Session
 from gpuprof.engine.thread import Engine, Job, Listener
 from gpuprof.errors import DeviceError, Error, Unsupported
+from gpuprof.kernel.guessed_growth import growth_note
 from gpuprof.plan.case import Case
 from gpuprof.plan.strategies import Strategy
+from gpuprof.report.text import shorten_paths
 from gpuprof.report.traces import (
     Debugged,
     Dispatched,
@@ -57,6 +59,9 @@ def perform(job: Job[Any], request: Request, query: Query, case: Case | None = N
     session = Session(job, replace(request.settings, hard=False), streams=False)
     job.advance("Simulating", 0, 1)
     try:
+        if growths := session.fitter.growths(case):
+            job.on_print(f"{shorten_paths(str(growth_note(growths)))}\n", True)
+            case = session.fitter.fitted(case)
         return _ask(session, case, query)
     finally:
         session.release([], forget_data=True)

@@ -13,6 +13,7 @@ from typing import Any
 from gpuprof.api.options import Request
 from gpuprof.engine import jobs
 from gpuprof.engine.doctor import diagnose
+from gpuprof.engine.fitting import Fitter
 from gpuprof.engine.session import Session
 from gpuprof.engine.supervisor import Stopped
 from gpuprof.engine.thread import Engine, Job, Listener
@@ -70,7 +71,8 @@ def start_export(engine: Engine, request: Request, path: Path, listener: Listene
 
 def export_page(job: Job[Any], request: Request, path: Path) -> int:
     """Returns the size of the page, in bytes."""
-    cases = [case for case in request.cases() if not case.configuration.is_onnx]
+    fitter = Fitter(job)
+    cases = [fitter.fitted(case) for case in request.cases() if not case.configuration.is_onnx]
     return write_page(job, cases, request.settings, path)
 
 

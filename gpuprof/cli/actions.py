@@ -183,7 +183,7 @@ def _print_compiled(heading: str, compiled: Compiled, show: Show) -> None:
 
 def write_manifest(file: str, options: Mapping[str, Any]) -> None:
     request = _request("new", [file], options)
-    made = authoring.write_guesses(file, request)
+    made = wait_for(authoring.start_writing_guesses(service.shared_engine(), file, request))
     say(shorten_paths(f"Wrote {' and '.join(map(str, made))}."))
     say(shorten_paths(f"Check the guesses, fill in the reference, then: gpuprof run {made[0]}"))
 

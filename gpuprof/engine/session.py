@@ -11,6 +11,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
 from gpuprof.engine.events import Sampled, Updated
+from gpuprof.engine.fitting import Fitter
 from gpuprof.engine.post_mortem import blame_the_guess
 from gpuprof.engine.sanitizing import budget_s, with_the_loop
 from gpuprof.engine.second_opinion import with_second_opinion
@@ -96,6 +97,7 @@ class Session:
         self.groups = itertools.count()
         # How many cases share the sanitizer's time; 0 while it is not used.
         self.sanitized_cases = 0
+        self.fitter = Fitter(job)
 
     def emit(self, event: Updated | Sampled) -> None:
         """A session of gpuprof's own cases keeps them from the listener, who would take them for the user's."""
@@ -110,6 +112,7 @@ class Session:
         return Contender(index, case, worker, settings or self.settings, result)
 
     def check(self, case: Case, *, keep: bool, save: Saving | None = None) -> tuple[Contender, Prepared]:
+        case = self.fitter.fitted(case)
         contender = self.new_contender(case, len(self.contenders), replace(self.settings, hard=False))
         prepared = self.prepare(
             contender, keep=keep, save=save, with_views=self.with_views, sanitizing=self.sanitizing(case)

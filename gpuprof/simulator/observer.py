@@ -36,6 +36,8 @@ class Stray(NamedTuple):
     mask: Data
     indices: Data
     bounds: tuple[int, ...]
+    # The variable whose runtime-sized array that is, if it is one.
+    buffer: str = ""
 
 
 class Oddity(Enum):
@@ -91,6 +93,9 @@ class Observer:
     def stray(self, stray: Stray, lanes: Lanes, writes: bool) -> None:
         """In any address space."""
 
+    def measure(self, region: Region) -> None:
+        """`arrayLength` is called."""
+
     def undefined(self, event: Undefined) -> None:
         """Before the result is used."""
 
@@ -125,6 +130,7 @@ class Hooks:
         self.atomic = used("atomic")
         self.barrier = used("barrier")
         self.stray = used("stray")
+        self.measure = used("measure")
         self.undefined = used("undefined")
         self.collective = used("collective")
         self.statement = used("statement")

@@ -49,7 +49,9 @@ class Reference(Handle, ABC):
         if (unsigned.item() if len(index) == 1 else int(unsigned.max())) < count:
             return self.part(type_, index, self.strays)
         mask = unsigned >= count
-        return self.part(type_, np.where(mask, 0, index), (*self.strays, Stray(node, base, mask, index, (count,))))
+        buffer = self.region.name if isinstance(self, Shared) and not type_.count else ""
+        stray = Stray(node, base, mask, index, (count,), buffer)
+        return self.part(type_, np.where(mask, 0, index), (*self.strays, stray))
 
     def load(self, run: Run, lanes: Lanes, node: tree.Node, type_: AnyType) -> Value:
         value = self._read(run, lanes, node, type_)

@@ -205,8 +205,8 @@ class Workspace(QObject):
 
     def write_manifest(self) -> None:
         """For the open bare file."""
-        made = authoring.write_guesses(self.state.target, self.state.request("new", []))
-        self.open(made[0])
+        job = authoring.start_writing_guesses(self.compiling.engine, self.state.target, self.state.request("new", []))
+        self.mailbox.in_background(job.wait, lambda made: self.open(made[0]))
 
     def duplicate_variant(self, name: str) -> None:
         state = self.state

@@ -8,6 +8,7 @@ from typing import Any, Generic, TypeVar, get_args
 import msgspec
 
 from gpuprof.errors import Cause, DeviceError, Diagnostic, Error, Location, Unsupported, Untrusted
+from gpuprof.kernel.guessed_growth import Growth
 from gpuprof.report.adapter import Adapter, Implementation
 from gpuprof.report.faults import Note
 from gpuprof.report.records import Settings
@@ -23,7 +24,7 @@ from gpuprof.worker.service import Concluded, Prepared
 from gpuprof.worker.simulating.sanitizer import Sanitizing
 
 # Raise it with any change to these messages.
-PROTOCOL = 3
+PROTOCOL = 4
 
 R = TypeVar("R")
 
@@ -67,6 +68,10 @@ class Debug(Call[Debugged], frozen=True):
     case: SentCase
     settings: Settings
     query: Query
+
+
+class FindGrowths(Call[list[Growth]], frozen=True):
+    case: SentCase
 
 
 class HashData(Call[str], frozen=True):
@@ -125,7 +130,7 @@ class MakePortable(Call[Portable], frozen=True):
 
 AnyCall = (
     ListAdapters | Open | Compile | Prepare | HashData | Reaches | FindPace | TakeSamples | Conclude | CheckUnbounded
-    | FindLoop | LoadUnbounded | Release | WeighPortable | MakePortable | Debug
+    | FindLoop | FindGrowths | LoadUnbounded | Release | WeighPortable | MakePortable | Debug
 )  # fmt: skip
 
 

@@ -97,6 +97,8 @@ def _perform(service: Service, call: messages.AnyCall) -> object:
             return service.find_loop(call.case.read(), call.settings)
         case messages.Debug():
             return service.debug(call.case.read(), call.settings, call.query)
+        case messages.FindGrowths():
+            return service.find_growths(call.case.read())
         case messages.HashData():
             return service.data_key(call.case.read(), call.settings)
         case messages.Reaches():

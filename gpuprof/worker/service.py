@@ -13,6 +13,7 @@ from gpuprof.files import text_key
 from gpuprof.kernel.catalog import is_calibration
 from gpuprof.kernel.data import Cache, Problem, digest
 from gpuprof.kernel.generated import PATTERNS
+from gpuprof.kernel.guessed_growth import Growth
 from gpuprof.kernel.reach import Reach, reach, small_integer_inputs, stated_inputs
 from gpuprof.plan import influence
 from gpuprof.plan.case import Case
@@ -37,6 +38,7 @@ from gpuprof.worker.simulating.debugging.answers import answer
 from gpuprof.worker.simulating.device_state import on_demand
 from gpuprof.worker.simulating.runner import SimulatedRunner, longest_loop
 from gpuprof.worker.simulating.sanitizer import Sanitized, Sanitizing, sanitize
+from gpuprof.worker.simulating.sizing import find_growths
 from gpuprof.worker.simulating.subject import Subject
 from gpuprof.worker.sources import with_sources
 from gpuprof.worker.views import View, views
@@ -162,6 +164,10 @@ class Service:
             return answer(subject, query, settings.timeout_s, None, self.progress)
         with on_demand(subject, partial(PlanRunner, compiler, planned, reference, self.progress)) as fetch:
             return answer(subject, query, settings.timeout_s, fetch, self.progress)
+
+    def find_growths(self, case: Case) -> list[Growth]:
+        self.announce(Activity.SIMULATING)
+        return find_growths(case.configuration, partial(self._reference, settings=Settings()))
 
     def _reference(self, program: Program, settings: Settings) -> Reference:
         problem = Problem(

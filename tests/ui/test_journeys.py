@@ -83,6 +83,7 @@ def test_from_a_dropped_bare_file_to_a_checked_result(user, project):
     user.run()
     assert user.column("check") == ["unchecked"]
     user.do("Make a manifest for this file")
+    user.wait(lambda: project.folder / "k.toml" in window.editor.editors)
     user.wait(user.compiled)
     window.editor.tabs.setCurrentIndex(1)
     user.editor.setTextCursor(user.editor.document().find("# reference ="))

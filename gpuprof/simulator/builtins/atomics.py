@@ -168,7 +168,14 @@ def _array_length(site: Site) -> Evaluate:
     type_ = _store_type(site)
     assert isinstance(type_, Array)
     (pointer,) = site.arguments
-    return lambda run, lanes: np.array([pointer(run, lanes).length(type_)], np.uint32)
+
+    def evaluate(run: Run, lanes: Lanes) -> Value:
+        array = pointer(run, lanes)
+        for hook in run.hooks.measure:
+            hook(array.region)
+        return np.array([array.length(type_)], np.uint32)
+
+    return evaluate
 
 
 BUILDERS: dict[str, Builder] = {

@@ -33,6 +33,9 @@ class Overrun:
     variable: str
     index: tuple[int, ...]
     bounds: tuple[int, ...]
+    # For a runtime-sized array: its variable, and the largest index. One below zero counts as wrapped round.
+    buffer: str = ""
+    largest: int = 0
     reads: int = 0
     writes: int = 0
     # By step and position, the workgroups in which it strays.
@@ -59,18 +62,22 @@ class Overrun:
 
 class Bounds(Observer):
     def __init__(self) -> None:
-        self._overruns: dict[Location, Overrun] = {}
+        self.overruns: dict[Location, Overrun] = {}
 
     def stray(self, stray: Stray, lanes: Lanes, writes: bool) -> None:
         launch = lanes.batch.launch
         rows = np.flatnonzero(spread(stray.mask, lanes.count))
         location = launch.locate(stray.node)
-        if location not in self._overruns:
+        if location not in self.overruns:
             root = tree.reference_chain(stray.base)[-1] if isinstance(stray.base, tree.Expression) else stray.base
             index = tuple(np.ravel(spread(stray.indices, lanes.count)[rows[0]]).tolist())
             names = quoted(stray.base, launch), quoted(root, launch)
-            self._overruns[location] = Overrun(location, launch, lanes.invocation(rows[0]), *names, index, stray.bounds)
-        overrun = self._overruns[location]
+            self.overruns[location] = Overrun(location, launch, lanes.invocation(rows[0]), *names, index, stray.bounds)
+        overrun = self.overruns[location]
+        if stray.buffer and overrun.buffer in ("", stray.buffer):
+            overrun.buffer = stray.buffer
+            unsigned = spread(stray.indices, lanes.count)[rows].view(f"u{stray.indices.itemsize}")
+            overrun.largest = max(overrun.largest, int(unsigned.max()))
         overrun.writes += rows.size if writes else 0
         overrun.reads += 0 if writes else rows.size
         key = launch.step, launch.position
@@ -83,7 +90,7 @@ class Bounds(Observer):
     def causes(self) -> list[list[Overrun]]:
         """Those on one line, or that start with one invocation and stray in the same workgroups, lack one guard."""
         causes: list[list[Overrun]] = []
-        for overrun in self._overruns.values():
+        for overrun in self.overruns.values():
             if cause := next((each for each in causes if any(_share_a_cause(overrun, other) for other in each)), None):
                 cause.append(overrun)
             else:
