@@ -27,6 +27,15 @@ class Access(NamedTuple):
     cells: Data
 
 
+class TextureAxis(Enum):
+    """Each value is the function that gives its length."""
+
+    TEXEL = "textureDimensions"
+    LAYER = "textureNumLayers"
+    SAMPLE = "textureNumSamples"
+    LEVEL = "textureNumLevels"
+
+
 class Stray(NamedTuple):
     """An index that is out of bounds in the rows of `mask`. A texture's has a column for each axis."""
 
@@ -38,6 +47,8 @@ class Stray(NamedTuple):
     bounds: tuple[int, ...]
     # The variable whose runtime-sized array that is, if it is one.
     buffer: str = ""
+    # Of a texture: what each column counts.
+    axes: tuple[TextureAxis, ...] = ()
 
 
 class Oddity(Enum):

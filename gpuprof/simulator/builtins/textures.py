@@ -11,7 +11,7 @@ from gpuprof.kernel.textures import CUBE_FACES
 from gpuprof.simulator import texels
 from gpuprof.simulator.builtins.site import Builder, Site
 from gpuprof.simulator.lanes import Lanes
-from gpuprof.simulator.observer import Access, Stray
+from gpuprof.simulator.observer import Access, Stray, TextureAxis
 from gpuprof.simulator.run import Evaluate, Run
 from gpuprof.simulator.textures import TextureRegion
 from gpuprof.simulator.values import Value, narrowed, spread, widened
@@ -20,6 +20,7 @@ from gpuprof.wgsl.semantics.types import Texture, Vector
 from gpuprof.wgsl.syntax import tree
 
 LEVELS = 1
+_LAST_AXES = {"2d_array": TextureAxis.LAYER, "multisampled_2d": TextureAxis.SAMPLE}
 
 
 def _texture_type(site: Site) -> Texture:
@@ -31,7 +32,7 @@ def _columns(arguments: Sequence[Data]) -> list[Data]:
     return [column for argument in arguments for column in widened(argument, 2).astype(np.intp).T]
 
 
-def _stray(site: Site, columns: Sequence[Data], bounds: Sequence[int]) -> Stray | None:
+def _stray(site: Site, columns: Sequence[Data], bounds: Sequence[int], axes: Sequence[TextureAxis]) -> Stray | None:
     # Seen as unsigned, a negative index is too large.
     outside = (column.view(np.uintp) >= bound for column, bound in zip(columns, bounds, strict=True))
     mask = reduce(np.logical_or, outside)
@@ -39,18 +40,20 @@ def _stray(site: Site, columns: Sequence[Data], bounds: Sequence[int]) -> Stray 
         return None
     assert isinstance(site.node, tree.Call)
     indices = np.stack(np.broadcast_arrays(*columns), axis=1)
-    return Stray(site.node, site.node.arguments[0], mask, indices, tuple(bounds))
+    return Stray(site.node, site.node.arguments[0], mask, indices, tuple(bounds), axes=tuple(axes))
 
 
 def _located(site: Site, texture: TextureRegion, arguments: Sequence[Data]) -> tuple[Data, Stray | None]:
     """The offset of each lane's texel, or 0 if it strays. After the texture's axes there may be a level."""
     columns = _columns(arguments)
     place = columns[: len(texture.lengths)]
+    axes = [TextureAxis.TEXEL] * len(place)
+    axes[-1] = _LAST_AXES.get(_texture_type(site).dimension, TextureAxis.TEXEL)
     # The level counts as an axis only where it is wrong.
     if len(columns) > len(place) and columns[-1].any():
-        stray = _stray(site, columns, [*texture.lengths, LEVELS])
+        stray = _stray(site, columns, [*texture.lengths, LEVELS], [*axes, TextureAxis.LEVEL])
     else:
-        stray = _stray(site, place, texture.lengths)
+        stray = _stray(site, place, texture.lengths, axes)
     offsets = texture.offsets(place)
     return (np.where(stray.mask, 0, offsets) if stray else offsets), stray
 
@@ -113,7 +116,7 @@ def _dimensions(site: Site) -> Evaluate:
     def evaluate(run: Run, lanes: Lanes) -> Value:
         texture, *level = site.values(run, lanes)
         size = np.array([texture.lengths[axes]], np.uint32)
-        if not level or not (stray := _stray(site, _columns(level), [LEVELS])):
+        if not level or not (stray := _stray(site, _columns(level), [LEVELS], [TextureAxis.LEVEL])):
             return size
         for hook in run.hooks.stray:
             hook(stray, lanes, False)

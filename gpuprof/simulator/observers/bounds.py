@@ -9,7 +9,7 @@ import numpy as np
 from gpuprof.errors import Location
 from gpuprof.report.faults import Fault, FaultCode, Invocation, Note
 from gpuprof.simulator.lanes import Lanes, Launch
-from gpuprof.simulator.observer import Observer, Stray
+from gpuprof.simulator.observer import Observer, Stray, TextureAxis
 from gpuprof.simulator.observers.wording import circumstances, quoted, who
 from gpuprof.simulator.values import spread
 from gpuprof.wgsl.syntax import tree
@@ -33,6 +33,7 @@ class Overrun:
     variable: str
     index: tuple[int, ...]
     bounds: tuple[int, ...]
+    axes: tuple[TextureAxis, ...]
     # For a runtime-sized array: its variable, and the largest index. One below zero counts as wrapped round.
     buffer: str = ""
     largest: int = 0
@@ -41,9 +42,19 @@ class Overrun:
     # By step and position, the workgroups in which it strays.
     groups: dict[tuple[int, int], set[int]] = field(default_factory=dict)
 
+    @property
+    def _wrong_axis(self) -> TextureAxis | None:
+        axes = zip(self.axes, self.index, self.bounds, strict=False)
+        return next((axis for axis, index, length in axes if not 0 <= index < length), None)
+
     def told(self) -> str:
         verb = "writes" if self.writes else "reads"
         subject = who(self.invocation, self.launch)
+        if (axis := self._wrong_axis) and axis is not TextureAxis.TEXEL:
+            noun = axis.name.lower()
+            index, count = self.index[self.axes.index(axis)], self.bounds[self.axes.index(axis)]
+            plural = "" if count == 1 else "s"
+            return f"{subject} {verb} {noun} {index} of {self.base}, which has {count} {noun}{plural}"
         if len(self.bounds) > 1:
             size = " × ".join(map(str, self.bounds))
             return f"{subject} {verb} {self.base} at {self.index}, and its size is {size}"
@@ -55,9 +66,13 @@ class Overrun:
     def remedy(self) -> str:
         if any(index < 0 or index >= WRAPPED for index in self.index):
             return "test the index before you subtract from it, or clamp it"
-        if len(self.bounds) > 1:
+        if (axis := self._wrong_axis) and axis is not TextureAxis.TEXEL:
+            return f"test the {axis.name.lower()} against {axis.value}({self.base}) first"
+        if self.axes:
             return f"test the coordinates against textureDimensions({self.base}) first"
-        return f"test the index against the length of {self.base} first, or make {self.variable} larger"
+        # A longer buffer does nothing for an array of fixed size within it.
+        longer = self.variable if self.buffer else self.base
+        return f"test the index against the length of {self.base} first, or make {longer} larger"
 
 
 class Bounds(Observer):
@@ -72,7 +87,8 @@ class Bounds(Observer):
             root = tree.reference_chain(stray.base)[-1] if isinstance(stray.base, tree.Expression) else stray.base
             index = tuple(np.ravel(spread(stray.indices, lanes.count)[rows[0]]).tolist())
             names = quoted(stray.base, launch), quoted(root, launch)
-            self.overruns[location] = Overrun(location, launch, lanes.invocation(rows[0]), *names, index, stray.bounds)
+            invocation = lanes.invocation(rows[0])
+            self.overruns[location] = Overrun(location, launch, invocation, *names, index, stray.bounds, stray.axes)
         overrun = self.overruns[location]
         if stray.buffer and overrun.buffer in ("", stray.buffer):
             overrun.buffer = stray.buffer

@@ -66,11 +66,19 @@ class Conflict:
             return True
         if self.launch.position != other.launch.position:
             return False
-        if self.variable == other.variable:
+        if self.variable == other.variable or self._shares_an_index(other):
             return True
         overlap = self.earlier.time < other.later.time and other.earlier.time < self.later.time
         within = not self.between_workgroups and not other.between_workgroups
         return self.launch is other.launch and self.space == other.space and within and overlap
+
+    def _shares_an_index(self, other: Conflict) -> bool:
+        """The same two invocations take one index for their own, and write two arrays at it."""
+        if not self.index or self.index != other.index:
+            return False
+        are_stores = all(each.earlier.node is each.later.node and each.other.writes for each in (self, other))
+        pairs = [{each.earlier.invocation, each.later.invocation} for each in (self, other)]
+        return are_stores and pairs[0] == pairs[1]
 
 
 def race_faults(conflicts: Iterable[Conflict]) -> list[Fault]:
@@ -101,7 +109,10 @@ def _fault(cause: list[Conflict]) -> Fault:
     for each in [each for each in reversed(others.values()) if each is not first][:MOST_OTHERS]:
         place = each.place(each.writer)
         kind = "write" if each.other.writes else "read"
-        text = f"this write of {each.variable} also races, with a {kind} at {each.place(each.other).seen_from(place)}"
+        second = each.place(each.other)
+        is_same = second == place and each.other.writes
+        partner = "the same write by another invocation" if is_same else f"a {kind} at {second.seen_from(place)}"
+        text = f"this write of {each.variable} also races, with {partner}"
         notes.append(Note(text, place, each.writer.invocation))
     return Fault(
         FaultCode.RACE,

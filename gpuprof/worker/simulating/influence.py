@@ -19,8 +19,8 @@ from gpuprof.worker.checking.elements import format_index
 from gpuprof.worker.checking.poison import bits
 from gpuprof.worker.simulating.reruns import Reruns, parts
 
-# One of these wins a max, one a min, and one has every bit set.
-STRAY_VALUES = (1000.0, -1000.0, -1.0)
+# One of these wins a max, one a min, and one has every bit set. A stray texel's alpha may be 1.
+STRAY_VALUES = (1000.0, -1000.0, -1.0, 1.0)
 # In place of an undefined result. It is within the domain of most functions.
 TAME_VALUE = 1.0
 
