@@ -1,0 +1,62 @@
+import itertools
+import threading
+
+import pytest
+
+import gpuprof
+from gpuprof.engine.supervisor import Worker
+from gpuprof.worker.activities import Activity
+from gpuprof.worker.messages import Doing, TakeSamples
+from tests.helpers import KERNELS, QUICK
+
+SAXPY = KERNELS / "saxpy.toml"
+
+
+@pytest.fixture
+def calls(monkeypatch):
+    """Each call to any worker, with the activities that it announced. Also the calls that began during another."""
+    made, overlapping = [], []
+    busy = threading.Lock()
+    call, receive = Worker.call, Worker._receive
+
+    def watched_call(worker, caller, timeout_s, message):
+        if not busy.acquire(blocking=False):
+            overlapping.append(message)
+            return call(worker, caller, timeout_s, message)
+        made.append((message, []))
+        try:
+            return call(worker, caller, timeout_s, message)
+        finally:
+            busy.release()
+
+    def watched_receive(worker, activity):
+        frame, reply = receive(worker, activity)
+        if isinstance(reply, Doing):
+            made[-1][1].append(reply.activity)
+        return frame, reply
+
+    monkeypatch.setattr(Worker, "call", watched_call)
+    monkeypatch.setattr(Worker, "_receive", watched_receive)
+    return made, overlapping
+
+
+def test_simulating_never_runs_beside_a_timed_sample(calls, monkeypatch):
+    monkeypatch.setattr("gpuprof.engine.jobs.GROUP_CASES", 4)
+    # The simulator has a worker of its own, which could work while the device's is timed.
+    options = {"params": {"n": [64, 65, 66]}, "adapter": ["wgpu", "simulator"], **QUICK, "sanitize": True}
+    results = gpuprof.run(SAXPY, **options).results
+    made, overlapping = calls
+    assert not overlapping
+    # Each simulation's outcome came back with its call, so none was left running.
+    assert [result.simulation.share for result in results] == [1] * 6
+    phases = []
+    for message, activities in made:
+        if isinstance(message, TakeSamples):
+            assert Activity.SIMULATING not in activities
+            phases.append("timing")
+        elif Activity.SIMULATING in activities:
+            phases.append("simulating")
+    groups = {result.group for result in results if result.samples}
+    assert len(groups) > 1
+    # Nor does one come between the rounds of a group, where it would let the GPU's clocks fall.
+    assert [phase for phase, _ in itertools.groupby(phases)] == ["simulating", "timing"] * len(groups)
