@@ -91,6 +91,8 @@ def check_case(session: Session, case: Case, *, keep: bool, save: Saving | None 
 def run_cases(session: Session, cases: Sequence[Case], timed: bool, save: Path | None) -> Report:
     savings = plan_saving(save, cases) if save else None
     session.sanitized_cases = len({_apart_from_strategy(case) for case in cases})
+    if timed and any(case.adapter == SIMULATOR for case in cases):
+        session.job.warn("the simulator has no times, so its cases are only checked")
 
     def work() -> None:
         group: list[Contender] = []

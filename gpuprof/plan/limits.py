@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from gpuprof.errors import Cause, Location, Unsupported
 from gpuprof.plan.model import Plan, Resource
+from gpuprof.plan.program import EACH_PREFIX
 from gpuprof.plan.textures import format_feature
 from gpuprof.report.adapter import Adapter
 from gpuprof.wgsl.semantics.features import SUBGROUP_MATRIX
@@ -60,7 +61,7 @@ def needs(plan: Plan, entries: Sequence[EntryPoint]) -> Iterator[Need]:
     places: dict[str, Location] = {}
     at: Location | None
     for pipeline, entry in zip(plan.pipelines, entries, strict=True):
-        name = entry.name.removeprefix("gpuprof_")
+        name = entry.name.removeprefix(EACH_PREFIX).removeprefix("gpuprof_")
         at = entry.location
         size = entry.invocations
         memory = entry.workgroup_bytes

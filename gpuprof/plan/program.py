@@ -24,6 +24,8 @@ from gpuprof.wgsl.syntax.rewriting import Rewrite
 MAX_STEPS = 2**24
 # Generated entry points count items in a u32, with room to step past the end.
 MAX_ITEMS = 2**31
+# Of the entry point that calls an `each` stage. No other generated name starts so, whatever the stage is called.
+EACH_PREFIX = "gpuprof_each_"
 
 
 @dataclass(frozen=True)
@@ -224,4 +226,6 @@ class Program:
         if counts[0] > MAX_ITEMS:
             raise Error(f"{counts[0]:,} items are over the limit of {MAX_ITEMS:,}", stage.at)
         size = self.configuration.variant.workgroup_size.count(self.scope, "`workgroup_size`")
-        return ProgramStage(stage, EntryPoint(f"gpuprof_{name}", (size, 1, 1), 0, reflection.used_by(name), at), counts)
+        return ProgramStage(
+            stage, EntryPoint(EACH_PREFIX + name, (size, 1, 1), 0, reflection.used_by(name), at), counts
+        )

@@ -174,3 +174,13 @@ def test_a_barrier_that_gives_up_is_a_failure_with_a_reason(bench, monkeypatch):
     check = bench.prepare(None, case, Settings(), None, False).result.check
     assert check.status == "fail"
     assert "gave up waiting" in check.message
+
+
+@pytest.mark.parametrize("name", ["step", "id", "status", "megakernel"])
+def test_an_each_stage_may_share_its_name_with_what_is_generated(project, name):
+    wgsl = Y_U32 + f"fn {name}(i: u32, at: u32) {{ y[i] = at; }}"
+    manifest = f"""source = "k.wgsl"
+        steps = 3
+        stages = [{{ each = "{name}", over = 2 }}]
+        buffers.y = {{ shape = [2], output = true, expected = [2, 2] }}"""
+    assert_passes(project.kernel(wgsl, manifest), strategy=["single-pass", "megakernel"])

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import Any
 
-from gpuprof.devices.choice import DAWN, WGPU
+from gpuprof.devices.choice import DAWN, SIMULATOR, WGPU
 from gpuprof.engine import jobs
 from gpuprof.engine.doctor.trials import Examiner
 from gpuprof.engine.session import Halted, Session
@@ -21,6 +21,8 @@ TIMEOUT_S = 15.0
 
 def diagnose(job: Job[Any], choices: Sequence[str]) -> Diagnosis:
     """With no choices, the best adapter of each implementation."""
+    if SIMULATOR in choices:
+        raise Error("the doctor tries a device's driver and timers, and the simulator has none; choose another adapter")
     created = datetime.now(UTC).isoformat(timespec="seconds")
     examinations = tuple(_examine(job, choice, asked_for=bool(choices)) for choice in choices or (WGPU, DAWN))
     return Diagnosis(FORMAT, created, jobs.versions(), examinations)
