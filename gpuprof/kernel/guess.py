@@ -153,6 +153,8 @@ class _Guesser:
         type_ = variable.type
         if isinstance(type_, Texture):
             shape = guessed_shape(type_, "edge" if len(sizes.extents) == 3 else "side")
+            if type_.dimension == "2d_array" and variable.writable:
+                shape[0] = "edge"  # The dispatch's z counts its layers.
             return {"shape": shape, **self._role(variable, entry, "uniform")}
         assert not isinstance(type_, Sampler)
         keys: dict[str, object] = {}

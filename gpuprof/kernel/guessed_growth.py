@@ -25,6 +25,8 @@ class Growth:
     needed: int
     # Of the access that reaches furthest.
     location: Location
+    # The search ended before the code did, so `needed` has room to spare.
+    is_rough: bool = False
 
 
 def grown_manifest(manifest: str, growths: Sequence[Growth]) -> str:
@@ -69,12 +71,14 @@ def grown(configuration: Configuration, growths: Sequence[Growth]) -> Configurat
 
 
 def growth_note(growths: Sequence[Growth]) -> Diagnostic:
-    parts = [
-        f"{each.buffer} from {each.guessed:,} to {each.needed:,} elements (line {each.location.line})"
-        for each in growths
-    ]
+    parts = []
+    for each in growths:
+        spare = ", with room to spare, as its index was still rising" if each.is_rough else ""
+        parts.append(
+            f"{each.buffer} from {each.guessed:,} to {each.needed:,} elements (line {each.location.line}{spare})"
+        )
     message = (
         f"the code indexes past the guessed sizes, so gpuprof grew {', '.join(parts)}; "
-        "if the host's buffers are not that long, those indices are out of bounds"
+        "if the host's buffers do not hold those indices, they are out of bounds"
     )
     return Diagnostic(message, growths[0].location, "note")

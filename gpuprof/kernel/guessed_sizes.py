@@ -104,7 +104,16 @@ class Sizes:
         return min(scale, SIDE)
 
     @property
+    def _is_one_workgroup(self) -> bool:
+        """Workgroups that no id or atomic tells apart would all write the same elements."""
+        has_ids = any(id_.level is not Level.LOCAL for id_ in self.usage.ids)
+        shared = [v.type for v in self.entry.variables if v.space == "storage" and isinstance(v.type, Type)]
+        return not has_ids and not any(map(has_atomics, shared))
+
+    @property
     def dispatch(self) -> tuple[Unit, list[Size]]:
+        if self._is_one_workgroup:
+            return Unit.WORKGROUPS, [ONE]
         covered = [self._items_per_workgroup(axis) for axis in range(len(self.extents))]
         if covered == list(self.entry.workgroup_size[: len(covered)]):
             return Unit.INVOCATIONS, self.extents

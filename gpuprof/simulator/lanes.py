@@ -38,6 +38,7 @@ class Launch:
     each: bool
     # Its workgroups wait for one another, so they all run in one batch.
     coresident: bool
+    uses_subgroups: bool
 
     @cached_property
     def size(self) -> int:

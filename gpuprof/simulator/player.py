@@ -108,6 +108,7 @@ class Player:
             locate=code.locate,
             each=code.entry.name.startswith(GENERATED_PREFIX),
             coresident=dispatch.name in self.script.coresident,
+            uses_subgroups=code.uses_subgroups,
         )
         pipeline = self.plan.pipelines[dispatch.pipeline]
         # Those that are written come first, so that a buffer is copied before any of it is bound.

@@ -46,3 +46,70 @@ def test_two_arrays_written_at_one_shared_index_are_one_race(project):
     head = "@group(0) @binding(1) var<storage, read_write> z: array<u32>;"
     fault = fault_of(project, head, "y[i % 8] = f32(i);\nz[i % 8] = i;", "workgroups = [2]", "z = { shape = [8] }")
     assert fault.notes[-1].message == "this write of z also races, with the same write by another invocation"
+
+
+def guessed(project, text, **options):
+    return checked(project.write("k.wgsl", text), adapter="simulator", sanitize="all", **options)
+
+
+def test_a_stray_read_that_another_multiplies_is_not_said_to_be_thrown_away(project):
+    text = f"""{OUT}
+        var<workgroup> left: array<f32, 4>;
+        var<workgroup> right: array<f32, 2>;
+        @compute @workgroup_size(8) fn main(@builtin(global_invocation_id) id: vec3u) {{
+            let a = left[id.x];
+            let b = right[id.x];
+            y[id.x] = a * b;
+        }}"""
+    faults = guessed(project, text, params={"n": 8}).faults
+    assert ["changes what is stored" in fault.message for fault in faults] == [True, True]
+
+
+ROUND_THE_SUBGROUP = """enable subgroups;
+    @group(0) @binding(0) var<storage, read_write> y: array<f32>;
+    var<workgroup> totals: array<f32, 2>;
+    @compute @workgroup_size(64) fn main(@builtin(local_invocation_index) i: u32, @builtin(subgroup_size) size: u32) {{
+        let slot = {slot};
+        let old = {read};
+        let sum = subgroupAdd(f32(i));
+        if i == slot * size {{ totals[slot] = old + sum; }}
+        y[i] = old;
+    }}"""
+
+
+def test_a_race_within_subgroups_has_a_remedy_that_needs_no_barrier(project):
+    (fault,) = guessed(project, ROUND_THE_SUBGROUP.format(slot="i / size", read="totals[slot]")).faults
+    assert "subgroupBroadcast()" in fault.remedy
+    mended = "0.0; var own = 0.0; if i == slot * size { own = totals[slot]; } y[i] = subgroupBroadcast(own, 0)"
+    assert not guessed(project, ROUND_THE_SUBGROUP.format(slot="i / size", read=mended)).faults
+
+
+def test_a_race_between_subgroups_is_offered_no_broadcast(project):
+    (fault,) = guessed(project, ROUND_THE_SUBGROUP.format(slot="0u", read="totals[slot]")).faults
+    assert fault.remedy.endswith("put a workgroupBarrier() between them")
+
+
+def test_code_that_cannot_tell_workgroups_apart_is_guessed_to_have_one(project):
+    text = (
+        "@group(0) @binding(0) var<storage, read_write> ready: u32; @compute @workgroup_size(1) fn f() { ready = 7; }"
+    )
+    assert not guessed(project, text).faults
+
+
+def test_a_guessed_array_texture_has_a_layer_for_each_z(project):
+    text = """@group(0) @binding(0) var slices: texture_storage_2d_array<r32float, write>;
+        @compute @workgroup_size(4, 4) fn main(@builtin(global_invocation_id) id: vec3u) {
+            textureStore(slices, id.xy, id.z, vec4f(1));
+        }"""
+    assert not guessed(project, text).faults
+
+
+def test_an_index_that_is_still_rising_when_the_search_ends_gets_spare_room(project):
+    text = f"""{OUT}
+        @group(0) @binding(1) var<storage> x: array<f32>;
+        @compute @workgroup_size(8) fn main(@builtin(global_invocation_id) id: vec3u) {{
+            for (var k = 0u; k < 16000; k++) {{ y[id.x] += x[id.x + k]; }}
+        }}"""
+    result = guessed(project, text, params={"n": 8})
+    assert any("with room to spare" in diagnostic.message for diagnostic in result.diagnostics)
+    assert not result.faults

@@ -40,6 +40,8 @@ class Conflict:
     same_value: bool
     is_component: bool
     count: int = 0
+    # Some pair of its invocations is not of one subgroup.
+    spans_subgroups: bool = False
 
     @property
     def between_workgroups(self) -> bool:
@@ -146,4 +148,10 @@ def _remedy(conflict: Conflict) -> str:
         return f"put a {barrier} between them, as workgroupBarrier() orders only workgroup memory"
     if len(conflict.lines) == 1 and conflict.later.writes and not conflict.earlier.writes:
         return f"read into a `let`, and put a {barrier} between that and the write"
+    if conflict.launch.uses_subgroups and not conflict.spans_subgroups and not conflict.earlier.writes:
+        # Such code is often in a loop over subgroups, where no barrier may stand.
+        return (
+            f"sharing a subgroup does not order them, so put a {barrier} between them, "
+            "or let only the writer read it, and pass the value on with subgroupBroadcast()"
+        )
     return f"put a {barrier} between them"

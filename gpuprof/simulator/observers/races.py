@@ -300,6 +300,7 @@ class Races(Observer):
         size = self._launch.size
         tokens = earlier[rows]
         apart = (tokens & _INVOCATION) // size != later.invocations[rows] // size
+        spans_subgroups = bool((self._subgroup(tokens & _INVOCATION) != self._subgroup(later.invocations[rows])).any())
         kinds, firsts, counts = np.unique(2 * (tokens >> _TIME_SHIFT) + apart, return_index=True, return_counts=True)
         for kind, first, count in zip(kinds.tolist(), firsts.tolist(), counts.tolist(), strict=True):
             time = kind // 2
@@ -317,6 +318,7 @@ class Races(Observer):
                     self._launch, region.name, region.space, *element, *sides, same_value, is_component
                 )
             self.conflicts[key].count += count
+            self.conflicts[key].spans_subgroups |= spans_subgroups
 
     def _invocation(self, number: int) -> Invocation:
         group, local_index = divmod(number, self._launch.size)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -25,8 +25,14 @@ STRAY_VALUES = (1000.0, -1000.0, -1.0, 1.0)
 TAME_VALUE = 1.0
 
 
-def changes_what_is_stored(tour: Tour, cause: Sequence[Overrun], deadline: float) -> bool | None:
-    """Of stray reads. None if there was no time to tell."""
+def changes_what_is_stored(
+    tour: Tour, cause: Sequence[Overrun], every: Iterable[Overrun], deadline: float
+) -> bool | None:
+    """Of the stray reads of one cause, among every one that was seen. None if there was no time to tell."""
+    places = [overrun.location for overrun in cause]
+    others = [overrun.location for overrun in every if overrun.reads and overrun.location not in places]
+    # Another stray read gives zero here, which would hide a value that it multiplies.
+    backgrounds = [{}, dict.fromkeys(others, TAME_VALUE)] if others else [{}]
     dispatches: dict[int, set[int]] = {}
     for overrun in cause:
         for (step, position), groups in overrun.groups.items():
@@ -34,11 +40,13 @@ def changes_what_is_stored(tour: Tour, cause: Sequence[Overrun], deadline: float
     try:
         for index, groups in dispatches.items():
             before = tour.replay(tour.conditions, deadline, until=index).memory
-            usual = _stored(tour, before, index, groups, tour.conditions, deadline)
-            for value in STRAY_VALUES:
-                conditions = replace(tour.conditions, substitutes={overrun.location: value for overrun in cause})
-                if any(map(_differ, usual, _stored(tour, before, index, groups, conditions, deadline))):
-                    return True
+            for background in backgrounds:
+                conditions = replace(tour.conditions, substitutes=background)
+                usual = _stored(tour, before, index, groups, conditions, deadline)
+                for value in STRAY_VALUES:
+                    conditions = replace(tour.conditions, substitutes=background | dict.fromkeys(places, value))
+                    if any(map(_differ, usual, _stored(tour, before, index, groups, conditions, deadline))):
+                        return True
     except Endless:
         return True
     except Stop:

@@ -149,10 +149,11 @@ class _Sanitizer:
 
     def _seen(self) -> list[Fault]:
         deadline = self._follow_up()
-        overruns = [
-            overrun_fault(cause, bool(cause[0].writes) or influence.changes_what_is_stored(self.tour, cause, deadline))
-            for cause in self.bounds.causes()
-        ]
+        overruns = []
+        for cause in self.bounds.causes():
+            every = self.bounds.overruns.values()
+            matters = bool(cause[0].writes) or influence.changes_what_is_stored(self.tour, cause, every, deadline)
+            overruns.append(overrun_fault(cause, matters))
         barriers = self.barriers.faults()
         # A barrier that some miss leaves races, and a read that races may come before its write.
         races = [] if barriers else race_faults(self.races.conflicts.values())

@@ -39,6 +39,8 @@ LANES_PER_STATEMENT = 2048
 # For a file that has shown nothing to grow, and for one that has.
 GLANCE_STATEMENTS = 5_000
 ROUND_STATEMENTS = 40_000
+# For indices that were still rising when the round ended. No telling how far they go, but spare room costs little.
+SPARE_FACTOR = 16
 
 
 def find_growths(configuration: Configuration, reference_of: Callable[[Program], Reference]) -> list[Growth]:
@@ -67,6 +69,7 @@ def _round(program: Program, reference_of: Callable[[Program], Reference], has_g
     order = EdgesFirst(dispatching.launch.counts)
     with contextlib.suppress(Stop):
         dispatching.run(order.take(order.leaders), math.inf)
+        watch.has_seen_edges = True
         while watch.is_needed and order.taken < order.total:
             dispatching.run(order.take(dispatching.code.batch_groups), math.inf)
     return list(watch.growths())
@@ -79,6 +82,9 @@ class _Watch(Bounds):
         self._variant = program.configuration.variant.name
         self._is_thorough = has_grown
         self._statements = 0.0
+        self.has_seen_edges = False
+        # For each buffer, the count of statements when it last strayed further than before.
+        self._rose_at: dict[str, float] = {}
         # The invocations that the dispatch asks for along each axis, if it counts them.
         self._wanted = stage.counts if stage.stage.unit is Unit.INVOCATIONS else ()
         tails = {v.name: runtime_array(v.type) for v in stage.entry.variables if isinstance(v.type, Type)}
@@ -102,8 +108,13 @@ class _Watch(Bounds):
         workgroups = unravel(lanes.batch.groups, launch.counts)[lanes.groups]
         ids = workgroups * launch.workgroup_size + unravel(lanes.local_indices, launch.workgroup_size)
         mask = stray.mask & np.all(ids[:, : len(self._wanted)] < self._wanted, axis=1)
-        if mask.any():
-            super().stray(stray._replace(mask=mask), lanes, writes)
+        if not mask.any():
+            return
+        location = launch.locate(stray.node)
+        before = self.overruns[location].largest if location in self.overruns else -1
+        super().stray(stray._replace(mask=mask), lanes, writes)
+        if self.overruns[location].largest > before:
+            self._rose_at[stray.buffer] = self._statements
 
     def statement(self, node: tree.Item, lanes: Lanes) -> None:
         self._statements += 1 + lanes.count / LANES_PER_STATEMENT
@@ -123,5 +134,12 @@ class _Watch(Bounds):
         for overrun in sorted(self.overruns.values(), key=lambda overrun: overrun.largest):
             furthest[overrun.buffer] = overrun
         for name, stride in self.strides.items():
-            if (last := furthest.get(name)) and (last.largest + 1) * stride <= MAX_GROWN_BYTES:
-                yield Growth(self._variant, name, last.bounds[0], last.largest + 1, last.location)
+            most = MAX_GROWN_BYTES // stride
+            if (last := furthest.get(name)) and last.largest < most:
+                is_rough = self._was_still_rising(name)
+                length = min(most, (last.largest + 1) * (SPARE_FACTOR if is_rough else 1))
+                yield Growth(self._variant, name, last.bounds[0], length, last.location, is_rough)
+
+    def _was_still_rising(self, buffer: str) -> bool:
+        is_cut_short = self._statements > ROUND_STATEMENTS and not self.has_seen_edges
+        return is_cut_short and self._rose_at[buffer] > ROUND_STATEMENTS / 2
