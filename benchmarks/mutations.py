@@ -29,18 +29,22 @@ SIZES = {
     ],
     "copy": [{"n": 1501}],
     "extent": [{"n": 1501}],
-    "extent tuned": [{"n": 1501, "ITEMS": 4}, {"n": 1501, "ITEMS": 4, "HAS_SUBGROUPS": False}],
+    "extent tuned": [{"n": 1501, "ITEMS": 4}, {"n": 1501, "ITEMS": 4, "HAS_SUBGROUPS": False}, {"n": 1, "ITEMS": 4}],
     "life": [{"width": 37, "height": 11, "generations": 2}],
     "log_abs": [{"n": 301}],
     "matmul": [{"M": 21, "N": 19, "K": 23}],
     "matmul tuned": [
         {"M": 21, "N": 19, "K": 23, "WX": 8, "ROWS": 2, "COLS": 1},
         {"M": 21, "N": 20, "K": 24, "WX": 8, "WY": 16, "ROWS": 2, "COLS": 1},
+        {"M": 21, "N": 20, "K": 20, "WX": 8, "ROWS": 2, "COLS": 1},
     ],
     "matmul_f16": [{"M": 21, "N": 19, "K": 23}],
     "matmul_f16 matrix": [
-        {"M": 21, "N": 19, "K": 103},
+        {"M": 21, "N": 19, "K": 99},
         {"M": 21, "N": 24, "K": 96},
+        {"M": 21, "N": 24, "K": 40},
+        # More invocations than a tile has chunks, and more subgroups than the kernel expects.
+        {"M": 21, "N": 24, "K": 32, "SUBGROUP_SIZE": 128, "BAND": 2},
     ],
     "sink_dot": [{"layers": 3, "heads": 7, "dim": 21}],
     "sink_dot tuned": [
@@ -48,17 +52,47 @@ SIZES = {
         {"layers": 3, "heads": 7, "dim": 21, "LANES": 64},
         {"layers": 3, "heads": 7, "dim": 101, "LANES": 64, "WG": 128},
     ],
-    "softmax": [{"rows": 3, "cols": 301}],
+    # Only a dispatch that is folded has spare workgroups.
+    "softmax": [{"rows": 3, "cols": 301}, {"rows": 65537, "cols": 1}],
     "softmax tuned": [
         {"rows": 3, "cols": 301},
         {"rows": 3, "cols": 1001},
         {"rows": 3, "cols": 701, "SHARE": 64},
     ],
-    "wave": [{"n": 21, "nsteps": 3}],
+    "wave": [{"n": 21, "nsteps": 3, "probe": 200}],
 }
 
-# Why a removal changes nothing, by its file, its function and its text.
-HARMLESS = {}
+# These tables name a removal by its file, and the text that starts with it.
+NOT_GUARDS = [
+    ("extent/keys.wgsl", "bits >= SIGN"),
+    ("extent/keys.wgsl", "key >= SIGN"),
+    ("matmul_f16/matrix.wgsl", "top <= row"),
+    ("matmul_f16/matrix.wgsl", "row < bottom"),
+]
+
+ZERO_FACTOR = "the other matrix's tile is zero there, which is enough while the inputs are finite"
+HARMLESS = {
+    ("extent/tuned.wgsl", "min(i, LAST)) +"): "past the end it repeats another element, which changes neither bound",
+    ("matmul/tiled.wgsl", "start + t.x < K"): ZERO_FACTOR,
+    ("matmul/tiled.wgsl", "start + t.y < K"): ZERO_FACTOR,
+    ("matmul/matrices.wgsl", "k + LANE < vec4u(K)"): ZERO_FACTOR,
+    ("matmul/matrices.wgsl", "k < K"): ZERO_FACTOR,
+    ("matmul_f16/plain.wgsl", "k < K"): ZERO_FACTOR,
+    ("matmul_f16/chunks.wgsl", "k < vec4u(K)"): ZERO_FACTOR,
+    ("matmul_f16/chunks.wgsl", "k + 1u < vec4u(K)"): ZERO_FACTOR,
+    ("matmul_f16/chunks.wgsl", "k < K"): ZERO_FACTOR,
+    ("matmul_f16/matrix.wgsl", "row < HEIGHT { a_next"): "it only saves a load, which is clamped and never stashed",
+    ("matmul_f16/matrix.wgsl", "corner.y >= M"): "it only saves work: the loads are clamped, and the stores guarded",
+    ("wave/wave.wgsl", "max(i, 1u)"): "item 0 reads the end of the row before, and `select` throws that away",
+}
+
+
+def file_of(removal):
+    return removal.path.relative_to(BUILTIN_FOLDER).as_posix()
+
+
+def entry_for(removal, table):
+    return next(((file, text) for file, text in table if file == file_of(removal) and removal.is_at(text)), None)
 
 
 class Outcome(Enum):
@@ -94,19 +128,15 @@ class Mutant:
         return Outcome.of(self.result)
 
     @property
-    def file(self):
-        return self.removal.path.relative_to(BUILTIN_FOLDER).as_posix()
-
-    @property
     def excuse(self):
-        return HARMLESS.get((self.file, self.removal.function, self.removal.text), "")
+        return HARMLESS.get(entry_for(self.removal, HARMLESS), "")
 
     def __str__(self):
         codes = ", ".join(f"{fault.code} at line {fault.location.line}" for fault in self.result.faults)
         detail = self.excuse if self.outcome is Outcome.SURVIVED else codes
         cells = [
             f"`{self.result.kernel}` {self.result.variant}",
-            f"{self.file}:{self.removal.line}",
+            f"{file_of(self.removal)}:{self.removal.line}",
             f"`{self.removal.text}`",
             f"{self.outcome.value}: {detail}" if detail else self.outcome.value,
         ]
@@ -134,7 +164,8 @@ def sites(name, variant, options):
         (case,) = request.cases()
         program = Program(case.configuration, result.adapter, Target()).read()
         for removal in set().union(*map(removals, program.shaders.values())):
-            found.setdefault(removal, []).append(request)
+            if not entry_for(removal, NOT_GUARDS):
+                found.setdefault(removal, []).append(request)
     return dict(sorted(found.items()))
 
 

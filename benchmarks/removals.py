@@ -4,14 +4,15 @@ from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
 
+from gpuprof.wgsl.semantics.facts import Stage
 from gpuprof.wgsl.semantics.types import I32, U32, Vector
 from gpuprof.wgsl.source import File
 from gpuprof.wgsl.syntax import tree
 
-# Guards are written with the index on the left, so these hold within bounds, and those beyond them.
+# With the index on the left, these hold within bounds, and those beyond them.
 WITHIN = ("<", "<=")
 BEYOND = (">", ">=")
-# And these have it as their first argument.
+# The index is their first argument.
 CLAMPS = ("min", "max", "clamp")
 
 
@@ -29,7 +30,10 @@ class Removal:
     text: str
     replacement: str
     kind: Kind
-    function: str
+
+    def is_at(self, text):
+        """Whether the file goes on with this text from here."""
+        return self.path.read_text(encoding="utf-8").startswith(text, self.start)
 
     def applied(self):
         """Lines keep their numbers."""
@@ -76,7 +80,7 @@ class _Finder:
                 if target not in spared:
                     place = self.module.locate(target)
                     start, text = self._written(target)
-                    yield Removal(Path(place.path), place.line, start, text, replacement, kind, function.name)
+                    yield Removal(Path(place.path), place.line, start, text, replacement, kind)
 
     def _changes(self, node):
         if isinstance(node, tree.CallStatement) and node.call.callee.text.endswith("Barrier"):
@@ -93,8 +97,11 @@ class _Finder:
     def _comparisons(self, condition):
         for node in tree.walk(condition):
             if isinstance(node, tree.Binary) and node.operator in WITHIN + BEYOND and self._is_integer(node.left):
+                # A constant on the left is the size.
+                is_reversed = self.reflection.typer.facts.values[node.left].stage is Stage.CONSTANT
+                holds_within = node.operator in (BEYOND if is_reversed else WITHIN)
                 # Unlike `true` and `false`, this also suits vectors.
-                operator = "==" if node.operator in WITHIN else "!="
+                operator = "==" if holds_within else "!="
                 index = self._text(node.left)
                 yield node, Kind.GUARD, f"({index}) {operator} ({index})"
 

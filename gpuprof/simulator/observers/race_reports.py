@@ -42,6 +42,8 @@ class Conflict:
     count: int = 0
     # Some pair of its invocations is not of one subgroup.
     spans_subgroups: bool = False
+    # Of its last pair in that launch. What races with the turn before does so only from a loop's second turn on.
+    last_times: tuple[int, int] = (0, 0)
 
     @property
     def between_workgroups(self) -> bool:
@@ -71,6 +73,7 @@ class Conflict:
         if self.variable == other.variable or self._shares_an_index(other):
             return True
         overlap = self.earlier.time < other.later.time and other.earlier.time < self.later.time
+        overlap |= self.last_times[0] < other.last_times[1] and other.last_times[0] < self.last_times[1]
         within = not self.between_workgroups and not other.between_workgroups
         return self.launch is other.launch and self.space == other.space and within and overlap
 
@@ -154,4 +157,29 @@ def _remedy(conflict: Conflict) -> str:
             f"sharing a subgroup does not order them, so put a {barrier} between them, "
             "or let only the writer read it, and pass the value on with subgroupBroadcast()"
         )
-    return f"put a {barrier} between them"
+    return f"put a {barrier} {_where_between(conflict)}"
+
+
+def _where_between(conflict: Conflict) -> str:
+    """Where the order in time is not that of the text, the lines between may have a barrier already."""
+    first, second = conflict.place(conflict.earlier), conflict.place(conflict.later)
+    here = conflict.place(conflict.writer)
+    if first.path == second.path and first.line < second.line:
+        return "between them"
+    if loop := _innermost_loop_round(conflict):
+        place = conflict.launch.locate(loop).seen_from(here)
+        return f"at the end of each turn of the loop at {place}, where every invocation reaches it"
+    earlier, later = ("write" if side.writes else "read" for side in (conflict.earlier, conflict.later))
+    return f"after the {earlier} at {first.seen_from(here)}, and before the next {later}"
+
+
+def _innermost_loop_round(conflict: Conflict) -> tree.Node | None:
+    nodes = conflict.earlier.node, conflict.later.node
+    loops = [
+        statement
+        for function in conflict.launch.module.functions
+        for statement in tree.statements(function.body)
+        if isinstance(statement, tree.For | tree.While | tree.Loop)
+        and all(statement.start <= node.start < statement.end for node in nodes)
+    ]
+    return max(loops, key=lambda loop: loop.start, default=None)

@@ -317,8 +317,11 @@ class Races(Observer):
                 self.conflicts[key] = Conflict(
                     self._launch, region.name, region.space, *element, *sides, same_value, is_component
                 )
-            self.conflicts[key].count += count
-            self.conflicts[key].spans_subgroups |= spans_subgroups
+            conflict = self.conflicts[key]
+            conflict.count += count
+            conflict.spans_subgroups |= spans_subgroups
+            if conflict.launch is self._launch:
+                conflict.last_times = time, later.time
 
     def _invocation(self, number: int) -> Invocation:
         group, local_index = divmod(number, self._launch.size)

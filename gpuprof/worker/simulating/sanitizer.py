@@ -29,7 +29,7 @@ from gpuprof.wgsl.syntax.words import SUBGROUP_VALUES
 from gpuprof.worker.activities import Activity
 from gpuprof.worker.checking import verdicts
 from gpuprof.worker.runners import Runner
-from gpuprof.worker.simulating import freedoms, influence
+from gpuprof.worker.simulating import freedoms, guards, influence
 from gpuprof.worker.simulating.clues import element_clues
 from gpuprof.worker.simulating.device_state import DeviceState
 from gpuprof.worker.simulating.reruns import Outputs, Reruns
@@ -159,7 +159,7 @@ class _Sanitizer:
         races = [] if barriers else race_faults(self.races.conflicts.values())
         raced = {conflict.variable for conflict in self.races.conflicts.values()}
         unset = [fault for fault in self.uninitialised.faults() if fault.variable not in raced]
-        return [*overruns, *barriers, *races, *unset]
+        return [*guards.joined(overruns, races, self.races.conflicts.values()), *barriers, *unset]
 
     def _subgroup_values(self) -> dict[Location, str] | None:
         """None unless the subgroup size is the GPU's to choose. A kernel that asks the adapter for it has chosen."""
