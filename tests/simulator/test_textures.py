@@ -44,7 +44,8 @@ TEXTURES = {
     "depth_cube": ("depth_cube", "shape = [6, 4, 4], init = 'uniform'"),
     "many_depths": ("depth_multisampled_2d", "shape = [4, 8, 4], init = 'uniform'"),
 }
-# p is a point of about -2 to 2, which is on no texel's edge or centre; k is a texel, and layer runs from -1 to 3.
+# p is a point of about -2 to 2, which is on no texel's edge or centre; `on_face` keeps as clear of them on a cube.
+# k is a texel, and layer runs from -1 to 3.
 READS = {
     "textureLoad(line, k.x, 0)": 0,
     "textureLoad(sheets, k.xy, k.z, 0)": 0,
@@ -69,13 +70,14 @@ READS = {
     "textureSampleCompareLevel(depth_cube, at_least, p, fract(p.x))": 0,
     "textureGather(2, flat, blend_repeat, p.xy, vec2(1, -3))": 0,
     "textureGather(1, words, near, p.xy)": 0,
-    "textureGather(1, cube, near, p)": BLENDED,
+    "textureGather(1, cube, near, on_face)": BLENDED,
     "textureGather(depth, near_mirror, p.xy)": 0,
     "textureGatherCompare(depths, less, p.xy, k.z, fract(p.z))": 0,
 }
 MAIN = f"@compute @workgroup_size({LANES}) fn"
 PLACES = """
     let p = (vec3f((vec3(i) * vec3(37, 101, 73) + i / vec3(3, 5, 7)) % 128) - vec3(63.7, 63.6, 63.45)) / 32;
+    let on_face = select(p, 2 * sign(p), abs(p) == vec3(max(abs(p.x), max(abs(p.y), abs(p.z)))));
     let k = vec3(i % 8, i / 8 % 4, i / 32 % 2);
     let layer = i32(i % 5) - 1;
 """
@@ -145,14 +147,23 @@ def test_every_format_is_read_as_on_the_device(project, bench):
     assert disagreements(bench, kernel.write(project, into_rows(reads), SAMPLED_EACH), tolerances) == {}
 
 
+def storable(name):
+    """Values whose rounding is not the driver's choice: none is near a tie. Norms go past their range."""
+    if "float" in name:
+        return "round(p.xyzx * 16) / 8"
+    if "norm" in name:
+        bits = (16 if "16" in name else 8) - ("snorm" in name)
+        top = "vec4(1023.0, 1023, 1023, 3)" if name.startswith("rgb10a2") else f"{2**bits - 1}.0"
+        return f"(round(p.xyzx * {top}) + sign(p.yzxy) / 4) / {top}"
+    return "k.xyzx * 50" if "uint" in name else "vec4i(p.xyzx * 100)"
+
+
 def test_every_format_is_written_as_on_the_device(project, bench):
     kernel = Kernel()
     stores = []
     for name in STORAGE_FORMATS:
         kernel.declare(f"t_{name}", f"texture_storage_1d<{name}, write>", f"shape = [{LANES}], output = true")
-        # Norms go past their range. Small floats hold these exactly, as their rounding is the driver's choice.
-        value = {"f32": "p.xyzx", "u32": "k.xyzx * 50", "i32": "vec4i(p.xyzx * 100)"}[FORMATS[name].scalar]
-        stores.append(f"textureStore(t_{name}, i, {'round(p.xyzx * 16) / 8' if 'float' in name else value});")
+        stores.append(f"textureStore(t_{name}, i, {storable(name)});")
     path = kernel.write(project, stores, STORED_EACH)
     real = outputs(bench, path)
     simulated = outputs(bench_of("simulator"), path)

@@ -70,7 +70,7 @@ def test_poison_is_never_the_expected_value(project):
 
 def test_a_missing_barrier_fails_with_its_count_and_first_index(adapter):
     # The last of these must not pass on what the others left in workgroup memory.
-    *_, result = (checked(KERNELS / "missing_barrier.toml") for _ in range(4))
+    *_, result = (checked(KERNELS / "missing_barrier.toml", sanitize=False) for _ in range(4))
     # A GPU may run both halves of the workgroup closely enough in step to hide it.
     if adapter.software or not result.check.passed:
         (output,) = result.check.outputs

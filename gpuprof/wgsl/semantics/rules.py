@@ -18,6 +18,7 @@ from gpuprof.wgsl.semantics.types import (
     VOID,
     AnyType,
     Pointer,
+    RawBuffer,
     Sampler,
     Scalar,
     Texture,
@@ -150,7 +151,7 @@ class _Rules:
         given = self._type(node)
         if not isinstance(given, Pointer) or isinstance(wanted, Unknown):
             return
-        if not isinstance(wanted, Pointer) or (given.space, str(given.store)) != (wanted.space, str(wanted.store)):
+        if not isinstance(wanted, Pointer) or given.space != wanted.space or not _fits(given.store, wanted.store):
             yield Problem(node, f"this must be {wanted}, and is {given}")
 
     def _value(self, node: tree.Expression) -> _Problems:
@@ -210,6 +211,13 @@ class _Rules:
             return int(self.typer.constants.value(node)) if self.facts.values[node].stage is Stage.CONSTANT else None
         except NotConstant:
             return None
+
+
+def _fits(given: AnyType, wanted: AnyType) -> bool:
+    """A pointer to a buffer may stand for one to a shorter buffer, or to one of no stated size."""
+    if isinstance(given, RawBuffer) and isinstance(wanted, RawBuffer):
+        return (wanted.count or 0) <= (given.count or 0)
+    return str(given) == str(wanted)
 
 
 def _why_not_held(variable: tree.Variable, type_: AnyType, is_global: bool) -> str:
