@@ -24,6 +24,7 @@ from gpuprof.wgsl.semantics.reflection import EntryPoint, Variable
 from gpuprof.wgsl.semantics.types import Array, Sampler, Texture, Type, runtime_array
 from gpuprof.wgsl.semantics.usage import Usage, is_args, usage_of
 from gpuprof.wgsl.shader import Shader, load_shader
+from gpuprof.wgsl.syntax import tree
 from gpuprof.wgsl.values import Value
 
 # Invocations times the turns of their loops. A software driver takes about a second over this many.
@@ -105,7 +106,7 @@ class _Guesser:
 
     def variant(self, entry: EntryPoint, alone: bool) -> list[str]:
         is_real = entry.name in self.shader.entry_points
-        sizes = Sizes(entry, usage_of(self.shader.reflection, entry.name) if is_real else Usage())
+        sizes = self._sizes(entry) if is_real else Sizes(entry, Usage())
         types = {
             v.name: v.type for v in entry.variables if isinstance(v.type, Type) and is_args(v.space, v.type, v.writable)
         }
@@ -130,6 +131,12 @@ class _Guesser:
                 keys.append(f"args.{name} = {toml_value(value)}  # {variable.type}")
         keys += self._declare(_affordable(sizes, values), _words_in(written))
         return ["\n".join(keys if alone else ["", f"[{prefix[:-1]}]", *keys]), *tables]
+
+    def _sizes(self, entry: EntryPoint) -> Sizes:
+        reflection = self.shader.reflection
+        functions = [each for each in reflection.reached_by(entry.name) if isinstance(each, tree.Function)]
+        called = {name.text for function in functions for name in reflection.names.free[function]}
+        return Sizes(entry, usage_of(reflection, entry.name), called)
 
     def _spellings(self, sizes: Sizes, values: Values) -> dict[str, str]:
         """A size grows with a uniform that stood for it, and that the user has set. A square would grow too fast."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from fractions import Fraction
 
@@ -18,6 +18,8 @@ SIDE = 256
 CUBE_SIDE = 32
 # A constant that bounds an id is taken for the dispatch's length if it lies in the range for that many axes.
 _FIXED_LENGTHS = {1: range(64, 2**22 + 1), 2: range(32, 1025), 3: range(8, 129)}
+# The type, and the functions that give every workgroup the same.
+_PLAIN_ATOMICS = ("atomic", "atomicLoad", "atomicStore")
 
 
 @dataclass(frozen=True)
@@ -52,8 +54,10 @@ SIZE_PARAMS = (N * ROW * EDGE).names
 
 
 class Sizes:
-    def __init__(self, entry: EntryPoint, usage: Usage) -> None:
+    def __init__(self, entry: EntryPoint, usage: Usage, called: Collection[str] = ()) -> None:
+        """`called` has the names that the entry point's functions use, among them the builtin functions'."""
         self.entry = entry
+        self._updates_atomics = any(name.startswith("atomic") and name not in _PLAIN_ATOMICS for name in called)
         self.usage = usage
         self._ids = [id_ for id_ in usage.ids if id_.level is not Level.LOCAL and id_.axis not in usage.folded_axes]
         self._written = {v.type.dimension for v in entry.variables if isinstance(v.type, Texture) and v.writable}
@@ -108,7 +112,7 @@ class Sizes:
         """Workgroups that no id or atomic tells apart would all write the same elements."""
         has_ids = any(id_.level is not Level.LOCAL for id_ in self.usage.ids)
         shared = [v.type for v in self.entry.variables if v.space == "storage" and isinstance(v.type, Type)]
-        return not has_ids and not any(map(has_atomics, shared))
+        return not has_ids and not (self._updates_atomics and any(map(has_atomics, shared)))
 
     @property
     def dispatch(self) -> tuple[Unit, list[Size]]:
