@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import math
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -28,6 +29,8 @@ class Conditions:
     backwards: bool = False
     # What the stray read or the undefined result at each of these places gives, in place of zero or NaN.
     substitutes: Mapping[Location, float] = field(default_factory=dict)
+    # At these places, each scalar of each read is another number, between the substitute and its double.
+    scattered: Collection[Location] = ()
 
 
 @dataclass
@@ -83,11 +86,22 @@ class Run:
         if number is None:
             return value
 
+        is_scattered = bool(substitutes) and self.launch.locate(node) in self.conditions.scattered
+
         def fill(array: Data) -> Data:
-            scalar = np.array(int(number) if array.dtype.kind in "iu" else number).astype(array.dtype)
-            return np.where(widened(mask, array.ndim), scalar, array)
+            chosen = widened(mask, array.ndim)
+            numbers = np.array(number)
+            if is_scattered:
+                numbers = numbers * self._random.uniform(1, 2, np.broadcast_shapes(chosen.shape, array.shape))
+            if array.dtype.kind in "iu":
+                numbers = numbers.astype(np.int64)
+            return np.where(chosen, numbers.astype(array.dtype), array)
 
         return mapped(fill, value)
+
+    @cached_property
+    def _random(self) -> np.random.Generator:
+        return np.random.default_rng(0)
 
     def undefined(self, event: Undefined, result: Value) -> Value:
         for hook in self.hooks.undefined:

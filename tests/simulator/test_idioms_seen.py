@@ -1,5 +1,7 @@
 """Patterns from real shaders, of which the sanitizer must give one true and useful report."""
 
+import pytest
+
 from tests.helpers import checked
 
 OUT = "@group(0) @binding(0) var<storage, read_write> y: array<f32>;"
@@ -113,3 +115,21 @@ def test_an_index_that_is_still_rising_when_the_search_ends_gets_spare_room(proj
     result = guessed(project, text, params={"n": 8})
     assert any("with room to spare" in diagnostic.message for diagnostic in result.diagnostics)
     assert not result.faults
+
+
+@pytest.mark.parametrize("difference", ["ends[i].x - ends[i].y", "end(i).x - end(i + 1).x", "dot(end(i), vec2(1, -1))"])
+def test_stray_reads_that_are_subtracted_from_each_other_matter(project, difference):
+    head = "@group(0) @binding(1) var<storage> ends: array<vec2f>; fn end(i: u32) -> vec2f { return ends[i]; }"
+    body = f"y[i] = 0; if i > 5 {{ y[i] = {difference}; }}"
+    fault = fault_of(project, head, body, buffers='ends = { shape = [4, 2], init = "normal" }')
+    assert "changes what is stored" in fault.message
+
+
+TICKETS = """@group(0) @binding(0) var<storage, read_write> tickets: atomic<u32>;
+    @group(0) @binding(1) var<storage, read_write> seen: u32;
+    @compute @workgroup_size(1) fn main() {{ seen = {call}; }}"""
+
+
+def test_only_an_atomic_that_is_updated_tells_guessed_workgroups_apart(project):
+    assert not guessed(project, TICKETS.format(call="atomicLoad(&tickets)")).faults
+    assert guessed(project, TICKETS.format(call="atomicAdd(&tickets, 1)")).faults

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -43,15 +43,21 @@ def changes_what_is_stored(
             for background in backgrounds:
                 conditions = replace(tour.conditions, substitutes=background)
                 usual = _stored(tour, before, index, groups, conditions, deadline)
-                for value in STRAY_VALUES:
-                    conditions = replace(tour.conditions, substitutes=background | dict.fromkeys(places, value))
-                    if any(map(_differ, usual, _stored(tour, before, index, groups, conditions, deadline))):
+                for trial in _trials(conditions, places):
+                    if any(map(_differ, usual, _stored(tour, before, index, groups, trial, deadline))):
                         return True
     except Endless:
         return True
     except Stop:
         return None
     return False
+
+
+def _trials(usual: Conditions, places: Sequence[Location]) -> Iterator[Conditions]:
+    """In the first, every read gives another number, as equal ones cancel in a difference."""
+    for value in STRAY_VALUES:
+        substitutes = {**usual.substitutes, **dict.fromkeys(places, value)}
+        yield replace(usual, substitutes=substitutes, scattered=places if value == STRAY_VALUES[0] else ())
 
 
 def _stored(
