@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 
@@ -12,6 +14,7 @@ from tests.helpers import assert_passes
 
 # tests/devices/test_dawn.py has the other, as Mesa 22 lacks f16.
 WITHOUT_F16 = [name for name in builtin_names() if name != "matmul_f16"]
+TEMPLATES = [authoring.TEMPLATES / name for name in authoring.template_names()]
 
 
 @pytest.mark.parametrize("name", WITHOUT_F16)
@@ -20,6 +23,7 @@ def test_passes_hard_checks(name):
     params = {"heads": 2, "dim": 8, "cache": 40} if name == "attention" else {}
     for result in assert_passes(name, hard=True, params=params):
         assert "hard checks passed" in result.message
+        assert not result.faults
         assert not any("non-uniform" in diagnostic.message for diagnostic in result.diagnostics)
 
 
@@ -28,6 +32,7 @@ def test_every_strategy_passes_or_has_a_true_reason(name):
     for result in gpuprof.check(name, strategies="all").results:
         fused = result.strategy in ("megakernel", "persistent") and name != "wave"
         assert "needs `each` stages" in result.message if fused else result.check.passed, result.title
+        assert not result.faults
 
 
 @pytest.mark.parametrize("name", ["softmax", "extent", "attention"])
@@ -109,13 +114,21 @@ def test_the_wave_keeps_energy_and_momentum(project):
 
 @pytest.mark.parametrize(
     "folder",
-    [*(authoring.TEMPLATES / name for name in authoring.template_names()), BUILTIN_FOLDER / "softmax"],
+    [*TEMPLATES, BUILTIN_FOLDER / "softmax"],
     ids=lambda p: p.name,
 )
 def test_a_copy_of_a_template_or_a_builtin_runs_where_it_lands(project, folder):
     assert_passes(
         authoring.copy_kernel(folder / "kernel.toml", project.folder / "mine", Files()), hard=folder.name != "softmax"
     )
+
+
+@pytest.mark.parametrize(
+    "folder", [*TEMPLATES, *sorted((Path(__file__).parents[1] / "examples").iterdir())], ids=lambda p: p.name
+)
+def test_templates_and_examples_have_no_fault_under_any_strategy(folder):
+    results = [r for r in gpuprof.check(folder, strategies="all").results if r.check.status != "unsupported"]
+    assert {(result.outcome, result.faults, result.simulated > 0) for result in results} == {("pass", (), True)}
 
 
 def test_the_calibration_kernels_do_the_work_that_they_claim(project):

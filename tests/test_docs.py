@@ -10,6 +10,7 @@ from gpuprof.cli import flags
 from gpuprof.kernel import manifest, stages
 from gpuprof.kernel.generated import PATTERNS
 from gpuprof.report import exports
+from gpuprof.report.faults import FaultCode
 from tests.helpers import ROOT, read_csv
 
 EXAMPLE = ROOT / "examples" / "rms_norm"
@@ -36,6 +37,18 @@ def test_the_tutorials_commands_run_as_written(tmp_path):
     assert blocks("toml") + blocks("python") == [
         (EXAMPLE / name).read_text() for name in ("kernel.toml", "reference.py")
     ]
+
+
+def test_the_sanitizers_walk_from_a_race_to_its_fix_is_as_printed(project):
+    folder = shutil.copytree(ROOT / "examples" / "row_sum", project.folder / "row_sum")
+    sound = (folder / "row_sum.wgsl").read_text()
+    assert re.search("```wgsl\n(.*?)```", page("sanitizer"), re.DOTALL)[1] in sound
+    assert project.cli("check", folder).returncode == 0
+    (folder / "row_sum.wgsl").write_text(sound.replace("        workgroupBarrier();\n", ""))
+    done = project.cli("check", "row_sum")
+    assert done.returncode == 1
+    assert re.search("gpuprof check row_sum\n(.*?)```", page("sanitizer"), re.DOTALL)[1] in done.stderr
+    assert listed("sanitizer", "Faults") == set(FaultCode)
 
 
 def listed(name, heading, column=0):

@@ -44,6 +44,7 @@ def test_a_kernel_that_does_not_end_times_out(project, adapter):
     slow, after = gpuprof.check([slow_kernel(project, adapter), SAXPY], timeout=1).results
     assert slow.check.exit_code == 3
     assert "timed out after 1 s while running the first dispatch" in slow.message
+    assert slow.simulation.clues[0].location.text.count("for (var k") == 1
     assert after.check.passed
 
 

@@ -1,0 +1,2 @@
+def row_sum(x):
+    return x.sum(axis=1)
