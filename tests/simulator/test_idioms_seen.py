@@ -133,3 +133,27 @@ TICKETS = """@group(0) @binding(0) var<storage, read_write> tickets: atomic<u32>
 def test_only_an_atomic_that_is_updated_tells_guessed_workgroups_apart(project):
     assert not guessed(project, TICKETS.format(call="atomicLoad(&tickets)")).faults
     assert guessed(project, TICKETS.format(call="atomicAdd(&tickets, 1)")).faults
+
+
+def painted(project, body):
+    text = f"""@group(0) @binding(0) var canvas: texture_storage_2d<r32float, write>;
+        @group(0) @binding(1) var<storage> x: array<f32>;
+        @compute @workgroup_size(8) fn main(@builtin(global_invocation_id) id: vec3u) {{ let i = id.x;\n{body} }}"""
+    manifest = """
+        source = "k.wgsl"
+        stages = [{ entry = "main", workgroups = [1] }]
+        buffers.canvas = { shape = [1, 6], output = true }
+        buffers.x = { shape = [6], init = "normal" }
+    """
+    faults = checked(project.kernel(text, manifest), adapter="simulator").faults
+    return [(fault.code, fault.severity) for fault in faults]
+
+
+def test_a_store_outside_a_texture_is_only_a_warning(project):
+    assert painted(project, "textureStore(canvas, vec2(i, 0), vec4f(1));") == [("out-of-bounds", "warning")]
+
+
+def test_a_store_outside_a_texture_hides_no_error(project):
+    assert ("race", "error") in painted(project, "textureStore(canvas, vec2(i / 2 * 2, 0), vec4f(f32(i)));")
+    mirrored = "textureStore(canvas, vec2(i, 0), vec4f(x[7 - i]));"
+    assert painted(project, mirrored) == [("out-of-bounds", "error")]

@@ -94,8 +94,10 @@ def _store(site: Site) -> Evaluate:
         texture, *arguments, value = site.values(run, lanes)
         offsets, stray = _located(site, texture, arguments)
         if stray:
+            # At the coordinates, so that this harmless stray is never made one fault with a race of the store.
+            assert isinstance(site.node, tree.Call)
             for hook in run.hooks.stray:
-                hook(stray, lanes, True)
+                hook(stray._replace(node=site.node.arguments[1]), lanes, True)
             if not (kept := lanes.where(~stray.mask)):
                 return
             offsets, value = narrowed((offsets, value), kept.positions_in(lanes))

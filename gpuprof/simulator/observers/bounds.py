@@ -43,6 +43,11 @@ class Overrun:
     groups: dict[tuple[int, int], set[int]] = field(default_factory=dict)
 
     @property
+    def is_skipped(self) -> bool:
+        """WGSL promises that a textureStore outside its texture does nothing."""
+        return bool(self.axes and self.writes)
+
+    @property
     def _wrong_axis(self) -> TextureAxis | None:
         axes = zip(self.axes, self.index, self.bounds, strict=False)
         return next((axis for axis, index, length in axes if not 0 <= index < length), None)
@@ -111,7 +116,7 @@ class Bounds(Observer):
                 cause.append(overrun)
             else:
                 causes.append([overrun])
-        return [sorted(cause, key=lambda overrun: (-overrun.writes, -overrun.reads)) for cause in causes]
+        return [sorted(cause, key=lambda each: (each.is_skipped, -each.writes, -each.reads)) for cause in causes]
 
 
 def _share_a_cause(first: Overrun, second: Overrun) -> bool:
@@ -128,12 +133,18 @@ def overrun_fault(cause: list[Overrun], matters: bool | None) -> Fault:
         False: "the value is thrown away here",
         None: "there was no time to see whether the value is used",
     }
-    outcome = "a GPU may drop the write, or put it anywhere in that memory" if first.writes else outcomes[matters]
+    if first.is_skipped:
+        outcome = "WGSL skips such a store, so it does harm only if the texel was meant to be kept"
+    elif first.writes:
+        outcome = "a GPU may drop the write, or put it anywhere in that memory"
+    else:
+        outcome = outcomes[matters]
+    is_error = not first.is_skipped and (first.writes or matters)
     distinct = {(other.location.line, other.variable): other for other in reversed(cause)}
     others = [other for other in reversed(distinct.values()) if other is not first]
     return Fault(
         FaultCode.OUT_OF_BOUNDS,
-        "error" if first.writes or matters else "warning",
+        "error" if is_error else "warning",
         first.location,
         f"{first.told()} {circumstances(first.invocation, first.launch, count)}; {outcome}",
         first.remedy(),
