@@ -24,7 +24,7 @@ PINNED = " (pinned)"
 # The most that each side of a live comparison is timed for.
 LIVE_TIME_S = 0.2
 # And is sanitized for, unless the user has chosen a time.
-LIVE_SANITIZE_S = 0.25
+LIVE_SANITIZE_S = 0.2
 # After an edit, the GPU is kept warm for this long, and then left to rest.
 KEEP_WARM_S = 20
 
@@ -84,7 +84,8 @@ def time_edit(job: Job[Any], request: Request, pin: Pin, variant: str) -> Report
     settings = replace(request.settings, baseline=None, time_s=min(request.settings.time_s, LIVE_TIME_S))
     if settings.sanitize is None:
         settings = replace(settings, sanitize=LIVE_SANITIZE_S)
-    return service.perform(job, replace(request, settings=settings), [pin.beside(case), case], with_views=True)
+    cases = [pin.beside(case), case]
+    return service.perform(job, replace(request, settings=settings), cases, with_views=True, with_unbounded=False)
 
 
 def keep_warm(engine: Engine, adapter: str, on: bool) -> None:

@@ -44,7 +44,9 @@ def start(engine: Engine, request: Request, listener: Listener | None = None) ->
     return engine.submit(lambda job: perform(job, request, request.cases()), listener)
 
 
-def perform(job: Job[Any], request: Request, cases: Sequence[Case], with_views: bool = False) -> Report:
+def perform(
+    job: Job[Any], request: Request, cases: Sequence[Case], with_views: bool = False, with_unbounded: bool = True
+) -> Report:
     session = Session(job, request.settings, with_views)
     if request.command != Command.CHECK:
         # While this thread waits for the worker to start.
@@ -52,7 +54,7 @@ def perform(job: Job[Any], request: Request, cases: Sequence[Case], with_views: 
     if request.command == Command.TUNE:
         report = search.tune_cases(session, cases, list(request.selection.params), request.budget)
     else:
-        report = jobs.run_cases(session, cases, request.command == Command.RUN, request.save_outputs)
+        report = jobs.run_cases(session, cases, request.command == Command.RUN, request.save_outputs, with_unbounded)
     if request.command != Command.CHECK and report.results:
         try:
             history.add(report)
