@@ -33,6 +33,14 @@ def faults_lost(old: Result, new: Result) -> str:
     return "; ".join(dict.fromkeys(clauses))
 
 
+def warnings_gained(old: Result, new: Result) -> str:
+    """A clause on the warnings that only the new run has, if the old one saw as much; empty if none."""
+    warnings = [fault for fault in new.faults if not fault.is_error]
+    if _saw_less(old, new) or not (gained := _unmatched(warnings, old.faults)):
+        return ""
+    return f"new warning: {', '.join(dict.fromkeys(map(name_fault, gained)))}"
+
+
 def _unmatched(faults: Sequence[Fault], others: Sequence[Fault]) -> list[Fault]:
     """Edits move lines and rename variables, so two faults need only share a code. The most alike pair first."""
     left = list(faults)

@@ -13,7 +13,7 @@ import numpy as np
 from gpuprof.errors import Error, printable
 from gpuprof.report import statistics
 from gpuprof.report.analysis import batched_alike, outputs_differ, shared_clock, speedup_ratio
-from gpuprof.report.fault_changes import faults_gained, faults_lost
+from gpuprof.report.fault_changes import faults_gained, faults_lost, warnings_gained
 from gpuprof.report.matching import Pair, match
 from gpuprof.report.records import Clock, Result, Speedup, Status
 from gpuprof.report.report import Report
@@ -180,6 +180,8 @@ def _change(label: str, pair: Pair, threshold: float, strict: bool) -> Change:
     # A case that could not run has not lost its faults.
     if old and new and (new.check.runnable or new.simulation) and (lost := faults_lost(old, new)):
         outcome += f"; {lost}"
+    if old and new and (warned := warnings_gained(old, new)):
+        outcome += f"; {warned}"
     if pair.differences:
         label += f" ({pair.differences})"
     return Change(label, old, new, speedup, outcome, failed)

@@ -68,7 +68,7 @@ class Code:
         self.entry = self.module.entry_points[name]
         self.workgroup_size = reflection.workgroup_size(self.entry)
         reached = reflection.reached_by(name)
-        functions = [each for each in reached if isinstance(each, tree.Function)]
+        self.functions = functions = [each for each in reached if isinstance(each, tree.Function)]
         variables = [each for each in reached if isinstance(each, tree.Variable) and each.kind is tree.Kind.VAR]
         # The variables of workgroup memory, and those that the host binds.
         self.shared = [variable for variable in variables if variable.space != "private"]

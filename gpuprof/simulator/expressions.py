@@ -133,7 +133,7 @@ class ExpressionCompiler(ABC):
         if isinstance(node, tree.Index):
             assert isinstance(outer, Indexable)
             index = self.value(node.index)
-            return lambda run, lanes: base(run, lanes).element(node, node.base, outer, index(run, lanes))
+            return lambda run, lanes: base(run, lanes).element(run, node, node.base, outer, index(run, lanes))
         if isinstance(outer, Vector):
             component = np.array(components(node.name))
             return lambda run, lanes: (whole := base(run, lanes)).part(outer, component, whole.strays)

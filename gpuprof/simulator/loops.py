@@ -65,7 +65,8 @@ class LoopWatch:
         elif not run.patient and (is_stuck or turns >= SPIN_TURNS):
             raise Waiting("a loop waits for another workgroup", at)
         elif is_stuck:
-            raise NotSimulated("a loop waits for an invocation that WGSL does not promise to run meanwhile", at)
+            why = "a loop never ends, or waits for an invocation that WGSL does not promise to run meanwhile"
+            raise NotSimulated(why, at)
 
     @cached_property
     def _reads_memory(self) -> bool:

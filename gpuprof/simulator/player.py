@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import copy
-import itertools
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
@@ -156,7 +155,7 @@ class Dispatching:
     bound: dict[tree.Variable, Any]
 
     def run(self, groups: Data, deadline: float, *, patient: bool = False, apart: bool = False) -> None:
-        """In lockstep, or `apart`: the first, middle and last invocations of each workgroup take turns."""
+        """In lockstep, or `apart`: the invocations of each workgroup take turns, in a few sets."""
         player = self.player
         batch = Batch(self.launch, groups)
         bound = dict(self.bound)
@@ -188,10 +187,9 @@ class Dispatching:
     def _parts(self, lanes: Lanes) -> Iterator[Lanes]:
         """Subgroups stay whole, if the code can tell."""
         grain = self.launch.subgroup_size if self.code.uses_subgroups or self.code.has_matrices else 1
-        places = lanes.local_indices // grain
-        parts = ends_and_halves(-(-self.launch.size // grain))
-        for part in reversed(parts) if self.player.conditions.backwards else parts:
-            yield Lanes(lanes.batch, lanes.ids[(places >= part.start) & (places < part.stop)])
+        turns = turns_of(-(-self.launch.size // grain))[lanes.local_indices // grain]
+        for turn in np.unique(turns)[:: -1 if self.player.conditions.backwards else 1]:
+            yield Lanes(lanes.batch, lanes.ids[turns == turn])
 
 
 def _let_others_run(run: Run, meet: Callable[[], None]) -> None:
@@ -200,7 +198,9 @@ def _let_others_run(run: Run, meet: Callable[[], None]) -> None:
     run.changes += 1
 
 
-def ends_and_halves(count: int) -> list[range]:
-    """The first, the two halves of those between, and the last."""
-    cuts = sorted({0, 1, count // 2, count - 1, count})
-    return [range(*pair) for pair in itertools.pairwise(cuts)] if count else []
+def turns_of(count: int) -> Data:
+    """When each of so many runs. The first and the last go alone, and two that differ in one bit never go together."""
+    turns = 1 + np.unpackbits(np.arange(count, dtype=np.uint32).view(np.uint8).reshape(-1, 4), axis=1).sum(axis=1) % 3
+    turns[-1:] = 4
+    turns[:1] = 0
+    return np.asarray(turns)

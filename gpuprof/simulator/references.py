@@ -22,7 +22,7 @@ Indexable = Vector | Array | Collection
 
 
 class Reference(Handle, ABC):
-    """A stray index is replaced by 0. Through it, a read gives zero and a write is dropped."""
+    """A stray index is replaced. Through it, a write is dropped, and a read gives what the conditions say."""
 
     __slots__ = ()
     strays: tuple[Stray, ...]
@@ -43,7 +43,7 @@ class Reference(Handle, ABC):
     def length(self, type_: Indexable) -> int:
         return type_.count or 0
 
-    def element(self, node: tree.Node, base: tree.Node, type_: Indexable, index: Data) -> Self:
+    def element(self, run: Run, node: tree.Node, base: tree.Node, type_: Indexable, index: Data) -> Self:
         count = type_.count or self.length(type_)
         unsigned = index if index.dtype.kind == "u" else index.view(f"u{index.itemsize}")
         if (unsigned.item() if len(index) == 1 else int(unsigned.max())) < count:
@@ -51,7 +51,7 @@ class Reference(Handle, ABC):
         mask = unsigned >= count
         buffer = self.region.name if isinstance(self, Shared) and not type_.count else ""
         stray = Stray(node, base, mask, index, (count,), buffer)
-        return self.part(type_, np.where(mask, 0, index), (*self.strays, stray))
+        return self.part(type_, run.landed(node, mask, index, count), (*self.strays, stray))
 
     def load(self, run: Run, lanes: Lanes, node: tree.Node, type_: AnyType) -> Value:
         value = self._read(run, lanes, node, type_)

@@ -31,6 +31,8 @@ class Conditions:
     substitutes: Mapping[Location, float] = field(default_factory=dict)
     # At these places, each scalar of each read is another number, between the substitute and its double.
     scattered: Collection[Location] = ()
+    # At these places a stray read gives a real element. From an array's length and a count of lanes, their indices.
+    landings: Mapping[Location, Callable[[int, int], Data]] = field(default_factory=dict)
 
 
 @dataclass
@@ -79,8 +81,18 @@ class Run:
                 raise OutOfTime(self.launch.locate(loop.node), loop.turns)
             raise OutOfTime
 
+    def _landing(self, node: tree.Node) -> Callable[[int, int], Data] | None:
+        return self.conditions.landings.get(self.launch.locate(node)) if self.conditions.landings else None
+
+    def landed(self, node: tree.Node, mask: Data, index: Data, length: int) -> Data:
+        """With each stray index, in the rows of `mask`, replaced by one that is within bounds."""
+        landing = self._landing(node)
+        return np.where(mask, landing(length, mask.size).astype(index.dtype) if landing else 0, index)
+
     def substituted(self, node: tree.Node, mask: Data, value: Value, usual: float | None = None) -> Value:
         """With the rows of `mask` set as the conditions say for this place, or else to `usual`."""
+        if self._landing(node):
+            return value
         substitutes = self.conditions.substitutes
         number = substitutes.get(self.launch.locate(node), usual) if substitutes else usual
         if number is None:

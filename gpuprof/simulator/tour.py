@@ -12,7 +12,7 @@ import numpy as np
 from gpuprof.plan.model import Dispatch
 from gpuprof.simulator.memory import Memory
 from gpuprof.simulator.observer import Observer
-from gpuprof.simulator.player import Dispatching, Player, Script, ends_and_halves
+from gpuprof.simulator.player import Dispatching, Player, Script, turns_of
 from gpuprof.simulator.run import Conditions
 from gpuprof.simulator.sampling import EdgesFirst, InOrder
 from gpuprof.simulator.stops import Stop, Waiting
@@ -232,8 +232,11 @@ class Tour:
             yield groups
             return
         most = 1 if visit.in_order else dispatching.code.batch_groups
-        parts = ends_and_halves(groups.size) if apart else [range(groups.size)]
-        batches = [groups[start : min(part.stop, start + most)] for part in parts for start in part[::most]]
+        parts = [groups]
+        if apart and not visit.in_order:
+            turns = turns_of(groups.size)
+            parts = [groups[turns == turn] for turn in np.unique(turns)]
+        batches = [part[start : start + most] for part in parts for start in range(0, part.size, most)]
         yield from reversed(batches) if dispatching.player.conditions.backwards and not visit.in_order else batches
 
 

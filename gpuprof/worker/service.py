@@ -119,7 +119,8 @@ class Service:
             if key is not None and check.runnable and not is_calibration(case.configuration.kernel):
                 result = replace(result, fingerprints=fingerprints(outputs or runner.state(), runner.expected))
             prepared = replace(_describe(result, runner, outputs if with_views else None), changed_inputs=changed)
-            if sanitizing and not case.configuration.is_onnx and (check.runnable or check.status is Status.FAIL):
+            has_run = check.runnable or check.status is Status.FAIL or bool(outputs)
+            if sanitizing and has_run and not case.configuration.is_onnx:
                 found = self._sanitized(compiler, runner, sanitizing, check, outputs)
                 prepared = replace(prepared, result=found.applied_to(prepared.result))
         except Error as error:

@@ -33,6 +33,16 @@ _OF_FLOATS: dict[str, _Function] = {
     "clamp": lambda x, low, high: np.fmin(np.fmax(x, low), high),
     "saturate": lambda x: np.fmin(np.fmax(x, 0), 1),
 }
+# Where numpy has a value, and WGSL promises none.
+_OUTSIDE: dict[str, _Function] = {
+    # GPUs take exp2(exponent * log2(base)).
+    "pow": lambda base, exponent: (base < 0) | ((base == 0) & (exponent == 0)),
+    "smoothstep": lambda low, high, x: low == high,
+    "atan2": lambda y, x: (y == 0) & (x == 0),
+    "ldexp": lambda x, exponent: exponent > np.finfo(x.dtype).maxexp,
+    # It may also be the median of the three.
+    "clamp": lambda x, low, high: crossed & (x > high) if (crossed := low > high).any() else crossed,
+}
 # An infinity from these is a pole, and from the rest an overflow.
 _HAVE_POLES = frozenset(("log", "log2", "inverseSqrt", "atanh"))
 
@@ -147,26 +157,20 @@ def _integer_division(site: Site) -> Evaluate:
     return evaluate
 
 
-def _power(run: Run, base: Data, exponent: Data) -> Data:
-    """GPUs take exp2(exponent * log2(base)), which has no value for a negative base, or for zero to the zeroth."""
-    result: Data = arithmetic.FUNCTIONS["pow"](base, exponent)
-    outside = (base < 0) | ((base == 0) & (exponent == 0))
-    if not outside.any():
-        return result
-    run.flag()
-    return np.where(outside, np.nan, result)
+def _within_domain(site: Site, function: _Function, is_outside: _Function) -> Evaluate:
+    def evaluate(run: Run, lanes: Lanes) -> Value:
+        values = site.values(run, lanes)
+        result = function(*values)
+        if (outside := is_outside(*values)).any():
+            run.flag()
+            result = np.where(outside, np.nan, result)
+        return _inspected(site, run, lanes, values, result) if run.flagged else result
+
+    return evaluate
 
 
 def _function(site: Site) -> Evaluate:
     name = site.name
-    if name == "pow":
-
-        def power(run: Run, lanes: Lanes) -> Value:
-            values = site.values(run, lanes)
-            result = _power(run, *values)
-            return _inspected(site, run, lanes, values, result) if run.flagged else result
-
-        return power
     is_float = _dtype(site.types[0]).kind == "f"
     plain = _broadcasting((_OF_FLOATS.get(name) if is_float else None) or arithmetic.FUNCTIONS[name], site.types)
     if isinstance(site.result, Struct):
@@ -175,7 +179,11 @@ def _function(site: Site) -> Evaluate:
     dtype = _dtype(site.result)
     if name in arithmetic.REDUCTIONS:
         return _watched(site, lambda *values: plain(*(widened(value, 2) for value in values)))
-    return _watched(site, lambda *values: plain(*values).astype(dtype, copy=False))
+
+    def typed(*values: Data) -> Any:
+        return plain(*values).astype(dtype, copy=False)
+
+    return _within_domain(site, typed, _OUTSIDE[name]) if is_float and name in _OUTSIDE else _watched(site, typed)
 
 
 def _bitcast(site: Site) -> Evaluate:

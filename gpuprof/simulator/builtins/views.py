@@ -42,9 +42,9 @@ class View(Shared):
             raise NotSimulated("it takes the length of a view that differs between invocations")
         return int(lengths[0])
 
-    def element(self, node: tree.Node, base: tree.Node, type_: Indexable, index: Data) -> Shared:  # type: ignore[override]
+    def element(self, run: Run, node: tree.Node, base: tree.Node, type_: Indexable, index: Data) -> Shared:  # type: ignore[override]
         if not isinstance(type_, Array) or type_.count:
-            return super().element(node, base, type_, index)
+            return super().element(run, node, base, type_, index)
         index, lengths = np.broadcast_arrays(index, self._lengths(type_))
         mask = (index < 0) | (index >= lengths)
         if not mask.any():

@@ -109,7 +109,7 @@ class Bounds(Observer):
             groups.update(lanes.batch.groups[np.unique(lanes.groups[rows])].tolist())
 
     def causes(self) -> list[list[Overrun]]:
-        """Those on one line, or that start with one invocation and stray in the same workgroups, lack one guard."""
+        """Those on one line, of one fixed array, or that start with one invocation and stray in the same workgroups."""
         causes: list[list[Overrun]] = []
         for overrun in self.overruns.values():
             if cause := next((each for each in causes if any(_share_a_cause(overrun, other) for other in each)), None):
@@ -121,7 +121,9 @@ class Bounds(Observer):
 
 def _share_a_cause(first: Overrun, second: Overrun) -> bool:
     on_one_line = (first.location.path, first.location.line) == (second.location.path, second.location.line)
-    return on_one_line or (first.invocation == second.invocation and first.groups == second.groups)
+    # Such an array is too short for all its uses.
+    is_one_array = not first.buffer and not first.axes and (first.launch, first.base) == (second.launch, second.base)
+    return on_one_line or is_one_array or (first.invocation == second.invocation and first.groups == second.groups)
 
 
 def overrun_fault(cause: list[Overrun], matters: bool | None) -> Fault:
@@ -130,7 +132,7 @@ def overrun_fault(cause: list[Overrun], matters: bool | None) -> Fault:
     count = first.writes or first.reads
     outcomes = {
         True: "the value, which differs between GPUs, changes what is stored",
-        False: "the value is thrown away here",
+        False: "the value seems to be thrown away, as none that was tried makes a difference",
         None: "there was no time to see whether the value is used",
     }
     if first.is_skipped:

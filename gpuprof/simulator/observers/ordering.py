@@ -32,6 +32,13 @@ class Use:
     def location(self) -> Location:
         return self.access.lanes.batch.launch.locate(self.access.node)
 
+    def is_continued_by(self, other: Use) -> bool:
+        """Whether those that make both use the same element in each."""
+        ours, theirs = self.access, other.access
+        _, rows, others = np.intersect1d(ours.lanes.ids, theirs.lanes.ids, return_indices=True)
+        is_one_batch = ours.lanes.batch is theirs.lanes.batch
+        return is_one_batch and rows.size > 0 and np.array_equal(ours.offsets[rows], theirs.offsets[others])
+
     def commutes_with(self, other: Use) -> bool:
         kinds = {use.function.replace("Sub", "Add") for use in (self, other)}
         if kinds == {"atomicLoad"}:

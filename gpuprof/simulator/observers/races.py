@@ -17,10 +17,10 @@ from gpuprof.report.faults import Invocation
 from gpuprof.simulator.lanes import Batch, Lanes, Launch
 from gpuprof.simulator.memory import Region
 from gpuprof.simulator.observer import Access, Observer
-from gpuprof.simulator.observers.race_reports import Conflict, Side
+from gpuprof.simulator.observers.conflicts import Conflict, Side
 from gpuprof.simulator.values import Value, differs, narrowed, spread
 from gpuprof.wgsl.semantics.layout import Data
-from gpuprof.wgsl.semantics.types import Array, Struct, Type
+from gpuprof.wgsl.semantics.types import I32, U32, Array, Struct, Type
 from gpuprof.wgsl.syntax import tree
 
 _TIME_SHIFT = 34
@@ -314,9 +314,10 @@ class Races(Observer):
                 element = shadow.region.element(int(later.cells[row]) << shadow.shift)
                 is_component = later.access.cells is not later.access.offsets
                 region = shadow.region
-                self.conflicts[key] = Conflict(
-                    self._launch, region.name, region.space, *element, *sides, same_value, is_component
-                )
+                lanes = later.access.lanes
+                is_integer = later.access.shape.type in (I32, U32)
+                traits = same_value, is_component, is_integer, lanes.count < lanes.batch.count
+                self.conflicts[key] = Conflict(self._launch, region.name, region.space, *element, *sides, *traits)
             conflict = self.conflicts[key]
             conflict.count += count
             conflict.spans_subgroups |= spans_subgroups

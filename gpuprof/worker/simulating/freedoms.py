@@ -2,42 +2,59 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 
 from gpuprof.errors import Location
 from gpuprof.report.faults import Fault, FaultCode, Note
 from gpuprof.report.records import Check, Status
+from gpuprof.simulator.observers.barriers import Barriers
+from gpuprof.simulator.observers.bounds import Bounds, overrun_fault
 from gpuprof.simulator.observers.ordering import Suspect, Use
+from gpuprof.simulator.observers.race_reports import race_faults
+from gpuprof.simulator.observers.races import Races
 from gpuprof.simulator.observers.wording import who, workgroup
 from gpuprof.simulator.stops import Endless, NotSimulated, Waiting
 from gpuprof.worker.simulating.reruns import Outputs, Reruns, first_unlike
 
 SUBGROUP_SIZES = (8, 64, 16, 32)
-_ORDERS = {"last to first": True, "first to last": False}
+_ORDERS = {"when the last invocations run ahead": True, "when the first invocations run ahead": False}
 
 
-def order_fault(reruns: Reruns, suspects: Iterable[Suspect]) -> Fault | None:
-    """Of a complete tour. A compaction leaves the same values in another order, and is sound unless that is checked."""
+def order_fault(reruns: Reruns, suspects: Iterable[Suspect], known: Collection[Location]) -> Fault | None:
+    """Of a complete tour. A compaction leaves the same values in another order, and is sound unless that is checked.
+
+    `known` has the places that stray in the usual order.
+    """
     others: dict[str, Outputs] = {}
     for name, backwards in _ORDERS.items():
+        bounds = Bounds()
         try:
-            others[name] = reruns.outputs(replace(reruns.tour.conditions, backwards=backwards), apart=True)
+            others[name] = reruns.outputs(replace(reruns.tour.conditions, backwards=backwards), [bounds], apart=True)
         except (Waiting, NotSimulated, Endless):
             continue  # A kernel that waits for an earlier workgroup cannot be run so.
+        if strays := _new_strays(bounds, known, with_reads=False):
+            return replace(strays[0], message=f"{name}, {strays[0].message}")
     suspect = max(suspects, key=lambda each: each.likelihood)
-    checks = {"side by side": reruns.baseline_check, **{name: reruns.check(each) for name, each in others.items()}}
+    checks = {name: reruns.check(each) for name, each in others.items()}
+    checks = {"when invocations run side by side": reruns.baseline_check, **checks}
     failed = [name for name, check in checks.items() if check.status is Status.FAIL]
     if 0 < len(failed) < len(checks):
-        outcome = f"the check fails when invocations run {failed[0]} ({_briefly(checks[failed[0]])})"
-        return _order_fault(suspect, outcome, is_error=True)
-    unchecked = {
-        name: array for name, array in reruns.baseline.items() if name not in reruns.subject.reference.expected
-    }
+        return _order_fault(suspect, f"the check fails {failed[0]} ({_briefly(checks[failed[0]])})", is_error=True)
+    # Outputs that are wrong in every order may still be so because of it.
+    wrong = {output.name for output in reruns.baseline_check.outputs if output.wrong}
+    expected = reruns.subject.reference.expected
+    unproven = {name: array for name, array in reruns.baseline.items() if name in wrong or name not in expected}
     for name, outputs in others.items():
-        if output := first_unlike(unchecked, outputs, in_any_order=True):
-            return _order_fault(suspect, f"{output} differs when invocations run {name}", is_error=False)
+        if output := first_unlike(unproven, outputs, in_any_order=True):
+            return _order_fault(suspect, f"{output} differs {name}", is_error=output in wrong)
     return None
+
+
+def _new_strays(bounds: Bounds, known: Collection[Location], with_reads: bool) -> list[Fault]:
+    """Reads count only where the outputs have gone wrong, and are then taken for the cause."""
+    causes = [cause for cause in bounds.causes() if cause[0].location not in known and (with_reads or cause[0].writes)]
+    return [fault for fault in (overrun_fault(cause, matters=True) for cause in causes) if fault.is_error]
 
 
 def _briefly(check: Check) -> str:
@@ -75,6 +92,11 @@ def _order_remedy(first: Use, second: Use, within: bool) -> str:
     region = first.access.region
     if first is second:
         return "make the result independent of who comes first, as by sorting it, or with a prefix sum"
+    if (first.function, second.function) == ("atomicLoad", "atomicStore") and first.is_continued_by(second):
+        return (
+            "another invocation can come between a load and a store, so do both in one call, such as atomicAdd, "
+            "atomicMax or atomicExchange, or in a loop of atomicCompareExchangeWeak"
+        )
     if region.space == "workgroup" or (within and first.access.lanes.batch.launch.total == 1):
         return f"put a {region.space}Barrier() between them"
     if first.function == "atomicStore":
@@ -82,17 +104,26 @@ def _order_remedy(first: Use, second: Use, within: bool) -> str:
     return "no barrier orders workgroups, so move one of them to another stage"
 
 
-def subgroup_fault(reruns: Reruns, places: Mapping[Location, str], is_error: bool) -> Fault | None:
-    """`places` has each subgroup function and builtin value that was used."""
+def subgroup_fault(
+    reruns: Reruns, places: Mapping[Location, str], known: Collection[Location], is_error: bool
+) -> Fault | None:
+    """`places` has each subgroup function and builtin value that was used. `known` has those of the other faults."""
     usual = reruns.tour.conditions
     others: dict[int, Outputs] = {}
     endless = []
-    for size in SUBGROUP_SIZES:
+    for size in (size for size in SUBGROUP_SIZES if size != usual.subgroup_size):
+        bounds, races, barriers = Bounds(), Races(), Barriers()
         try:
-            if size != usual.subgroup_size:
-                others[size] = reruns.outputs(replace(usual, subgroup_size=size))
+            others[size] = reruns.outputs(replace(usual, subgroup_size=size), [bounds, races, barriers])
         except Endless:
             endless.append(size)
+            continue
+        is_spoiled = bool(bounds.overruns) and _only_fails(reruns, others[size])
+        faults = [*_new_strays(bounds, known, is_spoiled), *barriers.faults(), *race_faults(races.conflicts.values())]
+        if fault := next((each for each in faults if each.is_error and each.location not in known), None):
+            return _at_size(fault, size, is_error)
+    if not reruns.subject.reference.expected:
+        return None
     # Judging a large output is slow, so a sample is judged only once it is seen to differ.
     if (
         not endless
@@ -118,6 +149,20 @@ def subgroup_fault(reruns: Reruns, places: Mapping[Location, str], is_error: boo
         message,
         "take it from @builtin(subgroup_size), and allow for any from 4 to 128",
         notes=tuple(Note(f"so does {other}", at) for at, other in rest[:3]),
+    )
+
+
+def _only_fails(reruns: Reruns, outputs: Outputs) -> bool:
+    return reruns.check(outputs).status is Status.FAIL and reruns.baseline_check.status is not Status.FAIL
+
+
+def _at_size(fault: Fault, size: int, is_error: bool) -> Fault:
+    return replace(
+        fault,
+        code=FaultCode.SUBGROUP_SIZE,
+        severity="error" if is_error else "warning",
+        message=f"with subgroups of {size} invocations, {fault.message}",
+        remedy="allow for any size from 4 to 128, which @builtin(subgroup_size) gives, and for several subgroups",
     )
 
 

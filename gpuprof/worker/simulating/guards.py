@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from gpuprof.errors import Location
 from gpuprof.report.faults import Fault, Note
-from gpuprof.simulator.observers.race_reports import Conflict
+from gpuprof.simulator.observers.conflicts import Conflict
 
 # A test against the array's length would stop the overrun, and leave the race.
 _ROW_REMEDY = "test each coordinate against its own size first, as an index past the end of a row lands in the next"

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
 
 import numpy as np
 
 from gpuprof.report.records import Check
+from gpuprof.simulator.observer import Observer
 from gpuprof.simulator.run import Conditions
 from gpuprof.simulator.tour import Replayed, Tour
 from gpuprof.wgsl.semantics.layout import Data, field, field_paths
@@ -68,8 +69,8 @@ class Reruns:
     def baseline_check(self) -> Check:
         return self._judge(self._completed(self.baseline))
 
-    def outputs(self, conditions: Conditions, apart: bool = False) -> Outputs:
-        return self.subject.outputs(self.tour.replay(conditions, self.deadline, apart=apart).memory)
+    def outputs(self, conditions: Conditions, observers: Sequence[Observer] = (), apart: bool = False) -> Outputs:
+        return self.subject.outputs(self.tour.replay(conditions, self.deadline, observers, apart=apart).memory)
 
     def check(self, outputs: Outputs) -> Check:
         if not any(differences(outputs[name], self.baseline[name]) for name in outputs):

@@ -65,11 +65,14 @@ def longest_loop(subject: Subject, progress: Progress) -> Note | None:
     """For a kernel that timed out on a device."""
     tour = subject.tour(LOOP_SEARCH_S)
     tour.go((), progress, LOOP_SEARCH_S)
-    stop = tour.stop
+    return suspect_loop(tour.stop)
+
+
+def suspect_loop(stop: Stop | None) -> Note | None:
     if isinstance(stop, Endless):
         return Note(stop.message, stop.location)
     if isinstance(stop, OutOfTime) and stop.location and stop.turns >= MANY_TURNS:
-        return Note(f"{stop.message} when the simulator gave up, after {LOOP_SEARCH_S:g} s", stop.location)
+        return Note(f"{stop.message} when the simulator gave up, and may never end", stop.location)
     return None
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import math
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -29,11 +29,11 @@ from gpuprof.wgsl.syntax.words import SUBGROUP_VALUES
 from gpuprof.worker.activities import Activity
 from gpuprof.worker.checking import verdicts
 from gpuprof.worker.runners import Runner
-from gpuprof.worker.simulating import freedoms, guards, influence
+from gpuprof.worker.simulating import freedoms, guards, influence, stray_reads
 from gpuprof.worker.simulating.clues import element_clues
 from gpuprof.worker.simulating.device_state import DeviceState
 from gpuprof.worker.simulating.reruns import Outputs, Reruns
-from gpuprof.worker.simulating.runner import not_simulated
+from gpuprof.worker.simulating.runner import not_simulated, suspect_loop
 from gpuprof.worker.simulating.subject import Subject
 
 # Of the budget, for the first tour of a kernel that will be played again at other subgroup sizes or in other orders.
@@ -65,7 +65,7 @@ class Sanitized:
         named = ", ".join(dict.fromkeys(f"{fault.code} at line {fault.location.line}" for fault in errors[:3]))
         message = "; ".join(filter(None, (named, check.message)))
         if not check.runnable:
-            return replace(check, message=message)
+            return replace(check, status=Status.FAIL, message=message)
         return Check(Status.FAIL, message, check.outputs if check.passed else (), cause=Cause.FAULT)
 
 
@@ -122,7 +122,7 @@ class _Sanitizer:
         try:
             self._tour(progress)
             faults = self._seen()
-            if not any(fault.is_error for fault in faults) and self.tour.visits and not self._cannot_run:
+            if not self._must_be_mended(faults) and self.tour.visits and not self._cannot_run:
                 faults += self._by_playing_again(reruns)
             faults += self._undefined(reruns, faults)
             clues = tuple(self._clues(reruns, check, faults))
@@ -131,6 +131,11 @@ class _Sanitizer:
         faults = [self._as_allowed(fault) for fault in faults if fault.location.path != GENERATED]
         ordered = sorted(faults, key=lambda fault: (not fault.is_error, fault.location.path, fault.location.line))
         return Sanitized(tuple(ordered), Simulation(self.tour.share, self._limit(), clues))
+
+    def _must_be_mended(self, faults: Iterable[Fault | None]) -> bool:
+        """What may follow from such a fault is left out until then. One that is allowed stays, and so hides nothing."""
+        allowed = self.subject.program.configuration.variant.allow
+        return any(fault and fault.is_error and fault.code not in allowed for fault in faults)
 
     @property
     def _cannot_run(self) -> bool:
@@ -152,11 +157,11 @@ class _Sanitizer:
         overruns = []
         for cause in self.bounds.causes():
             every = self.bounds.overruns.values()
-            matters = bool(cause[0].writes) or influence.changes_what_is_stored(self.tour, cause, every, deadline)
+            matters = bool(cause[0].writes) or stray_reads.changes_what_is_stored(self.tour, cause, every, deadline)
             overruns.append(overrun_fault(cause, matters))
         barriers = self.barriers.faults()
         # A barrier that some miss leaves races, and a read that races may come before its write.
-        races = [] if barriers else race_faults(self.races.conflicts.values())
+        races = [] if self._must_be_mended(barriers) else race_faults(self.races.conflicts.values())
         raced = {conflict.variable for conflict in self.races.conflicts.values()}
         unset = [fault for fault in self.uninitialised.faults() if fault.variable not in raced]
         return [*guards.joined(overruns, races, self.races.conflicts.values()), *barriers, *unset]
@@ -173,19 +178,26 @@ class _Sanitizer:
     def _by_playing_again(self, reruns: Reruns) -> list[Fault]:
         reruns.deadline = self.deadline
         found = []
+        known = {*self.bounds.overruns, *(fault.location for fault in self.barriers.faults())}
+        known |= {
+            each.place(side)
+            for each in self.races.conflicts.values()
+            if not each.same_value
+            for side in (each.earlier, each.later)
+        }
         if self.ordering.suspects:
             with self._unless_out_of_time("other orders of invocations"):
                 if not self.tour.is_complete:
                     raise OutOfTime  # Only a whole iteration has outputs to judge.
-                found.append(freedoms.order_fault(reruns, self.ordering.suspects.values()))
-        if not any(found) and self.runner.expected and (values := self._subgroup_values()) is not None:
+                found.append(freedoms.order_fault(reruns, self.ordering.suspects.values(), known))
+        if not self._must_be_mended(found) and (values := self._subgroup_values()) is not None:
             calls = {
                 lanes.batch.launch.locate(node): lanes.batch.launch.module.text(node).partition("(")[0]
                 for node, lanes in self.ordering.collectives.items()
             }
             with self._unless_out_of_time("other subgroup sizes"):
                 if places := calls or values:
-                    found.append(freedoms.subgroup_fault(reruns, places, self.request.hard))
+                    found.append(freedoms.subgroup_fault(reruns, places, known, self.request.hard))
         return [fault for fault in found if fault]
 
     @contextlib.contextmanager
@@ -196,10 +208,11 @@ class _Sanitizer:
             self.untried.append(what)
 
     def _undefined(self, reruns: Reruns, others: list[Fault]) -> list[Fault]:
-        """What follows from another fault is left out."""
-        if any(fault.is_error or fault.code is FaultCode.SUBGROUP_SIZE for fault in others):
+        if self._must_be_mended(others):
             return []
-        found = [odd for odd in self.undefineds.found.values() if odd.oddity is not Oddity.NAN]
+        needs_a_size = any(fault.code is FaultCode.SUBGROUP_SIZE for fault in others)
+        passed_over = (Oddity.NAN, Oddity.INACTIVE_LANE) if needs_a_size else (Oddity.NAN,)
+        found = [odd for odd in self.undefineds.found.values() if odd.oddity not in passed_over]
         places = list(dict.fromkeys(odd.location for odd in found if odd.oddity is not Oddity.INTEGER_DIVISION))
         spoiled: dict[Location, str] = {}
         if places and self.runner.expected and not self._cannot_run:
@@ -214,8 +227,8 @@ class _Sanitizer:
         return list(lines.values())
 
     def _clues(self, reruns: Reruns, check: Check, faults: list[Fault]) -> Iterator[Note]:
-        if isinstance(self.tour.stop, Endless):
-            yield Note(self.tour.stop.message, self.tour.stop.location)
+        if isinstance(self.tour.stop, Endless) or not (check.runnable or self.tour.share):
+            yield from filter(None, [suspect_loop(self.tour.stop)])
         if not check.wrong or self._cannot_run:
             return
         reruns.deadline = self._follow_up()
@@ -243,10 +256,10 @@ class _Sanitizer:
             return not_simulated(tour.stop)
         budget_s = self.request.budget_s
         spent = f"{budget_s:.2g} s" if budget_s < math.inf else f"the timeout of {self.settings.timeout_s:g} s"
-        parts = [f"{spent} left no time for {' or '.join(self.untried)}"] if self.untried else []
         if not tour.share:
             remedy = "give it longer with --sanitize SECONDS" if budget_s < math.inf else "raise --timeout"
             return f"no workgroup ran to its end in {spent}; check a smaller size, or {remedy}"
-        if not tour.is_complete and not parts:
-            parts.append(f"that is what fitted in {spent}")
-        return "; ".join(parts)
+        untried = " or ".join(self.untried)
+        if tour.is_complete:
+            return untried and f"{spent} left no time for {untried}"
+        return f"that is what fitted in {spent}" + (untried and f", with no time for {untried}")
