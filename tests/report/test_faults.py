@@ -54,6 +54,7 @@ def test_a_live_verdict_gives_the_fault_and_then_the_speed():
         (faulty(made_up_race(lines=(2, 1))), faulty(), "fail: race at line 6"),
         (faulty(), faulty(made_up_race(lines=(2, 1)), made_up_race()), "regression: new race at line 2"),
         (faulty(), CLEAN, "ok; the race fault has gone"),
+        (CLEAN, {**CLEAN, "faults": (made_up_race(severity="warning"),)}, "ok; new warning: race at line 6"),
         (faulty(), {}, "ok; the new run was not sanitized, so the race fault may remain"),
         (faulty(), {**CLEAN, "faults": (made_up_race(severity="warning"),)}, "ok; the race fault is now a warning"),
     ],

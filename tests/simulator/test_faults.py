@@ -29,8 +29,27 @@ RACES = {
         "workgroupBarrier",
     ),
     "a shift in place": ("a[t] = x[i]; workgroupBarrier();\na[t] = a[(t + 1u) % 16u];", "a[t]", "`let`"),
-    "a sum with no atomic": ("s[0] += x[i];", "s[0]", "atomic"),
-    "an equal increment": ("a[0] += 1.0;", "a[0]", "atomic"),
+    "a sum of floats": ("s[0] += x[i];", "s[0]", "in a tree"),
+    "a sum that is spelled out": ("a[0] = a[0] + x[i];", "a[0]", "in a tree"),
+    "an equal increment": ("n += 1u;", "n", "make it atomic"),
+    "a tree with no barrier": (
+        "for (var h = 8u; h > 0u; h /= 2u) {\nif t < h { a[t] += a[t + h] + x[i]; }\n}",
+        "a[t]",
+        "at the end of each turn of the loop at line 10,",
+    ),
+    "a barrier that `continue` skips": (
+        "for (var k = 0; k < 3; k++) {\na[t] = f32(k); workgroupBarrier();\ny[i] = a[15u - t];\n"
+        "if k == 1 { continue; }\nworkgroupBarrier();\n}",
+        "a[t]",
+        "at the start of each turn",
+    ),
+    "within one `if`": ("if t < 9u {\na[t] = x[i];\ny[i] = a[8u - t];\n}", "a[t]", "split the `if` at line 10"),
+    "after a return": ("if t > 8u { return; }\na[t] = x[i];\ny[i] = a[8u - t];", "a[t]", "drop the return at line 10"),
+    "two kinds of memory": (
+        "a[t] = x[i]; s[i] = x[i];\ny[i] = a[t ^ 1u] + s[i ^ 1u];",
+        "a[t]",
+        "a workgroupBarrier() and a storageBarrier()",
+    ),
     "storage, behind the wrong barrier": ("s[i] = x[i]; workgroupBarrier();\ny[i] = s[i ^ 1u];", "s[i]", "storageB"),
     "workgroup memory, behind the wrong barrier": (
         "a[t] = x[i]; storageBarrier();\ny[i] = a[t ^ 1u];",
@@ -49,7 +68,7 @@ RACES = {
 
 @pytest.mark.parametrize(("body", "place", "remedy"), RACES.values(), ids=RACES)
 def test_one_cause_of_races_makes_one_error(project, body, place, remedy):
-    result = simulated(project, body, head=TILE + "\nvar<workgroup> v: vec4f;")
+    result = simulated(project, body, head=TILE + "\nvar<workgroup> v: vec4f; var<workgroup> n: u32;")
     assert found(result) == [("error", "race", place)]
     assert remedy in result.faults[0].remedy
 
@@ -86,6 +105,10 @@ STRAYS = {
     "an index that wraps": ("y[i] = x[i - 1u];", "error", "x[i - 1u]", (2**32 - 1,), 1),
     "a read that only a max sees": ("y[i] = max(x[i + 1u], 50.0);", "error", "x[i + 1u]", (32,), 1),
     "a read that only a condition sees": ("y[i] = f32(x[i + 1u] < -50.0);", "error", "x[i + 1u]", (32,), 1),
+    "a read that is compared with its neighbour": ("y[i] = f32(x[i + 1u] == x[i]);", "error", "x[i + 1u]", (32,), 1),
+    "a read that is compared with a key": ("y[i] = f32(x[i + 1u] == 42.0);", "error", "x[i + 1u]", (32,), 1),
+    "a read that must fall in a band": ("let v = x[i + 1u];\ny[i] = f32(v > 7.3 && v < 7.4);", "error", "x[i + 1u]", (32,), 1),
+    "an array too short for two lines": ("a[2u * t] = x[i]; workgroupBarrier();\ny[i] = a[30u - 2u * t];", "error", "a[2u * t]", (16,), 16),
     "a local array": ("var r: array<f32, 4>;\nr[t] = 1.0;", "error", "r[t]", (4,), 24),
     "a row, within the whole": ("var r: array<array<f32, 2>, 9>;\nr[0][t % 3u] = 1.0;", "error", "r[0][t % 3u]", (2,), 10),
     "a vector": ("let v = vec2(x[i], 1.0);\ny[i] = v[t % 3u];", "error", "v[t % 3u]", (2,), 10),
@@ -119,6 +142,31 @@ def test_so_does_a_load_with_no_barrier_before_it(project):
     assert result.faults[0].remedy == "put a workgroupBarrier() between them"
 
 
+def test_neighbours_in_the_middle_of_a_workgroup_are_parted_too(project):
+    body = "if t / 2u == 1u { atomicAdd(&c, 1u); }\ny[i] = select(0u, atomicLoad(&c), t / 2u == 1u);"
+    result = simulated(project, body, "2 * (np.arange(32) % 16 // 2 == 1)", head=COUNTER, kind="u32")
+    assert found(result) == [("error", "order-dependent", "atomicAdd(&c, 1u)")]
+    assert "(2 of 32 elements of y wrong)" in result.faults[0].message
+
+
+def test_a_load_and_then_a_store_is_named_though_every_order_is_wrong(project):
+    body = "atomicStore(&y[0], atomicLoad(&y[0]) + x[i]);"
+    result = simulated(project, body, "[x.sum()]", kind="u32", y="atomic<u32>", out=[1], y_keys=', init = "zeros"')
+    assert found(result) == [("error", "order-dependent", "atomicLoad(&y[0])")]
+    assert "atomicAdd" in result.faults[0].remedy
+
+
+def test_a_write_that_strays_only_in_another_order_is_found(project):
+    result = simulated(
+        project,
+        "y[i] = x[i];\nlet turn = atomicAdd(&s[0], 1u);\nif turn > i + 20u { y[turn + 32u] = 0u; }",
+        "x",
+        **ATOMICS,
+    )
+    assert found(result) == [("error", "out-of-bounds", "y[turn + 32u]")]
+    assert result.faults[0].message.startswith("when the last invocations run ahead, ")
+
+
 def test_a_compaction_is_an_error_only_if_its_order_is_checked(project):
     body = "y[atomicAdd(&s[0], 1u)] = x[i];"
     assert found(simulated(project, body, "x", **ATOMICS)) == [("error", "order-dependent", "atomicAdd(&s[0], 1u)")]
@@ -131,6 +179,10 @@ UNDEFINED = {
     "a negative base": ("y[i] = pow(x[i], 2.0);", "x**2", "error", "pow(x[i], 2.0)"),
     "an overflow": ("let e = exp(x[i] + 100.0);\ny[i] = e / (e + 1.0);", "x * 0 + 1", "error", "exp(x[i] + 100.0)"),
     "a NaN that max hides": ("y[i] = max(pow(x[i], 2.0), 0.0);", "x**2", "error", "pow(x[i], 2.0)"),
+    "edges that meet": ("y[i] = smoothstep(x[i], x[i], 9.0);", "x * 0 + 1", "error", "smoothstep(x[i], x[i], 9.0)"),
+    "the angle of the origin": ("y[i] = atan2(s[i], s[i]);", "x * 0", "error", "atan2(s[i], s[i])"),
+    "too large an exponent": ("y[i] = ldexp(s[i], i32(i) + 98);", "x * 0", "error", "ldexp(s[i], i32(i) + 98)"),
+    "bounds that cross": ("y[i] = clamp(2.0, s[i] + 3.0, 1.0);", "x * 0 + 1", "error", "clamp(2.0, s[i] + 3.0, 1.0)"),
     "a result that is dropped": ("y[i] = select(0.0, sqrt(x[i]), x[i] > 0.0);", "np.sqrt(x.clip(0))", "warning", "sqrt(x[i])"),
     "an overflow that does no harm": ("y[i] = 1.0 / exp(x[i] + 200.0);", "x * 0", "warning", "exp(x[i] + 200.0)"),
     "a reference with no value either": ("y[i] = log(x[i]);", "np.log(x)", "warning", "log(x[i])"),
@@ -160,6 +212,15 @@ def test_a_fixed_subgroup_size_is_an_error_under_hard(project):
     assert checked(manifest, adapter="simulator", hard=True).outcome == "fail (subgroup-size)"
 
 
+@pytest.mark.parametrize(("index", "place"), [("t / 8u", None), ("t / size", "m[t / size]"), ("0u", "m[0u]")])
+def test_a_stray_or_a_race_at_another_subgroup_size_needs_no_wrong_output(project, index, place):
+    length = 2 if "size" in index else 4
+    body = f"let size = subgroupAdd(1u);\nif t % size == 0u {{ m[{index}] = x[i]; }}"
+    result = simulated(project, body, head=f"var<workgroup> m: array<f32, {length}>;", size=32)
+    assert found(result) == ([("warning", "subgroup-size", place)] if place else [])
+    assert all(fault.message.startswith("with subgroups of 8 invocations, ") for fault in result.faults)
+
+
 def test_a_read_of_storage_that_nothing_wrote_is_a_warning(project):
     body = "if t < 12u { s[i] = x[i]; }\nstorageBarrier();\ny[i] = s[i ^ 1u];"
     result = simulated(project, body, s_keys="")
@@ -183,3 +244,22 @@ def test_allow_and_a_bare_file_make_warnings(project):
     bare = checked(project.folder / "k.wgsl")
     assert bare.faults
     assert (bare.error_faults, bare.check.status) == ((), "unchecked")
+
+
+@pytest.mark.parametrize(
+    ("body", "want", "code"),
+    [
+        ("y[i] = pow(x[i], 2.0);", "x**2", "undefined-result"),
+        ("y[i] = f32(atomicAdd(&c, 1u));", "np.arange(32) % 16", "order-dependent"),
+        ("y[i] = f32(subgroupAdd(1u));", "x * 0 + 16", "subgroup-size"),
+    ],
+)
+def test_an_allowed_fault_hides_no_other(project, body, want, code):
+    result = simulated(project, f"s[0] = x[i];\n{body}", want, head=COUNTER, more='allow = ["race"]')
+    assert {fault.code for fault in result.faults} == {"race", code}
+
+
+def test_a_fault_in_an_included_file_is_named_with_that_file(project):
+    project.write("lib.wgsl", "fn put(i: u32) { y[i] = x[i + 1u]; }")
+    assert simulated(project, "put(i);", head='#include "lib.wgsl"').message == "out-of-bounds at lib.wgsl:1"
+    assert simulated(project, "y[i] = x[i + 1u];").message == "out-of-bounds at line 8"

@@ -69,7 +69,7 @@ def test_a_stray_read_that_another_multiplies_is_not_said_to_be_thrown_away(proj
 
 ROUND_THE_SUBGROUP = """enable subgroups;
     @group(0) @binding(0) var<storage, read_write> y: array<f32>;
-    var<workgroup> totals: array<f32, 2>;
+    var<workgroup> totals: array<f32, 16>;
     @compute @workgroup_size(64) fn main(@builtin(local_invocation_index) i: u32, @builtin(subgroup_size) size: u32) {{
         let slot = {slot};
         let old = {read};

@@ -50,8 +50,8 @@ class Conflict:
 
     @property
     def is_one_write(self) -> bool:
-        """Two invocations store different values from one place in the code."""
-        return self.earlier.node is self.later.node and self.writer.writes and self.other.writes and not self.same_value
+        """Both invocations write, at one place in the code."""
+        return self.earlier.node is self.later.node and self.other.writes
 
     @property
     def writer(self) -> Side:

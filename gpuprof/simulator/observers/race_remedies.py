@@ -12,8 +12,9 @@ def remedy(cause: list[Conflict]) -> str:
         return "let only one of them write it"
     if first.is_component and first.other.writes:
         return "writing one component may write the whole vector, so give each its own vector, or use scalars"
-    # No barrier parts two invocations that make the same write.
-    if any(each.is_one_write and each.place(each.later) == first.place(first.writer) for each in cause):
+    # No barrier parts two invocations that make the same write. Equal values matter too, in the likes of `n += 1`.
+    shared = [each for each in cause if each.is_one_write and each.place(each.later) == first.place(first.writer)]
+    if any(not each.same_value or len(first.lines) == 1 for each in shared):
         if first.space == "texture":
             return "give each its own texel"
         if first.is_integer:

@@ -40,7 +40,7 @@ class SimulatedRunner(Runner):
         tour = self.subject.tour(timeout_s)
         tour.go((), self.progress)
         if tour.stop:
-            raise as_error(tour.stop, timeout_s)
+            raise as_error(tour.stop, timeout_s, self.compiler.program.configuration.kernel.guessed)
         self.memory = tour.memory
         raise_status(self.planned.plan, self.memory.read)
         return self.subject.outputs(self.memory)
@@ -76,11 +76,12 @@ def suspect_loop(stop: Stop | None) -> Note | None:
     return None
 
 
-def as_error(stop: Stop, timeout_s: float) -> Error:
+def as_error(stop: Stop, timeout_s: float, is_guessed: bool = False) -> Error:
+    doubt = ". It ran on guessed data, which may be the cause" if is_guessed else ""
     if isinstance(stop, Endless):
-        return Error(stop.message, stop.location)
+        return Error(stop.message + doubt, stop.location)
     if isinstance(stop, OutOfTime):
-        advice = "if it is not endless, raise --timeout or use a smaller size"
+        advice = f"if it is not endless, raise --timeout or use a smaller size{doubt}"
         return Error(f"timed out after {timeout_s:g} s while simulating, when {stop.message}; {advice}", stop.location)
     return Unsupported(not_simulated(stop))
 

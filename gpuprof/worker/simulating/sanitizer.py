@@ -8,6 +8,7 @@ import time
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
+from pathlib import Path
 
 from gpuprof.devices.interface import Progress
 from gpuprof.errors import Cause, DeviceError, Error, Location
@@ -54,15 +55,20 @@ class Sanitizing:
 class Sanitized:
     faults: tuple[Fault, ...]
     simulation: Simulation
+    # A line of any other file is named with that file.
+    main_path: str = ""
 
     def applied_to(self, result: Result) -> Result:
         return replace(result, check=self._judged(result.check), faults=self.faults, simulation=self.simulation)
+
+    def _place(self, at: Location) -> str:
+        return f"line {at.line}" if at.path == self.main_path else f"{Path(at.path).name}:{at.line}"
 
     def _judged(self, check: Check) -> Check:
         errors = [fault for fault in self.faults if fault.is_error]
         if not errors:
             return check
-        named = ", ".join(dict.fromkeys(f"{fault.code} at line {fault.location.line}" for fault in errors[:3]))
+        named = ", ".join(dict.fromkeys(f"{fault.code} at {self._place(fault.location)}" for fault in errors[:3]))
         message = "; ".join(filter(None, (named, check.message)))
         if not check.runnable:
             return replace(check, status=Status.FAIL, message=message)
@@ -130,7 +136,8 @@ class _Sanitizer:
             self.device.close()
         faults = [self._as_allowed(fault) for fault in faults if fault.location.path != GENERATED]
         ordered = sorted(faults, key=lambda fault: (not fault.is_error, fault.location.path, fault.location.line))
-        return Sanitized(tuple(ordered), Simulation(self.tour.share, self._limit(), clues))
+        main_path = str(self.subject.program.stages[0].stage.source)
+        return Sanitized(tuple(ordered), Simulation(self.tour.share, self._limit(), clues), main_path)
 
     def _must_be_mended(self, faults: Iterable[Fault | None]) -> bool:
         """What may follow from such a fault is left out until then. One that is allowed stays, and so hides nothing."""
