@@ -241,14 +241,14 @@ class Writer:
 
     # In its usual spelling.
     element: str
-    # What it holds at the end, as simulated.
+    # What it holds at the end, as simulated. Empty if nothing ever set it, as with an output that has no `init`.
     value: str
     # These are None if no invocation wrote it.
     invocation: Invocation | None = None
     location: Location | None = None
     # Its place in the trace's steps.
     step: int | None = None
-    # In words: the copies that it came through, or why it has no writer.
+    # Whole sentences: the copies that it came through, and other writes; or, with no writer, what it holds and why.
     story: tuple[str, ...] = ()
 
 

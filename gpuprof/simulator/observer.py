@@ -98,6 +98,9 @@ class Observer:
     def atomic(self, access: Access, function: str, is_used: bool) -> None:
         """After it is done. `is_used` is whether the code takes its result."""
 
+    def update(self, access: Access, rows: Data) -> None:
+        """Before any atomic but a load. `rows` will store to it or change it, in that order; the rest leave it be."""
+
     def barrier(self, node: tree.Node, function: str, lanes: Lanes) -> None:
         """`workgroupUniformLoad` is two of `workgroupBarrier`."""
 
@@ -139,6 +142,7 @@ class Hooks:
         self.load = used("load")
         self.store = used("store")
         self.atomic = used("atomic")
+        self.update = used("update")
         self.barrier = used("barrier")
         self.stray = used("stray")
         self.measure = used("measure")

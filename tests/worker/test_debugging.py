@@ -116,7 +116,9 @@ def test_an_element_leads_to_the_step_that_wrote_it_or_says_that_none_did(projec
     found = summed(project, element="y[2]")
     assert (found.writer.invocation.id, found.writer.location.line, found.writer.value) == ((1, 0, 0), 17, "1.0")
     assert found.trace.steps[found.writer.step].text == "y[2] = 1.0"
-    assert str(summed(project, element="y[0]")).startswith("No invocation wrote y[0].")
+    unwritten = summed(project, element="y[0]")
+    assert str(unwritten) == 'No invocation wrote y[0].\nIt holds whatever "y" held before the kernel ran.'
+    assert (unwritten.writer.value, unwritten.writer.invocation) == ("", None)
 
 
 def test_an_element_is_followed_through_swaps_and_copies(project):
@@ -126,20 +128,58 @@ def test_an_element_is_followed_through_swaps_and_copies(project):
         assert (found.writer.value, found.writer.invocation.id, found.dispatched.step) == ("18.0", (3, 0, 0), 5)
     assert 'copy from "b" to "kept"' in str(found)
     assert "gpuprof_" not in str(found)
-    assert debug(kernel, element="a[3]", step=1).writer.value == "{mass: 0.0, place: (2.0, 4.0, 6.0)}"
-    assert debug(kernel, element="b[2].mass").writer.invocation.step == 0
-    assert debug(kernel, element="a[2].mass").writer.story == ('It holds 0.0, as "a" did at the start.',)
+    assert debug(kernel, element="a[2].mass", step=-1).writer.invocation.step == 0
+    assert debug(kernel, element="a[2].mass").writer.story[-1] == 'It holds 0.0, as "a" did at the start.'
+
+
+def test_an_element_has_the_name_that_its_steps_code_uses(project):
+    kernel = project.kernel(MOVES, MOVES_MANIFEST)
+    written = debug(kernel, element="b[3].place", step=0)
+    assert (written.writer.value, written.dispatched.step, written.writer.story) == ("(1.0, 2.0, 3.0)", 0, ())
+    read = debug(kernel, element="a[3].place", step=1)
+    assert (read.writer.value, read.writer.story) == ("(1.0, 2.0, 3.0)", ('The buffer was then "b", before a swap.',))
+    assert debug(kernel, element="b[3].place").dispatched.step == 5
+
+
+def test_an_element_may_be_asked_for_as_a_copy_leaves_it(project):
+    kernel = project.kernel(MOVES, MOVES_MANIFEST)
+    values = [debug(kernel, element="kept[3].place.x", stage=stage, step=1).writer.value for stage in (0, 1, -1)]
+    assert values == ["1.0", "2.0", "2.0"]
+    with pytest.raises(gpuprof.Error, match="no stage 2; its stages are 0 to 1"):
+        debug(kernel, element="kept[3]", stage=2)
 
 
 def test_a_texel_and_an_atomic_have_writers(project):
     found = debug("life", variant="texture", element="cells[5, 6]", params={"generations": 2})
     assert found.writer.invocation.id == (6, 5, 0)
     assert found.trace.steps[found.writer.step].name.startswith("textureStore")
-    kernel = one_group(project, "atomicStore(&y[1], 0u);\natomicAdd(&y[1], t);", size=4)
-    project.write("k.wgsl", (project.folder / "k.wgsl").read_text().replace("<u32>", "<atomic<u32>>"))
-    found = debug(kernel, element="y[1]")
-    assert (found.writer.value, found.writer.location.line) == ("6", 4)
+    found = debug(atomics(project, "atomicAdd(&y[1], t);"), element="y[1]")
+    assert (found.writer.value, found.writer.location.line) == ("11", 4)
     assert "several invocations" in found.writer.story[0]
+
+
+def atomics(project, body):
+    kernel = one_group(project, f"atomicStore(&y[1], 5u);\n{body}", size=4)
+    project.write("k.wgsl", (project.folder / "k.wgsl").read_text().replace("<u32>", "<atomic<u32>>"))
+    return kernel
+
+
+@pytest.mark.parametrize(
+    ("body", "value", "writer", "line"),
+    [
+        ("let r = atomicCompareExchangeWeak(&y[1], 5u, 100u + t);", "100", 0, 4),
+        ("let r = atomicCompareExchangeWeak(&y[1], 3u + t, 9u);", "9", 2, 4),
+        ("atomicMax(&y[1], 9u + t % 2u);\natomicMax(&y[1], 1u);", "10", 1, 4),
+        ("atomicSub(&y[1], u32(t < 3u));", "2", 2, 4),
+        ("let r = atomicExchange(&y[1], 7u);", "7", 0, 4),
+        ("atomicOr(&y[1], 4u);", "5", 3, 3),
+    ],
+)
+def test_an_atomic_that_changes_nothing_is_no_write(project, body, value, writer, line):
+    found = debug(atomics(project, body), element="y[1]")
+    assert (found.writer.value, found.writer.invocation.id[0], found.writer.location.line) == (value, writer, line)
+    assert found.trace.steps[found.writer.step].location.line == line
+    assert "left it unchanged" in found.writer.story[-1]
 
 
 @pytest.mark.parametrize(

@@ -53,7 +53,13 @@ def perform(
         rows = kept.positions_in(lanes)
         part, values = narrowed((target, tuple(operands)), rows) if kept is not lanes else (target, operands)
         access = part.access(kept, node, scalar)
-        found = _in_turn(run, function, part.region.view(scalar), access.offsets // scalar.size, values, is_used)
+        memory = part.region.view(scalar)
+        places = access.offsets // scalar.size
+        if run.hooks.update and function != LOAD:
+            writing = _writing_rows(run, function, memory, places, values)
+            for hook in run.hooks.update:
+                hook(access, writing)
+        found = _in_turn(run, function, memory, places, values, is_used)
         for hook in run.hooks.atomic:
             hook(access, function, is_used)
         found = merged(lanes, [(kept, found)])
@@ -68,8 +74,7 @@ def _in_turn(run: Run, function: str, memory: Data, places: Data, operands: Sequ
         run.polled = places
     if function == LOAD:
         return before
-    way = slice(None, None, -1 if run.conditions.backwards else 1)
-    values = [spread(-operand if function == "atomicSub" else operand, places.size)[way] for operand in operands]
+    way, values = _turns(run, function, operands, places.size)
     found = before
     if function == COMPARE_EXCHANGE:
         found = _compare_exchange(memory, places[way], *values)[way]
@@ -81,6 +86,31 @@ def _in_turn(run: Run, function: str, memory: Data, places: Data, operands: Sequ
         memory[places[way]] = values[0]
     run.changes += not np.array_equal(before, memory[places])
     return found
+
+
+def _turns(run: Run, function: str, operands: Sequence[Data], count: int) -> tuple[slice, list[Data]]:
+    """The order of the rows, and the operands in that order."""
+    way = slice(None, None, -1 if run.conditions.backwards else 1)
+    return way, [spread(-operand if function == "atomicSub" else operand, count)[way] for operand in operands]
+
+
+def _writing_rows(run: Run, function: str, memory: Data, places: Data, operands: Sequence[Data]) -> Data:
+    """In turn, those that will store or change a value. It is tried on a copy, so the run is the same unwatched."""
+    way, values = _turns(run, function, operands, places.size)
+    rows = np.arange(places.size)[way]
+    if function == STORE:
+        return rows
+    used, places = np.unique(places[way], return_inverse=True)
+    if function == COMPARE_EXCHANGE:
+        found = _compare_exchange(memory[used], places, *values)
+        left = np.where(found == values[0], values[1], found)
+    else:
+        combine = COMBINING.get(function)
+        found = _scan(combine, memory[used], places, values[0])
+        left = combine(found, values[0]) if combine else values[0]
+    # As bits, so that a NaN equals itself.
+    bits = f"u{found.itemsize}"
+    return np.asarray(rows[left.view(bits) != found.view(bits)])
 
 
 def _scan(combine: np.ufunc | None, memory: Data, places: Data, values: Data) -> Data:

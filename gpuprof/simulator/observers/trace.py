@@ -375,11 +375,14 @@ class Tracer(Observer):
             self.load(access)
             return
         self._touch(access.region)
-        self._note_write(access)
         if (row := self._row(access.lanes)) is not None and self._takes_remarks(access.node):
             self._remark(access.node, " is then ".join(self._held(access, row)))
             if self._frames[-1].is_in_statement(access.node):
                 self._memory.catch_up(len(self.steps) - 1)
+
+    def update(self, access: Access, rows: Data) -> None:
+        if (row := self._row(access.lanes)) is not None and row in rows:
+            self._note_write(access)
 
     def _note_write(self, access: Access) -> None:
         if self.spot and (row := self._row(access.lanes)) is not None and row in self.spot.rows(access):

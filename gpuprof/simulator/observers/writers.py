@@ -7,7 +7,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from gpuprof.errors import Location
-from gpuprof.simulator.builtins.atomics import LOAD
 from gpuprof.simulator.lanes import Launch
 from gpuprof.simulator.observer import Access, Observer
 from gpuprof.simulator.values import Value
@@ -45,29 +44,33 @@ class Write:
 
 
 class Writers(Observer):
-    """Within one dispatch."""
+    """Within one dispatch. An atomic update that changes nothing, such as a failed exchange, is no write."""
 
     def __init__(self, spot: Spot) -> None:
         self.spot = spot
         self.last: Write | None = None
         self.count = 0
+        self.has_idle_updates = False
         # Whether more than one invocation wrote it.
         self.is_contested = False
 
     def launch(self, launch: Launch) -> None:
         self.last = None
         self.count = 0
+        self.has_idle_updates = False
         self.is_contested = False
 
     def store(self, access: Access, value: Value) -> None:
-        self._note(access, is_atomic=False)
+        self._note(access, self.spot.rows(access), is_atomic=False)
 
-    def atomic(self, access: Access, function: str, is_used: bool) -> None:
-        if function != LOAD:
-            self._note(access, is_atomic=True)
+    def update(self, access: Access, rows: Data) -> None:
+        reaching = self.spot.rows(access)
+        writing = rows[np.isin(rows, reaching)]
+        self.has_idle_updates |= writing.size < reaching.size
+        self._note(access, writing, is_atomic=True)
 
-    def _note(self, access: Access, is_atomic: bool) -> None:
-        if not (rows := self.spot.rows(access)).size:
+    def _note(self, access: Access, rows: Data, is_atomic: bool) -> None:
+        if not rows.size:
             return
         batch = access.lanes.batch
         place, local_index = divmod(int(access.lanes.ids[rows[-1]]), batch.launch.size)

@@ -32,6 +32,8 @@ STEPS_AFTER_WRITE = 100
 # A line is watched in so many invocations.
 LINE_LANES = 2**15
 
+IDLE_UPDATES = "Atomic updates that left it unchanged are not counted. In a GPU's order, they may change it."
+
 
 def answer(subject: Subject, query: Query, timeout_s: float, fetch: Fetch | None, progress: Progress) -> Debugged:
     replayer = Replayer(subject, time.monotonic() + timeout_s, fetch, progress)
@@ -135,13 +137,15 @@ class _Debugger:
         return replace(self.blank, dispatched=dispatched, line=values)
 
     def _element(self, element: Element) -> Debugged:
-        step, position = divmod(self.choices.indices(usual_step=-1)[-1], len(self.choices.names))
-        found = Origins(self.replayer, element, step, None if self.query.stage is None else position).find()
+        origins = Origins(self.replayer, element, self.choices.moment())
+        found = origins.find()
+        idle = (IDLE_UPDATES,) if origins.has_idle_updates else ()
         if isinstance(found, Unwritten):
-            return replace(self.blank, writer=self._unwritten(element, found))
+            writer = self._unwritten(element, found)
+            return replace(self.blank, writer=replace(writer, story=(*writer.story, *idle)))
         write = found.write
         trace, write_step = self._trace(found.route, write.group, write.local_index, found.place.spot)
-        story = (*self._copies(found.place), *self._other_name(element, found.place), *self._other_writes(found))
+        story = (*self._copies(found.place), *self._other_name(element, found.place), *self._other_writes(found), *idle)
         writer = Writer(element.text, spell(found.value), trace.invocation, write.location, write_step, story)
         return replace(self.blank, dispatched=self.choices.dispatched(found.place.index), trace=trace, writer=writer)
 
@@ -157,7 +161,7 @@ class _Debugger:
             why = f'It holds whatever "{name}" held before the kernel ran.'
         else:
             why = f'It holds {value}, as "{name}" did at the start.'
-        return Writer(element.text, value, story=(*self._copies(place), why))
+        return Writer(element.text, value, story=(*self._copies(place), *self._other_name(element, place), why))
 
     def _copies(self, place: Place) -> list[str]:
         return [

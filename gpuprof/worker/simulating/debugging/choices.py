@@ -22,13 +22,33 @@ class Choices:
         self.names = tuple(command.name if isinstance(command, Dispatch) else "" for command in replayer.plan.commands)
         self.steps = replayer.plan.repeats
 
-    def indices(self, usual_step: int = 0) -> list[int]:
+    def indices(self) -> list[int]:
         """Of the dispatches that the query's stage and step allow."""
+        first = self._first_of_step(usual_step=0)
+        return [first + position for position in self._positions()]
+
+    def moment(self) -> int | None:
+        """The index of the command after which an element is wanted, which may be a copy or a clear."""
+        stage = self.query.stage
+        if stage is None and self.query.step is None:
+            return None
+        first = self._first_of_step(usual_step=-1)
+        count = len(self.names)
+        if stage is None:
+            return first + count - 1
+        if isinstance(stage, str):
+            return first + self._positions()[-1]
+        if not -count <= stage < count:
+            there = f"its stages are 0 to {count - 1}" if count > 1 else "its only stage is 0"
+            raise Error(f"the kernel has no stage {stage:,}; {there}")
+        return first + stage % count
+
+    def _first_of_step(self, usual_step: int) -> int:
         step = usual_step if self.query.step is None else self.query.step
         if not -self.steps <= step < self.steps:
             there = f"its steps are 0 to {self.steps - 1:,}" if self.steps > 1 else "its only step is 0"
             raise Error(f"the kernel has no step {step:,}; {there}")
-        return [step % self.steps * len(self.names) + position for position in self._positions()]
+        return step % self.steps * len(self.names)
 
     def _positions(self) -> list[int]:
         stage = self.query.stage

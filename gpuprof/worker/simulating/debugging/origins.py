@@ -53,21 +53,25 @@ class Unwritten:
 
 
 class Origins:
-    """Of the element as a step leaves it, once its buffers have swapped; or as the stage at `position` does."""
+    """Of the element just after the command at `index`, or else the last, under the names that its step uses.
 
-    def __init__(self, replayer: Replayer, element: Element, step: int = -1, position: int | None = None) -> None:
+    With no `index`, an output is what a check compares: the latest of its pair.
+    """
+
+    def __init__(self, replayer: Replayer, element: Element, index: int | None = None) -> None:
         self.replayer = replayer
         self.plan = replayer.plan
         self.element = element
+        # Whether an atomic update left it as it was, in the dispatches that were looked at.
+        self.has_idle_updates = False
         span = element.span
         name = element.buffer
-        width = len(self.plan.commands)
-        if position is None:
-            position = width - 1
+        if index is None:
+            index = self.plan.repeats * len(self.plan.commands) - 1
             if name in replayer.subject.problem.outputs:
-                name = replayer.subject.program.latest(name)
-            name = self.plan.partners.get(name, name)
-        self.last = Place(step % self.plan.repeats * width + position, Spot(name, span.start, span.stop))
+                swapped = replayer.subject.program.latest(name)
+                name = self.plan.partners.get(swapped, swapped)
+        self.last = Place(index, Spot(name, span.start, span.stop))
 
     def find(self) -> Written | Unwritten:
         """Each look further back may need all the commands before it, so after a few, one pass does the rest."""
@@ -157,6 +161,7 @@ class Origins:
         return None
 
     def _written(self, place: Place, route: Route, writers: Writers, played: int, memory: Memory) -> Written | None:
+        self.has_idle_updates |= writers.has_idle_updates
         if not writers.last:
             return None
         value = self.value(memory, place)
