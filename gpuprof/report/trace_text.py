@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import bisect
 import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -11,7 +12,7 @@ import numpy as np
 
 from gpuprof.errors import Location
 from gpuprof.report.faults import Invocation
-from gpuprof.report.traces import Debugged, Dispatched, LineValues, Series, Step, StepKind, Trace, Writer
+from gpuprof.report.traces import Debugged, Dispatched, LineValues, Series, Step, StepKind, Trace, Triple, Writer
 from gpuprof.report.value_text import spell, spell_id
 from gpuprof.wgsl.semantics.layout import Data
 
@@ -24,6 +25,7 @@ MARKED_TURNS = 2
 MOST_STEPS = 600
 MOST_ROWS = 1024
 SOURCE_WIDTH = 56
+HEADING_WIDTH = 200
 
 
 def describe(found: Debugged, whole: bool) -> str:
@@ -34,7 +36,8 @@ def describe(found: Debugged, whole: bool) -> str:
         lines += [f"{found.kernel} ({found.variant}): {_who(found.trace.invocation, found.dispatched)}", ""]
         lines += _trace(found.trace, found.writer.step if found.writer else None, whole)
     if found.line and found.dispatched:
-        lines += [f"{found.kernel} ({found.variant}): {_when(found.dispatched)}", "", *_line(found.line, whole)]
+        lines += [f"{found.kernel} ({found.variant}): {_when(found.dispatched)}", ""]
+        lines += _line(found.line, whole, is_stopped=found.stop is not None)
     if found.limits:
         lines += ["", *found.limits]
     return "\n".join(lines).strip()
@@ -167,12 +170,18 @@ def _rows(shown: Sequence[Step | _Hidden], wanted: Step | None) -> Iterator[tupl
             yield "", f"{indent}...", first.text
             continue
         steps = [first, *(step for step in rest if isinstance(step, Step))]
-        source = indent + " ".join(first.location.text.split())
-        source = source if len(source) <= SOURCE_WIDTH else source[: SOURCE_WIDTH - 3] + "..."
-        values = "; ".join(filter(None, map(_values, steps)))
+        is_continued = any(step.is_continued for step in steps)
+        source = _source(indent + " ".join(first.location.text.split()), is_continued, SOURCE_WIDTH)
+        values = "; ".join(filter(None, (_values(step, is_alone=not rest) for step in steps)))
         yield _place(first.location), source, f"{values}  <--" if any(step is wanted for step in steps) else values
         for mark in dict.fromkeys(mark for step in steps for mark in step.marks):
             yield "", "", f"! {mark}"
+
+
+def _source(text: str, is_continued: bool, width: int) -> str:
+    if is_continued:
+        text += " ..."
+    return text if len(text) <= width else text[: width - 3] + "..."
 
 
 def _grouped(shown: Sequence[Step | _Hidden]) -> Iterator[list[Step | _Hidden]]:
@@ -194,17 +203,22 @@ def _row_key(each: Step | _Hidden) -> object:
     return each.location.path, each.location.line, each.depth, each.loops, each.turns
 
 
-def _values(step: Step) -> str:
+def _values(step: Step, is_alone: bool) -> str:
     loads = ", ".join(step.loads)
+    if step.kind is StepKind.STATEMENT and not is_alone:
+        # The row alone does not show that it ran, as with the `return` of `if done { return; }`.
+        return loads or step.name
     if not step.value:
         return loads
     return f"{step.text}  [{loads}]" if loads else step.text
 
 
-def _line(line: LineValues, whole: bool) -> list[str]:
-    heading = f"{_place(line.location)}  {line.location.text.strip()[:200]}"
+def _line(line: LineValues, whole: bool, is_stopped: bool) -> list[str]:
+    heading = f"{_place(line.location)}  {_source(line.location.text.strip(), line.is_continued, HEADING_WIDTH)}"
     if not line.series:
-        return [heading, "", f"None of the {line.invocations:,} invocations that were watched ran it."]
+        watched = f"the {line.invocations:,} invocations that were watched"
+        why = f"The run stopped before any of {watched} reached it." if is_stopped else f"None of {watched} ran it."
+        return [heading, "", why]
     keys = [np.column_stack([series.turns, series.ids]).astype(np.int64) for series in line.series]
     every = np.concatenate(keys)
     order = np.lexsort(every.T)
@@ -214,8 +228,7 @@ def _line(line: LineValues, whole: bool) -> list[str]:
     numbers = np.empty(len(every), np.intp)
     numbers[order] = np.cumsum(is_first) - 1
     places = np.split(numbers, np.cumsum([len(key) for key in keys])[:-1])
-    is_cut = not whole and len(rows) > MOST_ROWS
-    shown = np.r_[: MOST_ROWS // 2, len(rows) - MOST_ROWS // 2 : len(rows)] if is_cut else np.arange(len(rows))
+    shown = np.arange(len(rows)) if whole else _rows_to_show(rows[:, 1:], line.focus)
     axes = 1 + max((axis for axis in range(3) if rows[:, 1 + axis].any()), default=0)
     columns = [["invocation", *(",".join(map(str, row)) for row in rows[shown, 1 : 1 + axes].tolist())]]
     if rows[:, 0].any():
@@ -224,9 +237,21 @@ def _line(line: LineValues, whole: bool) -> list[str]:
         columns += _columns(series, own, shown)
     widths = [max(map(len, column)) for column in columns]
     table = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in zip(*columns, strict=True)]
-    if is_cut:
-        table.insert(1 + MOST_ROWS // 2, f"... {len(rows) - MOST_ROWS:,} rows not shown")
+    gaps = np.diff(shown, prepend=-1, append=len(rows)) - 1
+    for position in np.flatnonzero(gaps)[::-1]:
+        table.insert(1 + position, f"... {gaps[position]:,} rows not shown")
     return [heading, "", *table]
+
+
+def _rows_to_show(ids: Data, focus: Triple | None) -> Data:
+    """Of a long table, both ends; or the rows from that invocation's on."""
+    count = len(ids)
+    if count <= MOST_ROWS:
+        return np.arange(count)
+    if focus is None:
+        return np.asarray(np.r_[: MOST_ROWS // 2, count - MOST_ROWS // 2 : count])
+    first = min(bisect.bisect_left(ids, focus[::-1], key=lambda id_: tuple(id_[::-1])), count - MOST_ROWS)
+    return np.arange(first, first + MOST_ROWS)
 
 
 def _columns(series: Series, places: Data, shown: Data) -> list[list[str]]:

@@ -20,7 +20,7 @@ Triple = tuple[int, int, int]
 
 @dataclass(frozen=True)
 class Query:
-    """It has an `element`, a `line` or an `invocation`. With a line, the values start at the invocation's workgroup."""
+    """It has an `element`, a `line` or an `invocation`. With a line, that invocation is among those watched."""
 
     invocation: Triple | None = None
     line: int | None = None
@@ -86,6 +86,8 @@ class Step:
     scope: int = 0
     # The steps that it stands for: more than one only for a GAP.
     count: int = 1
+    # Its source runs on past its line.
+    is_continued: bool = False
 
     @property
     def text(self) -> str:
@@ -122,7 +124,7 @@ class Held:
 
     name: str
     type: str
-    # Dense, as an output is: a struct is a record, and a vector has an axis. A pointer's is the text of its target.
+    # Dense, as an output is: a struct is a record, and a vector has an axis. A pointer's is text: `&acc -> 1.0`.
     value: Data
     # Since the step before.
     before: Data
@@ -233,6 +235,10 @@ class LineValues:
     series: tuple[Series, ...]
     # Of those that were watched.
     invocations: int
+    # The one that was asked for, where a shortened table starts.
+    focus: Triple | None = None
+    # Its statement runs on past this line.
+    is_continued: bool = False
 
 
 @dataclass(frozen=True)
@@ -268,10 +274,10 @@ class Debugged:
     stop: Diagnostic | None = None
 
     def to_text(self, whole: bool = False) -> str:
-        """As the command prints it. Unless it is `whole`, long loops and tables are shortened."""
+        """As the command prints it, without the `stop`. Unless it is `whole`, long loops and tables are shortened."""
         from gpuprof.report.trace_text import describe  # It needs these records.
 
         return printable(describe(self, whole))
 
     def __str__(self) -> str:
-        return self.to_text()
+        return f"{self.to_text()}\n{self.stop}" if self.stop else self.to_text()

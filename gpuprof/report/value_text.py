@@ -8,6 +8,8 @@ import numpy as np
 
 # Of the scalars of one value: a 4x4 matrix is shown whole.
 MOST_SHOWN = 16
+# From here numpy gives an f16 an exponent, though its exact value is no longer.
+F16_EXPONENT_FROM = 1000
 
 
 def spell(value: Any, most: int = MOST_SHOWN) -> str:
@@ -26,6 +28,8 @@ class _Speller:
             return f"{{{self._parts([f'{name}: ' for name in names], [value[name] for name in names])}}}"
         self.left -= 1
         scalar = value[()] if isinstance(value, np.ndarray) else value
+        if value.dtype == np.float16 and abs(scalar) >= F16_EXPONENT_FROM:
+            scalar = np.float32(scalar)
         return str(scalar).lower() if value.dtype.kind == "b" else str(scalar)
 
     def _parts(self, labels: list[str], parts: Any) -> str:

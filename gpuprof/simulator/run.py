@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from gpuprof.errors import Location
+from gpuprof.report.value_text import spell_id
 from gpuprof.simulator.lanes import Lanes, Launch
 from gpuprof.simulator.observer import Hooks, Undefined
 from gpuprof.simulator.stops import OutOfTime
@@ -40,7 +41,14 @@ class Turning:
     """A loop that is running."""
 
     node: tree.Item
+    # Those that began its latest turn.
+    lanes: Lanes
     turns: int = 0
+
+    @property
+    def who(self) -> str:
+        first = f"invocation {spell_id(self.lanes.invocation(0).id)}"
+        return f"{first} and {self.lanes.count - 1:,} more" if self.lanes.count > 1 else first
 
 
 class Run:
@@ -78,7 +86,7 @@ class Run:
     def check_time(self) -> None:
         if time.monotonic() > self.deadline:
             if loop := max(self.loops, key=lambda turning: turning.turns, default=None):
-                raise OutOfTime(self.launch.locate(loop.node), loop.turns)
+                raise OutOfTime(self.launch.locate(loop.node), loop.turns, loop.who)
             raise OutOfTime
 
     def _landing(self, node: tree.Node) -> Callable[[int, int], Data] | None:

@@ -200,11 +200,12 @@ class Compiler(AssignmentCompiler):
         def execute(run: Run, lanes: Lanes) -> Lanes | None:
             outer = run.broken, run.continued
             broken = run.broken = []
-            turning = Turning(node)
+            turning = Turning(node, lanes)
             run.loops.append(turning)
             going = start(run, lanes)
             look = FIRST_LOOK
             while going:
+                turning.lanes = going
                 run.check_time()
                 for hook in run.hooks.turn:
                     hook(node, going, turning.turns)

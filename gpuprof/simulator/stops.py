@@ -21,10 +21,11 @@ class Endless(Stop):
 
 
 class OutOfTime(Stop):
-    """It names the loop that had turned most, if there was one."""
+    """It names the loop that had turned most, if there was one, and who was still in it."""
 
-    def __init__(self, location: Location | None = None, turns: int = 0) -> None:
-        super().__init__(f"this loop had made {turns:,} turns" if location else "no loop was running", location)
+    def __init__(self, location: Location | None = None, turns: int = 0, who: str = "") -> None:
+        message = f"this loop had made {turns:,} turns in {who}" if location else "no loop was running"
+        super().__init__(message, location)
         self.turns = turns
 
 

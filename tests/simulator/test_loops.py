@@ -41,7 +41,7 @@ def test_an_endless_loop_is_reported_at_its_line(body, who):
 
 
 def test_a_loop_that_keeps_changing_is_named_when_time_runs_out():
-    with pytest.raises(OutOfTime, match="this loop had made") as raised:
+    with pytest.raises(OutOfTime, match=r"this loop had made [\d,]+ turns in invocation 0") as raised:
         played("for (var n = 9u; n >= 0; n--) {\n for (var m = 0; m < 2; m++) { } }", timeout_s=0.2)
     assert raised.value.location.line == LINE
 

@@ -68,7 +68,8 @@ def test_a_trace_has_each_value_with_real_indices_loads_and_marks(project):
     steps = summed(project, invocation=3).trace.steps
     texts = [step.text for step in steps]
     assert texts[3:12] == [
-        "k = 0", "k < 2u is true", "fn grow", "pair = &pair", "by = 3.0", "pair.high[1] = 3.0", "return 3.0",
+        "k = 0", "k < 2u is true", "fn grow", "pair = &pair -> {low: 0.0, high: (0.0, 0.0)}",
+        "by = 3.0", "pair.high[1] = 3.0", "return 3.0",
         "got = 3.0", "part[3] = 3.0",
     ]  # fmt: skip
     assert steps[10].loads == ("x[3] = 3.0",)
@@ -101,6 +102,54 @@ def test_a_line_has_a_row_for_each_invocation_and_turn(project):
     assert series.turns.tolist() == [0, 1] * 4
     assert str(found).splitlines()[-1].split() == ["3", "1", "3", "10.0"]
     assert summed(project, line=17).line.series[0].indices[:, 0].tolist() == [1, 2, 3, 4]
+
+
+def counting(project, count):
+    wgsl = f"{Y_U32}@compute @workgroup_size(4) fn main(@builtin(global_invocation_id) id: vec3u) {{\ny[id.x] = 1u; }}"
+    stage = f'source = "k.wgsl"\nstages = [{{ entry = "main", invocations = [{count}] }}]\n'
+    return project.kernel(wgsl, stage + f"buffers.y = {{ shape = [{count}], output = true }}")
+
+
+def test_a_line_with_an_invocation_watches_all_that_fit_and_shows_that_one(project):
+    found = debug(counting(project, 4000), line=3, invocation=2001)
+    assert (found.line.invocations, found.limits) == (4000, ())
+    rows = str(found).splitlines()[5:]
+    assert (rows[0], rows[1].split()[0], rows[-1]) == ("... 2,001 rows not shown", "2001", "... 975 rows not shown")
+    assert debug(counting(project, 40_000), line=3, invocation=39_001).limits == (
+        "1,000 of the 40,000 invocations were watched, in order of workgroup from invocation 39000.",
+    )
+
+
+def test_a_line_keeps_the_invocation_that_was_given_when_values_do_not_fit(project):
+    kernel = counting(project, 4000)
+    project.write("k.wgsl", (project.folder / "k.wgsl").read_text().replace("\ny[", "\nvar a: array<u32, 2200>;\ny["))
+    assert debug(kernel, line=3, invocation=3999).line.series[0].ids[:, 0].tolist() == [3996, 3997, 3998, 3999]
+
+
+def test_a_line_shows_the_index_of_an_atomic_whose_result_is_used(project):
+    rows = str(debug(atomics(project, "let old = atomicAdd(&y[t % 2u], 1u);"), line=4)).splitlines()
+    assert rows[-5].split() == ["invocation", "index", "y[t", "%", "2u]", "old"]
+    assert rows[-1].split() == ["3", "1", "7", "6"]
+
+
+def test_a_pointer_shows_what_its_target_holds_at_each_step(project):
+    body = "var a = array(t, 5u);\nlet p = &a[t % 2u];\nlet q = &y[t];\nlet all = &y;\n*p += 2u;\n*q = *p;"
+    trace = debug(one_group(project, body, size=4), invocation=2).trace
+    held = {each.name: each.text for each in trace.variables_at(len(trace.steps) - 1)}
+    assert trace.steps[3].text == "p = &a[0] -> 2"
+    assert (held["p"], held["q"], held["all"]) == ("&a[0] -> 4", "&y[2] -> 4", "&y")
+
+
+def test_a_printed_trace_shows_jumps_long_statements_and_an_f16_in_full(project):
+    body = (
+        "for (var k = 0; k < 1; k++) {\nif k == 0 { continue; }\n}\nlet h = f16(t) +\n2100.0;\nif t == 0u { return; }"
+    )
+    kernel = one_group(project, body + "\ny[0] = 1u;")
+    project.write("k.wgsl", "enable f16; " + (project.folder / "k.wgsl").read_text())
+    text = " ".join(str(debug(kernel, invocation=0)).split())
+    for part in ("k == 0 is true; continue", "let h = f16(t) + ... h = 2100.0", "t == 0u is true; return"):
+        assert part in text
+    assert "k.wgsl:6  let h = f16(t) + ...\n" in str(debug(kernel, line=7))
 
 
 def test_lines_map_through_includes_and_unrolling(project):
@@ -209,6 +258,15 @@ def test_an_endless_loop_still_gives_its_trace(project):
     found = debug(one_group(project, "var n = 1u;\nwhile n > 0u { n |= 2u; }\ny[0] = n;"), invocation=0)
     assert "never ends" in found.stop.message
     assert found.trace.steps[-1].text == "n = 3"
+
+
+def test_a_run_that_is_cut_short_says_so_and_names_who_was_stuck(project):
+    kernel = one_group(project, "if t == 2u { for (var k = 3u; k >= 0u; k--) { } }\ny[t] = 1u;", size=4)
+    text = str(debug(kernel, line=4, timeout=1))
+    for part in ("stopped before any of the 4 invocations", "cut short", "error: timed out", "turns in invocation 2;"):
+        assert part in text
+    with pytest.raises(gpuprof.Error, match="turns in invocation 2;"):
+        debug(kernel, element="y[3]", timeout=1)
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,7 @@ from gpuprof.report.traces import Series, StepKind
 from gpuprof.simulator.code import Code
 from gpuprof.simulator.lanes import Lanes, Launch, unravel
 from gpuprof.simulator.observer import Access, Observer
-from gpuprof.simulator.observers.trace_values import dense, is_generated, shared_path, type_made, written
+from gpuprof.simulator.observers.trace_values import dense, is_generated, last_line, shared_path, type_made, written
 from gpuprof.simulator.references import Local, Shared
 from gpuprof.simulator.values import Handle, Value, spread
 from gpuprof.wgsl.semantics.layout import Data
@@ -41,9 +41,7 @@ def sites_of(code: Code) -> list[Site]:
             continue
         for node in _makers(function):
             if not is_generated(code.module, node):
-                location = code.locate(node)
-                end = code.module.source.locate(node.end - 1)
-                sites.append(Site(node, location, max(location.line, end.line if end.path == location.path else 0)))
+                sites.append(Site(node, code.locate(node), last_line(code.module, node)))
     return sites
 
 
@@ -57,8 +55,8 @@ def _makers(function: tree.Function) -> list[tree.Node]:
                 nodes.append(node)
             case tree.Assignment(target=tree.Expression()):
                 nodes.append(node)
-            case tree.CallStatement() if node.call.callee.text.startswith(("atomic", "textureStore")):
-                nodes.append(node.call)
+            case tree.Call() if node.callee.text.startswith(("atomic", "textureStore")):
+                nodes.append(node)
             case _:
                 if test := getattr(node, "condition", None) or getattr(node, "subject", None):
                     nodes.append(test)
@@ -134,7 +132,7 @@ class LineWatcher(Observer):
             self._stored(access, access.region.load(access.offsets, access.shape))
 
     def _stored(self, access: Access, value: Value) -> None:
-        """By a call that is a statement."""
+        """By a builtin function."""
         if access.node in self.nodes and isinstance(access.node, tree.Call):
             name = written(self.code.module, access.node.arguments[0]).removeprefix("&")
             indices = shared_path(access.region, access.offsets, access.shape.type)[1]

@@ -17,10 +17,12 @@ from gpuprof.simulator.memory import Region, shape_of
 from gpuprof.simulator.observer import Access, Observer, Stray, Undefined
 from gpuprof.simulator.observers.trace_history import Histories
 from gpuprof.simulator.observers.trace_marks import is_set, stray_mark, stray_name, undefined_text
+from gpuprof.simulator.observers.trace_pointers import Pointee, as_held
 from gpuprof.simulator.observers.trace_scopes import Scope, scopes_in
 from gpuprof.simulator.observers.trace_values import (
     dense_row,
     is_generated,
+    last_line,
     local_name,
     shared_name,
     type_made,
@@ -41,8 +43,6 @@ MOST_STEPS = 20_000
 MOST_CHANGED_BYTES = 2**22
 # Of the loads of one step, and of its marks.
 MOST_REMARKS = 8
-# A pointer is kept as the text of its target, which needs a fixed size.
-POINTER_TEXT = "U80"
 
 
 @dataclass
@@ -105,6 +105,7 @@ class Tracer(Observer):
         self.tail = tail
         self._is_generated = cache(partial(is_generated, code.module))
         self._written = cache(partial(written, code.module))
+        self._last_line = cache(partial(last_line, code.module))
         self._scopes_in = cache(scopes_in)
 
     def launch(self, launch: Launch) -> None:
@@ -125,6 +126,7 @@ class Tracer(Observer):
         self._variables = Histories(self.reflection)
         self._memory = Histories(self.reflection)
         self._slots: dict[tree.Declaration, Slot] = {}
+        self._pointees: dict[tree.Declaration, Pointee] = {}
 
     def batch(self, batch: Batch, regions: Sequence[Region]) -> None:
         places = np.flatnonzero(batch.groups == self.group)
@@ -178,11 +180,15 @@ class Tracer(Observer):
         privates = (each for each in self._privates if all(each.name != other.name for other in own))
         if self.write_number == self.count:
             self.write_step = len(self.steps)
+        for variable in own:
+            if pointee := self._pointees.get(variable):
+                self._variables.touch(variable, pointee.read)
         self._variables.catch_up(len(self.steps))
         self._memory.catch_up(len(self.steps))
+        location = self.locate(node)
         step = Step(
             kind,
-            self.locate(node),
+            location,
             name,
             value,
             loads=tuple(frame.loads),
@@ -192,6 +198,7 @@ class Tracer(Observer):
             loops=tuple(loop.number for loop in loops),
             turns=tuple(loop.turn for loop in loops),
             scope=self._scopes.setdefault((*privates, *own), len(self._scopes)),
+            is_continued=kind is not StepKind.CALL and self._last_line(node) > location.line,
         )
         self.steps.append(step)
         self.count += 1
@@ -276,13 +283,13 @@ class Tracer(Observer):
             return
         type_ = type_made(self.reflection, node)
         if isinstance(node, tree.Declaration):
-            self._declare(node, value, target, row)
+            self._declare(node, value, target, lanes, row)
         elif isinstance(target, Local) and (variable := self._variable_of(target, node)):
             self._variables.touch(variable, partial(self._read_slot, variable, target.slot))
         if not self._is_keeping:
             self._skip()
             return
-        text = spell(self._dense(value, type_, row))
+        text = spell(self._dense(node, value, row))
         if isinstance(node, tree.Declaration):
             self._keep(StepKind.DECLARATION, node, node.name, text)
         elif isinstance(node, tree.Assignment | tree.Increment):
@@ -292,12 +299,15 @@ class Tracer(Observer):
         else:
             self._keep(StepKind.CONDITION, node, self._written(node), text)
 
-    def _declare(self, node: tree.Declaration, value: Value, target: Value, row: int) -> None:
+    def _declare(self, node: tree.Declaration, value: Value, target: Value, lanes: Lanes, row: int) -> None:
         if len(self._frames) == 1:
             self._privates += (node,)
         if isinstance(target, Local):
             self._slots[node] = target.slot
-        held = self._dense(value, type_made(self.reflection, node), row).copy()
+        type_ = type_made(self.reflection, node)
+        if isinstance(type_, Pointer) and (name := self._name(value, type_.store, row)):
+            self._pointees[node] = Pointee(name, value, type_.store, lanes, row)
+        held = self._dense(node, value, row).copy()
         self._variables.touch(node, lambda: held)
 
     def _variable_of(self, reference: Local, node: tree.Node | None = None) -> tree.Declaration | None:
@@ -314,11 +324,11 @@ class Tracer(Observer):
         row = int(slot.lanes.ids.searchsorted(self._lane or 0))
         return dense_row(slot.value, type_made(self.reflection, variable), row)
 
-    def _dense(self, value: Value, type_: AnyType, row: int) -> Data:
-        if not isinstance(value, Handle):
-            return dense_row(value, type_, row)
-        name = self._name(value, type_.store, row) if isinstance(type_, Pointer) else ""
-        return np.array(f"&{name}" if name else str(type_), POINTER_TEXT)
+    def _dense(self, node: tree.Node, value: Value, row: int) -> Data:
+        if isinstance(node, tree.Declaration) and node in self._pointees:
+            return self._pointees[node].read()
+        type_ = type_made(self.reflection, node)
+        return as_held(str(type_)) if isinstance(value, Handle) else dense_row(value, type_, row)
 
     def _name(self, reference: Value, type_: AnyType, row: int) -> str:
         """With its real indices; or empty."""

@@ -25,6 +25,12 @@ def written(module: tree.Module, node: tree.Node) -> str:
     return text if len(text) <= MOST_CHARACTERS else text[: MOST_CHARACTERS - 3] + "..."
 
 
+def last_line(module: tree.Module, node: tree.Node) -> int:
+    start = module.locate(node)
+    end = module.source.locate(node.end - 1)
+    return max(start.line, end.line) if end.path == start.path else start.line
+
+
 def is_generated(module: tree.Module, node: tree.Node) -> bool:
     text = node.name if isinstance(node, tree.Declaration) else module.text(node)
     return GENERATED_PREFIX in text or module.locate(node).path == GENERATED

@@ -14,7 +14,7 @@ from gpuprof.plan.model import Clear
 from gpuprof.report.traces import Debugged, LineValues, Query, Trace, Triple, Writer
 from gpuprof.report.value_text import spell, spell_id
 from gpuprof.simulator.observer import Observer
-from gpuprof.simulator.observers.line_values import MOST_TIMES, LineWatcher
+from gpuprof.simulator.observers.line_values import MOST_TIMES, LineWatcher, Site
 from gpuprof.simulator.observers.trace import MOST_STEPS, Tracer
 from gpuprof.simulator.observers.writers import Spot
 from gpuprof.simulator.stops import Endless, OutOfTime, Stop
@@ -65,6 +65,8 @@ class _Debugger:
         at = found.dispatched
         if at and self.replayer.is_fetched(at.step * len(at.stages) + at.position):
             self.limits.append(f"The earlier stages ran on {self.subject.program.adapter.name}.")
+        if self.stop:
+            self.limits.append("The run was cut short by the error, so this is only what had been made by then.")
         return replace(found, limits=tuple(self.limits), stop=self.stop)
 
     def _route(self, index: int, groups: range) -> Route:
@@ -119,22 +121,36 @@ class _Debugger:
         launch = self.replayer.launch(index)
         dispatched = self.choices.dispatched(index)
         total = math.prod(dispatched.grid)
-        first = self.choices.lane(start, index)[0] if start else 0
-        groups = range(first, min(launch.total, first + max(1, LINE_LANES // launch.size)))
-        wanted = range(first * launch.size, min(total, groups.stop * launch.size))
-        watcher = LineWatcher(self.replayer.code(index), [site.node for site in sites[index]], wanted)
-        self._watch(self._route(index, groups), watcher)
+        group = self.choices.lane(start, index)[0] if start else 0
+        first = 0 if launch.total * launch.size <= LINE_LANES else group
+        watcher = self._watch_line(index, sites[index], first)
+        if first < group and len(watcher.watched) < total and not self.stop:
+            # Their values did not all fit, and the later invocations are the ones that get dropped.
+            first = group
+            watcher = self._watch_line(index, sites[index], first)
         count = len(watcher.watched)
         if count < total:
             since = spell_id(launch.invocation(first, 0).id)
+            advice = "" if start else " Give an invocation as well to start at its workgroup."
             self.limits.append(
-                f"{count:,} of the {total:,} invocations were watched, in order of workgroup from invocation {since}. "
-                "Give an invocation as well to start at its workgroup."
+                f"{count:,} of the {total:,} invocations were watched, in order of workgroup from invocation {since}."
+                + advice
             )
         if watcher.is_cut:
             self.limits.append(f"Later turns were not kept, past {MOST_TIMES:,} values or the memory for them.")
-        values = LineValues(sites[index][0].location, watcher.finish(), count)
+        site = sites[index][0]
+        is_continued = any(each.last_line > site.location.line for each in sites[index])
+        values = LineValues(site.location, watcher.finish(), count, start, is_continued)
         return replace(self.blank, dispatched=dispatched, line=values)
+
+    def _watch_line(self, index: int, sites: list[Site], first_group: int) -> LineWatcher:
+        launch = self.replayer.launch(index)
+        total = math.prod(self.choices.dispatched(index).grid)
+        groups = range(first_group, min(launch.total, first_group + max(1, LINE_LANES // launch.size)))
+        wanted = range(first_group * launch.size, min(total, groups.stop * launch.size))
+        watcher = LineWatcher(self.replayer.code(index), [site.node for site in sites], wanted)
+        self._watch(self._route(index, groups), watcher)
+        return watcher
 
     def _element(self, element: Element) -> Debugged:
         origins = Origins(self.replayer, element, self.choices.moment())
