@@ -21,7 +21,7 @@ from PySide6.QtWidgets import QPlainTextEdit, QTextEdit, QToolTip, QWidget
 
 from gpuprof.errors import Diagnostic
 from gpuprof.ui.editor.highlighter import Highlighter, Language, utf16_length
-from gpuprof.ui.editor.inline_values import InlineValues, paint_values
+from gpuprof.ui.editor.inline_values import InlineValues, paint_values, room_for_values
 from gpuprof.ui.theme import Theme
 from gpuprof.ui.widgets import tooltip
 
@@ -221,7 +221,7 @@ class CodeView(QPlainTextEdit):
 
     def scrollContentsBy(self, dx: int, dy: int) -> None:
         super().scrollContentsBy(dx, dy)
-        # Values at the right edge stay there, so their pixels cannot just be shifted.
+        # Values are cut at the right edge, so their pixels cannot just be shifted.
         if dx and self.values.texts:
             self.viewport().update()
 
@@ -234,10 +234,13 @@ class CodeView(QPlainTextEdit):
             painter.setFont(self.font())
             for block, top in self._visible_lines():
                 line = block.blockNumber() + 1
-                if line in self.values.texts:
-                    row = QRect(0, top, self.viewport().width(), self.fontMetrics().height())
-                    code_end = self.cursorRect(self.cursor_at(line, len(block.text().rstrip()) + 1)).right()
-                    paint_values(painter, self.values, line, row, code_end, self.theme)
+                if line in self.values.texts and (width := self._room_after(block)):
+                    room = QRect(self.viewport().width() - width, top, width, self.fontMetrics().height())
+                    paint_values(painter, self.values, line, room, self.theme)
+
+    def _room_after(self, block: QTextBlock) -> int:
+        end = self.cursor_at(block.blockNumber() + 1, len(block.text().rstrip()) + 1)
+        return room_for_values(self.viewport().width(), self.cursorRect(end).right(), self.fontMetrics())
 
     def paint_gutter(self, area: QRect) -> None:
         height = self.fontMetrics().height()
@@ -247,9 +250,12 @@ class CodeView(QPlainTextEdit):
             painter.fillRect(area, QColor(self.theme.base))
             for block, top in self._visible_lines():
                 is_current = block.blockNumber() + 1 == self.values.current
+                number = QRect(MARK_WIDTH, top, self._gutter.width() - MARK_WIDTH - 3, height)
                 if is_current:
-                    number = QRect(MARK_WIDTH, top, self._gutter.width() - MARK_WIDTH - 3, height)
                     painter.fillRect(number, QColor(self.theme.warning))
+                elif block.blockNumber() + 1 in self.values.texts and not self._room_after(block):
+                    # It has values, which only hovering can show.
+                    painter.fillRect(number, QColor(self.theme.selection))
                 painter.setPen(QColor(self.theme.base if is_current else self.theme.quiet))
                 painter.drawText(
                     QRect(0, top, self._gutter.width() - 6, height),
