@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import textwrap
-from functools import partial
 
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QAction, QKeyEvent, QMouseEvent
@@ -68,14 +67,10 @@ class AdapterPicker(QToolButton):
         self._add(BROWSER, BROWSER_TITLE)
         self._add(SIMULATOR, SIMULATOR_TITLE)
         remembered = self._remembered()
-        self._choose(remembered or list(self._titles)[:1])
-        if not self.state.adapters and SIMULATOR not in remembered:
-            self._offer_simulator()
-
-    def _offer_simulator(self) -> None:
-        offer = "The simulator needs no adapter. It checks and debugs on the CPU, and has no times."
-        choices = {"Use the simulator": partial(self._keep, [SIMULATOR]), "Not now": None}
-        self.state.tell(f"{self.state.no_adapter}\n{offer}", choices)
+        self._choose(remembered or [choice_of(0) if self.state.adapters else SIMULATOR])
+        if not self.state.adapters and not remembered:
+            instead = "Until then the simulator is ticked. It checks and debugs on the CPU, and has no times."
+            self.state.tell(f"{self.state.no_adapter}\n{instead}")
 
     def _add(self, choice: str, title: str) -> None:
         action = self.rows.addAction(widgets.literal(title))

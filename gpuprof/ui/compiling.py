@@ -71,7 +71,8 @@ class Compiling(QObject):
 
     def _take_adapters(self, event: Finished) -> None:
         if event.error:
-            reason = describe_error(event.error)
+            # Its notes are about the command line.
+            reason = event.error.diagnostic.message if isinstance(event.error, Error) else describe_error(event.error)
             self.state.no_adapter = reason[:1].upper() + reason[1:]
         else:
             self.state.adapters = event.value.adapters

@@ -18,7 +18,7 @@ from wgpu.backends.wgpu_native._ffi import ffi, lib
 from gpuprof.devices.interface import Checks, Rejected, Remark
 from gpuprof.devices.native.library import Connection, Found, Library, describe, ranked
 from gpuprof.devices.wgpu.polling import Poller
-from gpuprof.errors import DeviceError
+from gpuprof.errors import DeviceError, Diagnostic
 from gpuprof.report.adapter import Adapter, Quirk
 
 # Asking for every advertised feature fails, as some are experimental.
@@ -61,7 +61,8 @@ class Wgpu(Library):
             return self.adapters(only_best=False)
         if not found:
             remedy = _REMEDIES.get(sys.platform, _REMEDIES["linux"])
-            raise DeviceError(f"no WebGPU adapter was found. {remedy} To check without one, use --adapter simulator.")
+            offer = Diagnostic("to check without one, use --adapter simulator", None, "note")
+            raise DeviceError(f"no WebGPU adapter was found. {remedy}", others=[offer])
         return found
 
     def enumerate(self, with_opengl: bool) -> list[Any]:
