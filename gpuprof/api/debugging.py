@@ -31,14 +31,15 @@ from gpuprof.report.traces import (
     Triple,
     Writer,
 )
-from gpuprof.report.value_text import spell
+from gpuprof.report.value_text import spell, spell_id
 from gpuprof.report.value_text import spell_element as element_text
 from gpuprof.worker.messages import Debug
 from gpuprof.worker.sent_case import SentCase
+from gpuprof.worker.simulating.debugging.answers import LINE_LANES
 
 __all__ = [
-    "Debugged", "Dispatched", "Held", "LineValues", "Query", "Series", "Step", "StepKind", "Trace", "Writer",
-    "element_text", "perform", "spell",
+    "LINE_LANES", "Debugged", "Dispatched", "Held", "LineValues", "Query", "Series", "Step", "StepKind", "Trace",
+    "Writer", "element_text", "perform", "spell", "spell_id",
 ]  # fmt: skip
 
 # Those that choose a case and its data, and the time allowed.
@@ -51,7 +52,9 @@ def start(engine: Engine, request: Request, query: Query, listener: Listener | N
     return engine.submit(lambda job: perform(job, request, query, _only_case(request)), listener)
 
 
-def perform(job: Job[Any], request: Request, query: Query, case: Case | None = None) -> Debugged:
+def perform(
+    job: Job[Any], request: Request, query: Query, case: Case | None = None, any_adapter: bool = False
+) -> Debugged:
     """Of the request's first case, unless one is given. A query that names nothing in the case raises Error."""
     case = replace(case or request.cases()[0], strategy=Strategy())
     if case.configuration.is_onnx:
@@ -62,15 +65,15 @@ def perform(job: Job[Any], request: Request, query: Query, case: Case | None = N
         if growths := session.fitter.growths(case):
             job.on_print(f"{shorten_paths(str(growth_note(growths)))}\n", True)
             case = session.fitter.fitted(case)
-        return _ask(session, case, query)
+        return _ask(session, case, query, any_adapter or case.adapter == DEFAULT)
     finally:
         session.release([], forget_data=True)
 
 
-def _ask(session: Session, case: Case, query: Query) -> Debugged:
-    """Unless an adapter was named, the simulator stands in for one that is missing, or that cannot run the case."""
+def _ask(session: Session, case: Case, query: Query, any_adapter: bool) -> Debugged:
+    """With `any_adapter`, the simulator stands in for one that is missing, or that cannot run the case."""
     call = Debug(SentCase.of(case), session.settings, query)
-    if case.adapter == DEFAULT:
+    if any_adapter and case.adapter != SIMULATOR:
         try:
             contender = session.new_contender(case)
         except DeviceError:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from gpuprof.report import history
 from gpuprof.report.diagnosis import Diagnosis, Outcome
-from gpuprof.report.faults import Fault, Invocation, Simulation
+from gpuprof.report.faults import Fault, Invocation, Probe, Simulation
 from gpuprof.report.gate import Comparison, source_diff
 from gpuprof.report.records import Clock, Command, Limit, Result, Roofline, Sample, Status, Verdict
 from gpuprof.report.report import Report, winners_by_contest
@@ -20,6 +20,7 @@ __all__ = [
     "Invocation",
     "Limit",
     "Outcome",
+    "Probe",
     "Report",
     "Result",
     "Roofline",

@@ -23,7 +23,8 @@ class Updated:
 
     index: int
     result: Result
-    views: tuple[View, ...] = ()
+    # None leaves the case the buffers that it had.
+    views: tuple[View, ...] | None = None
 
 
 @dataclass(frozen=True)

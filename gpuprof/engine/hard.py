@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
+from gpuprof.engine.events import Updated
 from gpuprof.engine.session import Contender, Session
 from gpuprof.kernel.generated import PATTERNS, RANDOM_INTEGERS
 from gpuprof.kernel.model import Buffer, DataFile, Literal
 from gpuprof.plan.case import Case
 from gpuprof.plan.command import case_command
-from gpuprof.report.faults import FaultCode
+from gpuprof.report.faults import FaultCode, Probe
 from gpuprof.report.records import Check, HardCheck, Result, Status
 from gpuprof.worker.service import Prepared
 
@@ -18,15 +19,6 @@ from gpuprof.worker.service import Prepared
 ODD_SIZE = 37
 # Of the sanitizer's time for a case, for each pattern and size.
 PROBE_SHARE = 0.25
-
-
-@dataclass(frozen=True)
-class _Probe:
-    name: str
-    pattern: str | None = None
-    params: Mapping[str, int] = field(default_factory=dict)
-    # Why it cannot be tried, if that is known beforehand.
-    why_not: str = ""
 
 
 def suggest_hard(session: Session, contender: Contender, prepared: Prepared) -> None:
@@ -49,7 +41,7 @@ def check_hard(session: Session, contender: Contender, prepared: Prepared) -> No
         return
     done: list[HardCheck] = []
     for probe in [*_pattern_probes(prepared), *_size_probes(contender.case, contender.result)]:
-        done.append(_try(session, contender, probe, prepared))
+        done.append(_try(session, contender, probe, prepared) if isinstance(probe, Probe) else probe)
         if not contender.result.check.passed:
             break
     contender.result = replace(contender.result, hard_checks=tuple(done))
@@ -72,31 +64,33 @@ def _why_none_apply(contender: Contender) -> str:
     return ""
 
 
-def _try(session: Session, contender: Contender, probe: _Probe, prepared: Prepared) -> HardCheck:
+def _try(session: Session, contender: Contender, probe: Probe, prepared: Prepared) -> HardCheck:
     """A failure becomes the case's result."""
-    if probe.why_not:
-        return HardCheck(probe.name, Status.UNSUPPORTED, probe.why_not)
     case = contender.case.with_params(probe.params)
     settings = replace(session.settings, pattern=probe.pattern)
     probed = session.prepare(
-        session.new_contender(case, settings=settings), keep=False, sanitizing=session.sanitizing(case, PROBE_SHARE)
+        session.new_contender(case, settings=settings),
+        keep=False,
+        with_views=session.with_views,
+        sanitizing=session.sanitizing(case, PROBE_SHARE),
     )
     check = probed.result.check
     _take_faults(contender, probe, probed.result)
     warned = {diagnostic.location for diagnostic in contender.result.diagnostics}
     if changed := [warning for warning in probed.changed_inputs if warning.location not in warned]:
-        warnings = [replace(warning, message=f"with {probe.name}, {warning.message}") for warning in changed]
+        warnings = [replace(warning, message=f"with {probe}, {warning.message}") for warning in changed]
         contender.result = replace(contender.result, diagnostics=(*contender.result.diagnostics, *warnings))
     if check.status is Status.FAIL or check.device_failed:
         command = case_command(case, replace(settings, hard=False))
         message = f"{_describe_failure(probe, check, prepared)}. Reproduce with: {command}"
-        session.update(contender, check=replace(check, message=message))
-        return HardCheck(probe.name, Status.FAIL, check.message)
+        contender.result = replace(contender.result, check=replace(check, message=message))
+        session.emit(Updated(contender.index, contender.result, probed.views))
+        return HardCheck(str(probe), Status.FAIL, check.message, probe)
     # The rest break a `require`, or are inputs for which the manifest or the reference makes no sense.
-    return HardCheck(probe.name, check.status, check.message)
+    return HardCheck(str(probe), check.status, check.message)
 
 
-def _take_faults(contender: Contender, probe: _Probe, probed: Result) -> None:
+def _take_faults(contender: Contender, probe: Probe, probed: Result) -> None:
     """Those that are new. Patterns provoke overflow on purpose, so it counts there only as an error."""
     result = contender.result
     faults = {(fault.code, fault.location): fault for fault in result.faults}
@@ -104,18 +98,20 @@ def _take_faults(contender: Contender, probe: _Probe, probed: Result) -> None:
         known = faults.get((fault.code, fault.location))
         is_provoked = probe.pattern and fault.code is FaultCode.UNDEFINED_RESULT
         if fault.is_error or not (known or is_provoked):
-            faults[fault.code, fault.location] = replace(fault, message=f"with {probe.name}, {fault.message}")
-    simulation = probed.simulation if probed.check.status is Status.FAIL else result.simulation
+            faults[fault.code, fault.location] = replace(fault, message=f"with {probe}, {fault.message}", probe=probe)
+    simulation = result.simulation
+    if probed.check.status is Status.FAIL and (simulation := probed.simulation):
+        simulation = replace(simulation, clues=tuple(replace(clue, probe=probe) for clue in simulation.clues))
     ordered = sorted(faults.values(), key=lambda fault: not fault.is_error)
     contender.result = replace(result, faults=tuple(ordered), simulation=simulation)
 
 
-def _describe_failure(probe: _Probe, check: Check, prepared: Prepared) -> str:
+def _describe_failure(probe: Probe, check: Check, prepared: Prepared) -> str:
     if not probe.pattern:
-        return f"with {probe.name}: {check.message}"
+        return f"with {probe}: {check.message}"
     inputs = ", ".join(prepared.patterns[probe.pattern].inputs)
     return (
-        f"with inputs {PATTERNS[probe.pattern].meaning} ({probe.name}): {check.message}. "
+        f"with inputs {PATTERNS[probe.pattern].meaning} ({probe}): {check.message}. "
         f"If it need not handle them, narrow the `range` of {inputs}"
     )
 
@@ -147,8 +143,13 @@ def _listed(names: Sequence[str]) -> str:
     return ", ".join(f"{name}={','.join(items)}" if any(items) else name for name, items in values.items())
 
 
-def _pattern_probes(prepared: Prepared) -> list[_Probe]:
-    return [_Probe(name, name, why_not=reach.why_not) for name, reach in prepared.patterns.items()]
+def _skipped(name: str, reason: str) -> HardCheck:
+    return HardCheck(name, Status.UNSUPPORTED, reason)
+
+
+def _pattern_probes(prepared: Prepared) -> Iterator[Probe | HardCheck]:
+    for name, reach in prepared.patterns.items():
+        yield _skipped(name, reach.why_not) if reach.why_not else Probe(name)
 
 
 def _is_fixed(buffer: Buffer) -> bool:
@@ -157,7 +158,7 @@ def _is_fixed(buffer: Buffer) -> bool:
     )
 
 
-def _size_probes(case: Case, result: Result) -> Iterator[_Probe]:
+def _size_probes(case: Case, result: Result) -> Iterator[Probe | HardCheck]:
     configuration = case.configuration
     variant = case.configuration.variant
     buffers = variant.buffers.values()
@@ -167,10 +168,10 @@ def _size_probes(case: Case, result: Result) -> Iterator[_Probe]:
     values = sorted({1, ODD_SIZE, *(width + side for width in widths for side in (-1, 1))} - {0})
     names = [name for name, value in configuration.params.items() if name in sizes and type(value) is int]
     if not names:
-        yield _Probe("other sizes", why_not="no param sets a buffer's shape")
+        yield _skipped("other sizes", "no param sets a buffer's shape")
     for name in names:
         if name in pins:
-            yield _Probe(f"other values of {name}", why_not=f"the data of {pins[name]} fixes it")
+            yield _skipped(f"other values of {name}", f"the data of {pins[name]} fixes it")
         else:
             others = [value for value in values if value != configuration.params[name]]
-            yield from (_Probe(f"{name}={value}", None, {name: value}) for value in others)
+            yield from (Probe(params={name: value}) for value in others)

@@ -34,13 +34,13 @@ def fault_diagnostics(faults: Sequence[Fault]) -> list[Diagnostic]:
     return diagnostics
 
 
-def clue_diagnostics(cases: Sequence[tuple[str, Result]]) -> list[Diagnostic]:
+def clue_diagnostics(cases: Sequence[tuple[str, Result]], with_commands: bool = True) -> list[Diagnostic]:
     """Of labelled cases. Where several have clues at the same places, the first speaks for them."""
     firsts: dict[Hashable, list[Diagnostic]] = {}
     for label, result in cases:
         if not result.simulation or not result.simulation.clues:
             continue
-        clues = [clue.diagnostic for clue in result.simulation.clues]
+        clues = [clue.with_command if with_commands else clue.diagnostic for clue in result.simulation.clues]
         if len(cases) > 1:
             clues = [replace(clue, message=f"in {label}, {clue.message}") for clue in clues]
         firsts.setdefault((result.kernel, result.variant, *(clue.location for clue in clues)), clues)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Literal
 
@@ -34,16 +34,44 @@ class Invocation:
 
 
 @dataclass(frozen=True)
+class Probe:
+    """How one of `--hard`'s checks differs from its case: by a pattern of inputs, or by other sizes."""
+
+    pattern: str | None = None
+    params: dict[str, int] = field(default_factory=dict, hash=False)
+
+    @property
+    def options(self) -> list[str]:
+        """Those that give a command the same data."""
+        sizes = [f"--set {name}={value}" for name, value in self.params.items()]
+        return [f"--pattern {self.pattern}", *sizes] if self.pattern else sizes
+
+    def __str__(self) -> str:
+        return self.pattern or ", ".join(f"{name}={value}" for name, value in self.params.items())
+
+
+@dataclass(frozen=True)
 class Note:
     """A place that helps to explain a fault or a wrong output, such as the other access of a race."""
 
     message: str
     location: Location | None = None
     invocation: Invocation | None = None
+    # Of a clue: the element that it is about, and the hard check that made that wrong.
+    element: str = ""
+    probe: Probe | None = None
 
     @property
     def diagnostic(self) -> Diagnostic:
         return Diagnostic(self.message, self.location, "note")
+
+    @property
+    def with_command(self) -> Diagnostic:
+        """For a terminal, where there is nothing to click."""
+        if not self.element:
+            return self.diagnostic
+        options = " ".join([*(self.probe.options if self.probe else ()), f"--element '{self.element}'"])
+        return Diagnostic(f"{self.message}; `gpuprof debug` with {options} shows how", self.location, "note")
 
     def __str__(self) -> str:
         return str(self.diagnostic)
@@ -64,6 +92,8 @@ class Fault:
     invocation: Invocation | None = None
     count: int = 1
     notes: tuple[Note, ...] = ()
+    # The hard check that found it; None if the case's own data did.
+    probe: Probe | None = None
 
     @property
     def is_error(self) -> bool:

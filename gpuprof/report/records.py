@@ -11,7 +11,7 @@ import msgspec
 
 from gpuprof.errors import Cause, Diagnostic, printable
 from gpuprof.report.adapter import Adapter
-from gpuprof.report.faults import Fault, Simulation
+from gpuprof.report.faults import Fault, Probe, Simulation
 from gpuprof.wgsl.values import Value, spell
 
 ONNX_VARIANT = "onnx"
@@ -136,6 +136,8 @@ class HardCheck:
     name: str
     status: Status
     reason: str = ""
+    # Only of the one that failed.
+    probe: Probe | None = None
 
 
 @dataclass(frozen=True)

@@ -195,7 +195,7 @@ class Menus(QObject):
 
     def _debug_line(self) -> None:
         state = self.state
-        state.debug_requested.emit(about_line(state.walk, state.debug.subject, *self._cursor_line()))
+        state.debug_requested.emit(about_line(state.debug, state.subject_in_front, *self._cursor_line()))
 
     def _step_to_line(self) -> None:
         """The next time that it runs, or else the first."""

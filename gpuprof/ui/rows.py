@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpuprof.api.jobs import View
-from gpuprof.api.reports import Clock, Result, Sample
+from gpuprof.api.reports import Clock, Probe, Result, Sample
 from gpuprof.ui.documents import Stamp
 from gpuprof.ui.setup import Setup
 
@@ -64,6 +64,11 @@ class Row:
     setup: Setup | None = None
     # Of the data files and helpers that it was checked with.
     stamps: dict[str, Stamp] = field(default_factory=dict)
+
+    @property
+    def failed_probe(self) -> Probe | None:
+        """The hard check that failed. The row's verdict and buffers are then that one's."""
+        return next((check.probe for check in self.result.hard_checks if check.probe), None)
 
     @property
     def has_faults_or_clues(self) -> bool:

@@ -12,7 +12,7 @@ from typing import Any
 from PySide6.QtCore import QObject, Signal
 
 from gpuprof.api import authoring, live, service
-from gpuprof.api.jobs import Advanced, Engine, Event, Finished, Job, Printed, Sampled, Stopped, Updated
+from gpuprof.api.jobs import Advanced, Engine, Event, Finished, Job, Printed, Sampled, Stopped, Updated, View
 from gpuprof.api.options import Request
 from gpuprof.api.reports import Command, Diagnosis, Report, winners_by_contest
 from gpuprof.api.trust import FoldersNotAllowed, vetted
@@ -20,6 +20,7 @@ from gpuprof.api.wording import case_labels
 from gpuprof.errors import Error
 from gpuprof.ui.mailbox import Mailbox, describe_error
 from gpuprof.ui.rows import Data, Row, Series, to_array
+from gpuprof.ui.setup import Setup
 from gpuprof.ui.state import State
 
 # Buffers kept for the Check view. Past this, the earliest cases lose theirs.
@@ -82,10 +83,11 @@ class Running(QObject):
         work: Callable[[Request, Job[Any]], object],
         again: Callable[[], object],
         then: Callable[[Finished], None],
+        setup: Setup,
     ) -> None:
         """`then` is called once, and later, however the job ends. It shows any error."""
         try:
-            request = self.state.request(Command.CHECK, [])
+            request = self.state.request(Command.CHECK, [], setup)
         except Error as error:
             self.abandon()
             self.mailbox.post(partial(then, Finished(error=error)))
@@ -218,15 +220,20 @@ class Running(QObject):
             state.documents.stamps = {}
         if event.index == len(state.rows):
             stamps = state.documents.watch(event.result.other_files)
-            state.rows.append(Row(event.result, event.index, views=event.views, setup=self._setup, stamps=stamps))
-            held = 0
-            for row in reversed(state.rows):
-                held += sum(view.values.nbytes + getattr(view.expected, "nbytes", 0) for view in row.views)
-                row.views = row.views if held <= VIEW_BYTES or row.index == event.index else ()
+            state.rows.append(Row(event.result, event.index, setup=self._setup, stamps=stamps))
+        if event.views is not None:
+            self._keep_views(state.rows[event.index], event.views)
         row = state.rows[event.index]
         row.result = event.result
         row.samples = Series(samples)
         self._announce()
+
+    def _keep_views(self, latest: Row, views: tuple[View, ...]) -> None:
+        latest.views = views
+        held = 0
+        for row in reversed(self.state.rows):
+            held += sum(view.values.nbytes + getattr(view.expected, "nbytes", 0) for view in row.views)
+            row.views = row.views if held <= VIEW_BYTES or row is latest else ()
 
     def _announce(self) -> None:
         rows = self.state.rows

@@ -55,8 +55,9 @@ FIELDS = {
 }
 # Those that change a verdict, or what a time means.
 _DECIDING_OPTIONS = (*SWITCHES, "batch", "repeat", "sanitize", "seed", "pattern", "include", "prelude")
+_DATA_OPTIONS = ("seed", "pattern")
 # Those that change the code or its inputs.
-_VALUE_OPTIONS = ("seed", "pattern", "include", "prelude")
+_VALUE_OPTIONS = (*_DATA_OPTIONS, "include", "prelude")
 _NUMBERS = ("time", "batch", "repeat", "seed", "timeout", "budget")
 
 
@@ -154,6 +155,11 @@ class Setup:
             return setup.preset, _filled(setup.params), _filled(setup.inputs), options
 
         return deciding(self) != deciding(then)
+
+    def with_data_of(self, then: Setup) -> Setup:
+        """These choices, with the params and the inputs of those."""
+        options = self.options | {name: then.options.get(name, "") for name in _DATA_OPTIONS}
+        return replace(self, preset=then.preset, params=then.params, inputs=then.inputs, options=options)
 
     def _sweep(self, kernel: Kernel) -> dict[str, list[Value]]:
         sweep, _ = sweep_of(parse_params(_filled(self.params)))

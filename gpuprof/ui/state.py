@@ -124,11 +124,22 @@ class State(QObject):
     @property
     def subject_in_front(self) -> Subject:
         """What to debug. Where variants share the file in front, a selected one, or else the one last debugged."""
-        selected = (Subject(row.result.variant, row) for row in self.selected)
-        for subject in (*selected, self.debug.subject):
+        last = self._last_subject()
+        selected = (last if last and last.row is row else Subject.of(row) for row in self.selected)
+        for subject in (*selected, last):
             if subject and self._uses_file_in_front(subject.variant):
                 return subject
         return Subject(self.focused_variant)
+
+    def _last_subject(self) -> Subject | None:
+        """Without its result's params, once the user has chosen others in the fields or the manifest."""
+        session = self.debug
+        if not session.subject or not session.setup:
+            return None
+        is_manifest_edited = self.target_file.suffix == ".toml" and self.target_file in session.texts
+        if is_manifest_edited or self.setup.changes_values(session.setup):
+            return Subject(session.subject.variant)
+        return session.subject
 
     def _uses_file_in_front(self, variant: str) -> bool:
         """A manifest or a reference is every variant's."""
@@ -159,7 +170,7 @@ class State(QObject):
         return [
             *(diagnostic for diagnostic in diagnostics if diagnostic.severity == "error"),
             *fault_diagnostics(distinct_faults(row.result for row in rows)),
-            *clue_diagnostics([(row.label, row.result) for row in rows]),
+            *clue_diagnostics([(row.label, row.result) for row in rows], with_commands=False),
             *(diagnostic for diagnostic in diagnostics if diagnostic.severity != "error"),
         ]
 
@@ -224,13 +235,14 @@ class State(QObject):
         if walk := self.walk:
             self.go_to_step(move.find(walk.trace, self.debug.position, direction))
 
-    def request(self, command: str, variants: list[str] | None = None) -> Request:
+    def request(self, command: str, variants: list[str] | None = None, setup: Setup | None = None) -> Request:
         chosen = self.ticked_variants if variants is None else variants
         if variants is None and self.kernel and not chosen and not self.setup.onnx:
             raise Error("tick at least one variant")
         if variants is None and not chosen and self.setup.onnx:
             chosen = [ONNX_VARIANT]
-        return self.setup.request(command, str(self.target), chosen, self.adapter_choices, self.documents.files())
+        setup = setup or self.setup
+        return setup.request(command, str(self.target), chosen, self.adapter_choices, self.documents.files())
 
     def tell(
         self, text: str, choices: Mapping[str, Callable[[], object] | None] | None = None, about: Path | None = None

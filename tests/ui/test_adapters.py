@@ -5,8 +5,9 @@ from PySide6.QtCore import QSettings, Qt
 from PySide6.QtGui import QGuiApplication
 
 from gpuprof.api import service
+from gpuprof.devices.browser import chrome
 from gpuprof.engine.jobs import AdapterList
-from gpuprof.errors import DeviceError
+from gpuprof.errors import DeviceError, Diagnostic
 from gpuprof.files import data_folder
 from gpuprof.report.adapter import Adapter, Implementation
 from tests.helpers import DOUBLE_MANIFEST, made_up, report_of
@@ -107,18 +108,23 @@ def test_a_grey_row_says_why_there_is_no_dawn(user, project, adapter, listing):
     ]
 
 
-def test_with_no_adapter_the_simulator_is_offered_and_checks(user, project, monkeypatch):
+def test_with_no_adapter_the_simulator_is_ticked_and_checks(user, project, monkeypatch):
     def find_none(_):
-        raise DeviceError("no WebGPU adapter was found.")
+        raise DeviceError("no WebGPU adapter was found.", others=[Diagnostic("use --adapter simulator")])
 
     monkeypatch.setattr(service, "start_adapters", lambda engine, hear: engine.submit(find_none, hear))
     user.open(project.kernel())
     user.wait(lambda: "No WebGPU adapter was found." in user.notices())
-    user.answer("Use the simulator")
+    assert "--adapter" not in user.notices()
     assert user.state.adapter_choices == ["simulator"]
     user.run()
     assert user.column("check") == ["pass"]
     assert "The simulator has no times" in user.view("Iterations").message.text()
+    monkeypatch.setenv(chrome.SETTING, str(project.folder / "no browser"))
+    click(user, rows(user)[0])
+    user.do("Debug the invocation")
+    user.wait(lambda: not user.state.debug.busy)
+    assert user.state.walk
 
 
 def test_a_run_and_its_pin_are_on_each_ticked_adapter_and_live_mode_on_the_first(user, project, adapter):

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -12,9 +13,8 @@ from numpy.lib.recfunctions import structured_to_unstructured
 from PySide6.QtCore import QAbstractTableModel, QModelIndex, QPersistentModelIndex, Qt
 from PySide6.QtWidgets import QComboBox, QSpinBox, QTableView, QWidget
 
-from gpuprof.api.debugging import Debugged, Query, Series, spell
+from gpuprof.api.debugging import Debugged, Query, Series, spell, spell_id
 from gpuprof.ui import widgets
-from gpuprof.ui.debugger.asks import spell_id
 from gpuprof.ui.debugger.session import Ask
 from gpuprof.ui.debugger.walk import Landing
 from gpuprof.ui.rows import Data
@@ -41,7 +41,7 @@ class SeriesModel(QAbstractTableModel):
     def show(self, series: Series, rows: Data) -> None:
         self.beginResetModel()
         self.rows = rows
-        self._columns = {"invocation": lambda row: spell_id(series.ids[row])}
+        self._columns = {"invocation": lambda row: spell_id(tuple(series.ids[row]))}
         if series.turns.any():
             self._columns["turn"] = lambda row: str(series.turns[row])
         if series.indices.size:
@@ -75,6 +75,30 @@ def _components(values: Data) -> Data:
         return values.reshape(len(values), -1)[:, :MAX_COMPONENTS].astype(np.float64)
 
 
+def _component_names(dtype: np.dtype[Any], shape: tuple[int, ...]) -> Iterator[str]:
+    """As WGSL picks them out of a value, in the order of `_components`."""
+    for index in np.ndindex(*shape, *dtype.shape):
+        start = "".join(f"[{number}]" for number in index)
+        if not dtype.base.names:
+            yield start
+        for name in dtype.base.names or ():
+            yield from (f"{start}.{name}{rest}" for rest in _component_names(dtype.base[name], ()))
+
+
+def _describe(answer: Debugged, series: Series) -> str:
+    assert answer.line
+    assert answer.dispatched
+    at = answer.line.location
+    text = f"{Path(at.path).name}:{at.line}"
+    if len(answer.dispatched.stages) > 1:
+        text += f" in {answer.dispatched.stage}"
+    if answer.dispatched.steps > 1:
+        text += f" at step {answer.dispatched.step:,}"
+    # The rows are in order of invocation.
+    makers = 1 + np.count_nonzero((series.ids[1:] != series.ids[:-1]).any(axis=1))
+    return f"{text}, from {makers:,} of {answer.line.invocations:,} invocations"
+
+
 def _thinned(heights: Data) -> Data:
     """The places of the least and the greatest of each stretch, so that no odd value is lost."""
     if heights.size <= MAX_POINTS:
@@ -100,8 +124,8 @@ class AcrossPanel(QWidget):
         self.turn.setSpecialValueText("all turns")
         self.turn.setRange(ALL_TURNS, ALL_TURNS)
         self.turn.valueChanged.connect(self._draw)
-        self.about = widgets.label(quiet=True)
-        self.about.setMinimumWidth(1)
+        self.about = widgets.label(quiet=True, wrap=True)
+        self.about.setContentsMargins(6, 0, 6, 4)
         self.model = SeriesModel()
         self.table = QTableView()
         widgets.style_table(self.table, "Values of the line")
@@ -111,10 +135,10 @@ class AcrossPanel(QWidget):
         self.table.activated.connect(lambda index: self._debug(index.row()))
         self.canvas = Canvas("Plot of the line")
         self.canvas.on_click(self.canvas.plot, self._on_click)
-        controls = widgets.row(self.names, self.turn, self.about)
-        controls.setStretch(2, 1)
+        controls = widgets.row(self.names, self.turn)
+        controls.setStretch(0, 1)
         both = widgets.splitter("Line", Qt.Orientation.Horizontal, [(self.table, 260, 1), (self.canvas, 290, 2)])
-        widgets.column(controls, both, parent=self).setStretch(1, 1)
+        widgets.column(controls, self.about, both, parent=self).setStretch(2, 1)
 
     @property
     def _series(self) -> Series:
@@ -127,20 +151,23 @@ class AcrossPanel(QWidget):
         assert answer.line
         if answer is not self._answer:
             self._answer = answer
-            self.names.clear()
-            self.names.addItems([series.name for series in answer.line.series])
-            # What a line assigns says more than the condition before it.
-            self.names.setCurrentIndex(self.names.count() - 1)
-            at = answer.line.location
-            self.about.setText(f"{Path(at.path).name}:{at.line}, in {answer.line.invocations:,} invocations")
-            self._choose_series()
+            names = [series.name for series in answer.line.series]
+            is_same_line = names == [self.names.itemText(index) for index in range(self.names.count())]
+            if not is_same_line:
+                self.names.clear()
+                self.names.addItems(names)
+                # What a line assigns says more than the condition before it.
+                self.names.setCurrentIndex(len(names) - 1)
+            self._choose_series(self.turn.value() if is_same_line else ALL_TURNS)
         elif self._theme is not self.state.theme:
             self._draw()
 
-    def _choose_series(self) -> None:
+    def _choose_series(self, turn: int = ALL_TURNS) -> None:
+        assert self._answer
+        self.about.setText(_describe(self._answer, self._series))
         last = int(self._series.turns.max(initial=0))
         self.turn.setMaximum(last)
-        self.turn.setValue(ALL_TURNS)
+        self.turn.setValue(turn if last else ALL_TURNS)
         self.turn.setVisible(last > 0)
         self._draw()
 
@@ -162,12 +189,14 @@ class AcrossPanel(QWidget):
         self.canvas.name_axes("Invocation, in flat order" if ids[:, 1:].any() else "Invocation", "")
         drawn = [np.empty((0, 3))]
         legend = []
+        values = self._series.values
+        names = list(islice(_component_names(values.dtype, values.shape[1:]), MAX_COMPONENTS))
         for number, heights in enumerate(components.T):
             finite = np.flatnonzero(np.isfinite(heights))
             rows = finite[_thinned(heights[finite])]
             drawn.append(self._scatter(places[rows], heights[rows], rows, theme.case(number).name(), "o"))
             if components.shape[1] > 1:
-                legend.append((swatch(theme.case(number), "o"), f"[{number}]"))
+                legend.append((swatch(theme.case(number), "o"), names[number]))
         # What is not finite cannot be drawn at its height, so it is marked along the foot.
         if (lost := np.flatnonzero(~np.isfinite(components).all(axis=1))).size:
             lost = lost[:: 1 + lost.size // MAX_POINTS]
@@ -176,6 +205,17 @@ class AcrossPanel(QWidget):
             legend.append((swatch(theme.bad, "x"), "not finite"))
         self._points = np.concatenate(drawn)
         self.canvas.set_legend(legend)
+        self._scale(self._points[:, 1], is_bool=values.dtype.kind == "b")
+
+    def _scale(self, heights: Data, is_bool: bool) -> None:
+        """Where all are equal, pyqtgraph would keep the span of the last plot."""
+        plot = self.canvas.plot
+        if is_bool:
+            plot.getAxis("left").setTicks([[(0, "false"), (1, "true")]])
+            plot.setYRange(0, 1, padding=0.2)
+        elif heights.size and heights.min() == heights.max():
+            reach = abs(heights[0]) or 1
+            plot.setYRange(heights[0] - reach, heights[0] + reach)
 
     def _scatter(self, x: Data, y: Data, rows: Data, colour: str, symbol: str) -> Data:
         size = 6 if len(rows) < 500 else 3

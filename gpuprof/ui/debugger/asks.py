@@ -2,15 +2,20 @@
 
 from __future__ import annotations
 
+import math
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
-from gpuprof.api.debugging import Query, element_text
-from gpuprof.api.reports import Fault, Invocation
+import numpy as np
+
+from gpuprof.api.debugging import LINE_LANES, Dispatched, Query, element_text
+from gpuprof.api.jobs import View as Buffer
+from gpuprof.api.reports import Fault, Invocation, Probe
 from gpuprof.errors import Diagnostic, Error, Location
-from gpuprof.ui.debugger.session import Ask, Subject
+from gpuprof.ui.debugger.session import Ask, Session, Subject
 from gpuprof.ui.debugger.walk import Landing, Walk
+from gpuprof.ui.debugger.written import Checked
 from gpuprof.ui.rows import Row
 
 
@@ -23,25 +28,29 @@ def parse_invocation(text: str) -> tuple[int, int, int]:
     return x, y, z
 
 
-def spell_id(axes: Sequence[int]) -> str:
-    """Without trailing axes that are 0."""
-    return re.sub(r"(,0)+$", "", ",".join(map(str, axes)))
-
-
 def query_for(invocation: Invocation) -> Query:
     return Query(invocation=invocation.id, stage=invocation.position, step=invocation.step)
 
 
-def about_element(row: Row, name: str, index: tuple[int, ...]) -> Ask:
-    return Ask(Query(element=element_text(name, index)), Subject(row.result.variant, row))
+def about_element(row: Row, buffer: Buffer, place: int) -> Ask:
+    """`place` counts from the start of the buffer's stretch."""
+    index = np.unravel_index(buffer.start + place, buffer.shape) if buffer.shape else ()
+    query = Query(element=element_text(buffer.name, tuple(map(int, index))))
+    return Ask(query, Subject.of(row), checked=Checked.of(row.result, buffer, place))
 
 
-def about_line(walk: Walk | None, subject: Subject | None, path: str, line: int) -> Ask:
-    """In the dispatch and the workgroup of the trace in view, if that runs the line."""
-    if not walk or not walk.steps_on(path, line):
-        return Ask(Query(line=line, file=path))
-    who = walk.trace.invocation
-    return Ask(Query(who.id, line, path, stage=who.position, step=who.step), subject)
+def line_query(at: Location, dispatched: Dispatched | None, walk: Walk | None) -> Query:
+    """A dispatch that is too large to watch whole is watched from the workgroup of the trace."""
+    if not dispatched:
+        return Query(line=at.line, file=at.path)
+    start = walk.trace.invocation.id if walk and math.prod(dispatched.grid) > LINE_LANES else None
+    return Query(start, at.line, at.path, stage=dispatched.position, step=dispatched.step)
+
+
+def about_line(session: Session, subject: Subject, path: str, line: int) -> Ask:
+    """In the chosen stage and step, which another variant does not have."""
+    is_same_variant = session.subject is not None and session.subject.variant == subject.variant
+    return Ask(line_query(Location(path, line), session.dispatched if is_same_variant else None, session.walk), subject)
 
 
 def about_problem(rows: Sequence[Row], problem: Diagnostic) -> Ask | None:
@@ -49,9 +58,10 @@ def about_problem(rows: Sequence[Row], problem: Diagnostic) -> Ask | None:
     if not (at := problem.location):
         return None
     for row in rows:
-        for own, invocation, elements in _culprits(row):
-            if invocation and _is_listed_as(own, at, problem.message):
-                return Ask(query_for(invocation), Subject(row.result.variant, row), Landing(at, elements=elements))
+        for culprit in _culprits(row):
+            if culprit.invocation and _is_listed_as(culprit.diagnostic, at, problem.message):
+                subject = Subject(row.result.variant, row, culprit.probe)
+                return Ask(query_for(culprit.invocation), subject, Landing(at, elements=culprit.elements))
     return None
 
 
@@ -60,13 +70,21 @@ def _is_listed_as(own: Diagnostic, at: Location, message: str) -> bool:
     return own.location is not None and replace(own.location, line=at.line) == at and message.endswith(own.message)
 
 
-def _culprits(row: Row) -> Iterator[tuple[Diagnostic, Invocation | None, tuple[str, ...]]]:
+@dataclass(frozen=True)
+class _Culprit:
+    diagnostic: Diagnostic
+    invocation: Invocation | None
+    probe: Probe | None
+    elements: tuple[str, ...] = ()
+
+
+def _culprits(row: Row) -> Iterator[_Culprit]:
     for fault in row.result.faults:
-        yield fault.diagnostics[0], fault.invocation, _spellings(fault)
+        yield _Culprit(fault.diagnostics[0], fault.invocation, fault.probe, _spellings(fault))
         for note in fault.notes:
-            yield note.diagnostic, note.invocation, _spellings(fault)
+            yield _Culprit(note.diagnostic, note.invocation, fault.probe, _spellings(fault))
     for clue in row.result.simulation.clues if row.result.simulation else ():
-        yield clue.diagnostic, clue.invocation, ()
+        yield _Culprit(clue.diagnostic, clue.invocation, clue.probe)
 
 
 def _spellings(fault: Fault) -> tuple[str, ...]:

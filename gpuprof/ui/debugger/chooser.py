@@ -5,10 +5,10 @@ from __future__ import annotations
 from PySide6.QtCore import QSignalBlocker
 from PySide6.QtWidgets import QComboBox, QSpinBox, QWidget
 
-from gpuprof.api.debugging import Dispatched, Query
+from gpuprof.api.debugging import Dispatched, Query, spell_id
 from gpuprof.errors import Error
 from gpuprof.ui import widgets
-from gpuprof.ui.debugger.asks import parse_invocation, spell_id
+from gpuprof.ui.debugger.asks import parse_invocation
 from gpuprof.ui.debugger.session import Ask, Subject
 from gpuprof.ui.state import State
 
@@ -62,8 +62,8 @@ class Chooser(QWidget):
 
     def _choose_stage(self) -> None:
         """From its first invocation, as each stage has a grid of its own."""
-        query = Query((0, 0, 0), stage=self.stage.currentData(), step=self.step.value())
-        self.state.debug_requested.emit(Ask(query, self.state.debug.subject))
+        self.invocation.setText("0")
+        self.debug()
 
     def _refresh(self) -> None:
         state = self.state
@@ -75,10 +75,12 @@ class Chooser(QWidget):
         if session.busy or (shown := (session.traced, session.dispatched)) == self._shown:
             return
         self._shown = shown
+        stage = self.stage.currentData()
         self._show_dispatch(session.dispatched)
         if session.walk:
             self.invocation.setText(spell_id(session.walk.trace.invocation.id))
-        elif not session.subject:
+        elif not session.subject or session.traced or stage != self.stage.currentData():
+            # No invocation wrote the element, or the one in the field is another stage's.
             self.invocation.clear()
 
     def _show_dispatch(self, dispatched: Dispatched | None) -> None:

@@ -63,7 +63,10 @@ class Walk:
         return sorted(number for numbers in self._lines.get((path, line), {}).values() for number in numbers)
 
     def _times(self, at: Location, kind: StepKind) -> list[int]:
-        return self._lines.get((at.path, at.line), {}).get((at.column, kind), [])
+        """Of the nearest thing of that kind on the line, as an edit may have shifted it."""
+        sites = self._lines.get((at.path, at.line), {})
+        columns = [column for column, own in sites if own is kind]
+        return sites[min(columns, key=lambda column: abs(column - at.column)), kind] if columns else []
 
     def landing_at(self, position: int) -> Landing:
         """For finding the same place in another invocation's trace."""

@@ -10,6 +10,7 @@ import pyqtgraph as pg
 from PySide6.QtCore import QAbstractTableModel, QModelIndex, QPersistentModelIndex, Qt
 from PySide6.QtWidgets import QHeaderView, QTableView, QWidget
 
+from gpuprof.api import live
 from gpuprof.api.jobs import View as Buffer
 from gpuprof.api.wording import describe_output, describe_simulations
 from gpuprof.ui import widgets
@@ -20,6 +21,8 @@ from gpuprof.ui.views.iterations import envelope, visible_stretch
 
 # How much is shown on each side of the worst element.
 NEIGHBOURS = 40
+# Of the faults that the list under the editor lacks. More would crowd out the plot.
+MOST_FAULTS = 3
 
 _Index = QModelIndex | QPersistentModelIndex
 _ROOT = QModelIndex()
@@ -101,7 +104,8 @@ def _describe_without_buffers(row: Row) -> str:
     return "\n\n".join(filter(None, lines))
 
 
-def _describe_sanitizing(row: Row) -> str:
+def _describe_sanitizing(row: Row, is_listed: bool) -> str:
+    """`is_listed` says that the list under the editor has all of its faults."""
     result = row.result
     if not (simulation := result.simulation):
         return ""
@@ -110,11 +114,12 @@ def _describe_sanitizing(row: Row) -> str:
         sentences.append('Set Sanitize to "all" to see everything.')
     if result.faults:
         codes = ", ".join(dict.fromkeys(fault.code for fault in result.faults))
-        sentences.append(f"Found: {codes}; see the list under the editor.")
+        sentences.append(f"Found: {codes}; see the list under the editor." if is_listed else f"Found: {codes}.")
     elif simulation.share:
         sentences.append("It found no fault.")
-    clues = [widgets.describe_problem(clue.diagnostic) for clue in simulation.clues]
-    return "\n".join([" ".join(sentences), *clues])
+    faults = [] if is_listed else [fault.diagnostics[0] for fault in result.faults[:MOST_FAULTS]]
+    clues = [clue.diagnostic for clue in simulation.clues]
+    return "\n".join([" ".join(sentences), *map(widgets.describe_problem, [*faults, *clues])])
 
 
 class CheckView(View):
@@ -166,7 +171,8 @@ class CheckView(View):
         widgets.refill(self.quantity, list(self._values))
         self.quantity.setVisible(mode == Mode.MAP and len(self._values) > 1)
         self.worst.setEnabled(bool(buffer and buffer.worst is not None))
-        self.sanitizer.setText(_describe_sanitizing(row) if row else "")
+        is_listed = bool(row and not live.is_pinned(row.result) and not self.state.is_stale(row))
+        self.sanitizer.setText(_describe_sanitizing(row, is_listed) if row else "")
         self.sanitizer.setVisible(bool(self.sanitizer.text()))
         if not row:
             return "Press F6 to check the ticked cases, and see their buffers here."
@@ -176,12 +182,12 @@ class CheckView(View):
             (describe_output(output) for output in row.result.check.outputs if output.name == buffer.name), buffer.name
         )
         size = int(np.prod(buffer.shape))
-        self.explain(f"{row.label}, {summary}.")
+        probe = f" under the hard check {row.failed_probe}" if row.failed_probe else ""
+        self.explain(f"{row.label}{probe}, {summary}.")
         if buffer.values.size < size:
             last = buffer.start + buffer.values.size - 1
             self.explain(f" Showing elements {buffer.start:,} to {last:,} of {size:,}.")
-        if self._can_debug():
-            self.explain(" Click an element to debug the line that wrote it.")
+        self.explain(f" {self._why_not_debug(row, buffer) or 'Click an element to debug the line that wrote it.'}")
         if mode == Mode.TABLE:
             self.elements.show(buffer, self._values)
             return self.table
@@ -235,20 +241,26 @@ class CheckView(View):
             self.explain(" Blank cells are not finite.")
         return self.map
 
-    def _can_debug(self) -> bool:
-        """Neither a pinned baseline's code nor ONNX Runtime's is in the editor."""
-        row = self.state.current
+    def _why_not_debug(self, row: Row, buffer: Buffer) -> str:
         kernel = self.state.kernel
-        is_written = self._buffer is not None and self._buffer.role != "input"
-        return bool(is_written and row and kernel and row.result.variant in kernel.variants)
+        if live.is_pinned(row.result):
+            return "A pinned baseline cannot be debugged, as its code is not in the editor."
+        if not kernel or row.result.variant not in kernel.variants:
+            return f"{row.result.variant} cannot be debugged, as it has no WGSL in the editor."
+        if buffer.role == "input":
+            return f"{buffer.name} is an input, so it has no write to debug."
+        return ""
 
     def _debug(self, place: int) -> None:
         """`place` counts from the start of the stretch in view."""
         buffer = self._buffer
         row = self.state.current
-        if buffer and row and self._can_debug():
-            index = np.unravel_index(buffer.start + place, buffer.shape) if buffer.shape else ()
-            self.state.debug_requested.emit(about_element(row, buffer.name, tuple(map(int, index))))
+        if not buffer or not row:
+            return
+        if reason := self._why_not_debug(row, buffer):
+            self.state.tell(reason)
+        else:
+            self.state.debug_requested.emit(about_element(row, buffer, place))
 
     def _debug_worst_of(self, places: Data) -> None:
         """Many elements may share a pixel. Of equally good ones, the first is taken."""

@@ -5,14 +5,14 @@ from __future__ import annotations
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QLabel, QStackedWidget, QTabWidget, QWidget
 
-from gpuprof.api.debugging import Debugged, Writer
+from gpuprof.api.debugging import Debugged, spell_id
 from gpuprof.ui import widgets
 from gpuprof.ui.debugger.across import AcrossPanel
-from gpuprof.ui.debugger.asks import spell_id
 from gpuprof.ui.debugger.chooser import Chooser
-from gpuprof.ui.debugger.session import Ask, Session
+from gpuprof.ui.debugger.session import Ask
 from gpuprof.ui.debugger.stepper import Stepper
 from gpuprof.ui.debugger.variables import VariablesTree
+from gpuprof.ui.debugger.written import describe_writer, sentence
 from gpuprof.ui.state import State
 from gpuprof.ui.views.base import Canvas, View
 
@@ -22,23 +22,16 @@ OTHER_WAYS = "Or double-click a fault under the editor, or click an element in t
 STALE = "The text or the choices have changed. Press F9 to debug them, or Shift+F9 for a line."
 
 
-def _describe_writer(writer: Writer) -> str:
-    text = f"{writer.element} is {writer.value} in the simulator."
-    if writer.invocation and writer.location:
-        text += f" Invocation {spell_id(writer.invocation.id)} wrote it last, at line {writer.location.line}."
-    return " ".join([text, *map(_sentence, writer.story)])
-
-
-def _sentence(text: str) -> str:
-    """Its first word is left alone if it may be a name from the user's code."""
-    is_word = text.split(" ", 1)[0] in ("the", "a", "an", "no", "it", "its", "only", "this", "that", "nothing")
-    return (text[:1].upper() + text[1:] if is_word else text).rstrip(".") + "."
-
-
-def _describe_case(session: Session) -> str:
+def _describe_case(state: State) -> str:
+    session = state.debug
     assert session.subject
     row = session.subject.row
     text = f"Simulated: {row.label if row else session.subject.variant}"
+    if row and row.setup and state.setup.changes_values(row.setup):
+        params = ", ".join(f"{name}={value}" for name, value in row.result.params.items())
+        text += f", with the data of its stale result ({params})" if params else ", with the data of its stale result"
+    if session.subject.probe:
+        text += f", under the hard check {session.subject.probe}"
     if session.walk:
         who = session.walk.trace.invocation
         text += (
@@ -99,9 +92,11 @@ class DebugView(View):
 
     def _on_request(self, ask: Ask) -> None:
         self.ensure_built()
-        is_from_the_table = ask.landing and ask.landing.kind
-        if not is_from_the_table:
-            self.tabs.setCurrentWidget(self.variables_page if ask.query.line is None else self.line_page)
+        is_about_a_fault = ask.landing and not ask.landing.kind
+        if ask.query.line is not None:
+            self.tabs.setCurrentWidget(self.line_page)
+        elif is_about_a_fault or ask.query.element or not self.state.debug.watched:
+            self.tabs.setCurrentWidget(self.variables_page)
 
     def draw(self) -> QWidget | str:
         state = self.state
@@ -120,7 +115,7 @@ class DebugView(View):
         self._draw_line(session.across)
         in_front = self._in_front()
         limits = in_front.limits if in_front else ()
-        self.explain("Simulating…" if session.busy else " ".join([_describe_case(session), *map(_sentence, limits)]))
+        self.explain("Simulating…" if session.busy else " ".join([_describe_case(state), *map(sentence, limits)]))
         return self.tabs
 
     def _in_front(self) -> Debugged | None:
@@ -134,14 +129,16 @@ class DebugView(View):
         troubles = [session.trouble] if session.trouble else []
         if answer and answer.stop:
             troubles.append(widgets.describe_problem(answer.stop))
-        writer = _describe_writer(answer.writer) if answer and answer.writer else ""
+        writer = ""
+        if answer and answer.writer and session.subject and (row := session.subject.row):
+            writer = describe_writer(answer.writer, session.checked, self.state.is_stale(row))
         self.remark.setText("\n".join(troubles) or writer)
         self.remark.setStyleSheet(f"color: {self.state.theme.bad}" if troubles else "")
         self.remark.setVisible(bool(self.remark.text()))
 
     def _draw_line(self, answer: Debugged | None) -> None:
         if not answer or not answer.line:
-            self.line_page.say(NO_LINE)
+            self.line_page.say(f"{self.state.debug.why_no_line}\n\n{NO_LINE}".strip())
         elif not answer.line.series:
             who = f"None of the {answer.line.invocations:,} invocations that were watched"
             self.line_page.say(f"{who} made a value on line {answer.line.location.line}.\n\n{NO_LINE}")

@@ -63,9 +63,8 @@ def _writer_note(origins: Origins, found: Written) -> Note:
     element = origins.element.text
     others = ", among others," if found.is_contested else ""
     copied = ", before a copy" if found.place.copies else ""
-    advice = f"`gpuprof debug` with --element '{element}' shows how"
-    message = f"{who}{others} wrote the worst element, {element}, here{copied}; {advice}"
-    return Note(message, found.write.location, invocation)
+    message = f"{who}{others} wrote the worst element, {element}, here{copied}"
+    return Note(message, found.write.location, invocation, element)
 
 
 class _Candidates(Observer):
