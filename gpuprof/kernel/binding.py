@@ -10,6 +10,7 @@ import numpy as np
 from gpuprof.errors import Diagnostic, Error, did_you_mean, nearest_name
 from gpuprof.kernel.arguments import Argument
 from gpuprof.kernel.configuration import Configuration, Scope
+from gpuprof.kernel.copied_types import copied_dtype
 from gpuprof.kernel.model import Buffer, Copy, Swap, Transfer, Variant
 from gpuprof.kernel.textures import FORMATS, BoundTexture, bind_texture
 from gpuprof.report.text import format_bytes
@@ -103,7 +104,8 @@ def bind(configuration: Configuration, scope: Scope, uses: Uses) -> Bindings:
         needed = name in uses.touched or name in partners
         if name not in buffers and (needed or buffer.init is not None or buffer.output):
             is_counts = name in uses.counts or any(twin in uses.counts for twin in uses.twins(name))
-            buffers[name] = _bind_undeclared(buffer, scope, buffers.values(), "<u4" if is_counts else "<f4")
+            dtype = "<u4" if is_counts else copied_dtype(buffer, variant.buffers, uses.used, uses.transfers)
+            buffers[name] = _bind_undeclared(buffer, scope, buffers.values(), dtype)
     buffers = {name: _with_role(buffer, partners.get(name, ""), uses) for name, buffer in buffers.items()}
     for swap in variant.swaps:
         _check_swap(swap, buffers, uses)

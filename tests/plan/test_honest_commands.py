@@ -30,6 +30,27 @@ def test_integers_in_a_float_arena_are_refused_and_the_advice_works(project):
     assert checked(project.kernel(wgsl.replace("i + ", ""), manifest)).check.status == "fail"
 
 
+@pytest.mark.parametrize(
+    ("type_", "stored", "expected"),
+    [
+        ("u32", "i + 7u", [8, 9]),
+        ("i32", "-i32(i)", [-1, -2]),
+        ("u32", "bitcast<u32>(f32(i) / 2.0)", [0.5, 1.0]),
+    ],
+)
+def test_a_copy_of_a_range_has_its_sources_type_unless_floats_are_expected(project, type_, stored, expected):
+    manifest = f"""source = "k.wgsl"
+        stages = [
+            {{ entry = "main", workgroups = [1], bind.y = {{ buffer = "arena", offset = 256, size = 16 }} }},
+            {{ copy = {{ buffer = "arena", offset = 260, size = 8 }}, to = "between" }},
+            {{ copy = "between", to = "result" }},
+        ]
+        buffers.result = {{ shape = [2], output = true, expected = {expected} }}
+        buffers.between = {{ shape = [2] }}
+        buffers.arena = {{ shape = [99] }}"""
+    assert_passes(project.kernel(f"{Y_U32.replace('<u32>', f'<{type_}>')} {MAIN} {{ y[i] = {stored}; }}", manifest))
+
+
 def test_filling_a_small_range_is_not_called_a_sliver(project):
     manifest = f'source = "k.wgsl"\nstages = [{RANGES}]\nbuffers.arena = {{ shape = [9999], init = 1, output = true }}'
     assert checked(project.kernel(f"{PAIR.format('f32')} {MAIN} {{ b[i] = a[i] + 1; }}", manifest)).diagnostics == ()
