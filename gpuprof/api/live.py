@@ -85,7 +85,7 @@ def time_edit(job: Job[Any], request: Request, pin: Pin, variant: str) -> Report
     if settings.sanitize is None:
         settings = replace(settings, sanitize=LIVE_SANITIZE_S)
     cases = [pin.beside(case), case]
-    return service.perform(job, replace(request, settings=settings), cases, with_views=True, with_unbounded=False)
+    return service.perform(job, replace(request, settings=settings), cases, with_views=True, is_live=True)
 
 
 def keep_warm(engine: Engine, adapter: str, on: bool) -> None:

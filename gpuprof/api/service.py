@@ -45,16 +45,17 @@ def start(engine: Engine, request: Request, listener: Listener | None = None) ->
 
 
 def perform(
-    job: Job[Any], request: Request, cases: Sequence[Case], with_views: bool = False, with_unbounded: bool = True
+    job: Job[Any], request: Request, cases: Sequence[Case], with_views: bool = False, is_live: bool = False
 ) -> Report:
     session = Session(job, request.settings, with_views)
+    session.is_live = is_live
     if request.command != Command.CHECK:
         # While this thread waits for the worker to start.
         threading.Thread(target=statistics.preload, daemon=True).start()
     if request.command == Command.TUNE:
         report = search.tune_cases(session, cases, list(request.selection.params), request.budget)
     else:
-        report = jobs.run_cases(session, cases, request.command == Command.RUN, request.save_outputs, with_unbounded)
+        report = jobs.run_cases(session, cases, request.command == Command.RUN, request.save_outputs)
     if request.command != Command.CHECK and report.results:
         try:
             history.add(report)

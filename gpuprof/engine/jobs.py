@@ -88,7 +88,7 @@ def check_case(session: Session, case: Case, *, keep: bool, save: Saving | None 
     return contender
 
 
-def run_cases(session: Session, cases: Sequence[Case], timed: bool, save: Path | None, with_unbounded: bool) -> Report:
+def run_cases(session: Session, cases: Sequence[Case], timed: bool, save: Path | None) -> Report:
     savings = plan_saving(save, cases) if save else None
     session.sanitized_cases = len({_apart_from_strategy(case) for case in cases})
     if timed and any(case.adapter == SIMULATOR for case in cases):
@@ -104,7 +104,7 @@ def run_cases(session: Session, cases: Sequence[Case], timed: bool, save: Path |
                 group.append(contender)
             following = cases[index + 1] if index + 1 < len(cases) else None
             if group and (following is None or is_full(session, group, following)):
-                measure.Measurement(session, group, session.settings.time_s).run(with_unbounded)
+                measure.Measurement(session, group, session.settings.time_s).run(with_unbounded=not session.is_live)
                 session.release(group)
                 group = []
 

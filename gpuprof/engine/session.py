@@ -97,6 +97,8 @@ class Session:
         self.groups = itertools.count()
         # How many cases share the sanitizer's time; 0 while it is not used.
         self.sanitized_cases = 0
+        # It times an edit against a pin, while the user waits.
+        self.is_live = False
         self.fitter = Fitter(job)
 
     def emit(self, event: Updated | Sampled) -> None:
@@ -130,7 +132,7 @@ class Session:
 
     def sanitizing(self, case: Case, share: float = 1.0) -> Sanitizing | None:
         seconds = budget_s(self.settings, case, self.sanitized_cases) if self.sanitized_cases else 0
-        return Sanitizing(share * seconds, self.settings.hard) if seconds else None
+        return Sanitizing(share * seconds, self.settings.hard, self.is_live) if seconds else None
 
     def prepare(
         self,

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 
@@ -43,6 +43,9 @@ from gpuprof.worker.simulating.subject import Subject
 from gpuprof.worker.sources import with_sources
 from gpuprof.worker.views import View, views
 
+# A pin and an edit.
+LIVE_CASES = 2
+
 
 @dataclass(frozen=True)
 class Prepared:
@@ -75,6 +78,8 @@ class Service:
         self._device: Device | None = None
         self._runners: dict[int, Runner] = {}
         self._cache = Cache()
+        # Of the latest live cases, the oldest first.
+        self._live: dict[Hashable, Sanitized] = {}
         self._dodger = InterruptDodger()
 
     @property
@@ -146,7 +151,12 @@ class Service:
         c = program.configuration
         texts = c.kernel.manifest, *program.context.texts.items()
         key = c.kernel.path, c.variant.name, repr(program.scope), texts, runner.problem.pattern, request
-        return self._cache.get(key, work)
+        if not request.is_live:
+            return self._cache.get(key, work)
+        lasting = key, compiler.settings.seed, repr(runner.problem.origins()), check.status
+        found = self._live.pop(lasting, None) or work()
+        self._live = dict([*self._live.items(), (lasting, found)][-LIVE_CASES:])
+        return found
 
     def find_loop(self, case: Case, settings: Settings) -> Note | None:
         self.announce(Activity.READING_WGSL)

@@ -1,13 +1,18 @@
 import itertools
 import threading
+from dataclasses import replace
+from functools import partial
 
 import pytest
 
 import gpuprof
+from gpuprof.api import live, service
+from gpuprof.api.options import Request
 from gpuprof.engine.supervisor import Worker
+from gpuprof.files import Files
 from gpuprof.worker.activities import Activity
 from gpuprof.worker.messages import Doing, TakeSamples
-from tests.helpers import KERNELS, QUICK
+from tests.helpers import DOUBLE, KERNELS, QUICK
 
 SAXPY = KERNELS / "saxpy.toml"
 
@@ -60,3 +65,18 @@ def test_simulating_never_runs_beside_a_timed_sample(calls, monkeypatch):
     assert len(groups) > 1
     # Nor does one come between the rounds of a group, where it would let the GPU's clocks fall.
     assert [phase for phase, _ in itertools.groupby(phases)] == ["simulating", "timing"] * len(groups)
+
+
+def test_a_pin_is_simulated_once_for_many_edits_and_keeps_its_fault(project, calls):
+    racy = DOUBLE.replace("if id.x", "y[0] = x[id.x % 2u];\n    if id.x")
+    request = Request.of("run", project.kernel(racy), QUICK | {"sanitize": True})
+    pin = live.Pin(live.single_case(request, "default"))
+    counts = []
+    for text in (DOUBLE, DOUBLE + "\n", racy + "\n"):
+        calls[0].clear()
+        edited = replace(request, files=Files({str(project.folder / "k.wgsl"): text}))
+        job = service.shared_engine().submit(partial(live.time_edit, request=edited, pin=pin, variant="default"))
+        pinned, edit = job.wait().results
+        assert ([fault.code for fault in pinned.faults], bool(edit.faults)) == (["race"], text.startswith(racy))
+        counts.append(sum(Activity.SIMULATING in activities for _, activities in calls[0]))
+    assert counts == [2, 1, 1]

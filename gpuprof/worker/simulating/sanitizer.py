@@ -49,6 +49,8 @@ MOST_UNDEFINED_PLACES = 8
 class Sanitizing:
     budget_s: float
     hard: bool = False
+    # Its pin comes again with each edit, so what was found is kept for the next job.
+    is_live: bool = False
 
 
 @dataclass(frozen=True)
