@@ -68,7 +68,7 @@ def test_simulating_never_runs_beside_a_timed_sample(calls, monkeypatch):
 
 
 def test_a_pin_is_simulated_once_for_many_edits_and_keeps_its_fault(project, calls):
-    racy = DOUBLE.replace("if id.x", "y[0] = x[id.x % 2u];\n    if id.x")
+    racy = DOUBLE.replace("if id.x", "last = id.x;\n    if id.x") + "var<workgroup> last: u32;"
     request = Request.of("run", project.kernel(racy), QUICK | {"sanitize": True})
     pin = live.Pin(live.single_case(request, "default"))
     counts = []
