@@ -35,11 +35,10 @@ from gpuprof.report.value_text import spell, spell_id
 from gpuprof.report.value_text import spell_element as element_text
 from gpuprof.worker.messages import Debug
 from gpuprof.worker.sent_case import SentCase
-from gpuprof.worker.simulating.debugging.answers import LINE_LANES
 
 __all__ = [
-    "LINE_LANES", "Debugged", "Dispatched", "Held", "LineValues", "Query", "Series", "Step", "StepKind", "Trace",
-    "Writer", "element_text", "perform", "spell", "spell_id",
+    "Debugged", "Dispatched", "Held", "LineValues", "Query", "Series", "Step", "StepKind", "Trace", "Writer",
+    "element_text", "perform", "spell", "spell_id",
 ]  # fmt: skip
 
 # Those that choose a case and its data, and the time allowed.

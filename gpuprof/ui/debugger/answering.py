@@ -13,7 +13,7 @@ from gpuprof.errors import Error
 from gpuprof.ui.debugger.asks import line_query
 from gpuprof.ui.debugger.session import Session, Subject, is_about
 from gpuprof.ui.debugger.walk import Walk
-from gpuprof.ui.mailbox import describe_error
+from gpuprof.ui.debugger.written import sentence
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ def answer(session: Session, query: Query, request: Request, job: Job[Any]) -> A
     try:
         across = _perform(subject, line_query(session.watched, traced.dispatched, answers.walk), request, job)
     except Error as error:
-        return replace(answers, why_no_line=describe_error(error))
+        return replace(answers, why_no_line=sentence(error.diagnostic.message))
     return replace(answers, across=across)
 
 

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import math
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from gpuprof.api.debugging import LINE_LANES, Dispatched, Query, element_text
+from gpuprof.api.debugging import Dispatched, Query, element_text
 from gpuprof.api.jobs import View as Buffer
 from gpuprof.api.reports import Fault, Invocation, Probe
 from gpuprof.errors import Diagnostic, Error, Location
@@ -40,10 +39,10 @@ def about_element(row: Row, buffer: Buffer, place: int) -> Ask:
 
 
 def line_query(at: Location, dispatched: Dispatched | None, walk: Walk | None) -> Query:
-    """A dispatch that is too large to watch whole is watched from the workgroup of the trace."""
+    """The trace's invocation is among those that are watched."""
     if not dispatched:
         return Query(line=at.line, file=at.path)
-    start = walk.trace.invocation.id if walk and math.prod(dispatched.grid) > LINE_LANES else None
+    start = walk.trace.invocation.id if walk else None
     return Query(start, at.line, at.path, stage=dispatched.position, step=dispatched.step)
 
 

@@ -54,7 +54,7 @@ def describe_writer(writer: Writer, checked: Checked | None, is_stale: bool) -> 
         ]
     else:
         sentences = [f"No invocation wrote {writer.element}."]
-    sentences += map(sentence, writer.story)
+    sentences += writer.story
     if checked:
         sentences += _compare(writer.value, checked, is_stale)
     return " ".join(sentences)
@@ -63,17 +63,18 @@ def describe_writer(writer: Writer, checked: Checked | None, is_stale: bool) -> 
 def _compare(simulated: str, checked: Checked, is_stale: bool) -> list[str]:
     """An element with no simulated value holds only the filling by which a check finds such elements."""
     sentences = []
+    giver = "device" if checked.on_a_device else "check"
     if simulated:
-        sentences.append(f"The {'device' if checked.on_a_device else 'check'} gave {spell(checked.actual)}.")
+        sentences.append(f"The {giver} gave {spell(checked.actual)}.")
     if checked.expected is not None:
         sentences.append(f"The expected value is {spell(checked.expected)}.")
     if simulated and not checked.agrees_with(simulated):
         cause = "your changes since the check" if is_stale else "a fault, such as a race,"
-        sentences.append(f"⚠ The simulator's value is not the one that was checked; {cause} may explain it.")
+        sentences.append(f"⚠ The simulator and the {giver} disagree; {cause} may explain it.")
     return sentences
 
 
 def sentence(text: str) -> str:
     """Its first word is left alone if it may be a name from the user's code."""
-    is_word = text.split(" ", 1)[0] in ("the", "a", "an", "no", "it", "its", "only", "this", "that", "nothing")
+    is_word = text.split(" ", 1)[0] in ("line", "the", "a", "an", "no", "it", "its", "only", "this", "that", "nothing")
     return (text[:1].upper() + text[1:] if is_word else text).rstrip(".") + "."

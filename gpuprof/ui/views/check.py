@@ -21,6 +21,8 @@ from gpuprof.ui.views.iterations import envelope, visible_stretch
 
 # How much is shown on each side of the worst element.
 NEIGHBOURS = 40
+# Up to so many elements each get a dot, as one alone makes no curve.
+MOST_DOTS = 32
 # Of the faults that the list under the editor lacks. More would crowd out the plot.
 MOST_FAULTS = 3
 
@@ -203,8 +205,11 @@ class CheckView(View):
         lower.setVisible(checked)
         lower.setMaximumHeight(10_000 if checked else 0)
         colours = {Quantity.EXPECTED: theme.quiet, Quantity.ACTUAL: theme.case(case).name(), Quantity.ERROR: theme.bad}
+        dot = "o" if buffer.values.size <= MOST_DOTS else None
         self._lines = {
-            name: (lower if name == Quantity.ERROR else upper).plot(pen=colour)
+            name: (lower if name == Quantity.ERROR else upper).plot(
+                pen=colour, symbol=dot, symbolSize=6, symbolPen=None, symbolBrush=colour
+            )
             for name, colour in colours.items()
             if name in self._values
         }
