@@ -37,6 +37,17 @@ def decode(format_: str, raw: Data) -> Data:
     return texels
 
 
+def within_range(format_: str, texels: Data) -> Data:
+    """The nearest that a norm or a narrow integer can be."""
+    stored = FORMATS[format_]
+    if "norm" in format_:
+        return texels.clip(-1 if format_.endswith("snorm") else 0, 1)
+    if format_.endswith("int") and not stored.packed:
+        limits = np.iinfo(stored.dtype)
+        return texels.clip(limits.min, limits.max)
+    return texels
+
+
 def _channels(format_: str, raw: Data) -> Data:
     if format_.startswith("rgb10a2"):
         fields = (raw >> _RGB10A2_SHIFTS) & _RGB10A2_TOPS

@@ -115,6 +115,8 @@ STRAYS = {
     "one guard for a read and a write": ("let v = x[i + 3u];\ny[i + 3u] = v;", "error", "y[i + 3u]", (32,), 3),
     "a read that select drops": ("y[i] = select(0.0, x[i + 1u], i < 31u);", "warning", "x[i + 1u]", (32,), 1),
     "a read that is masked": ("y[i] = x[i + 1u] * f32(i < 31u);", "warning", "x[i + 1u]", (32,), 1),
+    "a masked read that a large value would overflow": ("y[i] = exp(x[i + 1u]) * f32(i < 31u);", "warning", "x[i + 1u]", (32,), 1),
+    "a read that makes a NaN of real elements": ("y[i] = sqrt(-x[i + 1u] * x[i + 1u] * f32(i == 31u));", "error", "x[i + 1u]", (32,), 1),
     "a part of a tile that nothing uses": (
         "a[t] = x[i + 1u];\nworkgroupBarrier();\ny[i] = a[t / 2u];", "warning", "x[i + 1u]", (32,), 1,
     ),
@@ -183,6 +185,7 @@ UNDEFINED = {
     "the angle of the origin": ("y[i] = atan2(s[i], s[i]);", "x * 0", "error", "atan2(s[i], s[i])"),
     "too large an exponent": ("y[i] = ldexp(s[i], i32(i) + 98);", "x * 0", "error", "ldexp(s[i], i32(i) + 98)"),
     "bounds that cross": ("y[i] = clamp(2.0, s[i] + 3.0, 1.0);", "x * 0 + 1", "error", "clamp(2.0, s[i] + 3.0, 1.0)"),
+    "crossed bounds that are masked": ("y[i] = clamp(2.0, s[i] + 3.0, 1.0) * s[i];", "x * 0", "warning", "clamp(2.0, s[i] + 3.0, 1.0)"),
     "a result that is dropped": ("y[i] = select(0.0, sqrt(x[i]), x[i] > 0.0);", "np.sqrt(x.clip(0))", "warning", "sqrt(x[i])"),
     "an overflow that does no harm": ("y[i] = 1.0 / exp(x[i] + 200.0);", "x * 0", "warning", "exp(x[i] + 200.0)"),
     "a reference with no value either": ("y[i] = log(x[i]);", "np.log(x)", "warning", "log(x[i])"),
@@ -229,6 +232,20 @@ def test_a_read_of_storage_that_nothing_wrote_is_a_warning(project):
     manifest = write(project, body, s_keys="")
     manifest.write_text(manifest.read_text().replace("stages = [", 'stages = [{ clear = "s" }, '))
     assert checked(manifest, adapter="simulator").faults == ()
+
+
+def test_a_load_of_a_partly_written_struct_names_the_member_that_is_not(project):
+    body = "s[i].a = x[i];\nlet pair = s[i];\ny[i] = pair.b;"
+    (fault,) = simulated(project, body, head="struct Pair { a: f32, b: f32 }", s="Pair", s_keys="").faults
+    assert "reads s[0].b, in a load of a value that is only partly written" in fault.message
+
+
+def test_the_first_of_many_is_not_said_to_be_the_one_that_matters(project):
+    (stray,) = simulated(project, "y[i] = select(0.0, x[i + 2u], i == 31u);").faults
+    assert stray.index == (32,)
+    assert "at least one such value" in stray.message
+    (odd,) = simulated(project, "y[i] = select(0.0, sqrt(s[i] - 1.0), i == 31u);", "x * 0").faults
+    assert "at least one such result reaches y[31]" in odd.message
 
 
 def test_a_barrier_after_an_early_return_is_divergent(project):

@@ -38,6 +38,13 @@ def test_a_stray_texel_whose_alpha_is_counted_matters(project):
     assert "changes what is stored" in fault.message
 
 
+@pytest.mark.parametrize(("format_", "severity"), [("rgba8unorm", "warning"), ("rgba32float", "error")])
+def test_a_stray_texel_is_tried_only_with_what_its_format_can_hold(project, format_, severity):
+    body = "y[i] = max(textureLoad(picture, vec2(i + 1, 0), 0, 0).r, 1);"
+    picture = f'picture = {{ shape = [2, 8, 8, 4], format = "{format_}", init = 0 }}'
+    assert fault_of(project, PICTURE, body, buffers=picture).severity == severity
+
+
 def test_the_remedy_for_a_fixed_array_names_it_and_not_its_buffer(project):
     head = "struct Scene { lamps: array<f32, 4> } @group(0) @binding(1) var<storage> scene: Scene;"
     fault = fault_of(project, head, "y[i] = scene.lamps[i];", buffers='scene = { init = "normal" }')

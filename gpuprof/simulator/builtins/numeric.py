@@ -40,8 +40,6 @@ _OUTSIDE: dict[str, _Function] = {
     "smoothstep": lambda low, high, x: low == high,
     "atan2": lambda y, x: (y == 0) & (x == 0),
     "ldexp": lambda x, exponent: exponent > np.finfo(x.dtype).maxexp,
-    # It may also be the median of the three.
-    "clamp": lambda x, low, high: crossed & (x > high) if (crossed := low > high).any() else crossed,
 }
 # An infinity from these is a pole, and from the rest an overflow.
 _HAVE_POLES = frozenset(("log", "log2", "inverseSqrt", "atanh"))
@@ -169,6 +167,20 @@ def _within_domain(site: Site, function: _Function, is_outside: _Function) -> Ev
     return evaluate
 
 
+def _clamp(site: Site, function: _Function) -> Evaluate:
+    """With bounds that cross, a GPU may give the high one, or the median of the three."""
+
+    def evaluate(run: Run, lanes: Lanes) -> Value:
+        x, low, high = values = site.values(run, lanes)
+        result = function(*values)
+        if (crossed := low > high).any() and (unsure := crossed & (x > high)).any():
+            median = np.where(unsure, np.fmin(x, low), result)
+            return run.undefined(Undefined(site.node, Oddity.DOMAIN, site.name, lanes, unsure, values), median)
+        return result
+
+    return evaluate
+
+
 def _function(site: Site) -> Evaluate:
     name = site.name
     is_float = _dtype(site.types[0]).kind == "f"
@@ -183,6 +195,8 @@ def _function(site: Site) -> Evaluate:
     def typed(*values: Data) -> Any:
         return plain(*values).astype(dtype, copy=False)
 
+    if is_float and name == "clamp":
+        return _clamp(site, typed)
     return _within_domain(site, typed, _OUTSIDE[name]) if is_float and name in _OUTSIDE else _watched(site, typed)
 
 

@@ -83,7 +83,7 @@ def _load(site: Site) -> Evaluate:
         if stray:
             for hook in run.hooks.stray:
                 hook(stray, lanes, False)
-            value = run.substituted(site.node, stray.mask, value, usual=0)
+            value = texels.within_range(texture.resource.format, run.substituted(site.node, stray.mask, value, usual=0))
         return value[:, 0] if is_depth else value
 
     return evaluate

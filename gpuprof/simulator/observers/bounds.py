@@ -130,8 +130,10 @@ def overrun_fault(cause: list[Overrun], matters: bool | None) -> Fault:
     """`matters` is whether what its reads give can change what is stored; None if that is not known."""
     first = cause[0]
     count = first.writes or first.reads
+    # The example is the first read, and need not be one that matters.
+    which = "the value" if sum(each.reads for each in cause) == 1 else "at least one such value"
     outcomes = {
-        True: "the value, which differs between GPUs, changes what is stored",
+        True: f"{which}, which differs between GPUs, changes what is stored",
         False: "the value seems to be thrown away, as none that was tried makes a difference",
         None: "there was no time to see whether the value is used",
     }

@@ -16,7 +16,7 @@ from gpuprof.simulator.values import in_any_part, spread
 from gpuprof.wgsl.semantics.layout import Data
 
 _OF_DOMAINS = {
-    "pow": "pow has no value for a negative base, or for pow(0, 0); multiply it out, or take abs() first",
+    "pow": "pow has no value for a negative base, or for pow(0, 0); multiply it out, or use abs(x) or max(x, 0.0)",
     "/": "test the divisor first, or add a small number to it",
     "%": "test the divisor first",
     "sqrt": "take max(x, 0.0) first",
@@ -58,7 +58,9 @@ class Odd:
             f"{circumstances(self.invocation, self.launch, self.count)}"
         )
         if output:
-            message += f"; the result reaches {output}, whose expected value is finite"
+            # The example is the first, and need not be one that matters.
+            which = "the result" if self.count == 1 else "at least one such result"
+            message += f"; {which} reaches {output}, whose expected value is finite"
         severity: Literal["error", "warning"] = "error" if output else "warning"
         code = FaultCode.UNDEFINED_RESULT
         return Fault(code, severity, self.location, message, self._remedy(), "", (), self.invocation, self.count)

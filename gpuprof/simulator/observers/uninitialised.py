@@ -25,7 +25,13 @@ class _Read:
     variable: str
     element: str
     index: tuple[int, ...]
+    # Something has written the rest of the struct, array or vector that it loads.
+    is_partial: bool
     count: int = 0
+
+    @property
+    def lack(self) -> str:
+        return "in a load of a value that is only partly written" if self.is_partial else "which nothing has written"
 
 
 class Uninitialised(Observer):
@@ -86,9 +92,14 @@ class Uninitialised(Observer):
         assert region.bound
         if region.bound.resource not in self._reads:
             launch = access.lanes.batch.launch
-            element = region.element(int(access.offsets[rows[0]]))
+            written = self._part(region.bound)
+            assert written is not None
+            offsets = np.concatenate([access.offsets[rows[0]] + starts for starts, _ in access.shape.scalars])
+            element = region.element(int(offsets[~written[offsets]].min()))
             invocation = access.lanes.invocation(rows[0])
-            read = _Read(launch.locate(access.node), launch, invocation, region.name, *element)
+            read = _Read(
+                launch.locate(access.node), launch, invocation, region.name, *element, bool(written[offsets].any())
+            )
             self._reads[region.bound.resource] = read
         self._reads[region.bound.resource].count += rows.size
 
@@ -98,7 +109,7 @@ class Uninitialised(Observer):
                 FaultCode.UNINITIALISED,
                 "warning",
                 read.location,
-                f"{who(read.invocation, read.launch)} reads {read.element}, which nothing has written "
+                f"{who(read.invocation, read.launch)} reads {read.element}, {read.lack} "
                 f"{circumstances(read.invocation, read.launch, read.count)}; in a reused buffer, that is old data",
                 f'write it first, clear it in a stage, or give the buffer {resource}: init = "zeros"',
                 read.variable,

@@ -141,7 +141,8 @@ class DebugView(View):
             self.line_page.say(f"{self.state.debug.why_no_line}\n\n{NO_LINE}".strip())
         elif not answer.line.series:
             who = f"None of the {answer.line.invocations:,} invocations that were watched"
-            self.line_page.say(f"{who} made a value on line {answer.line.location.line}.\n\n{NO_LINE}")
+            when = " before the simulation stopped" if answer.stop else ""
+            self.line_page.say(f"{who} made a value on line {answer.line.location.line}{when}.\n\n{NO_LINE}")
         else:
             self.line_page.say("")
             self.across.show_answer(answer)

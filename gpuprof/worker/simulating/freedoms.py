@@ -138,9 +138,10 @@ def subgroup_fault(
         return None
     (location, name), *rest = places.items()
     why = "a loop never ends" if failed[0] in endless else _briefly(checks[failed[0]])
+    culprit = f"{name}, or a later use of subgroups," if rest else name
     message = (
         f"the check passes with subgroups of {_either(passed)} invocations, and fails with {_either(failed)} "
-        f"(with {failed[0]}, {why}); {name} depends on that size, which differs between GPUs"
+        f"(with {failed[0]}, {why}); {culprit} depends on that size, which differs between GPUs"
     )
     return Fault(
         FaultCode.SUBGROUP_SIZE,
@@ -148,7 +149,7 @@ def subgroup_fault(
         location,
         message,
         "take it from @builtin(subgroup_size), and allow for any from 4 to 128",
-        notes=tuple(Note(f"so does {other}", at) for at, other in rest[:3]),
+        notes=tuple(Note(f"{other} may be the cause too", at) for at, other in rest[:3]),
     )
 
 

@@ -21,6 +21,7 @@ from gpuprof.simulator.run import Conditions
 from gpuprof.simulator.stops import Endless, Stop
 from gpuprof.simulator.tour import Tour
 from gpuprof.wgsl.semantics.constants import NotConstant
+from gpuprof.wgsl.semantics.conversions import scalar_of
 from gpuprof.wgsl.semantics.layout import Data
 from gpuprof.wgsl.semantics.types import Scalar
 from gpuprof.wgsl.syntax import tree
@@ -54,7 +55,7 @@ def changes_what_is_stored(
                 conditions = replace(tour.conditions, substitutes=background)
                 usual = _stored(tour, before, index, groups, conditions, deadline)
                 for trial in _trials(conditions, places):
-                    if any(map(_differ, usual, _stored(tour, before, index, groups, trial, deadline))):
+                    if _differ(usual, _stored(tour, before, index, groups, trial, deadline), trial):
                         return True
     except Endless:
         return True
@@ -79,7 +80,7 @@ def _sways_a_comparison(tour: Tour, index: int, groups: set[int], places: Sequen
     try:
         stored = partial(_stored, tour, tour.replay(usual, deadline, until=index).memory, index, groups)
         first = stored(usual, deadline)
-        return any(any(map(_differ, first, stored(trial, deadline))) for trial in trials)
+        return any(_differ(first, stored(trial, deadline), trial) for trial in trials)
     except Endless:
         return True
     except Stop:
@@ -121,17 +122,30 @@ def _trials(usual: Conditions, places: Sequence[Location]) -> Iterator[Condition
 
 def _stored(
     tour: Tour, before: Memory, index: int, groups: set[int], conditions: Conditions, deadline: float
-) -> list[Data]:
+) -> list[Region]:
     dispatching = Player(tour.script, before.fork(), conditions).start(index)
     launch = dispatching.launch
     chosen = np.arange(launch.total) if launch.coresident else np.array(sorted(groups))
     most = launch.total if launch.coresident else dispatching.code.batch_groups
     for start in range(0, chosen.size, most):
         dispatching.run(chosen[start : start + most], tour.within_timeout(deadline))
-    return [each.data for each in dispatching.bound.values() if isinstance(each, Region) and each.writable]
+    return [each for each in dispatching.bound.values() if isinstance(each, Region) and each.writable]
 
 
-def _differ(first: Data, second: Data) -> bool:
+def _differ(usual: Sequence[Region], tried: Sequence[Region], trial: Conditions) -> bool:
+    if not trial.landings:
+        for first, second in zip(usual, tried, strict=True):
+            _forgive_nans(first, second)
+    return any(_bytes_differ(first.data, second.data) for first, second in zip(usual, tried, strict=True))
+
+
+def _forgive_nans(usual: Region, tried: Region) -> None:
+    """A made-up value may overflow where no real one would, and then a mask of zero no longer throws it away."""
+    if (scalar := scalar_of(tried.type)) and (values := tried.view(scalar)).dtype.kind == "f":
+        np.copyto(values, usual.view(scalar), where=np.isnan(values))
+
+
+def _bytes_differ(first: Data, second: Data) -> bool:
     """Apart from the sign of a zero, as a value may be thrown away by multiplying it by one."""
     if first.size % 2:
         return not np.array_equal(first, second)
