@@ -122,6 +122,8 @@ def test_from_a_sweep_to_every_view_and_export(user, project):
     user.click(window.setup.variants["tree"])
     user.run()
     assert user.column("case") == [f"tuned rows={rows} cols={cols}" for rows in (2, 4) for cols in (8, 16, 32)]
+    user.do("Debug the invocation")
+    user.wait(lambda: user.state.walk)
     for title in window.views.views:
         view = user.view(title)
         assert view.pages.currentWidget() is not view.message, title
