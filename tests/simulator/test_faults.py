@@ -105,6 +105,7 @@ STRAYS = {
     "an index that wraps": ("y[i] = x[i - 1u];", "error", "x[i - 1u]", (2**32 - 1,), 1),
     "a read that only a max sees": ("y[i] = max(x[i + 1u], 50.0);", "error", "x[i + 1u]", (32,), 1),
     "a read that only a condition sees": ("y[i] = f32(x[i + 1u] < -50.0);", "error", "x[i + 1u]", (32,), 1),
+    "a read that decides whether to store": ("if x[i + 1u] < 50.0 { y[i] = 1.0; }", "error", "x[i + 1u]", (32,), 1),
     "a read that is compared with its neighbour": ("y[i] = f32(x[i + 1u] == x[i]);", "error", "x[i + 1u]", (32,), 1),
     "a read that is compared with a key": ("y[i] = f32(x[i + 1u] == 42.0);", "error", "x[i + 1u]", (32,), 1),
     "a read that must fall in a band": ("let v = x[i + 1u];\ny[i] = f32(v > 7.3 && v < 7.4);", "error", "x[i + 1u]", (32,), 1),

@@ -14,7 +14,7 @@ import numpy as np
 from gpuprof.errors import Location
 from gpuprof.plan.model import Dispatch
 from gpuprof.simulator.code import Code
-from gpuprof.simulator.memory import Memory, Region
+from gpuprof.simulator.memory import Memory, Region, span
 from gpuprof.simulator.observers.bounds import Overrun
 from gpuprof.simulator.player import Player
 from gpuprof.simulator.run import Conditions
@@ -25,6 +25,7 @@ from gpuprof.wgsl.semantics.conversions import scalar_of
 from gpuprof.wgsl.semantics.layout import Data
 from gpuprof.wgsl.semantics.types import Scalar
 from gpuprof.wgsl.syntax import tree
+from gpuprof.worker.checking.poison import bits
 from gpuprof.worker.simulating.influence import TAME_VALUE
 
 # One of these wins a max, one a min, and one has every bit set. A stray texel's alpha may be 1.
@@ -55,7 +56,7 @@ def changes_what_is_stored(
                 conditions = replace(tour.conditions, substitutes=background)
                 usual = _stored(tour, before, index, groups, conditions, deadline)
                 for trial in _trials(conditions, places):
-                    if _differ(usual, _stored(tour, before, index, groups, trial, deadline), trial):
+                    if _differ(before, usual, _stored(tour, before, index, groups, trial, deadline), trial):
                         return True
     except Endless:
         return True
@@ -78,9 +79,10 @@ def _sways_a_comparison(tour: Tour, index: int, groups: set[int], places: Sequen
         *(replace(usual, substitutes=dict.fromkeys(places, constant)) for constant in constants),
     ]
     try:
-        stored = partial(_stored, tour, tour.replay(usual, deadline, until=index).memory, index, groups)
+        before = tour.replay(usual, deadline, until=index).memory
+        stored = partial(_stored, tour, before, index, groups)
         first = stored(usual, deadline)
-        return any(_differ(first, stored(trial, deadline), trial) for trial in trials)
+        return any(_differ(before, first, stored(trial, deadline), trial) for trial in trials)
     except Endless:
         return True
     except Stop:
@@ -132,17 +134,19 @@ def _stored(
     return [each for each in dispatching.bound.values() if isinstance(each, Region) and each.writable]
 
 
-def _differ(usual: Sequence[Region], tried: Sequence[Region], trial: Conditions) -> bool:
+def _differ(before: Memory, usual: Sequence[Region], tried: Sequence[Region], trial: Conditions) -> bool:
     if not trial.landings:
         for first, second in zip(usual, tried, strict=True):
-            _forgive_nans(first, second)
+            _forgive_nans(before, first, second)
     return any(_bytes_differ(first.data, second.data) for first, second in zip(usual, tried, strict=True))
 
 
-def _forgive_nans(usual: Region, tried: Region) -> None:
+def _forgive_nans(before: Memory, usual: Region, tried: Region) -> None:
     """A made-up value may overflow where no real one would, and then a mask of zero no longer throws it away."""
-    if (scalar := scalar_of(tried.type)) and (values := tried.view(scalar)).dtype.kind == "f":
-        np.copyto(values, usual.view(scalar), where=np.isnan(values))
+    if tried.bound and (scalar := scalar_of(tried.type)) and (values := tried.view(scalar)).dtype.kind == "f":
+        old = before.read(tried.bound.resource)[span(tried.bound)][: values.nbytes].view(values.dtype)
+        # A NaN that was there already, such as an output's poison, shows that a store was skipped.
+        np.copyto(values, usual.view(scalar), where=np.isnan(values) & (bits(values) != bits(old)))
 
 
 def _bytes_differ(first: Data, second: Data) -> bool:
