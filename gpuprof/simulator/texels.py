@@ -87,8 +87,7 @@ def encode(format_: str, texels: Data) -> Data:
     if "norm" in format_:
         channels = _steps(channels, -1 if format_.endswith("snorm") else 0, np.iinfo(stored.dtype).max)
     elif format_.endswith("int"):
-        limits = np.iinfo(stored.dtype)
-        channels = np.clip(channels, limits.min, limits.max)
+        channels = within_range(format_, channels)
     return channels.astype(stored.dtype, copy=False)
 
 
