@@ -5,20 +5,39 @@ from __future__ import annotations
 from pathlib import Path
 
 from gpuprof.report import history
+from gpuprof.report.counts import (
+    SECTOR_BYTES,
+    AccessCounts,
+    AccessKind,
+    Counts,
+    ExperimentKind,
+    Hardware,
+    LineCounts,
+    Tally,
+)
 from gpuprof.report.diagnosis import Diagnosis, Outcome
 from gpuprof.report.faults import Fault, Invocation, Probe, Simulation
 from gpuprof.report.gate import Comparison, source_diff
-from gpuprof.report.records import Clock, Command, Limit, Result, Roofline, Sample, Status, Verdict
+from gpuprof.report.records import Clock, Command, Experiment, Finding, Limit, Result, Roofline, Sample, Status, Verdict
 from gpuprof.report.report import Report, winners_by_contest
 
 __all__ = [
+    "SECTOR_BYTES",
+    "AccessCounts",
+    "AccessKind",
     "Clock",
     "Command",
     "Comparison",
+    "Counts",
     "Diagnosis",
+    "Experiment",
+    "ExperimentKind",
     "Fault",
+    "Finding",
+    "Hardware",
     "Invocation",
     "Limit",
+    "LineCounts",
     "Outcome",
     "Probe",
     "Report",
@@ -27,6 +46,7 @@ __all__ = [
     "Sample",
     "Simulation",
     "Status",
+    "Tally",
     "Verdict",
     "history",
     "is_report",

@@ -9,8 +9,9 @@ from typing import Literal
 
 import msgspec
 
-from gpuprof.errors import Cause, Diagnostic, printable
+from gpuprof.errors import Cause, Diagnostic, Location, printable
 from gpuprof.report.adapter import Adapter
+from gpuprof.report.counts import Counts, ExperimentKind, Hardware
 from gpuprof.report.faults import Fault, Probe, Simulation
 from gpuprof.wgsl.values import Value, spell
 
@@ -43,6 +44,7 @@ class Command(StrEnum):
     CHECK = "check"
     RUN = "run"
     TUNE = "tune"
+    EXPLAIN = "explain"
 
 
 class Clock(StrEnum):
@@ -222,6 +224,8 @@ class Work:
     clears: int = 0
     # What those write.
     transferred_bytes: int = 0
+    # Which of `bytes` and `flops` the manifest lacks, and the simulator's counts have supplied.
+    counted: tuple[str, ...] = ()
 
     @property
     def commands(self) -> int:
@@ -285,6 +289,25 @@ class Finding:
     code: str
     evidence: str
     remedy: str
+    # The line that it is about, and the speedup that was measured with that line's cost removed.
+    location: Location | None = None
+    speedup: Speedup | None = None
+
+
+@dataclass(frozen=True)
+class Experiment:
+    """The kernel with one cost taken out. It has a speedup over the case itself, or a reason why it was dropped."""
+
+    kind: ExperimentKind
+    # In the order of the text. There is none for the compiler's checks.
+    places: tuple[Location, ...] = ()
+    speedup: Speedup | None = None
+    dropped: str = ""
+
+    @property
+    def is_joint(self) -> bool:
+        """It takes the same cost out of several lines at once."""
+        return len({(at.path, at.line) for at in self.places}) > 1
 
 
 @dataclass(frozen=True)
@@ -344,6 +367,11 @@ class Result:
     # Errors first. `simulation` is None if the sanitizer was not used.
     faults: tuple[Fault, ...] = ()
     simulation: Simulation | None = None
+    # If counts were wanted and there are none, `uncounted` says why.
+    counts: Counts | None = None
+    uncounted: str = ""
+    # Those that were measured come first, in order of gain.
+    experiments: tuple[Experiment, ...] = ()
 
     def __repr__(self) -> str:
         time = f", {self.time_us:.4g} us" if self.time_us else ""
@@ -364,6 +392,11 @@ class Result:
     def simulated(self) -> float | None:
         """The share of its workgroups that the sanitizer saw, from 0 to 1; None if that was off."""
         return self.simulation.share if self.simulation else None
+
+    @property
+    def main_path(self) -> str:
+        """The WGSL file whose lines are named by their number alone."""
+        return self.counts.main_path if self.counts else ""
 
     @property
     def params_text(self) -> str:
@@ -435,6 +468,11 @@ class Settings:
     # The sanitizer's seconds for each case: 0 turns it off, and None leaves them to gpuprof. It stays out of the
     # repr, from which the files of interrupted searches are named.
     sanitize: float | Literal["all"] | None = field(default=None, repr=False)
+    # Whether to count, or "all" for no sampling. None counts a timed case wherever the sanitizer is on.
+    counts: bool | Literal["all"] | None = field(default=None, repr=False)
+    hardware: Hardware = field(default=Hardware(), repr=False)
+    # The most experiments for each case. None leaves that to a budget of time.
+    most_experiments: int | None = field(default=None, repr=False)
 
 
 def params_text(params: dict[str, Value]) -> str:
