@@ -15,6 +15,6 @@ fn main(workgroup: Workgroup, @builtin(local_invocation_index) index: u32) {
     let i = workgroup_index(workgroup) * 256u + index;
     if i < n {
         let bin = x[i] % BINS;
-        atomicAdd(&bins[bin], 1u);
+        atomicAdd(&bins[bin], 1u); // Slow: every workgroup queues here.
     }
 }

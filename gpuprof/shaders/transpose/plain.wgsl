@@ -15,6 +15,6 @@ fn main(workgroup: Workgroup, @builtin(local_invocation_index) index: u32) {
     let col = i % cols;
     if row < rows {
         let value = x[row * cols + col];
-        y[col * rows + row] = value;
+        y[col * rows + row] = value; // Slow: neighbours write a row apart.
     }
 }

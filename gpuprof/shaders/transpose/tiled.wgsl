@@ -26,7 +26,7 @@ fn main(workgroup: Workgroup, @builtin(local_invocation_id) t: vec3u) {
     workgroupBarrier();
     #pragma unroll
     for (var k = 0u; k < TILE; k += WY) {
-        let value = tile[t.x][t.y + k];
+        let value = tile[t.x][t.y + k]; // Slow: neighbours read one bank.
         if left + t.y + k < cols && top + t.x < rows {
             y[(left + t.y + k) * rows + top + t.x] = value;
         }

@@ -1,0 +1,29 @@
+// Each 64 neighbours take the same field of 64 records, and so the same way.
+
+@group(0) @binding(0) var<storage, read> keys: array<u32>;
+@group(0) @binding(1) var<storage, read_write> hashes: array<u32>;
+
+@compute @workgroup_size(256)
+fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) t: u32) {
+    let i = group.x * 256u + t % 64u * 4u + t / 64u;
+    var h = keys[i];
+    switch i % 4u {
+        case 0u {
+            #pragma unroll
+            for (var k = 0u; k < 48u; k++) { h = (h ^ (h >> 15u)) * 0x2c1b3c6du; }
+        }
+        case 1u {
+            #pragma unroll
+            for (var k = 0u; k < 48u; k++) { h = (h + (h >> 7u)) ^ (h << 9u); }
+        }
+        case 2u {
+            #pragma unroll
+            for (var k = 0u; k < 48u; k++) { h = (h * 0x297a2d39u) ^ (h >> 11u); }
+        }
+        default {
+            #pragma unroll
+            for (var k = 0u; k < 48u; k++) { h = (h ^ (h << 5u)) + (h >> 3u); }
+        }
+    }
+    hashes[i] = h;
+}
