@@ -7,7 +7,21 @@ from typing import TYPE_CHECKING, Any
 from gpuprof.version import __version__
 
 if TYPE_CHECKING:
-    from gpuprof.api import DeviceError, Error, Kernel, Report, Result, check, compare, debug, doctor, load, run, tune
+    from gpuprof.api import (
+        DeviceError,
+        Error,
+        Kernel,
+        Report,
+        Result,
+        check,
+        compare,
+        debug,
+        doctor,
+        explain,
+        load,
+        run,
+        tune,
+    )
 
 __all__ = [
     "DeviceError",
@@ -20,6 +34,7 @@ __all__ = [
     "compare",
     "debug",
     "doctor",
+    "explain",
     "load",
     "run",
     "tune",

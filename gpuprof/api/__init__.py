@@ -33,6 +33,7 @@ __all__ = [
     "compare",
     "debug",
     "doctor",
+    "explain",
     "load",
     "run",
     "tune",
@@ -71,6 +72,11 @@ def run(kernel: KernelLike | Sequence[KernelLike], **options: Unpack[Options]) -
     return _perform(Command.RUN, kernel, options)
 
 
+def explain(kernel: KernelLike | Sequence[KernelLike], **options: Unpack[Options]) -> Report:
+    """Run each case, count what its lines do, and time it with their costs removed. See docs/explain.md."""
+    return _perform(Command.EXPLAIN, kernel, options)
+
+
 def tune(kernel: KernelLike, **options: Unpack[Options]) -> Report:
     """Search the kernel's `tune` space. The results come fastest first."""
     return _perform(Command.TUNE, kernel, options)
@@ -100,14 +106,15 @@ def debug(
 
 
 def compare(
-    old: Report | StrPath, new: Report | StrPath, *, threshold: float = 5.0, strict: bool = False
+    old: Report | StrPath, new: Report | StrPath, *, threshold: float = 5.0, strict: bool = False, counts: bool = False
 ) -> Comparison:
     """Compare two runs. `passed` is false after a lost pass, or a slowdown of over `threshold` percent.
 
-    With `strict`, so it is if a case is in only one of them. docs/method.md has every rule.
+    With `strict`, so it is if a case is in only one of them. With `counts`, the simulator's counts are compared in
+    place of times. docs/method.md has every rule.
     """
     before, after = (report if isinstance(report, Report) else Report.from_json(report) for report in (old, new))
-    return compare_reports(before, after, threshold, strict)
+    return compare_reports(before, after, threshold, strict, counts)
 
 
 def doctor(adapter: str | Sequence[str] | None = None, *, browser: bool = False) -> Diagnosis:

@@ -20,7 +20,9 @@ from gpuprof.kernel.generated import PATTERNS
 from gpuprof.kernel.model import Kernel
 from gpuprof.kernel.sweeps import MAX_CASES
 from gpuprof.plan.case import Case, Selection, select_cases
-from gpuprof.report.records import Settings
+from gpuprof.plan.strategies import DEFAULT_STRATEGY
+from gpuprof.report.counts import Hardware
+from gpuprof.report.records import ONNX_VARIANT, Command, Settings
 from gpuprof.report.report import StrPath
 from gpuprof.wgsl.values import Value
 from gpuprof.worker.pacing import MAX_BATCH
@@ -30,6 +32,7 @@ KernelLike = Kernel | StrPath
 MAX_SECONDS = 86_400
 MAX_REPEAT = 100_000
 
+_HARDWARE_RANGES = {"subgroup_size": (4, 128), "banks": (4, 128), "bank_bytes": (4, 16)}
 _SWITCHES = ("browser", "onnx", "cold", "hard", "runtime_checks", "rewrites")
 
 
@@ -62,6 +65,10 @@ class Options(TypedDict, total=False):
     rewrites: bool
     save_outputs: StrPath | None
     budget: int
+    counts: bool | Literal["all"] | None
+    subgroup_size: int
+    banks: int
+    bank_bytes: int
 
 
 @dataclass(frozen=True)
@@ -97,13 +104,17 @@ class Request:
             adapters=adapter_choices(given.get("adapter"), bool(given.get("browser"))) or [DEFAULT],
             onnx=bool(given.get("onnx")),
         )
-        budget = int(_number(given, "budget", DEFAULT_BUDGET, 1, MAX_CASES))
+        budget = int(_number(given, "budget", DEFAULT_BUDGET, 0 if command == Command.EXPLAIN else 1, MAX_CASES))
+        settings = _settings(given)
+        if command == Command.EXPLAIN:
+            _check_explainable(selection, settings)
+            settings = replace(settings, most_experiments=budget if "budget" in given else None)
         save = absolute(given["save_outputs"]) if "save_outputs" in given else None
         return Request(
             command,
             several(kernel),
             selection,
-            _settings(given),
+            settings,
             include=several(given.get("include", ())),
             save_outputs=save,
             budget=budget,
@@ -169,6 +180,17 @@ def _check_kinds(given: Mapping[str, Any]) -> None:
                 raise Error(f"{name} must be a name or a list of names, not {value!r}")
 
 
+def _check_explainable(selection: Selection, settings: Settings) -> None:
+    if set(selection.strategies) - {DEFAULT_STRATEGY}:
+        raise Error(
+            f"explain looks within the stages, and runs them under {DEFAULT_STRATEGY}; compare strategies with run"
+        )
+    if selection.onnx or ONNX_VARIANT in selection.variants:
+        raise Error("an ONNX graph has no lines to explain; time it with run")
+    if settings.counts is False:
+        raise Error("explain needs counts, so they cannot be turned off")
+
+
 def _named_apart(kernels: list[Kernel]) -> list[Kernel]:
     """Two files of one name must not be taken for the same problem."""
     kernels = list({kernel.path: kernel for kernel in kernels}.values())
@@ -204,6 +226,25 @@ def _sanitize(value: object) -> float | Literal["all"] | None:
     raise Error(f'sanitize must be "all", or seconds from 0 (off) to {MAX_SECONDS:,}, not {value!r}')
 
 
+def _counts(value: object) -> bool | Literal["all"] | None:
+    if isinstance(value, bool | np.bool_):
+        return bool(value)
+    if value is None:
+        return None
+    if isinstance(value, str) and value == "all":
+        return "all"
+    raise Error(f'counts must be True, False or "all", not {value!r}')
+
+
+def _hardware(given: Mapping[str, Any]) -> Hardware:
+    chosen = {}
+    for name, (low, high) in _HARDWARE_RANGES.items():
+        value = chosen[name] = int(_number(given, name, getattr(Hardware(), name), low, high))
+        if value & (value - 1):
+            raise Error(f"{name} must be a power of two, not {value}")
+    return Hardware(**chosen)
+
+
 def _settings(given: Mapping[str, Any]) -> Settings:
     defaults = Settings()
     if (pattern := given.get("pattern")) is not None and pattern not in PATTERNS:
@@ -224,4 +265,6 @@ def _settings(given: Mapping[str, Any]) -> Settings:
         baseline=given.get("baseline"),
         onnx_web=str(absolute(given["onnx_web"])) if "onnx_web" in given else None,
         sanitize=_sanitize(given.get("sanitize", True)),
+        counts=_counts(given.get("counts")),
+        hardware=_hardware(given),
     )

@@ -55,7 +55,7 @@ def perform(
     if request.command == Command.TUNE:
         report = search.tune_cases(session, cases, list(request.selection.params), request.budget)
     else:
-        report = jobs.run_cases(session, cases, request.command == Command.RUN, request.save_outputs)
+        report = jobs.run_cases(session, cases, Command(request.command), request.save_outputs)
     if request.command != Command.CHECK and report.results:
         try:
             history.add(report)

@@ -19,12 +19,20 @@ from gpuprof.api.kernels import builtin_names, file_of, locate
 from gpuprof.api.options import Request
 from gpuprof.api.reports import Command, Report, Result, Status, is_report
 from gpuprof.api.wording import case_labels, format_bytes, shorten_paths
-from gpuprof.cli import signals, tables
+from gpuprof.cli import explaining, signals, tables
 from gpuprof.cli.progress import progress_bar
 from gpuprof.cli.terminal import print_diagnostics, print_faults, say, wait_for
 from gpuprof.errors import Diagnostic, Error, did_you_mean
 
-_WRITERS = {"csv": Report.to_csv, "samples": Report.to_samples_csv, "json": Report.to_json, "trace": Report.to_trace}
+_WRITERS = {
+    "csv": Report.to_csv,
+    "samples": Report.to_samples_csv,
+    "json": Report.to_json,
+    "trace": Report.to_trace,
+    "lines": Report.to_lines_csv,
+    "experiments": Report.to_experiments_csv,
+}
+_COUNTS = {None: None, "sample": True, "all": "all", "off": False}
 
 
 class Show(Enum):
@@ -69,6 +77,11 @@ def _request(command: str, kernels: Sequence[str], options: Mapping[str, Any]) -
     given["runtime_checks"] = not given.pop("no_runtime_checks", 0)
     given["rewrites"] = not given.pop("no_rewrites", 0)
     given["sanitize"] = _sanitize(given.get("sanitize"), given.pop("no_sanitize", False))
+    if given.get("counts") not in _COUNTS:
+        raise Error(f'--counts takes sample, all or off, not "{given["counts"]}"')
+    given["counts"] = _COUNTS[given.get("counts")]
+    if options.get("lines") and given["counts"] is None:
+        given["counts"] = True
     return Request.of(command, kernels, given)
 
 
@@ -139,7 +152,10 @@ def perform(command: Command, kernels: Sequence[str], options: Mapping[str, Any]
     errors = _write_files(report, {name: path for name, path in files.items() if name not in spared})
     _print_troubles(report.results)
     print_faults(report.results)
-    tables.print_report(report, options["details"])
+    if command == Command.EXPLAIN:
+        explaining.print_explanation(report, options["details"])
+    else:
+        tables.print_report(report, options["details"])
     if spared:
         what = "timed" if report.results else "checked"
         names = ", ".join(str(files[name]) for name in spared)
@@ -188,8 +204,8 @@ def write_manifest(file: str, options: Mapping[str, Any]) -> None:
     say(shorten_paths(f"Check the guesses, fill in the reference, then: gpuprof run {made[0]}"))
 
 
-def compare(old: str, new: str, threshold: float, markdown: bool, strict: bool) -> int:
-    comparison = api.compare(old, new, threshold=threshold, strict=strict)
+def compare(old: str, new: str, threshold: float, markdown: bool, strict: bool, counts: bool) -> int:
+    comparison = api.compare(old, new, threshold=threshold, strict=strict, counts=counts)
     print_diagnostics(Diagnostic(warning, None, "warning") for warning in comparison.warnings)
     if markdown:
         print(comparison.to_markdown())

@@ -151,13 +151,30 @@ def _debug(kernel: flags.Kernel, **options: Any) -> int:
     return debugging.debug(kernel, asked, whole, options)
 
 
-@_command("run", flags.SHARED, flags.CHECKING, flags.TIMING, {"baseline": flags.Baseline})
+@_command("run", flags.SHARED, flags.CHECKING, flags.TIMING, flags.COUNTING, {"baseline": flags.Baseline})
 def _run(kernels: flags.Kernels, **options: Any) -> int:
     """Check, then time."""
     from gpuprof.api.reports import Command
     from gpuprof.cli import actions
 
     return actions.perform(Command.RUN, kernels, options)
+
+
+@_command(
+    "explain",
+    flags.COUNTING,
+    {"experiments": flags.Experiments, "budget": flags.MostExperiments},
+    _without(flags.SHARED, "strategies"),
+    _without(flags.CHECKING, "onnx", "onnx_web"),
+    flags.TIMING,
+    {"baseline": flags.Baseline},
+)
+def _explain(kernels: flags.Kernels, **options: Any) -> int:
+    """Find the line that is slow, and measure what mending it would gain."""
+    from gpuprof.api.reports import Command
+    from gpuprof.cli import actions
+
+    return actions.perform(Command.EXPLAIN, kernels, options)
 
 
 @_command(
@@ -179,15 +196,16 @@ def _compare(
     old: Annotated[str, typer.Argument(metavar="OLD.json")],
     new: Annotated[str, typer.Argument(metavar="NEW.json")],
     threshold: Annotated[
-        float, typer.Option(metavar="PERCENT", help="The slowdown that counts as a regression.")
+        float, typer.Option(metavar="PERCENT", help="The slowdown, or rise in a count, that is a regression.")
     ] = 5.0,
     markdown: Annotated[bool, typer.Option("--markdown", help="Print the table as Markdown.")] = False,
     strict: Annotated[bool, typer.Option("--strict", help="Fail also if a case is in only one report.")] = False,
+    counts: Annotated[bool, typer.Option("--counts", help="Compare simulated counts in place of times.")] = False,
 ) -> int:
     """Compare two reports, and exit 1 on a regression."""
     from gpuprof.cli import actions
 
-    return actions.compare(old, new, threshold, markdown, strict)
+    return actions.compare(old, new, threshold, markdown, strict, counts)
 
 
 @_command(

@@ -80,6 +80,17 @@ Details = Annotated[bool, _switch("--details", "Also show spreads, stages, and t
 Budget = Annotated[
     int | None, _option("--budget", "N", "The most configurations to try for each variant. [default: 64]")
 ]
+Counts = Annotated[
+    str | None, _option("--counts", "sample|all|off", "How much of each case the simulator counts. [default: sample]")
+]
+SubgroupSize = Annotated[int | None, _option("--subgroup-size", "N", "The lanes of a counted request. [default: 32]")]
+Banks = Annotated[int | None, _option("--banks", "N", "The banks of workgroup memory, for counts. [default: 32]")]
+BankBytes = Annotated[int | None, _option("--bank-bytes", "N", "The width of each bank. [default: 4]")]
+Lines = Annotated[str | None, _option("--lines", "FILE", "Write a row of counts for each line.")]
+Experiments = Annotated[str | None, _option("--experiments", "FILE", "Write a row for each experiment.")]
+MostExperiments = Annotated[
+    int | None, _option("--budget", "N", "The most experiments for each case. [default: what fits a few seconds]")
+]
 Generated = Annotated[bool, _switch("--generated", "Print only the WGSL that the compiler is given.")]
 Html = Annotated[str, _option("--html", "FILE", "The page to write.")]
 Variant = Annotated[list[str] | None, _option("--variant", "V", "A variant. [default: the first]")]
@@ -111,3 +122,4 @@ ONE_CASE = {
 }  # fmt: skip
 WATCHING = {"invocation": Invocation, "line": Line, "element": Element, "stage": Stage, "step": Step, "whole": Whole}
 TIMING = {"cold": Cold, "samples": Samples, "trace": Trace}
+COUNTING = {"counts": Counts, "subgroup_size": SubgroupSize, "banks": Banks, "bank_bytes": BankBytes, "lines": Lines}

@@ -11,9 +11,18 @@ from rich.text import Text
 
 from gpuprof.api.authoring import winning_params
 from gpuprof.api.choices import spell
-from gpuprof.api.reports import Command, Comparison, Report, Result, Simulation, Status, Verdict, winners_by_contest
+from gpuprof.api.reports import (
+    Command,
+    Comparison,
+    Finding,
+    Report,
+    Result,
+    Simulation,
+    Status,
+    Verdict,
+    winners_by_contest,
+)
 from gpuprof.api.wording import (
-    COMPARISON_COLUMNS,
     RESULT_COLUMNS,
     SPREAD_COLUMNS,
     case_labels,
@@ -41,7 +50,7 @@ _STYLES: dict[Status | Verdict | None, str] = {
 _OPTIONAL_COLUMNS = ("encode", "GFLOP/s", "max error", "limit", "each step", "batch", "GB/s")
 
 
-def _console() -> Console:
+def console_here() -> Console:
     console = Console(highlight=False, markup=False, emoji=False)
     return (
         console if console.is_terminal else Console(highlight=False, markup=False, emoji=False, width=UNBOUNDED_WIDTH)
@@ -60,7 +69,7 @@ def print_table(
     `styles` is by row number and header.
     """
     styles = styles or {}
-    console = _console()
+    console = console_here()
     widths = {
         name: max(len(name), *(len(row[i]) for row in rows)) + 3
         for i, name in enumerate(headers)
@@ -78,10 +87,9 @@ def print_table(
     console.print(table)
 
 
-def print_report(report: Report, details: bool) -> None:
+def print_outcomes(report: Report, details: bool) -> None:
+    """The table of cases, and what went wrong with any."""
     results = report.results
-    if not results:
-        return
     labels = case_labels(results)
     say(_heading(report), "")
     _print_results(labels, results)
@@ -89,11 +97,20 @@ def print_report(report: Report, details: bool) -> None:
         [(label, shorten_paths(result.message)) for label, result in zip(labels, results, strict=True)], labels
     )
     _print_unsimulated(report, labels)
+    _print_remarks([(label, shorten_paths(r.uncounted)) for label, r in zip(labels, results, strict=True)], labels)
     cases = list(zip(labels, results, strict=True))
     wrong = [(label, r) for label, r in cases if r.check.status is Status.FAIL and not r.check.only_faulty]
     _print_errors(cases if details else wrong[:3])
     if details:
         _print_details(labels, results)
+
+
+def print_report(report: Report, details: bool) -> None:
+    results = report.results
+    if not results:
+        return
+    labels = case_labels(results)
+    print_outcomes(report, details)
     # Of a search, only the winners' findings matter, and why a row that looks faster did not win.
     best = {indices[0] for indices in winners_by_contest(report)}
     timed = [
@@ -101,7 +118,7 @@ def print_report(report: Report, details: bool) -> None:
         for i, (label, r) in enumerate(zip(labels, results, strict=True))
         if not best or i in best or not r.speedup
     ]
-    _print_findings(timed, labels)
+    print_findings(timed, labels)
     _print_winners(report, labels)
     if report.interrupted:
         advice = " Run it again to resume." if report.command == Command.TUNE else ""
@@ -203,18 +220,21 @@ def _print_details(labels: Sequence[str], results: Sequence[Result]) -> None:
         print_table(["case", "stage", "time"], rows, ["time"])
 
 
-def _print_findings(cases: Sequence[tuple[str, Result]], labels: Sequence[str]) -> None:
-    """One line for each kind of finding, with the first case's evidence."""
-    owners: dict[str, list[tuple[str, str, str]]] = {}
+def print_findings(cases: Sequence[tuple[str, Result]], labels: Sequence[str]) -> None:
+    """One entry for each kind of finding and each line, with the first case's evidence."""
+    owners: dict[tuple[object, ...], list[tuple[str, Finding]]] = {}
     for label, result in cases:
         for finding in result.findings:
-            owners.setdefault(finding.code, []).append((label, finding.evidence, finding.remedy))
+            at = finding.location
+            owners.setdefault((finding.code, at and at.path, at and at.line), []).append((label, finding))
     if owners:
         print("\nFindings")
-    for code, found in owners.items():
-        label, evidence, remedy = found[0]
-        example = f"In {label}: " if len({item[1] for item in found}) > 1 else ""
-        say(f"  {code} ({_who([item[0] for item in found], labels)})\n    {example}{evidence}\n    {remedy}")
+    for found in sorted(owners.values(), key=lambda found: not found[0][1].location):
+        label, finding = found[0]
+        example = f"In {label}: " if len({each.evidence for _, each in found}) > 1 else ""
+        who = _who(list(dict.fromkeys(owner for owner, _ in found)), labels)
+        place = f", {shorten_paths(f'{at.path}:{at.line}')}" if (at := finding.location) else ""
+        say(f"  {finding.code} ({who}){place}\n    {example}{finding.evidence}\n    {finding.remedy}")
 
 
 def _print_winners(report: Report, labels: Sequence[str]) -> None:
@@ -229,10 +249,12 @@ def _print_winners(report: Report, labels: Sequence[str]) -> None:
 
 def print_comparison(comparison: Comparison) -> None:
     styles = {}
-    for number, change in enumerate(comparison.changes):
-        if change.speedup:
-            styles[number, "speedup"] = _STYLES.get(change.speedup.verdict, "")
-        if change.failed:
-            styles[number, "outcome"] = "red"
-    rows = [change.cells for change in comparison.changes]
-    print_table(COMPARISON_COLUMNS, rows, ["old", "new"], styles=styles)
+    rows: list[tuple[str, ...]] = []
+    for change in comparison.changes:
+        for position, cells in enumerate(comparison.rows_of(change)):
+            if change.speedup:
+                styles[len(rows), "speedup"] = _STYLES.get(change.speedup.verdict, "")
+            if change.counts[position].regressed if position < len(change.counts) else change.failed:
+                styles[len(rows), "outcome"] = "red"
+            rows.append(cells)
+    print_table(comparison.columns, rows, ["old", "new", "change"], styles=styles)

@@ -1,4 +1,4 @@
-"""The jobs that the engine thread runs: compile, check and run."""
+"""The jobs that the engine thread runs: compile, check, run and explain."""
 
 from __future__ import annotations
 
@@ -15,6 +15,7 @@ from typing import Any
 
 from gpuprof.devices.choice import DAWN, DEFAULT, SIMULATOR
 from gpuprof.engine import measure
+from gpuprof.engine.counting import counting_for
 from gpuprof.engine.hard import check_hard, suggest_hard
 from gpuprof.engine.second_opinion import with_second_opinion
 from gpuprof.engine.session import Contender, Halted, Session
@@ -88,10 +89,13 @@ def check_case(session: Session, case: Case, *, keep: bool, save: Saving | None 
     return contender
 
 
-def run_cases(session: Session, cases: Sequence[Case], timed: bool, save: Path | None) -> Report:
+def run_cases(session: Session, cases: Sequence[Case], command: Command, save: Path | None) -> Report:
+    timed = command is not Command.CHECK
     savings = plan_saving(save, cases) if save else None
     session.sanitized_cases = len({_apart_from_strategy(case) for case in cases})
-    if timed and any(case.adapter == SIMULATOR for case in cases):
+    session.counting = counting_for(command, session.settings, session.sanitized_cases)
+    explained = len(cases) if command is Command.EXPLAIN else 0
+    if command is Command.RUN and any(case.adapter == SIMULATOR for case in cases):
         session.job.warn("the simulator has no times, so its cases are only checked")
 
     def work() -> None:
@@ -104,11 +108,12 @@ def run_cases(session: Session, cases: Sequence[Case], timed: bool, save: Path |
                 group.append(contender)
             following = cases[index + 1] if index + 1 < len(cases) else None
             if group and (following is None or is_full(session, group, following)):
-                measure.Measurement(session, group, session.settings.time_s).run(with_unbounded=not session.is_live)
+                measurement = measure.Measurement(session, group, session.settings.time_s)
+                measurement.run(with_unbounded=not session.is_live, explained=explained)
                 session.release(group)
                 group = []
 
-    return reported(session, Command.RUN if timed else Command.CHECK, cases, work)
+    return reported(session, command, cases, work)
 
 
 def _apart_from_strategy(case: Case) -> tuple[str, ...]:

@@ -12,6 +12,7 @@ from typing import Any
 from gpuprof.engine import calibration, roofline
 from gpuprof.engine.calibration import Fixture
 from gpuprof.engine.events import Sampled
+from gpuprof.engine.experiments import Experiments
 from gpuprof.engine.loop_bounding import passes_unbounded, time_unbounded
 from gpuprof.engine.session import Contender, Session
 from gpuprof.engine.supervisor import Stopped
@@ -54,12 +55,16 @@ class Measurement:
         self.group = next(session.groups)
         self.canary: dict[str, list[float]] = {choice: [] for choice in self.choices}
 
-    def run(self, with_unbounded: bool = False) -> None:
+    def run(self, with_unbounded: bool = False, explained: int = 0) -> None:
+        """`explained` is how many cases share the job's time for experiments, if it has any."""
         for contender in self.contenders:
             contender.forget_samples()
             contender.pace = None
         loopers = [each for each in self.contenders if with_unbounded and passes_unbounded(self.session, each)]
+        trials = [Experiments(self.session, each) for each in self.contenders if explained]
         try:
+            for experiments in trials:
+                experiments.make(explained)
             for contender in self.contenders:
                 self.session.ensure_loaded(contender)
             for choice in self.choices:
@@ -71,7 +76,12 @@ class Measurement:
             for contender in loopers:
                 keep_warm = partial(self._keep_warm, contender.case.adapter)
                 time_unbounded(self.session, contender, self._evictor(contender), keep_warm)
+            for experiments in trials:
+                keep_warm = partial(self._keep_warm, experiments.contender.case.adapter)
+                experiments.time(self.time_s, self._evictor(experiments.contender), keep_warm)
         except Stopped:
+            for experiments in trials:
+                experiments.release()
             for contender in self._alive():
                 if contender.samples:
                     self._record(contender, "stopped early")

@@ -21,6 +21,7 @@ from gpuprof.errors import Cause, Error, KernelTimedOut
 from gpuprof.plan.case import Case
 from gpuprof.report.records import Check, Result, Sample, Settings, Status
 from gpuprof.worker.compiling import failure
+from gpuprof.worker.explaining.counting import Counting
 from gpuprof.worker.messages import Call, FindPace, Prepare, Release
 from gpuprof.worker.pacing import Pace
 from gpuprof.worker.saving import Saving
@@ -97,6 +98,7 @@ class Session:
         self.groups = itertools.count()
         # How many cases share the sanitizer's time; 0 while it is not used.
         self.sanitized_cases = 0
+        self.counting: Counting | None = None
         # It times an edit against a pin, while the user waits.
         self.is_live = False
         self.fitter = Fitter(job)
@@ -117,7 +119,12 @@ class Session:
         case = self.fitter.fitted(case)
         contender = self.new_contender(case, len(self.contenders), replace(self.settings, hard=False))
         prepared = self.prepare(
-            contender, keep=keep, save=save, with_views=self.with_views, sanitizing=self.sanitizing(case)
+            contender,
+            keep=keep,
+            save=save,
+            with_views=self.with_views,
+            sanitizing=self.sanitizing(case),
+            counting=self.counting,
         )
         result = prepared.result
         check, diagnostics = with_second_opinion(
@@ -142,6 +149,7 @@ class Session:
         save: Saving | None = None,
         with_views: bool = False,
         sanitizing: Sanitizing | None = None,
+        counting: Counting | None = None,
     ) -> Prepared:
         """A crash or a timeout becomes the case's result."""
         self._halt_after_losses()
@@ -153,6 +161,7 @@ class Session:
             save,
             with_views,
             sanitizing,
+            counting,
         )
         try:
             prepared = self.send(contender, call)

@@ -82,9 +82,11 @@ class Builder:
         self.adapter = program.adapter
         self.steps = min(program.steps, learned.steps or program.steps)
         self.drafts: dict[Path, ModuleDraft] = {
-            path: ModuleDraft(i, s, program.changes[path]) for i, (path, s) in enumerate(program.shaders.items())
+            path: ModuleDraft(i, s, program.edits(path)) for i, (path, s) in enumerate(program.shaders.items())
         }
         self.args: dict[str, Args] = {}
+        # Of gpuprof's own code.
+        self.own_resources: dict[str, Resource] = {}
         self.notes: list[str] = []
         self.unprobed: list[str] = []
         self.failures: tuple[str, ...] = ()
@@ -189,6 +191,7 @@ class Builder:
             copies=plan.repeats * sum(isinstance(command, Copy) for command in plan.commands),
             clears=plan.repeats * sum(isinstance(command, Clear) for command in plan.commands),
             transferred_bytes=plan.repeats * sum(command.target.size_bytes for command in plan.transfers),
+            copied_bytes=plan.repeats * sum(c.source.size_bytes for c in plan.commands if isinstance(c, Copy)),
         )
 
     def _resources(self) -> Iterable[Resource]:
@@ -198,6 +201,7 @@ class Builder:
             resource = Resource(name, ResourceKind.BUFFER, buffer.layout.size_bytes, reset, buffer.writable, indirect)
             yield textures.as_texture(resource, buffer.texture) if buffer.texture else resource
         yield from self._samplers.values()
+        yield from self.own_resources.values()
         if self.failures:
             yield Resource(STATUS, ResourceKind.BUFFER, STATUS_BYTES, Reset.ZERO, writable=True)
 

@@ -12,6 +12,7 @@ from gpuprof.kernel.pairs import write_pairs
 from gpuprof.kernel.sweeps import write_values
 from gpuprof.plan.case import GRAPH_STRATEGY, Case, Selection
 from gpuprof.plan.strategies import DEFAULT_STRATEGY
+from gpuprof.report.counts import Hardware
 from gpuprof.report.records import Command, Settings
 
 
@@ -77,10 +78,23 @@ def _settings_options(command: str, settings: Settings) -> list[tuple[str, objec
         flags["sanitize"] = "--sanitize"
     if command != Command.CHECK:
         flags |= {"batch": "--batch", "time_s": "--time"}
-    if command == Command.RUN:
+    if command in (Command.RUN, Command.EXPLAIN):
         flags["baseline"] = "--baseline"
     changed = [key for key in flags if getattr(settings, key) != getattr(Settings(), key)]
-    return [(flags[key], getattr(settings, key)) for key in changed]
+    return [*((flags[key], getattr(settings, key)) for key in changed), *_counting_options(command, settings)]
+
+
+def _counting_options(command: str, settings: Settings) -> list[tuple[str, object]]:
+    if command not in (Command.RUN, Command.EXPLAIN):
+        return []
+    defaults = vars(Hardware())
+    options: list[tuple[str, object]] = [
+        (f"--{name.replace('_', '-')}", value)
+        for name, value in vars(settings.hardware).items()
+        if value != defaults[name]
+    ]
+    options.append(("--counts", {True: "sample", False: "off", "all": "all", None: None}[settings.counts]))
+    return [*options, ("--budget", settings.most_experiments if command == Command.EXPLAIN else None)]
 
 
 def _switches(command: str, selection: Selection, settings: Settings) -> list[str]:

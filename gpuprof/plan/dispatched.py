@@ -9,7 +9,7 @@ import numpy as np
 
 from gpuprof.errors import Unsupported
 from gpuprof.kernel.model import MAX_WORKGROUPS, Transfer, Unit
-from gpuprof.plan import guards
+from gpuprof.plan import experiments, guards
 from gpuprof.plan.builder import Builder, Planned
 from gpuprof.plan.draft import ModuleDraft
 from gpuprof.plan.model import Args, ArgsMode, Binding, Schedule
@@ -53,6 +53,7 @@ def _dispatch(builder: Builder, stage: ProgramStage, position: int, mode: ArgsMo
     workgroups = _workgroups(stage)
     entry = _each_entry(builder, draft, stage, position, workgroups) if stage.stage.each else stage.entry
     bindings, immediate = _bind(builder, draft, stage, entry, mode)
+    bindings += experiments.bindings(builder, draft, stage, entry, workgroups)
     if stage.stage.coresident:
         guards.coresident_entry(builder, draft, entry, bindings, workgroups)
     if builder.learned.watch_loops:

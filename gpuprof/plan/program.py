@@ -13,6 +13,7 @@ from gpuprof.kernel.configuration import HAS_SUBGROUP_MATRIX, Configuration, ada
 from gpuprof.kernel.expressions import Expression
 from gpuprof.kernel.model import Stage, Swap, Transfer
 from gpuprof.report.adapter import Adapter
+from gpuprof.wgsl.passes.removals import Removal
 from gpuprof.wgsl.passes.rewrites import Pass
 from gpuprof.wgsl.semantics.accesses import Access
 from gpuprof.wgsl.semantics.features import SUBGROUP_MATRIX
@@ -63,6 +64,8 @@ class Program:
         self.changes: dict[Path, Rewrite] = {}
         # The meaning of each that changed something, by its name.
         self.rewrites: dict[str, str] = {}
+        # Of an experiment.
+        self.removals: dict[Path, Removal] = {}
 
     def read(self) -> Program:
         self.context.params = self.scope
@@ -79,6 +82,13 @@ class Program:
         plain = copy.copy(self)
         plain.changes = {path: Rewrite(shader.module) for path, shader in self.shaders.items()}
         return plain
+
+    def edits(self, path: Path) -> Rewrite:
+        edits = Rewrite(self.shaders[path].module)
+        edits.extend(self.changes[path])
+        if path in self.removals:
+            edits.extend(self.removals[path].rewrite)
+        return edits
 
     def _unmet(self, condition: Expression) -> Unsupported:
         values = ", ".join(f"{name} = {self.scope[name]}" for name in sorted(condition.names & self.scope.keys()))

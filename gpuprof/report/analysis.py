@@ -164,7 +164,8 @@ def summarise(result: Result, settings: Settings) -> Result:
     result = replace(result, adapter_speedup=None)
     if not result.check.runnable or not result.samples:
         untimed = replace(result, samples=(), lone_samples=(), wall_us=None, gpu_us=None, encode_us=None, timeline=None)
-        return replace(untimed, speedup=None, unbounded_speedup=None, bound=None, findings=())
+        untimed = replace(untimed, speedup=None, unbounded_speedup=None, bound=None, experiments=())
+        return replace(untimed, findings=find(untimed, settings) if result.check.runnable else ())
     samples = result.samples
     wall = statistics.estimate(samples, Clock.WALL)
     gpu = statistics.estimate(samples, Clock.GPU)

@@ -51,6 +51,17 @@ def _speedup(title: str, about: str, of: Callable[[Result], Speedup | None]) -> 
     )
 
 
+def _rate(title: str, key: str, value: Callable[[Result], float | None]) -> Column:
+    def text(result: Result) -> str:
+        if (rate := value(result)) is None or key not in result.work.counted:
+            return format_number(rate)
+        is_estimate = result.counts and result.counts.is_estimate
+        return f"{format_number(rate)} {'estimated' if is_estimate else 'counted'}"
+
+    about = f"The manifest's {key}, or else the simulator's count of them, over GPU time (or wall time, without it)"
+    return Column(title, about, text, value)
+
+
 def _each_step(result: Result) -> str:
     encode, wall = (format_time(result.per_step_us(clock)) for clock in (Clock.ENCODE, Clock.WALL))
     return f"{encode} encode of {wall}" if result.work.steps > 1 and encode else ""
@@ -94,15 +105,8 @@ RESULT_COLUMNS = (
     _clock("encode", Clock.ENCODE, "Median host time spent recording and submitting"),
     Column("each step", "Encode time against wall time, for one step", _each_step, lambda r: r.per_step_us(Clock.WALL)),
     _number("batch", "Iterations in each sample", lambda r: r.samples[0].batch if r.samples else None, "{:,}".format),
-    _number(
-        "GB/s", "The manifest's bytes over GPU time (or wall time, without it)", lambda r: r.gb_per_s, format_number
-    ),
-    _number(
-        "GFLOP/s",
-        "The manifest's flops over GPU time (or wall time, without it)",
-        lambda r: r.gflop_per_s,
-        format_number,
-    ),
+    _rate("GB/s", "bytes", lambda result: result.gb_per_s),
+    _rate("GFLOP/s", "flops", lambda result: result.gflop_per_s),
     Column(
         "limit",
         "The share reached of this adapter's nearest limit",

@@ -91,7 +91,7 @@ def describe_counting(counts: Counts) -> str:
     hardware = counts.hardware
     model = f"subgroups of {hardware.subgroup_size} and {hardware.banks} banks of {hardware.bank_bytes} bytes"
     how = f"estimates, scaled up from {format_share(counts.share)} of it" if counts.is_estimate else "exact"
-    return f"Simulated counts for one iteration, with {model}: {how}."
+    return f"Simulated counts for one iteration, with {model}: {how}. {counts.caveat}".rstrip()
 
 
 def describe_access(access: AccessCounts) -> str:

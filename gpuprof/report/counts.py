@@ -82,6 +82,8 @@ class LineCounts:
     text: str
     function: str
     tally: Tally
+    # The loops, branches and functions that it runs in, outermost first.
+    within: tuple[Location, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -179,6 +181,8 @@ class Counts:
     buffers: tuple[BufferCounts, ...]
     # The share of the executions that was simulated. Below 1, the counts are scaled up from that sample.
     share: float = 1.0
+    # Why a GPU's own counts may differ, even from exact ones.
+    caveat: str = ""
 
     @property
     def is_estimate(self) -> bool:

@@ -24,8 +24,14 @@ RESULT_COLUMNS = (
     "bound", "bound_share", "drift", "findings",
     "source_hash", "backend", "driver", "cache", "runtime_checks", "rewrites", "seed", "baseline_adapter",
     "implementation", "adapter_speedup", "adapter_speedup_low", "adapter_speedup_high",
-    "unbounded_speedup", "unbounded_speedup_low", "unbounded_speedup_high", "faults", "simulated",
+    "unbounded_speedup", "unbounded_speedup_low", "unbounded_speedup_high", "faults", "simulated", "counted",
 )  # fmt: skip
+_TALLY_COLUMNS = (
+    "executions", "active_share", "flops", "bytes_read", "bytes_written", "sectors", "ideal_sectors", "wavefronts",
+    "ideal_wavefronts", "atomics", "barriers", "contention", "special_ops", "integer_ops",
+)  # fmt: skip
+LINE_COLUMNS = (*_CASE_COLUMNS, "file", "line", *_TALLY_COLUMNS, "function", "estimated")
+EXPERIMENT_COLUMNS = (*_CASE_COLUMNS, "file", "line", "experiment", "speedup", "speedup_low", "speedup_high")
 
 
 def results_csv(results: Sequence[Result], settings: Settings) -> bytes:
@@ -41,6 +47,30 @@ def samples_csv(results: Sequence[Result]) -> bytes:
         for number, s in enumerate(result.samples)
     )
     return _csv(SAMPLE_COLUMNS, rows)
+
+
+def lines_csv(results: Sequence[Result]) -> bytes:
+    rows: list[Sequence[Cell]] = []
+    for result in results:
+        if counts := result.counts:
+            for line in counts.lines:
+                tallies = [getattr(line.tally, column) for column in _TALLY_COLUMNS]
+                rows.append(
+                    (*_case_cells(result), line.path, line.line, *tallies, line.function, int(counts.is_estimate))
+                )
+    return _csv(LINE_COLUMNS, rows)
+
+
+def experiments_csv(results: Sequence[Result]) -> bytes:
+    """Those that were measured. One of several lines at once has the first of them."""
+    rows = []
+    for result in results:
+        for experiment in result.experiments:
+            if s := experiment.speedup:
+                place = next(((at.path, at.line) for at in experiment.places), (None, None))
+                name = f"{experiment.kind}-together" if experiment.is_joint else experiment.kind
+                rows.append((*_case_cells(result), *place, name, s.value, s.low, s.high))
+    return _csv(EXPERIMENT_COLUMNS, rows)
 
 
 def _case_cells(result: Result) -> tuple[str, ...]:
@@ -78,7 +108,7 @@ def _result_row(result: Result, settings: Settings) -> dict[str, Cell]:
         "gb_per_s": result.gb_per_s,
         "gflop_per_s": result.gflop_per_s,
         "drift": result.drift,
-        "findings": ";".join(finding.code for finding in result.findings),
+        "findings": ";".join(dict.fromkeys(finding.code for finding in result.findings)),
         "source_hash": result.source_hash,
         "backend": result.adapter.backend,
         "driver": result.adapter.driver,
@@ -86,6 +116,7 @@ def _result_row(result: Result, settings: Settings) -> dict[str, Cell]:
         "seed": settings.seed,
         "faults": ";".join(dict.fromkeys(fault.code for fault in result.faults)),
         "simulated": _share(result.simulated),
+        "counted": ";".join(result.work.counted),
     }
 
 

@@ -5,11 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from gpuprof.report import limits
+from gpuprof.report.count_text import format_count
+from gpuprof.report.limits import BINDING_SHARE
+from gpuprof.report.line_advice import LOOP_BOUNDING_REMEDY
+from gpuprof.report.line_findings import line_findings
 from gpuprof.report.records import ONNX_VARIANT, Finding, Limit, Result, Roofline, Settings
 from gpuprof.report.text import describe_speedup, format_bytes, format_time
 
-# Above this share of a limit, that limit is what to work on.
-BINDING_SHARE = 0.6
 HOST_SHARE = 0.6
 # WebGPU cannot ask for the cache's size. Desktop GPUs have 4 to 96 MiB.
 CACHE_BYTES = 32 * 2**20
@@ -19,8 +21,8 @@ SUBGROUP_LANES = 32
 DRIFT = 0.02
 MIN_TICKS = 100
 NOISY_SPREAD = 0.1
-# The least speedup, at the low end of its interval, that is worth a finding.
-LOOP_BOUNDING_MATTERS = 1.1
+# A stated amount is far from the counts if one is this many times the other.
+FAR_APART = 2
 # Another kind of arithmetic is suggested if its ceiling is this much higher.
 WORTHWHILE = 1.25
 
@@ -31,12 +33,17 @@ CACHED_REMEDY = "Time it with --cold, or at a larger size."
 
 
 def find(result: Result, settings: Settings) -> tuple[Finding, ...]:
+    lines = line_findings(result)
+    if not result.samples:
+        return (*lines, *_far_from_counts(result))
     return (
-        *_loop_bounding(result),
+        *lines,
+        *(() if any(finding.code == "loop-bounding" for finding in lines) else _loop_bounding(result)),
         *_excesses(result, settings),
         *_host(result, settings),
-        *_limits(result),
-        *_shape(result),
+        *_limits(result, has_lines=any(finding.code != "no-gain" for finding in lines)),
+        *(() if limits.reached_limit(result) else _shape(result)),
+        *_far_from_counts(result),
         *_trust(result, settings),
     )
 
@@ -103,6 +110,9 @@ def _excesses(result: Result, settings: Settings) -> Iterator[Finding]:
             continue
         evidence = f"By the manifest's `{key}`, this does more than the {what}"
         remedy = f"Check `{key}`, and that the kernel does all its work: a compiler drops what no output needs."
+        if key in result.work.counted:
+            evidence = f"By the counted {key}, this does more than the {what}"
+            remedy = f"A compiler drops work that is repeated, or that no output needs. State `{key}` in a manifest."
         if limit in result.impossible:
             yield Finding("impossible-rate", f"{evidence}, which is impossible, so no rate or share is given.", remedy)
         elif limit == Limit.MEMORY and limits.may_be_cached(result, settings):
@@ -111,7 +121,7 @@ def _excesses(result: Result, settings: Settings) -> Iterator[Finding]:
             yield Finding("above-limit", f"{evidence} in gpuprof's own test, so no share is given.", remedy)
 
 
-def _limits(result: Result) -> Iterator[Finding]:
+def _limits(result: Result, has_lines: bool) -> Iterator[Finding]:
     bound = result.bound
     roof = result.roofline
     reached = limits.shares(result)
@@ -122,17 +132,17 @@ def _limits(result: Result) -> Iterator[Finding]:
     if not bound or not roof:
         return
     if bound.share < BINDING_SHARE:
-        yield Finding(
-            "below-limits",
-            f"The nearest limit is {bound.limit}, and this reaches {bound.share:.0%} of it.",
-            "Look for latency: scattered or narrow loads, barriers, contended atomics, too little work in flight.",
-        )
+        if not has_lines:
+            evidence = f"The nearest limit is {bound.limit}, and this reaches {bound.share:.0%} of it."
+            yield Finding("below-limits", evidence, _next_step(result))
     elif bound.limit == Limit.MEMORY:
         ways = _either("fuse with neighbouring kernels", "" if result.work.uses_f16 else "store f16")
         yield Finding(
             "memory-bound",
             f"{result.gb_per_s:,.1f} GB/s is {bound.share:.0%} of a copy's {roof.gb_per_s:,.1f} GB/s.",
-            f"Move fewer bytes: {ways}.",
+            f"It is at its limit. To go faster it must move fewer bytes: {ways}."
+            if limits.reached_limit(result)
+            else f"Move fewer bytes: {ways}.",
         )
     elif bound.limit == Limit.ARITHMETIC:
         yield _arithmetic_bound(result, roof, bound.share)
@@ -157,18 +167,49 @@ def _arithmetic_bound(result: Result, roof: Roofline, share: float) -> Finding:
         for way, rate in higher.items()
         if rate and rate > WORTHWHILE * ceiling.gflop_per_s
     ]
-    return Finding("arithmetic-bound", evidence, f"Do less arithmetic: {_either('hoist repeated work', *ways)}.")
+    if limits.reached_limit(result):
+        remedy = f"It is at its limit. To go faster, {_either(*ways, 'use a method with fewer flops')}."
+    else:
+        remedy = f"Do less arithmetic: {_either('hoist repeated work', *ways)}."
+    return Finding("arithmetic-bound", evidence, remedy)
+
+
+def _next_step(result: Result) -> str:
+    if any(experiment.speedup for experiment in result.experiments):
+        return "No one line holds it back. Give each invocation more work, so that more is in flight, or tune it."
+    counted = "No line's counts stand out. " if result.counts else ""
+    return f"{counted}`gpuprof explain` measures what each line costs."
+
+
+def _far_from_counts(result: Result) -> Iterator[Finding]:
+    counts = result.counts
+    work = result.work
+    if not counts:
+        return
+    moved = counts.distinct_bytes + work.transferred_bytes + work.copied_bytes
+    about = "about " if counts.is_estimate else ""
+    for key, stated, counted, spell, what, rate in (
+        ("bytes", work.moved_bytes, moved, format_bytes, "distinct bytes come", "GB/s"),
+        # A manifest may give integer work as flops.
+        ("flops", work.flops, counts.total.flops or work.flops, format_count, "flops come", "GFLOP/s"),
+    ):
+        if not stated or counted is None or 1 / FAR_APART <= counted / stated <= FAR_APART:
+            continue
+        remedy = f"Correct `{key}`, or leave it out: {rate} is too high."
+        if counted > stated:
+            remedy = f"If `{key}` is the least that the problem needs, the rest is the kernel's to save; or correct it."
+        evidence = f"The manifest's `{key}` is {spell(stated)}, and the kernel's {what} to {about}{spell(counted)}."
+        yield Finding(f"stated-{key}", evidence, remedy)
 
 
 def _loop_bounding(result: Result) -> Iterator[Finding]:
     speedup = result.unbounded_speedup
-    if speedup and speedup.low and speedup.low > LOOP_BOUNDING_MATTERS:
+    if speedup and limits.loop_bounding_matters(speedup):
         yield Finding(
             "loop-bounding",
             f"wgpu adds a counter to every loop. Without those, this measures {describe_speedup(speedup)}.",
-            "If it ships on Dawn (Chrome, ONNX Runtime, llama.cpp), time it there with --adapter dawn. Under wgpu, "
-            "put `#pragma unroll` before loops of a constant length, or make the module with "
-            "create_shader_module_trusted and force_loop_bounding off.",
+            LOOP_BOUNDING_REMEDY,
+            speedup=speedup,
         )
 
 

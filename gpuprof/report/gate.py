@@ -13,6 +13,7 @@ import numpy as np
 from gpuprof.errors import Error, printable
 from gpuprof.report import statistics
 from gpuprof.report.analysis import batched_alike, outputs_differ, shared_clock, speedup_ratio
+from gpuprof.report.count_gate import CountChange, count_changes, count_warnings
 from gpuprof.report.fault_changes import faults_gained, faults_lost, warnings_gained
 from gpuprof.report.matching import Pair, match
 from gpuprof.report.records import Clock, Result, Speedup, Status
@@ -20,9 +21,13 @@ from gpuprof.report.report import Report
 from gpuprof.report.text import case_labels, format_estimate, format_speedup
 
 COLUMNS = ("case", "clock", "old", "new", "speedup", "outcome")
+COUNT_COLUMNS = ("case", "count", "old", "new", "change", "outcome")
 # The ratio of the canary's times in two runs that is more than their usual wandering.
 CANARY_CHANGE = 1.03
 CANARY_CHANGE_ON_SOFTWARE = 1.2
+
+OK = "ok"
+COUNTS_ROSE = "regression: counts rose"
 
 
 @dataclass(frozen=True)
@@ -33,6 +38,13 @@ class Change:
     speedup: Speedup | None
     outcome: str
     failed: bool = False
+    # Where counts were compared: those that differ.
+    counts: tuple[CountChange, ...] = ()
+
+    @property
+    def count_rows(self) -> list[tuple[str, ...]]:
+        rows = [(self.label, *change.cells) for change in self.counts]
+        return rows if rows and self.outcome in (COUNTS_ROSE, OK) else [*rows, (self.label, *[""] * 4, self.outcome)]
 
     @property
     def cells(self) -> tuple[str, ...]:
@@ -49,6 +61,14 @@ class Comparison:
     warnings: tuple[str, ...]
     # What fails the comparison as a whole, whatever its cases do.
     failures: tuple[str, ...] = ()
+    by_counts: bool = False
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return COUNT_COLUMNS if self.by_counts else COLUMNS
+
+    def rows_of(self, change: Change) -> list[tuple[str, ...]]:
+        return change.count_rows if self.by_counts else [change.cells]
 
     @property
     def passed(self) -> bool:
@@ -58,7 +78,8 @@ class Comparison:
         def row(cells: tuple[str, ...]) -> str:
             return "| " + " | ".join(_escape(cell) for cell in cells) + " |"
 
-        lines = [row(COLUMNS), "|" + "---|" * len(COLUMNS), *(row(change.cells) for change in self.changes)]
+        lines = [row(self.columns), "|" + "---|" * len(self.columns)]
+        lines += [row(cells) for change in self.changes for cells in self.rows_of(change)]
         lines += [f"\nFailed: {_escape(failure)}" for failure in self.failures]
         lines += [f"\nWarning: {_escape(warning)}" for warning in self.warnings]
         return "\n".join(lines)
@@ -81,16 +102,25 @@ def source_diff(old: Report, new: Report) -> str:
     return "\n".join(lines)
 
 
-def compare_reports(old: Report, new: Report, threshold: float, strict: bool = False) -> Comparison:
+def compare_reports(
+    old: Report, new: Report, threshold: float, strict: bool = False, by_counts: bool = False
+) -> Comparison:
     if not isinstance(threshold, int | float | np.number) or not 0 <= threshold < math.inf:
         raise Error(f"the threshold is a percentage of 0 or more, not {threshold!r}")
     pairs = match(old.results, new.results)
     labels = case_labels([case for pair in pairs if (case := pair.new or pair.old)])
-    changes = tuple(_change(label, pair, threshold, strict) for label, pair in zip(labels, pairs, strict=True))
+    changes = tuple(
+        _change(label, pair, threshold, strict, by_counts) for label, pair in zip(labels, pairs, strict=True)
+    )
     failures = []
     if new.interrupted:
         failures.append("the new run was interrupted")
-    if not any(change.speedup for change in changes):
+    if by_counts:
+        if not any(change.old and change.new and change.old.counts and change.new.counts for change in changes):
+            failures.append(
+                "the two runs have no counted case in common; make both with `gpuprof explain`, at the same sizes"
+            )
+    elif not any(change.speedup for change in changes):
         if any(
             change.old and change.new and change.old.wall_us and not change.new.check.runnable for change in changes
         ):
@@ -101,8 +131,9 @@ def compare_reports(old: Report, new: Report, threshold: float, strict: bool = F
     warnings = [*_run_warnings(old, new), *_rename_warnings(changes)]
     for change in changes:
         if change.old and change.new:
+            warnings += (count_warnings if by_counts else _time_warnings)(change.label, change.old, change.new)
             warnings += _case_warnings(change.label, change.old, change.new)
-    return Comparison(changes, tuple(dict.fromkeys(warnings)), tuple(failures))
+    return Comparison(changes, tuple(dict.fromkeys(warnings)), tuple(failures), by_counts)
 
 
 def _run_warnings(old: Report, new: Report) -> Iterator[str]:
@@ -129,7 +160,7 @@ def _inputs_differ(name: str) -> str:
     return f"the runs' inputs differ: {name} has other data"
 
 
-def _case_warnings(label: str, old: Result, new: Result) -> Iterator[str]:
+def _time_warnings(label: str, old: Result, new: Result) -> Iterator[str]:
     adapters = [f"{result.adapter.description}, {result.adapter.driver}" for result in (old, new)]
     if adapters[0] != adapters[1]:
         yield f"the adapters differ: {adapters[0]}, against {adapters[1]}"
@@ -139,23 +170,27 @@ def _case_warnings(label: str, old: Result, new: Result) -> Iterator[str]:
         if not 1 / beyond <= slowdown <= beyond:
             how = f"{slowdown - 1:.0%} slower" if slowdown > 1 else f"{1 / slowdown - 1:.0%} faster"
             yield f"the GPU itself ran {how} in the new run, by the canary kernel's time, so every time has moved"
+    if old.wall_us and new.wall_us and not batched_alike(old, new):
+        yield f"{label} could be timed in batches in only one run; time both with --batch 1"
+
+
+def _case_warnings(label: str, old: Result, new: Result) -> Iterator[str]:
     # A guessed manifest is on no disk, and its name is in angle brackets.
     if any(path.startswith("<") and new.sources.get(path, key) != key for path, key in old.sources.items()):
         yield f"{label} ran on other guesses in each run, so its work may differ; `gpuprof new` saves them to keep"
     for name, origin in old.input_origins.items():
         if new.input_origins.get(name, origin) != origin:
             yield _inputs_differ(name)
-    if old.wall_us and new.wall_us and not batched_alike(old, new):
-        yield f"{label} could be timed in batches in only one run; time both with --batch 1"
     if not (old.check.outputs_right and new.check.outputs_right) and outputs_differ(old, new):
         yield f"{label} is unchecked, and its outputs differ between the runs"
     if old.simulation and not new.simulation and new.check.runnable:
         yield "only the old run was sanitized, so a new fault would not be seen"
 
 
-def _change(label: str, pair: Pair, threshold: float, strict: bool) -> Change:
+def _change(label: str, pair: Pair, threshold: float, strict: bool, by_counts: bool) -> Change:
     old, new = pair.old, pair.new
-    speedup = _speedup(old, new) if old and new and old.wall_us and new.wall_us else None
+    speedup = _speedup(old, new) if old and new and old.wall_us and new.wall_us and not by_counts else None
+    counts: tuple[CountChange, ...] = ()
     if old and new and (gained := faults_gained(old, new)):
         outcome = gained if new.check.only_faulty else f"{gained}; {new.check.message}"
         failed = True
@@ -172,6 +207,8 @@ def _change(label: str, pair: Pair, threshold: float, strict: bool) -> Change:
     elif (old.check.passed and not new.check.passed) or (old.wall_us and not new.check.runnable):
         outcome = f"was {old.check.status}, now {new.check.status}: {new.check.message}".removesuffix(": ")
         failed = True
+    elif by_counts:
+        outcome, failed, counts = _judge_counts(old, new, threshold)
     elif not speedup:
         outcome = f"not timed in both runs ({old.check.status}, then {new.check.status})"
         failed = False
@@ -184,7 +221,19 @@ def _change(label: str, pair: Pair, threshold: float, strict: bool) -> Change:
         outcome += f"; {warned}"
     if pair.differences:
         label += f" ({pair.differences})"
-    return Change(label, old, new, speedup, outcome, failed)
+    return Change(label, old, new, speedup, outcome, failed, counts)
+
+
+def _judge_counts(old: Result, new: Result, threshold: float) -> tuple[str, bool, tuple[CountChange, ...]]:
+    if old.counts and not new.counts:
+        return f"was counted, now {new.uncounted or 'not'}", True, ()
+    if not old.counts or not new.counts:
+        return "not counted in both runs", False, ()
+    if old.counts.hardware != new.counts.hardware:
+        return "counted for other subgroups or banks in each run", True, ()
+    changes = tuple(count_changes(old.counts, new.counts, threshold))
+    failed = any(change.regressed for change in changes)
+    return COUNTS_ROSE if failed else OK if changes else "ok: the same counts", failed, changes
 
 
 def _speedup(old: Result, new: Result) -> Speedup:
@@ -196,7 +245,7 @@ def _speedup(old: Result, new: Result) -> Speedup:
 def _judge_time(speedup: Speedup, threshold: float) -> tuple[str, bool]:
     slowdown = 1 / speedup.value - 1
     if slowdown * 100 <= threshold:
-        return "ok", False
+        return OK, False
     if speedup.high is not None and speedup.high >= 1:
         return f"{slowdown:.1%} slower, but within the variation between runs", False
     return f"regression: {slowdown:.1%} slower", True

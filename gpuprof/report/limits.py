@@ -5,8 +5,13 @@ from __future__ import annotations
 import math
 from typing import NamedTuple
 
-from gpuprof.report.records import Bound, Limit, Result, Roofline, Settings
+from gpuprof.report.records import Bound, Limit, Result, Roofline, Settings, Speedup
 
+# Above this share of a limit, that limit is what to work on; and above this one, little is left to gain.
+BINDING_SHARE = 0.6
+REACHED_SHARE = 0.8
+# The least speedup, at the low end of its interval, that is worth a finding.
+LOOP_BOUNDING_MATTERS = 1.1
 # The limits are measured too, and a kernel that only reads can beat a copy by a little.
 HIGHEST_SHARE = 1.1
 # Packed f16 and 8-bit arithmetic do up to four operations in the time of one.
@@ -60,6 +65,18 @@ def bound(result: Result) -> Bound | None:
     # With no `bytes` or `flops`, launches are all that is known, and are rarely what binds.
     known = result.work.moved_bytes or result.work.flops or reached[limit] > 0.5
     return Bound(limit, reached[limit]) if known and reached[limit] <= HIGHEST_SHARE else None
+
+
+def reached_limit(result: Result) -> bool:
+    """Counted flops may be wasted ones, and a CPU's limits are not those of the GPU that the kernel is for."""
+    if not result.bound or result.bound.share < REACHED_SHARE or result.adapter.software:
+        return False
+    is_needed_arithmetic = result.bound.limit == Limit.ARITHMETIC and "flops" not in result.work.counted
+    return result.bound.limit == Limit.MEMORY or is_needed_arithmetic
+
+
+def loop_bounding_matters(unbounded: Speedup) -> bool:
+    return bool(unbounded.low and unbounded.low > LOOP_BOUNDING_MATTERS)
 
 
 def may_be_cached(result: Result, settings: Settings) -> bool:

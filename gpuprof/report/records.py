@@ -224,6 +224,8 @@ class Work:
     clears: int = 0
     # What those write.
     transferred_bytes: int = 0
+    # And what the copies read.
+    copied_bytes: int = 0
     # Which of `bytes` and `flops` the manifest lacks, and the simulator's counts have supplied.
     counted: tuple[str, ...] = ()
 

@@ -77,6 +77,14 @@ class Report:
         """Write a row for each sample."""
         self._write(path, exports.samples_csv(self.results))
 
+    def to_lines_csv(self, path: StrPath) -> None:
+        """Write a row for each line that was counted."""
+        self._write(path, exports.lines_csv(self.results))
+
+    def to_experiments_csv(self, path: StrPath) -> None:
+        """Write a row for each experiment that was measured."""
+        self._write(path, exports.experiments_csv(self.results))
+
     def to_trace(self, path: StrPath) -> None:
         """Write the timelines as a Chrome trace, which Perfetto opens."""
         self._write(path, exports.chrome_trace(self.results))

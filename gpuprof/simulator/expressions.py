@@ -214,6 +214,8 @@ class ExpressionCompiler(ABC):
             undecided = lanes.where(first if node.operator == "&&" else ~first)
             if undecided is None:
                 return first
+            for hook in run.hooks.reach:
+                hook(node.right, undecided)
             return merged(lanes, [(lanes, first), (undecided, right(run, undecided))])
 
         return evaluate

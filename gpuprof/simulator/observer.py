@@ -119,6 +119,9 @@ class Observer:
     def statement(self, node: tree.Item, lanes: Lanes) -> None:
         """Before any statement that holds no others."""
 
+    def reach(self, node: tree.Node, lanes: Lanes) -> None:
+        """Before a condition, what a `switch` chooses by, the right side of `&&` or `||`, and a loop's body."""
+
     def made(self, node: tree.Node, lanes: Lanes, value: Value, target: Value) -> None:
         """Of a declaration, parameter, assignment, return, condition or switch. The first and third have a target."""
 
@@ -149,6 +152,7 @@ class Hooks:
         self.undefined = used("undefined")
         self.collective = used("collective")
         self.statement = used("statement")
+        self.reach = used("reach")
         self.made = used("made")
         self.turn = used("turn")
         self.enter = used("enter")

@@ -14,6 +14,7 @@ import numpy as np
 from gpuprof.errors import Location
 from gpuprof.report.value_text import spell_id
 from gpuprof.simulator.lanes import Lanes, Launch
+from gpuprof.simulator.leaps import Leaper
 from gpuprof.simulator.observer import Hooks, Undefined
 from gpuprof.simulator.stops import OutOfTime
 from gpuprof.simulator.values import Value, mapped, widened
@@ -34,6 +35,8 @@ class Conditions:
     scattered: Collection[Location] = ()
     # At these places a stray read gives a real element. From an array's length and a count of lanes, their indices.
     landings: Mapping[Location, Callable[[int, int], Data]] = field(default_factory=dict)
+    # With one, only a sample of a long loop's turns may be run.
+    leaper: Leaper | None = None
 
 
 @dataclass

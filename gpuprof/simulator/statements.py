@@ -9,6 +9,7 @@ import numpy as np
 from gpuprof.simulator.assignments import AssignmentCompiler
 from gpuprof.simulator.expressions import Invoke
 from gpuprof.simulator.lanes import Lanes
+from gpuprof.simulator.leaps import Leap
 from gpuprof.simulator.loops import FIRST_LOOK, LoopWatch
 from gpuprof.simulator.run import Evaluate, Execute, Run, Turning
 from gpuprof.simulator.stops import NotSimulated
@@ -110,6 +111,8 @@ class Compiler(AssignmentCompiler):
         test = self.value(condition)
 
         def evaluate(run: Run, lanes: Lanes) -> Value:
+            for hook in run.hooks.reach:
+                hook(condition, lanes)
             value = test(run, lanes)
             if run.hooks.made:
                 run.made(condition, lanes, value)
@@ -178,6 +181,7 @@ class Compiler(AssignmentCompiler):
         endings = [item.body for item in node.body.items if isinstance(item, tree.Continuing)]
         ending = self._sequence([node.update] if isinstance(node, tree.For) and node.update else endings)
         watch = LoopWatch(node, self.typer, self.slots)
+        leap = None if counter is None else Leap.of(node, self.names, counter, self.value)
 
         def turn(run: Run, lanes: Lanes) -> Lanes | None:
             if test:
@@ -189,6 +193,8 @@ class Compiler(AssignmentCompiler):
                     return None
                 lanes = going
             run.continued = []
+            for hook in run.hooks.reach:
+                hook(node.body, lanes)
             going = body(run, lanes)
             if run.continued:
                 going = lanes.joined([going, *run.continued])
@@ -210,7 +216,8 @@ class Compiler(AssignmentCompiler):
                 for hook in run.hooks.turn:
                     hook(node, going, turning.turns)
                 before = watch.state(run, going) if turning.turns == look else None
-                going = turn(run, going)
+                leaper = run.conditions.leaper
+                going = leap.turn(run, going, leaper, turning.turns, turn) if leaper and leap else turn(run, going)
                 turning.turns += 1
                 if before and going:
                     watch.judge(run, going, before, look)

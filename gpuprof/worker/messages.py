@@ -12,10 +12,12 @@ from gpuprof.kernel.guessed_growth import Growth
 from gpuprof.report.adapter import Adapter, Implementation
 from gpuprof.report.faults import Note
 from gpuprof.report.records import Settings
+from gpuprof.report.suspects import Suspect
 from gpuprof.report.traces import Debugged, Query
 from gpuprof.version import __version__
 from gpuprof.worker.activities import Activity
 from gpuprof.worker.compiling import Compiled
+from gpuprof.worker.explaining.counting import Counting
 from gpuprof.worker.pacing import Pace, Reading
 from gpuprof.worker.portable import Portable
 from gpuprof.worker.saving import Saving
@@ -24,7 +26,7 @@ from gpuprof.worker.service import Concluded, Prepared
 from gpuprof.worker.simulating.sanitizer import Sanitizing
 
 # Raise it with any change to these messages.
-PROTOCOL = 4
+PROTOCOL = 5
 
 R = TypeVar("R")
 
@@ -57,6 +59,7 @@ class Prepare(Call[Prepared], frozen=True):
     save: Saving | None
     with_views: bool
     sanitizing: Sanitizing | None = None
+    counting: Counting | None = None
 
 
 class FindLoop(Call[Note | None], frozen=True):
@@ -113,6 +116,12 @@ class LoadUnbounded(Call[None], frozen=True):
     twin: int
 
 
+class LoadExperiment(Call[str], frozen=True):
+    key: int
+    twin: int
+    suspect: Suspect
+
+
 class Release(Call[None], frozen=True):
     keys: list[int]
     forget_data: bool
@@ -130,7 +139,7 @@ class MakePortable(Call[Portable], frozen=True):
 
 AnyCall = (
     ListAdapters | Open | Compile | Prepare | HashData | Reaches | FindPace | TakeSamples | Conclude | CheckUnbounded
-    | FindLoop | FindGrowths | LoadUnbounded | Release | WeighPortable | MakePortable | Debug
+    | FindLoop | FindGrowths | LoadUnbounded | Release | WeighPortable | MakePortable | Debug | LoadExperiment
 )  # fmt: skip
 
 

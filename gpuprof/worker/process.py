@@ -91,7 +91,7 @@ def _perform(service: Service, call: messages.AnyCall) -> object:
             return service.compile(call.case.read(), call.settings)
         case messages.Prepare():
             return service.prepare(
-                call.key, call.case.read(), call.settings, call.save, call.with_views, call.sanitizing
+                call.key, call.case.read(), call.settings, call.save, call.with_views, call.sanitizing, call.counting
             )
         case messages.FindLoop():
             return service.find_loop(call.case.read(), call.settings)
@@ -113,6 +113,8 @@ def _perform(service: Service, call: messages.AnyCall) -> object:
             return service.check_unbounded(call.key)
         case messages.LoadUnbounded():
             service.load_unbounded(call.key, call.twin)
+        case messages.LoadExperiment():
+            return service.load_experiment(call.key, call.twin, call.suspect)
         case messages.Release():
             service.release(call.keys, call.forget_data)
         case messages.WeighPortable():

@@ -112,6 +112,8 @@ class PlanRunner(Runner):
         self.learned = Learned()
         self.dispatch_us = 0.0
         self.stamps_apart = False
+        # Of a twin: the runner whose pace it keeps.
+        self._leader: PlanRunner | None = None
         # Held from the start, so that probes and pilots share its resources.
         self.loaded = self._load(planned.plan)
         for name in planned.unprobed:
@@ -147,10 +149,21 @@ class PlanRunner(Runner):
     def twin(self, checks: Checks) -> PlanRunner:
         """The same plan, run in the same way, but compiled with other checks."""
         twin = copy.copy(self)
+        twin._leader = self
         twin.checks = checks
         self.announce(Activity.COMPILING)
         self.compiler.device.compile(self.plan, checks)
         twin.loaded = twin._load(self.plan)
+        return twin
+
+    def edited(self, program: Program) -> PlanRunner:
+        """Other code for the same stages, run in the same way."""
+        twin = copy.copy(self)
+        twin._leader = self
+        twin.compiler = copy.copy(self.compiler)
+        twin.compiler.program = program
+        twin.planned = twin.compiler.compile(twin.compiler.plan(self.learned))
+        twin.loaded = twin._load(twin.plan)
         return twin
 
     def _trial(self, learned: Learned, runs: int = 1) -> tuple[Timing, bytes]:
@@ -254,6 +267,10 @@ class PlanRunner(Runner):
         return self.unpacked(name) if self.problem.buffers[name].on_device else None
 
     def time(self, batch: int, *, evictor: Runner | None = None, settling: bool = False) -> Timing:
+        if leader := self._leader:
+            self.dispatch_us = leader.dispatch_us
+            self.stamps_apart = leader.stamps_apart
+            self.unbatched = leader.unbatched
         count = batch * self.plan.command_count
         self.announce(Activity.WAITING)
         timing = self._run(count, Stamps.SUBMITS, evictor)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cache, partial
 
 from gpuprof.devices.interface import Checks, Device, Progress
 from gpuprof.devices.simulator import SimulatorDevice
@@ -21,7 +21,9 @@ from gpuprof.plan.program import Program
 from gpuprof.report.adapter import Adapter
 from gpuprof.report.faults import Note
 from gpuprof.report.records import Check, Result, Settings, Status, Timeline
+from gpuprof.report.suspects import Suspect
 from gpuprof.report.traces import Debugged, Query
+from gpuprof.wgsl.passes.removals import Unfit
 from gpuprof.wgsl.semantics.layout import Data
 from gpuprof.worker import graphs
 from gpuprof.worker.activities import Activity, Announce
@@ -29,6 +31,8 @@ from gpuprof.worker.checking import verdicts
 from gpuprof.worker.checking.cautions import cautions, changed_inputs, pattern_remark
 from gpuprof.worker.checking.fingerprints import fingerprints
 from gpuprof.worker.compiling import Compiled, Compiler, failure
+from gpuprof.worker.explaining.counting import Counted, Counting, count
+from gpuprof.worker.explaining.laboratory import Laboratory
 from gpuprof.worker.interrupts import InterruptDodger
 from gpuprof.worker.pacing import Pace, Pacer, Reading
 from gpuprof.worker.reference import Reference, user_python
@@ -43,8 +47,8 @@ from gpuprof.worker.simulating.subject import Subject
 from gpuprof.worker.sources import with_sources
 from gpuprof.worker.views import View, views
 
-# A pin and an edit.
-LIVE_CASES = 2
+# The faults and the counts, of a pin and of an edit.
+LIVE_ANSWERS = 4
 
 
 @dataclass(frozen=True)
@@ -79,7 +83,9 @@ class Service:
         self._runners: dict[int, Runner] = {}
         self._cache = Cache()
         # Of the latest live cases, the oldest first.
-        self._live: dict[Hashable, Sanitized] = {}
+        self._live: dict[Hashable, Sanitized | Counted] = {}
+        # Of the case whose experiments are being made.
+        self._laboratory: Laboratory | None = None
         self._dodger = InterruptDodger()
 
     @property
@@ -106,6 +112,7 @@ class Service:
         save: Saving | None,
         with_views: bool,
         sanitizing: Sanitizing | None = None,
+        counting: Counting | None = None,
     ) -> Prepared:
         """Compile, load and check a case. With a `key`, one that can be timed stays loaded."""
         result = case.result(self.device.adapter, Check(Status.UNCHECKED))
@@ -125,9 +132,9 @@ class Service:
                 result = replace(result, fingerprints=fingerprints(outputs or runner.state(), runner.expected))
             prepared = replace(_describe(result, runner, outputs if with_views else None), changed_inputs=changed)
             has_run = check.runnable or check.status is Status.FAIL or bool(outputs)
-            if sanitizing and has_run and not case.configuration.is_onnx:
-                found = self._sanitized(compiler, runner, sanitizing, check, outputs)
-                prepared = replace(prepared, result=found.applied_to(prepared.result))
+            if has_run and not case.configuration.is_onnx:
+                simulated = self._simulated(prepared.result, compiler, runner, outputs, sanitizing, counting)
+                prepared = replace(prepared, result=simulated)
         except Error as error:
             if error.cause is Cause.DEVICE_LOST:
                 raise  # This worker can do no more.
@@ -140,22 +147,49 @@ class Service:
         result, texts = with_sources(prepared.result, case, compiler.program.context.texts)
         return replace(prepared, result=result, texts=texts, held_bytes=self.device.held_bytes())
 
-    def _sanitized(
-        self, compiler: Compiler, runner: Runner, request: Sanitizing, check: Check, outputs: Mapping[str, Data]
-    ) -> Sanitized:
-        """It sees no strategy, so right cases that differ only in that share its work."""
-        program = compiler.program
-        work = partial(sanitize, program, runner, compiler.settings, request, check, outputs, self.progress)
+    def _simulated(
+        self,
+        result: Result,
+        compiler: Compiler,
+        runner: Runner,
+        outputs: Mapping[str, Data],
+        sanitizing: Sanitizing | None,
+        counting: Counting | None,
+    ) -> Result:
+        check = result.check
+        settings = compiler.settings
+        subject_of = cache(partial(Subject.as_written, compiler.program, runner.reference))
+        is_live = bool(sanitizing and sanitizing.is_live)
+        shared = partial(self._shared, compiler, runner, check, is_live)
+        if sanitizing:
+            work = partial(sanitize, subject_of, runner, settings, sanitizing, check, outputs, self.progress)
+            result = shared(sanitizing, work).applied_to(result)
+        if counting:
+            work_out = partial(count, subject_of, runner, settings, counting, self.progress)
+            result = shared((counting, settings.hardware), work_out).applied_to(result)
+        return result
+
+    def _shared(
+        self,
+        compiler: Compiler,
+        runner: Runner,
+        check: Check,
+        is_live: bool,
+        request: Hashable,
+        work: Callable[[], Sanitized | Counted],
+    ) -> Sanitized | Counted:
+        """The simulator sees no strategy, so right cases that differ only in that share its work."""
         if not check.runnable:
             return work()
+        program = compiler.program
         c = program.configuration
         texts = c.kernel.manifest, *program.context.texts.items()
         key = c.kernel.path, c.variant.name, repr(program.scope), texts, runner.problem.pattern, request
-        if not request.is_live:
+        if not is_live:
             return self._cache.get(key, work)
         lasting = key, compiler.settings.seed, repr(runner.problem.origins()), check.status
         found = self._live.pop(lasting, None) or work()
-        self._live = dict([*self._live.items(), (lasting, found)][-LIVE_CASES:])
+        self._live = dict([*self._live.items(), (lasting, found)][-LIVE_ANSWERS:])
         return found
 
     def find_loop(self, case: Case, settings: Settings) -> Note | None:
@@ -257,7 +291,20 @@ class Service:
         assert isinstance(runner, PlanRunner)
         return runner.twin(Checks.BOUNDS)
 
+    def load_experiment(self, key: int, twin_key: int, suspect: Suspect) -> str:
+        """Returns why it is dropped, if it is."""
+        runner = self._runners[key]
+        assert isinstance(runner, PlanRunner)
+        if not self._laboratory or self._laboratory.runner is not runner:
+            self._laboratory = Laboratory(runner)
+        try:
+            self._runners[twin_key] = self._laboratory.load(suspect)
+        except Unfit as unfit:
+            return str(unfit)
+        return ""
+
     def release(self, keys: Sequence[int], forget_data: bool) -> None:
+        self._laboratory = None
         for key in keys:
             if runner := self._runners.pop(key, None):
                 runner.release()

@@ -13,7 +13,7 @@ from gpuprof.wgsl.syntax import tree
 _Path = tuple[str, ...]
 _Place = tuple[tree.Declaration, _Path]
 
-_MEASURES = (
+MEASURES = (
     "arrayLength",
     "bufferLength",
     "textureDimensions",
@@ -169,7 +169,7 @@ class _Reader:
         name = node.callee.text
         if isinstance(function, tree.Function) and function in self.known:
             self._user_call(function, places)
-        elif function or name not in _MEASURES:
+        elif function or name not in MEASURES:
             only_reads = not function and (name in _LOADS or name.startswith(_TEXTURE_LOADS))
             for place in places.values():
                 self._note(place, reads=bool(function) or name not in _STORES, writes=not only_reads)

@@ -5,14 +5,13 @@ from __future__ import annotations
 import contextlib
 import math
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
 from gpuprof.devices.interface import Progress
-from gpuprof.errors import Cause, DeviceError, Error, Location
-from gpuprof.plan.program import Program
+from gpuprof.errors import Cause, Location
 from gpuprof.report.adapter import Implementation
 from gpuprof.report.faults import Fault, FaultCode, Note, Simulation
 from gpuprof.report.records import Check, Result, Settings, Status
@@ -33,6 +32,7 @@ from gpuprof.worker.runners import Runner
 from gpuprof.worker.simulating import freedoms, guards, influence, stray_reads
 from gpuprof.worker.simulating.clues import element_clues
 from gpuprof.worker.simulating.device_state import DeviceState
+from gpuprof.worker.simulating.failures import as_stops
 from gpuprof.worker.simulating.reruns import Outputs, Reruns
 from gpuprof.worker.simulating.runner import not_simulated, suspect_loop
 from gpuprof.worker.simulating.subject import Subject
@@ -78,7 +78,7 @@ class Sanitized:
 
 
 def sanitize(
-    program: Program,
+    subject_of: Callable[[], Subject],
     runner: Runner,
     settings: Settings,
     request: Sanitizing,
@@ -88,26 +88,22 @@ def sanitize(
 ) -> Sanitized:
     """What goes wrong in the simulator never fails a case."""
     try:
-        return _Sanitizer(program, runner, settings, request).run(check, outputs, progress)
-    except DeviceError:
-        raise
-    except MemoryError:
-        why = "it ran out of memory"
-    except Error as error:
-        why = f"it met an error ({error})"
-    except (ArithmeticError, AssertionError, AttributeError, LookupError, TypeError, ValueError) as error:
-        why = f"gpuprof's simulator failed, which is its own fault ({error!r})"
-    return Sanitized((), Simulation(0.0, not_simulated(Stop(why))))
+        with as_stops():
+            return _Sanitizer(subject_of, runner, settings, request).run(check, outputs, progress)
+    except Stop as stop:
+        return Sanitized((), Simulation(0.0, not_simulated(stop)))
 
 
 class _Sanitizer:
-    def __init__(self, program: Program, runner: Runner, settings: Settings, request: Sanitizing) -> None:
+    def __init__(
+        self, subject_of: Callable[[], Subject], runner: Runner, settings: Settings, request: Sanitizing
+    ) -> None:
         self.deadline = time.monotonic() + request.budget_s
         runner.announce(Activity.SIMULATING)
         self.runner = runner
         self.settings = settings
         self.request = request
-        self.subject = Subject.as_written(program, runner.reference)
+        self.subject = subject_of()
         self.tour = self.subject.tour(settings.timeout_s)
         self.device = DeviceState(self.subject, runner)
         self.bounds = Bounds()
@@ -177,10 +173,8 @@ class _Sanitizer:
 
     def _subgroup_values(self) -> dict[Location, str] | None:
         """None unless the subgroup size is the GPU's to choose. A kernel that asks the adapter for it has chosen."""
-        program = self.subject.program
         codes = [code for code in self.subject.codes() if code.has_open_size]
-        texts = [program.configuration.kernel.manifest, *program.context.texts.values()]
-        if not codes or any("ADAPTER_SUBGROUP_SIZE" in text for text in texts):
+        if not codes or self.subject.asks_subgroup_size:
             return None
         return {c.locate(member): name for c in codes for name, member in c.inputs.items() if name in SUBGROUP_VALUES}
 

@@ -50,6 +50,12 @@ class Subject:
             return np.zeros(size_bytes, np.uint8)
         return self.problem.buffers[name].layout.pack(self.reference.starting_data(name))
 
+    @property
+    def asks_subgroup_size(self) -> bool:
+        """Of the adapter, and so is made for that size."""
+        texts = [self.program.configuration.kernel.manifest, *self.program.context.texts.values()]
+        return any("ADAPTER_SUBGROUP_SIZE" in text for text in texts)
+
     def codes(self) -> list[Code]:
         return [self.script.code(dispatch, self.conditions.subgroup_size) for dispatch in self.plan.dispatches]
 

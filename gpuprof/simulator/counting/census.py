@@ -1,0 +1,198 @@
+"""Counts an iteration, or a sample of its steps, workgroups and turns. The same effort always takes the same sample."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from gpuprof.plan.model import Dispatch
+from gpuprof.report.counts import Hardware
+from gpuprof.simulator.builtins.atomics import COMPARE_EXCHANGE
+from gpuprof.simulator.counting.counter import Counter, TooLong
+from gpuprof.simulator.counting.distinct import MOST_SAMPLED_GROUPS
+from gpuprof.simulator.counting.ledger import Ledger
+from gpuprof.simulator.counting.steering import Stage, Steering
+from gpuprof.simulator.counting.turns import TurnSampler
+from gpuprof.simulator.memory import Memory
+from gpuprof.simulator.player import Dispatching, Player, Script
+from gpuprof.simulator.run import Conditions
+from gpuprof.simulator.stops import Waiting
+from gpuprof.wgsl.semantics.layout import Data
+
+# The smallest sample may overrun the effort by this much, and is then given up.
+OVERRUN = 6
+# Of a dispatch's effort, for one run of one loop in the first batch.
+LOOP_SHARE = 0.2
+# A dispatch this small is one batch.
+SMALL_LANES = 2048
+FEWEST_GROUPS = 4
+# Of an iteration with many steps, the first takes the effort of one in so many.
+SAMPLED_STEPS = 4
+# The device runs from the start for each.
+MOST_FETCHED_STEPS = 8
+# The ledger's work for a dispatch, beside what its counter says.
+DISPATCH_EFFORT = 500_000
+
+RACING = "Where it goes depends on which invocation reaches an atomic first, so a GPU's counts may differ."
+FIRST_STEPS = "With no device, the first steps stand for the rest."
+
+# The memory just before the command at an index, from a real device; None if that would take too long.
+Fetch = Callable[[int], Memory | None]
+
+
+class Census:
+    def __init__(
+        self, script: Script, start: Memory, conditions: Conditions, hardware: Hardware, effort: float | None
+    ) -> None:
+        """With no `effort`, it counts everything."""
+        self.script = script
+        self.plan = script.plan
+        self.conditions = conditions
+        self.hardware = hardware
+        self.effort = effort or math.inf
+        self.steering = Steering(script, conditions.subgroup_size)
+        self.ledger = Ledger(hardware)
+        self.caveats: dict[str, None] = {}
+        self._memory = start.fork()
+        # The command that the memory is right for, or -1 once a sample has spoilt it.
+        self._right_for = 0
+        self._spent = 0.0
+
+    def take(self, deadline: Callable[[], float], fetch: Fetch | None, progress: Callable[[float], None]) -> None:
+        """Raises Stop. `deadline` gives that of the next batch, and only guards against a kernel that never ends."""
+        self._deadline = deadline
+        self._fetch = fetch
+        self._progress = progress
+        width = len(self.plan.commands)
+        left = self.plan.repeats - 1
+        self._step(0, 1.0, self.effort / min(self.plan.repeats, SAMPLED_STEPS))
+        if not left:
+            return
+        is_whole = self._right_for == width
+        count = self._more_steps(left, is_whole)
+        steps = 1 + scattered(left, count)
+        if count < left and self._needs_state and not fetch:
+            self.caveats[FIRST_STEPS] = None
+            steps = 1 + np.arange(count)
+        each = max(self._spent, (self.effort - self._spent) / count)
+        for step in steps.tolist():
+            self._step(step, left / count, math.inf if is_whole and count == left else each)
+
+    @property
+    def _needs_state(self) -> bool:
+        return any(map(self.steering.needs_state, self.plan.dispatches))
+
+    def _more_steps(self, left: int, is_whole: bool) -> int:
+        count = int(min(left, max(SAMPLED_STEPS, self.effort / max(1.0, self._spent)) - 1))
+        is_fetched = self._needs_state and self._fetch and not (is_whole and count == left)
+        return min(count, MOST_FETCHED_STEPS) if is_fetched else count
+
+    def _step(self, step: int, weight: float, effort: float) -> None:
+        end = self._spent + effort
+        waiting = len(self.plan.dispatches)
+        for position, command in enumerate(self.plan.commands):
+            index = step * len(self.plan.commands) + position
+            is_whole = True
+            if isinstance(command, Dispatch):
+                self._bring_state(command, index)
+                share = max(end - self._spent, effort * waiting / len(self.plan.dispatches) / 2) / waiting
+                is_whole = self._dispatch(command, index, weight, share)
+                waiting -= 1
+            elif self._right_for == index:
+                self._memory.transfer(command)
+            Player(self.script, self._memory, self.conditions).finish(index)
+            self._right_for = index + 1 if is_whole and self._right_for == index else -1
+
+    def _bring_state(self, dispatch: Dispatch, index: int) -> None:
+        if self._right_for == index or not self.steering.needs_state(dispatch):
+            return
+        memory = self._fetch(index) if self._fetch else None
+        if not memory:
+            raise TooLong(f"{dispatch.name} depends on what earlier dispatches write, and those take too long")
+        self._memory = memory
+        self._right_for = index
+
+    def _dispatch(self, dispatch: Dispatch, index: int, weight: float, effort: float) -> bool:
+        """Returns whether all of it was run."""
+        stage = self.steering.stages[dispatch.pipeline]
+        if stage.shares_atomics_among(stage.deciders):
+            self.caveats[RACING] = None
+        before = self._memory.fork() if stage.code.has_atomics else self._memory
+        try:
+            return self._count(stage, index, weight, effort, in_order=False)
+        except Waiting:
+            self._memory = before
+            return self._count(stage, index, weight, effort, in_order=True)
+
+    def _count(self, stage: Stage, index: int, weight: float, effort: float, in_order: bool) -> bool:
+        is_sample = self.effort < math.inf
+        counter = Counter(self.hardware, OVERRUN * self.effort - self._spent, is_sample)
+        sampler = TurnSampler(counter, stage, self._loop_effort(effort))
+        conditions = replace(self.conditions, leaper=sampler if effort < math.inf else None)
+        dispatching = Player(self.script, self._memory, conditions, [counter]).start(index)
+        total = dispatching.launch.total
+        most = 1 if in_order else total if dispatching.launch.coresident else dispatching.code.batch_groups
+        if effort == math.inf or in_order or dispatching.launch.coresident or _draws_work(stage):
+            if is_sample and total > MOST_SAMPLED_GROUPS:
+                raise TooLong("its workgroups depend on one another, and are too many")
+            sample: Iterator[tuple[Data, float]] = iter([(np.arange(total), 1.0)])
+        else:
+            sample = self._sample(dispatching, counter, effort)
+        for groups, counter.group_weight in sample:
+            for start in range(0, groups.size, max(1, most)):
+                dispatching.run(groups[start : start + most], self._deadline(), patient=in_order)
+                self._progress(self._share_done(index + len(counter.group_weights) / total, counter))
+        self._spent += counter.effort + DISPATCH_EFFORT
+        self.ledger.add(dispatching.launch.stage, stage.code, counter, weight)
+        return len(counter.group_weights) == total and not sampler.has_leapt
+
+    def _share_done(self, commands: float, counter: Counter) -> float:
+        if self.effort == math.inf:
+            return commands / self.plan.command_count
+        return min(1.0, (self._spent + counter.effort) / self.effort)
+
+    def _loop_effort(self, effort: float) -> float:
+        return LOOP_SHARE * effort
+
+    def _sample(self, dispatching: Dispatching, counter: Counter, effort: float) -> Iterator[tuple[Data, float]]:
+        """Workgroups, and how many each stands for. The first and the last are often unlike the rest."""
+        total = dispatching.launch.total
+        if total <= max(FEWEST_GROUPS, SMALL_LANES // dispatching.launch.size):
+            yield np.arange(total), 1.0
+            return
+        yield np.array([0, total - 1]), 1.0
+        each = counter.lane_effort / 2 + counter.call_effort / dispatching.code.batch_groups
+        affordable = int((effort - counter.effort - counter.call_effort) / each)
+        count = min(total - 2, MOST_SAMPLED_GROUPS - 2, max(FEWEST_GROUPS, affordable))
+        yield 1 + scattered(total - 2, count), (total - 2) / count
+
+
+class Glimpse(Census):
+    """A small sample that does not depend on the code, so that two versions of a kernel can be compared."""
+
+    def _more_steps(self, left: int, is_whole: bool) -> int:
+        return 1
+
+    def _loop_effort(self, effort: float) -> float:
+        return 0
+
+    def _sample(self, dispatching: Dispatching, counter: Counter, effort: float) -> Iterator[tuple[Data, float]]:
+        launch = dispatching.launch
+        if count := min(launch.total, max(FEWEST_GROUPS, SMALL_LANES // launch.size)):
+            yield scattered(launch.total, count), launch.total / count
+
+
+def _draws_work(stage: Stage) -> bool:
+    """From a queue that its workgroups share. A few of them would then do the work of all."""
+    ending = stage.flows.sources_of(stage.flows.ending)
+    return stage.shares_atomics_among(ending) and COMPARE_EXCHANGE not in stage.code.called
+
+
+def scattered(total: int, count: int) -> Data:
+    """One from each of `count` equal stretches, at places that follow no short cycle."""
+    edges = np.arange(count + 1) * total // count
+    shares = (0.5 + np.arange(count) * (math.sqrt(5) - 1) / 2) % 1
+    return np.asarray(edges[:-1] + (shares * np.diff(edges)).astype(np.int64))

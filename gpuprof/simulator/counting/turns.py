@@ -1,0 +1,60 @@
+"""Chooses which turns of a long loop are run, and what each stands for."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable
+
+from gpuprof.simulator.counting.counter import Counter
+from gpuprof.simulator.counting.steering import Stage
+from gpuprof.wgsl.syntax import tree
+
+FEWEST_TURNS = 2
+
+
+class TurnSampler:
+    """A `Leaper`. A loop's first turn is always run, and shows how many more can be afforded."""
+
+    def __init__(self, counter: Counter, stage: Stage, loop_effort: float) -> None:
+        self.counter = counter
+        self.stage = stage
+        self.loop_effort = loop_effort
+        self.has_leapt = False
+        self._effort_before: dict[tree.For, int] = {}
+        self._affordable: dict[tree.For, float] = {}
+        # Of each loop's present run: how far apart the turns of its sample are, and the latest two were.
+        self._strides: dict[tree.For, int] = {}
+        self._gaps: dict[tree.For, int] = {}
+        self._outer_weights: list[float] = []
+
+    def begin_turn(self, loop: tree.For, number: int, turns_left: Callable[[], int]) -> int:
+        counter = self.counter
+        self._outer_weights.append(counter.turn_weight)
+        if number == 0:
+            self._effort_before[loop] = counter.effort
+            self._strides[loop] = self._gaps[loop] = 1
+        elif number & (number - 1) == 0 and self._strides[loop] == 1:
+            # Lanes with fewer turns may have left since the last look.
+            self._strides[loop] = self._stride(loop, turns_left)
+        if self._strides[loop] == 1:
+            return 0
+        # A turn stands for half of each gap beside it. The last is often unlike the rest, so it has no gap.
+        gap = max(1, min(self._strides[loop], turns_left() - 2))
+        counter.turn_weight *= (self._gaps[loop] + gap) / 2
+        counter.turn_mark += 1
+        self._gaps[loop] = gap
+        self.has_leapt |= gap > 1
+        return gap - 1
+
+    def end_turn(self) -> None:
+        self.counter.turn_weight = self._outer_weights.pop()
+
+    def _stride(self, loop: tree.For, turns_left: Callable[[], int]) -> int:
+        if self.stage.flows.changes[loop] & self.stage.deciders:
+            return 1
+        if loop not in self._affordable:
+            first_turn = self.counter.effort - self._effort_before[loop]
+            self._affordable[loop] = max(FEWEST_TURNS, self.loop_effort / first_turn)
+        wanted = turns_left() / self._affordable[loop]
+        # One that shares a factor with a short cycle in the loop would see only a part of that cycle.
+        return next(n for n in itertools.count(int(wanted) + 1) if n % 2 and n % 3 and n % 5) if wanted > 3 else 1
