@@ -13,6 +13,7 @@ from gpuprof.simulator.counting.ledger import Amounts, Ledger, Place, amounts
 from gpuprof.simulator.counting.totals import tally_of
 from gpuprof.simulator.player import GENERATED_PREFIX
 from gpuprof.wgsl.passes.removals import ZERO, Unfit
+from gpuprof.worker.explaining.edits import CACHED_BYTES
 
 # Of a cost, the most that may be left.
 LEFT_SHARE = 0.3
@@ -31,6 +32,8 @@ def confirm(suspect: Suspect, before: Ledger, after: Ledger, main_path: str) -> 
     costs = [_cost(suspect, ledger, is_target) for ledger in (before, after)]
     if not costs[0]:
         raise Unfit("the sample that would confirm it does not have that cost")
+    if suspect.kind is ExperimentKind.CACHED and LEFT_SHARE * costs[0] < CACHED_BYTES * len(suspect.accesses):
+        raise Unfit("what it reads fits in the nearest cache already")
     if costs[1] > LEFT_SHARE * costs[0]:
         raise Unfit("the counts show that the cost did not go")
     # The edits add statements, in the suspect's own places and where no statement was.
