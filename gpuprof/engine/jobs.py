@@ -93,7 +93,7 @@ def run_cases(session: Session, cases: Sequence[Case], command: Command, save: P
     timed = command is not Command.CHECK
     savings = plan_saving(save, cases) if save else None
     session.sanitized_cases = len({_apart_from_strategy(case) for case in cases})
-    session.counting = counting_for(command, session.settings, session.sanitized_cases)
+    session.counting = counting_for(command, session.settings, session.sanitized_cases, session.is_live)
     explained = len(cases) if command is Command.EXPLAIN else 0
     if command is Command.RUN and any(case.adapter == SIMULATOR for case in cases):
         session.job.warn("the simulator has no times, so its cases are only checked")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -22,8 +22,6 @@ from gpuprof.simulator.run import Conditions
 from gpuprof.simulator.stops import Waiting
 from gpuprof.wgsl.semantics.layout import Data
 
-# The smallest sample may overrun the effort by this much, and is then given up.
-OVERRUN = 6
 # Of a dispatch's effort, for one run of one loop in the first batch.
 LOOP_SHARE = 0.2
 # A dispatch this small is one batch.
@@ -43,16 +41,24 @@ FIRST_STEPS = "With no device, the first steps stand for the rest."
 Fetch = Callable[[int], Memory | None]
 
 
+@dataclass(frozen=True)
+class Effort:
+    usual: float
+    # Even the smallest sample may need more than is usual. Past this, it is given up.
+    most: float
+
+
 class Census:
     def __init__(
-        self, script: Script, start: Memory, conditions: Conditions, hardware: Hardware, effort: float | None
+        self, script: Script, start: Memory, conditions: Conditions, hardware: Hardware, effort: Effort | None
     ) -> None:
         """With no `effort`, it counts everything."""
         self.script = script
         self.plan = script.plan
         self.conditions = conditions
         self.hardware = hardware
-        self.effort = effort or math.inf
+        self.effort = effort.usual if effort else math.inf
+        self.most_effort = effort.most if effort else math.inf
         self.steering = Steering(script, conditions.subgroup_size)
         self.ledger = Ledger(hardware)
         self.caveats: dict[str, None] = {}
@@ -129,7 +135,7 @@ class Census:
 
     def _count(self, stage: Stage, index: int, weight: float, effort: float, in_order: bool) -> bool:
         is_sample = self.effort < math.inf
-        counter = Counter(self.hardware, OVERRUN * self.effort - self._spent, is_sample)
+        counter = Counter(self.hardware, self.most_effort - self._spent, is_sample)
         sampler = TurnSampler(counter, stage, self._loop_effort(effort))
         conditions = replace(self.conditions, leaper=sampler if effort < math.inf else None)
         dispatching = Player(self.script, self._memory, conditions, [counter]).start(index)
@@ -163,11 +169,15 @@ class Census:
         if total <= max(FEWEST_GROUPS, SMALL_LANES // dispatching.launch.size):
             yield np.arange(total), 1.0
             return
-        yield np.array([0, total - 1]), 1.0
+        # The one in the middle shows what the rest will cost.
+        middle = total // 2
+        yield np.array([0, middle, total - 1]), 1.0
+        rest = total - 3
         each = counter.lane_effort / 2 + counter.call_effort / dispatching.code.batch_groups
         affordable = int((effort - counter.effort - counter.call_effort) / each)
-        count = min(total - 2, MOST_SAMPLED_GROUPS - 2, max(FEWEST_GROUPS, affordable))
-        yield 1 + scattered(total - 2, count), (total - 2) / count
+        count = min(rest, MOST_SAMPLED_GROUPS - 3, max(FEWEST_GROUPS, affordable))
+        groups = 1 + scattered(rest, count)
+        yield groups + (groups >= middle), rest / count
 
 
 class Glimpse(Census):

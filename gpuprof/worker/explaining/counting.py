@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from gpuprof.devices.interface import Progress
 from gpuprof.report.counts import Counts, Hardware
 from gpuprof.report.records import Result, Settings
-from gpuprof.simulator.counting.census import Census
+from gpuprof.simulator.counting.census import Census, Effort
 from gpuprof.simulator.counting.counter import TooLong
 from gpuprof.simulator.counting.totals import totals
 from gpuprof.simulator.run import Conditions
@@ -26,7 +26,7 @@ from gpuprof.worker.simulating.subject import Subject
 @dataclass(frozen=True)
 class Counting:
     # None counts everything.
-    effort: float | None
+    effort: Effort | None
     # The longest that the device may run, to reach a later step.
     fetch_s: float
     # What to try, if it takes too long.

@@ -12,7 +12,7 @@ from gpuprof.errors import DeviceError, Error
 from gpuprof.plan.program import Program
 from gpuprof.report.counts import ExperimentKind
 from gpuprof.report.suspects import Suspect
-from gpuprof.simulator.counting.census import Glimpse
+from gpuprof.simulator.counting.census import Effort, Glimpse
 from gpuprof.simulator.counting.ledger import Ledger
 from gpuprof.simulator.counting.steering import Stage, Steering
 from gpuprof.simulator.stops import Stop
@@ -26,8 +26,8 @@ from gpuprof.worker.runners import PlanRunner
 from gpuprof.worker.simulating.failures import as_stops
 from gpuprof.worker.simulating.subject import Subject
 
-# As `Census` has it. A glimpse takes what it needs, and this only ends one that is far too long.
-GLIMPSE_EFFORT = 3e8
+# A glimpse takes what it needs, and this only ends one that is far too long.
+GLIMPSE_EFFORT = Effort(3e8, 3e9)
 FETCH_S = 2.0
 
 
