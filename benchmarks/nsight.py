@@ -92,7 +92,7 @@ TWINS = [
     Twin("transpose_tiled", {"rows": 4000, "cols": 4001}, is_large=True),
     Twin("matmul_tiled", {"M": 1000, "N": 1001, "K": 500}, is_large=True),
     Twin("stencil", {"rows": 3000, "cols": 3001}, is_large=True),
-    Twin("gather", {"n": 8_000_001}, is_large=True),
+    Twin("gather", {"n": 16_000_001}, is_large=True),
 ]
 
 
