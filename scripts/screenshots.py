@@ -23,17 +23,17 @@ def wait(seconds=0.0, until=lambda: True):
         time.sleep(0.005)
 
 
-def run(window, kernel, **params):
+def run(window, kernel, command="Run", **params):
     window.workspace.open(kernel)
     window.state.setup.params = params
     window.state.setup_changed.emit()
     wait(0.5, lambda: window.state.kernel and len(window.state.compiled) == len(window.state.kernel.variants))
-    window.menus.actions["Run"].trigger()
+    window.menus.actions[command].trigger()
     wait(0.5, lambda: not window.state.running)
 
 
 def every_view(window, folder):
-    run(window, "sink_dot", heads="8..32", dim="64,128")
+    run(window, "sink_dot", "Explain", heads="8..32", dim="64,128")
     for theme in ("Light", "Dark"):
         window.menus.actions[theme].trigger()
         for width, height in ((1280, 720), (1920, 1080)):
@@ -54,8 +54,9 @@ def main():
             every_view(window, Path(sys.argv[1]))
         else:
             window.resize(1400, 800)
-            run(window, "softmax")
+            run(window, "transpose", "Explain")
             window.editor.tabs.setCurrentIndex(1)
+            window.views.views["Lines"].tabs.setCurrentIndex(1)
             wait(1)
             window.grab().save(str(README_PICTURE))
         window.close()

@@ -13,12 +13,25 @@ from gpuprof.report.counts import (
     ExperimentKind,
     Hardware,
     LineCounts,
+    PartCounts,
     Tally,
 )
 from gpuprof.report.diagnosis import Diagnosis, Outcome
 from gpuprof.report.faults import Fault, Invocation, Probe, Simulation
 from gpuprof.report.gate import Comparison, source_diff
-from gpuprof.report.records import Clock, Command, Experiment, Finding, Limit, Result, Roofline, Sample, Status, Verdict
+from gpuprof.report.records import (
+    Clock,
+    Command,
+    Experiment,
+    Finding,
+    Limit,
+    Result,
+    Roofline,
+    Sample,
+    Speedup,
+    Status,
+    Verdict,
+)
 from gpuprof.report.report import Report, winners_by_contest
 
 __all__ = [
@@ -39,12 +52,14 @@ __all__ = [
     "Limit",
     "LineCounts",
     "Outcome",
+    "PartCounts",
     "Probe",
     "Report",
     "Result",
     "Roofline",
     "Sample",
     "Simulation",
+    "Speedup",
     "Status",
     "Tally",
     "Verdict",

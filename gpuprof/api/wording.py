@@ -15,6 +15,8 @@ from gpuprof.report.count_text import (
     experiment_label,
     experiment_outcome,
     format_count,
+    format_share,
+    format_times,
 )
 from gpuprof.report.fault_text import clue_diagnostics, describe_simulations, distinct_faults, fault_diagnostics
 from gpuprof.report.text import (
@@ -53,9 +55,11 @@ __all__ = [
     "format_count",
     "format_error",
     "format_number",
+    "format_share",
     "format_size",
     "format_speedup",
     "format_time",
+    "format_times",
     "shorten_paths",
     "varying_params",
 ]

@@ -81,6 +81,16 @@ class FileDialogs:
                 lambda: write(report, path), lambda _: self.state.set_activity(f"Wrote {path}")
             )
 
+    def export_lines(self) -> None:
+        if not (report := self.state.report) or not any(result.counts for result in report.results):
+            raise Error("there are no counts to export yet; press F4")
+        self.export(Report.to_lines_csv, "_lines.csv")
+
+    def export_experiments(self) -> None:
+        if not (report := self.state.report) or not any(result.experiments for result in report.results):
+            raise Error("there are no experiments to export yet; press F4, with an adapter that has times")
+        self.export(Report.to_experiments_csv, "_experiments.csv")
+
     def export_plot(self, write: Callable[[Path], None]) -> None:
         if path := self._new("Export the plot", self._name() + ".png", "Pictures (*.png *.svg)"):
             write(path)

@@ -50,7 +50,7 @@ class Menus(QObject):
         bar = window.menuBar()
         self._file_menu(bar.addMenu("&File"), views)
         self._edit_menu(bar.addMenu("&Edit"))
-        self._run_menu(bar.addMenu("&Run"))
+        self._run_menu(bar.addMenu("&Run"), views)
         self._debug_menu(bar.addMenu("&Debug"), views)
         self._view_menu(bar.addMenu("&View"), views, set_theme)
         self._tool_bar()
@@ -101,6 +101,8 @@ class Menus(QObject):
         self._export = exports = menu.addMenu("&Export")
         add(exports, "Results as &CSV…", partial(dialogs.export, Report.to_csv, ".csv"), "Ctrl+E")
         add(exports, "&Samples as CSV…", partial(dialogs.export, Report.to_samples_csv, "_samples.csv"))
+        add(exports, "&Lines as CSV…", dialogs.export_lines)
+        add(exports, "&Experiments as CSV…", dialogs.export_experiments)
         add(exports, "Report as &JSON…", partial(dialogs.export, Report.to_json, ".json"), "Ctrl+Shift+E")
         add(exports, "&Trace for Perfetto…", partial(dialogs.export, Report.to_trace, "_trace.json"))
         add(exports, "&Plot as PNG or SVG…", partial(dialogs.export_plot, views.export_plot), "Ctrl+P")
@@ -146,11 +148,12 @@ class Menus(QObject):
         if at := next((d.location for d in (*self.state.problems, *self.state.stale_faults) if d.location), None):
             self.state.jump_requested.emit(at)
 
-    def _run_menu(self, menu: QMenu) -> None:
+    def _run_menu(self, menu: QMenu, views: ViewsPanel) -> None:
         add = self._add
         running = self.workspace.running
         add(menu, "&Check", partial(running.start, Command.CHECK), "F6")
         add(menu, "&Run", partial(running.start, Command.RUN), "F5", "Ctrl+R")
+        add(menu, "&Explain", partial(self._explain, views), "F4")
         add(menu, "&Tune", partial(running.start, Command.TUNE), "F7")
         add(menu, "&Stop", running.stop, "Shift+F5", "Ctrl+.")
         menu.addSeparator()
@@ -163,6 +166,10 @@ class Menus(QObject):
         add(menu, "&Doctor", running.diagnose)
         running.diagnosed.connect(self.dialogs.show_diagnosis)
         add(menu, "Choose the &browser…", self.dialogs.choose_browser)
+
+    def _explain(self, views: ViewsPanel) -> None:
+        views.show_explanation()
+        self.workspace.running.start(Command.EXPLAIN)
 
     def _debug_menu(self, menu: QMenu, views: ViewsPanel) -> None:
         add = self._add
@@ -214,12 +221,9 @@ class Menus(QObject):
     def _view_menu(self, menu: QMenu, views: ViewsPanel, set_theme: Callable[[str], None]) -> None:
         add = self._add
         for index in range(views.tabs.count()):
-            add(
-                menu,
-                f"&{views.tabs.tabText(index)} view",
-                partial(views.tabs.setCurrentIndex, index),
-                f"Ctrl+{index + 1}",
-            )
+            # Ctrl+0 resets the zoom, so the tenth view has no digit.
+            keys = f"Ctrl+{index + 1}" if index < 9 else "Ctrl+Shift+X"
+            add(menu, f"&{views.tabs.tabText(index)} view", partial(views.tabs.setCurrentIndex, index), keys)
         menu.addSeparator()
         add(menu, "Zoom &in", partial(self.editor.change_zoom, 1), "Ctrl++", "Ctrl+=")
         add(menu, "Zoom &out", partial(self.editor.change_zoom, -1), "Ctrl+-")
@@ -236,7 +240,7 @@ class Menus(QObject):
         bar.setMovable(False)
         bar.toggleViewAction().setVisible(False)
         bar.addWidget(self.adapters)
-        for group in (("Check", "Run", "Tune", "Debug the invocation", "Stop"), ("Live", "Pin baseline")):
+        for group in (("Check", "Run", "Explain", "Tune", "Debug the invocation", "Stop"), ("Live", "Pin baseline")):
             bar.addSeparator()
             bar.addActions([self.actions[name] for name in group])
         bar.addSeparator()

@@ -64,6 +64,15 @@ class Row:
     setup: Setup | None = None
     # Of the data files and helpers that it was checked with.
     stamps: dict[str, Stamp] = field(default_factory=dict)
+    # Its files as they ran, by path, so that its lines can be followed through later edits.
+    texts: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def counted_paths(self) -> list[str]:
+        """The files whose lines have counts, the main one first."""
+        if not (counts := self.result.counts):
+            return []
+        return list(dict.fromkeys([counts.main_path, *(line.path for line in counts.lines)]))
 
     @property
     def failed_probe(self) -> Probe | None:

@@ -1,4 +1,4 @@
-"""Check, Run, Tune and live mode: starts jobs, and brings their results into the state."""
+"""Check, Run, Explain, Tune and live mode: starts jobs, and brings their results into the state."""
 
 from __future__ import annotations
 
@@ -46,6 +46,8 @@ class Running(QObject):
         # While the job is the debugger's, what is told how it ends.
         self._debugger: Callable[[Finished], None] | None = None
         self._setup = deepcopy(state.setup)
+        # The text of each open file as the job began, by its key.
+        self._texts: dict[str, str] = {}
         state.documents.changed.connect(self._on_edit)
 
     def start(self, command: Command, save_outputs: Path | None = None) -> None:
@@ -119,6 +121,7 @@ class Running(QObject):
         state.running = True
         state.printed = ""
         self._setup = deepcopy(state.setup)
+        self._texts = {document.key: document.text for document in state.documents.items.values()}
         self._job = start()
         state.dismiss()
         state.set_activity("Starting")
@@ -225,6 +228,7 @@ class Running(QObject):
             self._keep_views(state.rows[event.index], event.views)
         row = state.rows[event.index]
         row.result = event.result
+        row.texts = {path: self._texts[key] for path, key in row.result.sources.items() if key in self._texts}
         row.samples = Series(samples)
         self._announce()
 
@@ -251,6 +255,7 @@ class Running(QObject):
         for index, (result, samples) in enumerate(zip(report.results, arrays, strict=True)):
             row = known.pop((result.title, result.adapter.description), None) or Row(result, index, setup=setup)
             row.result = result
+            row.texts = report.texts(result)
             row.samples = Series(samples)
             row.batch = result.samples[0].batch if result.samples else 0
             state.rows.append(row)

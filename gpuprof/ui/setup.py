@@ -28,7 +28,7 @@ from gpuprof.api.choices import (
 from gpuprof.api.files import Files
 from gpuprof.api.kernels import Kernel, is_host
 from gpuprof.api.options import Request
-from gpuprof.api.reports import Command, Report, Result
+from gpuprof.api.reports import Command, Hardware, Report, Result
 from gpuprof.errors import Diagnostic, Error
 
 # Each option's label, what it does, and what an empty field means.
@@ -53,12 +53,20 @@ FIELDS = {
     "prelude": ("Prelude", f"Files to join in front of the source, with {os.pathsep} between them", "none"),
     "onnx_web": ("ONNX web", "The folder of onnxruntime-web, for ONNX in a browser", "none"),
 }
+EXACT_COUNTS = ("Exact counts", "Count every workgroup, however long that takes, and not a sample")
+COUNT_FIELDS = {
+    "subgroup_size": ("Subgroup", "How many neighbouring invocations run in step", str(Hardware.subgroup_size)),
+    "banks": ("Banks", "How many banks workgroup memory has", str(Hardware.banks)),
+    "bank_bytes": ("Bank bytes", "The width of a bank", str(Hardware.bank_bytes)),
+    "experiments": ("Experiments", "The most that Explain tries for each case", "automatic"),
+}
+HARDWARE_OPTIONS = ("subgroup_size", "banks", "bank_bytes")
 # Those that change a verdict, or what a time means.
 _DECIDING_OPTIONS = (*SWITCHES, "batch", "repeat", "sanitize", "seed", "pattern", "include", "prelude")
 _DATA_OPTIONS = ("seed", "pattern")
 # Those that change the code or its inputs.
 _VALUE_OPTIONS = (*_DATA_OPTIONS, "include", "prelude")
-_NUMBERS = ("time", "batch", "repeat", "seed", "timeout", "budget")
+_NUMBERS = ("time", "batch", "repeat", "seed", "timeout", "budget", *COUNT_FIELDS)
 
 
 @dataclass
@@ -74,7 +82,7 @@ class Setup:
 
     def request(self, command: str, target: str, variants: list[str], adapters: list[str], files: Files) -> Request:
         """Raises Error for a field that cannot be read."""
-        if not self.strategies:
+        if not self.strategies and command != Command.EXPLAIN:
             raise Error("tick at least one strategy")
         options: dict[str, Any] = {n: parse_value(t) if n in _NUMBERS else t for n, t in _filled(self.options).items()}
         options |= {name: not options.pop(f"no_{name}", "") for name in ("rewrites", "runtime_checks")}
@@ -91,6 +99,16 @@ class Setup:
         options |= {"variants": variants, "strategies": strategies, "preset": self.preset or None, "adapter": adapters}
         options |= {"inputs": _filled(self.inputs), "onnx": self.onnx and command != Command.TUNE}
         options["params"] = parse_params(_filled(self.params))
+        if options.pop("exact_counts", "") and command in (Command.RUN, Command.EXPLAIN):
+            options["counts"] = "all"
+        most_experiments = options.pop("experiments", None)
+        if command == Command.EXPLAIN:
+            if most_experiments is not None and not (isinstance(most_experiments, int) and most_experiments >= 0):
+                raise Error(f"Experiments, under Counts, must be a whole number from 0, not {most_experiments}")
+            # It has one strategy and no rival, and its budget is not Tune's.
+            options |= {"strategies": None, "onnx": None, "budget": most_experiments}
+            if options.get("baseline") not in variants:
+                options["baseline"] = None
         return replace(Request.of(command, target, options), files=files)
 
     @property
@@ -156,6 +174,13 @@ class Setup:
 
         return deciding(self) != deciding(then)
 
+    def changes_counts(self, then: Setup) -> bool:
+        """Whether these choices count for other hardware than those."""
+        return self._hardware() != then._hardware()
+
+    def _hardware(self) -> list[str]:
+        return [_filled(self.options).get(name, COUNT_FIELDS[name][2]) for name in HARDWARE_OPTIONS]
+
     def with_data_of(self, then: Setup) -> Setup:
         """These choices, with the params and the inputs of those."""
         options = self.options | {name: then.options.get(name, "") for name in _DATA_OPTIONS}
@@ -191,10 +216,21 @@ class Setup:
         given |= {"no_rewrites": not s.rewrites, "no_runtime_checks": not s.runtime_checks}
         given |= {"sanitize": s.sanitize, "no_sanitize": s.sanitize == 0}
         setup.options = self.options | {name: str(value or "") for name, value in given.items()}
+        setup.options |= counting_options(s)
         setup.options["prelude"] = os.pathsep.join(report.prelude)
         setup.strategies = setup.strategies or {DEFAULT_STRATEGY: {}}
         setup.inputs = self.inputs
         return setup
+
+
+def counting_options(settings: Settings) -> dict[str, str]:
+    """The fields that count as a report did. Those at their defaults are empty."""
+    options = {"exact_counts": "on" if settings.counts == "all" else ""}
+    for name in HARDWARE_OPTIONS:
+        value = getattr(settings.hardware, name)
+        options[name] = "" if value == getattr(Hardware, name) else str(value)
+    options["experiments"] = "" if settings.most_experiments is None else str(settings.most_experiments)
+    return options
 
 
 def chosen_params(report: Report, results: Sequence[Result]) -> list[Mapping[str, Value]]:

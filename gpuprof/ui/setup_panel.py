@@ -16,7 +16,7 @@ from gpuprof.api.reports import Status
 from gpuprof.ui import widgets
 from gpuprof.ui.file_dialogs import FileDialogs
 from gpuprof.ui.file_pickers import add_picker, pick_data, pick_prelude
-from gpuprof.ui.setup import FIELDS, SWITCHES
+from gpuprof.ui.setup import COUNT_FIELDS, EXACT_COUNTS, FIELDS, SWITCHES
 from gpuprof.ui.state import State
 from gpuprof.ui.workspace import RECENT, Workspace
 
@@ -116,6 +116,8 @@ class SetupPanel(QScrollArea):
             key: widgets.check_box(text, partial(self._switch, key), about) for key, (text, about) in SWITCHES.items()
         }
         self.options = Form(lambda: state.setup.options, changed, equip=self._equip_option)
+        self.exact_counts = widgets.check_box(EXACT_COUNTS[0], partial(self._switch, "exact_counts"), EXACT_COUNTS[1])
+        self.counting = Form(lambda: state.setup.options, changed)
         self._headings = {self.uniforms: _heading("Uniforms"), self.inputs: _heading("Input files")}
         self._lay_out()
         for signal in (state.kernel_changed, state.setup_changed, state.compiled_changed):
@@ -129,7 +131,8 @@ class SetupPanel(QScrollArea):
             _heading("Params"), self.presets, self.params, self.new_param,
             _heading("Strategies"), widgets.column(*strategies), self.refusals,
             self._headings[self.uniforms], self.uniforms, self._headings[self.inputs], self.inputs,
-            _heading("Options"), widgets.column(*self.switches.values()), self.options, None,
+            _heading("Options"), widgets.column(*self.switches.values()), self.options,
+            _heading("Counts"), self.exact_counts, self.counting, None,
             margin=7, spacing=3, parent=inner,
         )  # fmt: skip
         inner.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
@@ -201,6 +204,8 @@ class SetupPanel(QScrollArea):
         for key, box in self.switches.items():
             box.setChecked(bool(state.setup.options.get(key)))
         self.options.show_fields(FIELDS)
+        self.exact_counts.setChecked(bool(state.setup.options.get("exact_counts")))
+        self.counting.show_fields(COUNT_FIELDS)
         for form, heading in self._headings.items():
             heading.setVisible(bool(form.fields))
 

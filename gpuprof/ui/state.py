@@ -15,9 +15,10 @@ from gpuprof.api.files import data_folder
 from gpuprof.api.jobs import Compiled
 from gpuprof.api.kernels import Kernel, file_of
 from gpuprof.api.options import Request
-from gpuprof.api.reports import Report
+from gpuprof.api.reports import Command, Report
 from gpuprof.api.wording import capped, clue_diagnostics, distinct_faults, fault_diagnostics
-from gpuprof.errors import Diagnostic, Error
+from gpuprof.errors import Diagnostic, Error, Location
+from gpuprof.ui.counts.choosing import AUTOMATIC, nearest_row
 from gpuprof.ui.debugger.session import Session, Subject
 from gpuprof.ui.debugger.walk import Move, Walk
 from gpuprof.ui.documents import Documents
@@ -55,6 +56,15 @@ class State(QObject):
     theme_changed = Signal()
     # With a Location.
     jump_requested = Signal(object)
+    # The same, but the keyboard stays where it is.
+    reveal_requested = Signal(object)
+    # To another line, or another file.
+    cursor_moved = Signal()
+    explained_changed = Signal()
+    # Which count is painted.
+    heat_changed = Signal()
+    # A saved report has been opened.
+    report_opened = Signal()
     # With an Ask.
     debug_requested = Signal(object)
     # Its answers, or whether they are stale.
@@ -97,6 +107,15 @@ class State(QObject):
         self.notices: list[Notice] = []
         self.printed = ""
         self.debug = Session()
+        # In the file that the editor shows, which may be one of `recorded_texts`.
+        self.cursor = Location("")
+        # The case whose lines, experiments and findings are shown.
+        self.explained: Row | None = None
+        # A count's title, or one of the other choices in the strip under the editor.
+        self.heat_choice = str(self.settings.value("heat", AUTOMATIC))
+        # Connected before any panel is, so that they all see the new choice.
+        for signal in (self.results_changed, self.selection_changed, self.activity_changed):
+            signal.connect(self._choose_explained)
 
     @property
     def target_file(self) -> Path:
@@ -201,6 +220,47 @@ class State(QObject):
         best = self.rows[self.report.winners[0]] if self.report and self.report.winners else None
         return next(iter(self.selected), None) or best or next(failed, None) or next(reversed(self.rows), None)
 
+    def _choose_explained(self) -> None:
+        last = self.explained
+        row = nearest_row(self.selected or self.edited_rows, self.cursor.path, last)
+        # Until a run has counted the file in front, the last counts stay, or the heat would blink at each live edit.
+        is_awaited = self.running and not self.selected and not (row and self.cursor.path in row.counted_paths)
+        if is_awaited and last and self.cursor.path in last.counted_paths and not live.is_pinned(last.result):
+            return
+        if row is not last:
+            self.explained = row
+            self.explained_changed.emit()
+
+    def counted_in(self, path: str) -> Row | None:
+        """The case whose heat a file shows: the explained one, or else another that ran the file."""
+        rows = [row for row in (self.explained, *reversed(self.rows)) if row and not live.is_pinned(row.result)]
+        return next((row for row in rows if path in row.counted_paths), None)
+
+    @property
+    def recorded_texts(self) -> dict[str, str]:
+        """The counted files that are not open, as they ran. A report may be of another kernel, or another machine."""
+        if not self.report:
+            return {}
+        files = ((row, path) for row in self.edited_rows for path in row.counted_paths if path in row.texts)
+        return {path: row.texts[path] for row, path in files if Path(path) not in self.open_paths}
+
+    def move_cursor(self, to: Location) -> None:
+        last = self.cursor
+        self.cursor = to
+        if to.path != last.path:
+            self._choose_explained()
+        if to != last:
+            self.cursor_moved.emit()
+
+    def choose_heat(self, choice: str) -> None:
+        self.heat_choice = choice
+        self.remember("heat", choice)
+        self.heat_changed.emit()
+
+    def counts_are_stale(self, row: Row) -> bool:
+        """Other banks or subgroups outdate a case's counts, though not its times."""
+        return self.is_stale(row) or bool(row.setup and self.setup.changes_counts(row.setup))
+
     def is_stale(self, row: Row) -> bool:
         """Whether its text, data or choices have since changed. A pinned baseline's text is meant to differ."""
         documents = self.documents.items
@@ -237,9 +297,10 @@ class State(QObject):
 
     def request(self, command: str, variants: list[str] | None = None, setup: Setup | None = None) -> Request:
         chosen = self.ticked_variants if variants is None else variants
-        if variants is None and self.kernel and not chosen and not self.setup.onnx:
+        has_rival = self.setup.onnx and command != Command.EXPLAIN
+        if variants is None and self.kernel and not chosen and not has_rival:
             raise Error("tick at least one variant")
-        if variants is None and not chosen and self.setup.onnx:
+        if variants is None and not chosen and has_rival:
             chosen = [ONNX_VARIANT]
         setup = setup or self.setup
         return setup.request(command, str(self.target), chosen, self.adapter_choices, self.documents.files())

@@ -35,6 +35,15 @@ class Theme:
     def severity(self, severity: str) -> QColor:
         return QColor({"error": self.bad, "warning": self.warning}.get(severity, self.accent))
 
+    def heat(self, share: float) -> QColor:
+        """Orange, for what costs. It is translucent, so that the text over it can be read in either theme."""
+        return QColor(230, 110, 0, round(150 * min(1.0, max(0.0, share))))
+
+    @property
+    def cool(self) -> QColor:
+        """Blue, for what is as it should be, beside `heat`."""
+        return QColor(60, 150, 230, 110)
+
     def case(self, index: int) -> QColor:
         """After a round of the palette, its colours come again in another shade."""
         turn, position = divmod(index, len(self.cases))

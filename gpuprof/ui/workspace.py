@@ -22,13 +22,13 @@ from gpuprof.ui.host_line import followed
 from gpuprof.ui.mailbox import Mailbox
 from gpuprof.ui.rows import Data, to_array
 from gpuprof.ui.running import TRUSTED, Running
-from gpuprof.ui.setup import Setup
+from gpuprof.ui.setup import HARDWARE_OPTIONS, Setup, counting_options
 from gpuprof.ui.state import State
 
 RECENT = "recent"
 MAX_RECENT = 10
 # The options that belong to the user, and not to one kernel.
-LASTING_OPTIONS = ("time", "timeout", "sanitize", "budget", "onnx_web")
+LASTING_OPTIONS = ("time", "timeout", "sanitize", "budget", "onnx_web", *HARDWARE_OPTIONS)
 
 
 class Workspace(QObject):
@@ -116,10 +116,27 @@ class Workspace(QObject):
         state.remember(RECENT, list(dict.fromkeys([str(state.target), *others])))
 
     def _show_report(self, read: tuple[Report, list[Data]]) -> None:
+        state = self.state
+        report, arrays = read
         self.running.abandon()
-        self.running.show_report(*read)
-        self.state.set_verdict("")
-        self.state.set_activity(f"Showing the {read[0].command} of {', '.join(read[0].kernels)} from {read[0].created}")
+        remark = ", and counting as it did" if self._count_as(report) else ""
+        self.running.show_report(report, arrays)
+        state.set_verdict("")
+        state.set_activity(f"Showing the {report.command} of {', '.join(report.kernels)} from {report.created}{remark}")
+        state.report_opened.emit()
+
+    def _count_as(self, report: Report) -> bool:
+        """So that the next counts can be set beside the report's. Returns whether any field has changed."""
+        options = self.state.setup.options
+        wanted = counting_options(report.settings)
+        has_counts = any(result.counts for result in report.results)
+        if not has_counts or all(options.get(name, "") == text for name, text in wanted.items()):
+            return False
+        # In live mode the change would start a run, whose results would replace the report.
+        self.running.set_live(False)
+        options |= wanted
+        self.state.setup_changed.emit()
+        return True
 
     def restore(self, report: Report) -> None:
         """Bring back a run's text, as unsaved edits that Undo takes back, and its choices."""

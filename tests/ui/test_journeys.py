@@ -126,7 +126,8 @@ def test_from_a_sweep_to_every_view_and_export(user, project):
     user.wait(lambda: user.state.walk)
     for title in window.views.views:
         view = user.view(title)
-        assert view.pages.currentWidget() is not view.message, title
+        # Only Explain has experiments.
+        assert (view.pages.currentWidget() is view.message) == (title == "Experiments"), title
     sweep = user.view("Sweep")
     times = [row.result.gpu_us.median for row in user.state.rows]
     assert [line.yData.tolist() for line in sweep.lines.plot.listDataItems()] == [times[start::3] for start in range(3)]

@@ -1,4 +1,4 @@
-"""Text with line numbers, marked problems, matched brackets and the debugger's values."""
+"""Text with line numbers, marked problems, matched brackets, heat and the debugger's values."""
 
 from __future__ import annotations
 
@@ -7,7 +7,9 @@ from collections.abc import Iterator, Sequence
 from PySide6.QtCore import QEvent, QPoint, QRect, Qt
 from PySide6.QtGui import (
     QColor,
+    QFont,
     QFontDatabase,
+    QFontMetrics,
     QHelpEvent,
     QPainter,
     QPaintEvent,
@@ -20,6 +22,7 @@ from PySide6.QtGui import (
 from PySide6.QtWidgets import QPlainTextEdit, QTextEdit, QToolTip, QWidget
 
 from gpuprof.errors import Diagnostic
+from gpuprof.ui.editor.heat import Heat, heat_width, paint_heat
 from gpuprof.ui.editor.highlighter import Highlighter, Language, utf16_length
 from gpuprof.ui.editor.inline_values import InlineValues, paint_values, room_for_values
 from gpuprof.ui.theme import Theme
@@ -42,7 +45,7 @@ class _Gutter(QWidget):
         self.view.paint_gutter(event.rect())
 
     def event(self, event: QEvent) -> bool:
-        return self.view.explain(event) or super().event(event)
+        return self.view.explain(event, with_counts=True) or super().event(event)
 
 
 class CodeView(QPlainTextEdit):
@@ -54,6 +57,8 @@ class CodeView(QPlainTextEdit):
         self.problems: Sequence[Diagnostic] = ()
         self._stale: Sequence[Diagnostic] = ()
         self.values = InlineValues()
+        # None leaves no room for it.
+        self.heat: Heat | None = None
         self.setAccessibleName(name)
         self.setLineWrapMode(QPlainTextEdit.LineWrapMode.NoWrap)
         self.setFrameShape(QPlainTextEdit.Shape.NoFrame)
@@ -113,6 +118,11 @@ class CodeView(QPlainTextEdit):
             self.values = values
             self._decorate()
             self.viewport().update()
+
+    def set_heat(self, heat: Heat | None) -> None:
+        self.heat = heat
+        self._place_gutter()
+        self._gutter.update()
 
     def set_problems(self, problems: Sequence[Diagnostic], stale: Sequence[Diagnostic] = ()) -> None:
         """`stale` ones were found before the last edits."""
@@ -185,14 +195,16 @@ class CodeView(QPlainTextEdit):
         # Where two overlap, the later one shows.
         self.setExtraSelections([*selections, *reversed(self._underlines)])
 
-    def explain(self, event: QEvent) -> bool:
-        """Shows the problems and the values of the line under the pointer."""
+    def explain(self, event: QEvent, with_counts: bool = False) -> bool:
+        """Shows the problems and the values of the line under the pointer. Its counts would be in the way of code."""
         if not isinstance(event, QHelpEvent) or event.type() != QEvent.Type.ToolTip:
             return False
         number = self.cursorForPosition(QPoint(0, event.pos().y())).blockNumber()
         lines = [f"{'(stale) ' if p in self._stale else ''}{p.severity}: {p.message}" for p in self.problems_on(number)]
         if values := self.values.texts.get(number + 1):
             lines.append(values)
+        if with_counts and self.heat and (bar := self.heat.bars.get(number + 1)):
+            lines.append(bar.describe())
         QToolTip.showText(event.globalPos(), tooltip("\n".join(lines)), self)
         return True
 
@@ -203,8 +215,18 @@ class CodeView(QPlainTextEdit):
         super().resizeEvent(event)
         self._place_gutter()
 
+    def _heat_font(self) -> QFont:
+        """Narrower than the code's, which leaves more room for that."""
+        font = QFontDatabase.systemFont(QFontDatabase.SystemFont.GeneralFont)
+        font.setPointSizeF(0.85 * self.font().pointSizeF())
+        return font
+
+    def _heat_width(self) -> int:
+        return heat_width(QFontMetrics(self._heat_font())) if self.heat else 0
+
     def _place_gutter(self) -> None:
-        width = MARK_WIDTH + 8 + self.fontMetrics().horizontalAdvance("9" * max(2, len(str(self.blockCount()))))
+        digits = self.fontMetrics().horizontalAdvance("9" * max(2, len(str(self.blockCount()))))
+        width = self._heat_width() + MARK_WIDTH + 8 + digits
         self.setViewportMargins(width, 0, 0, 0)
         area = self.contentsRect()
         self._gutter.setGeometry(area.left(), area.top(), width, self.viewport().height())
@@ -244,13 +266,19 @@ class CodeView(QPlainTextEdit):
 
     def paint_gutter(self, area: QRect) -> None:
         height = self.fontMetrics().height()
+        left = self._heat_width()
         with QPainter(self._gutter) as painter:
+            painter.fillRect(area, QColor(self.theme.base))
+            if self.heat:
+                painter.fillRect(0, 0, left, self._gutter.height(), QColor(self.theme.stripe))
+                painter.setFont(self._heat_font())
+                for block, top in self._visible_lines():
+                    paint_heat(painter, self.heat, block.blockNumber() + 1, QRect(0, top, left, height), self.theme)
             painter.setRenderHint(QPainter.RenderHint.Antialiasing)
             painter.setFont(self.font())
-            painter.fillRect(area, QColor(self.theme.base))
             for block, top in self._visible_lines():
                 is_current = block.blockNumber() + 1 == self.values.current
-                number = QRect(MARK_WIDTH, top, self._gutter.width() - MARK_WIDTH - 3, height)
+                number = QRect(left + MARK_WIDTH, top, self._gutter.width() - left - MARK_WIDTH - 3, height)
                 if is_current:
                     painter.fillRect(number, QColor(self.theme.warning))
                 elif block.blockNumber() + 1 in self.values.texts and not self._room_after(block):
@@ -265,7 +293,7 @@ class CodeView(QPlainTextEdit):
                 for problem in self.problems_on(block.blockNumber())[:1]:
                     painter.setPen(Qt.PenStyle.NoPen)
                     painter.setBrush(self._colour(problem))
-                    painter.drawEllipse(QPoint(MARK_WIDTH // 2 + 1, top + height // 2), 4, 4)
+                    painter.drawEllipse(QPoint(left + MARK_WIDTH // 2 + 1, top + height // 2), 4, 4)
 
 
 def _selection(cursor: QTextCursor, style: QTextCharFormat) -> QTextEdit.ExtraSelection:

@@ -15,11 +15,13 @@ from gpuprof.api.reports import Verdict
 from gpuprof.api.syntax import GENERATED
 from gpuprof.errors import Diagnostic, Location
 from gpuprof.ui import widgets
+from gpuprof.ui.counts.comparing import describe_changes
 from gpuprof.ui.debugger.asks import about_problem
 from gpuprof.ui.debugger.session import Ask
 from gpuprof.ui.editor.code_editor import CodeEditor
 from gpuprof.ui.editor.code_view import CodeView
 from gpuprof.ui.editor.find_bar import FindBar
+from gpuprof.ui.editor.heat_strip import HeatStrip
 from gpuprof.ui.editor.highlighter import Language
 from gpuprof.ui.editor.inline_values import InlineValues
 from gpuprof.ui.state import State
@@ -37,6 +39,8 @@ class EditorPanel(QWidget):
         super().__init__()
         self.state = state
         self.editors: dict[Path, CodeEditor] = {}
+        # Read-only, for the counted files of a report that are not open.
+        self.recorded: dict[str, CodeView] = {}
         self.zoom = int(str(state.settings.value("zoom", 0)))
         self.generated = CodeView("Generated", Language.WGSL, state.theme)
         self.plan = CodeView("Plan", Language.TEXT, state.theme)
@@ -51,6 +55,7 @@ class EditorPanel(QWidget):
         self._tab_menu.aboutToShow.connect(self._list_tabs)
         self.tabs.setCornerWidget(widgets.menu_button("All", self._tab_menu))
         self.find_bar = FindBar(self.current_view)
+        self.heat_strip = HeatStrip(state)
         self.verdict = widgets.label(wrap=True)
         self.verdict.setAccessibleName("Live verdict")
         self.verdict.setMargin(5)
@@ -60,7 +65,7 @@ class EditorPanel(QWidget):
         self.problems.setVerticalScrollMode(QListWidget.ScrollMode.ScrollPerPixel)
         self.problems.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         upper = QWidget()
-        widgets.column(self.tabs, self.find_bar, self.verdict, parent=upper).setStretch(0, 1)
+        widgets.column(self.tabs, self.find_bar, self.heat_strip, self.verdict, parent=upper).setStretch(0, 1)
         self.problems.setMinimumHeight(24)
         # For each row of the list that names an invocation.
         self._asks: dict[int, Ask] = {}
@@ -98,6 +103,12 @@ class EditorPanel(QWidget):
         state.setup_changed.connect(self._show_verdict)
         state.documents.watched_changed.connect(self._show_verdict)
         state.jump_requested.connect(self._jump)
+        state.reveal_requested.connect(self._reveal)
+        state.results_changed.connect(self._on_results)
+        state.report_opened.connect(self._show_counted_file)
+        for signal in (state.explained_changed, state.heat_changed, state.setup_changed, state.live_changed):
+            signal.connect(self._show_heat)
+        state.documents.watched_changed.connect(self._show_heat)
         state.theme_changed.connect(self._on_theme)
 
     def current_view(self) -> CodeView:
@@ -105,7 +116,7 @@ class EditorPanel(QWidget):
         return view if isinstance(view, CodeView) else self.plan
 
     def _views(self) -> list[CodeView]:
-        return [*self.editors.values(), self.generated, self.plan, self.guesses]
+        return [*self.editors.values(), *self.recorded.values(), self.generated, self.plan, self.guesses]
 
     def change_zoom(self, steps: int) -> None:
         """0 resets it."""
@@ -132,10 +143,27 @@ class EditorPanel(QWidget):
             editor.setPlainText(self.state.documents.items[path].text)
             editor.set_zoom(self.zoom)
             editor.document().contentsChanged.connect(lambda: self._on_typed(path, editor))
+            editor.cursorPositionChanged.connect(self._tell_cursor)
             if editor.language == Language.WGSL:
                 editor.setContextMenuPolicy(Qt.ContextMenuPolicy.CustomContextMenu)
                 editor.customContextMenuRequested.connect(partial(self._open_menu, editor))
         return self.editors[path]
+
+    def _update_recorded(self) -> bool:
+        """Returns whether a tab has come or gone."""
+        texts = self.state.recorded_texts
+        before = list(self.recorded)
+        for path in set(before) - set(texts):
+            self.recorded.pop(path).deleteLater()
+        for path, text in texts.items():
+            if path not in self.recorded:
+                view = self.recorded[path] = CodeView(f"{Path(path).name} (report)", Language.WGSL, self.state.theme)
+                view.setReadOnly(True)
+                view.set_zoom(self.zoom)
+                view.cursorPositionChanged.connect(self._tell_cursor)
+            if self.recorded[path].text() != text:
+                self.recorded[path].setPlainText(text)
+        return before != list(self.recorded)
 
     def _open_menu(self, editor: CodeEditor, point: QPoint) -> None:
         """Its commands are about the cursor's line, so the cursor comes to the click, unless that is in a selection."""
@@ -160,7 +188,8 @@ class EditorPanel(QWidget):
         guessed = bool(kernel and kernel.guessed)
         own = {state.target_file, *(wgsl_files(kernel) + kernel.python_files if kernel else ())}
         files = [(path in own, self._editor(path)) for path in state.open_paths]
-        wanted: list[CodeView] = [editor for is_own, editor in files if is_own]
+        self._update_recorded()
+        wanted: list[CodeView] = [*self.recorded.values(), *(editor for is_own, editor in files if is_own)]
         if guessed:
             wanted.append(self.guesses)
         wanted += [self.generated, self.plan]
@@ -175,13 +204,18 @@ class EditorPanel(QWidget):
         for path in set(self.editors) - set(state.open_paths):
             self.editors.pop(path).deleteLater()
         if state.current_path:
-            stays = state.current_path == self._shown_path and front in wanted
+            # A report can open before the kernel behind it has loaded, which must not then hide it.
+            stays = front in wanted and (state.current_path == self._shown_path or front in self.recorded.values())
             self.tabs.setCurrentWidget(front if stays else self.editors[state.current_path])
         self._shown_path = state.current_path
         self._arranging = False
         for path in state.open_paths:
             self._name_tab(path)
+        for name, view in self.recorded.items():
+            self.tabs.setTabToolTip(self.tabs.indexOf(view), widgets.tooltip(f"{name}, as the report has it"))
         self._show_values()
+        self._tell_cursor()
+        self._show_heat()
         if kernel and guessed and self.guesses.text() != kernel.manifest:
             self.guesses.setPlainText(kernel.manifest)
 
@@ -198,6 +232,38 @@ class EditorPanel(QWidget):
             self.state.current_path = self._shown_path = path
             self._show_generated()
             self._show_verdict()
+            self._tell_cursor()
+            self._show_heat()
+
+    def _view_of(self, path: str) -> CodeView | None:
+        return self.editors.get(Path(path)) or self.recorded.get(path)
+
+    def _path_in_front(self) -> str:
+        """Empty for a tab that is no file."""
+        files = {**{str(path): editor for path, editor in self.editors.items()}, **self.recorded}
+        return next((path for path, view in files.items() if view is self.tabs.currentWidget()), "")
+
+    def _tell_cursor(self) -> None:
+        if path := self._path_in_front():
+            self.state.move_cursor(Location(path, self.current_view().textCursor().blockNumber() + 1))
+
+    def _on_results(self) -> None:
+        if self._update_recorded():
+            self._arrange()
+        self._show_heat()
+
+    def _show_heat(self) -> None:
+        """Only in the tab in front: another gets its own as it comes there."""
+        view = self.current_view()
+        path = self._path_in_front()
+        # A live edit that cannot be counted must not shift the code that is being typed.
+        keeps_room = self.state.live and view.heat is not None
+        view.set_heat(self.heat_strip.follow(path, keeps_room))
+
+    def _show_counted_file(self) -> None:
+        row = self.state.explained
+        if row and not self.state.counted_in(self._path_in_front()) and (view := self._view_of(row.result.main_path)):
+            self.tabs.setCurrentWidget(view)
 
     def _on_document(self, path: Path) -> None:
         if editor := self.editors.get(path):
@@ -205,6 +271,7 @@ class EditorPanel(QWidget):
                 editor.replace_text(text)
             self._name_tab(path)
         self._show_verdict()
+        self._show_heat()
 
     def _show_generated(self) -> None:
         """Only when its tab is in front, as colouring a long generated source takes a while."""
@@ -290,9 +357,18 @@ class EditorPanel(QWidget):
 
     def _jump(self, at: Location) -> None:
         others = self.generated if at.path == GENERATED else self.guesses
-        if self.tabs.indexOf(view := self.editors.get(Path(at.path), others)) >= 0:
+        if self.tabs.indexOf(view := self._view_of(at.path) or others) >= 0:
             self.tabs.setCurrentWidget(view)
             view.go_to(at.line, at.column)
+
+    def _reveal(self, at: Location) -> None:
+        if view := self._view_of(at.path):
+            # A tab that comes to the front would take the keyboard.
+            focused = self.window().focusWidget()
+            self.tabs.setCurrentWidget(view)
+            view.reveal(at.line)
+            if focused:
+                focused.setFocus()
 
     def _show_verdict(self) -> None:
         state = self.state
@@ -312,6 +388,8 @@ class EditorPanel(QWidget):
                 colour = theme.bad
             if last.result.variant != pinned:
                 text += f" ({last.result.variant} against the pinned {pinned})"
+            if changes := describe_changes(state.rows[0].result, last.result):
+                text += f"\n{changes}"
             if state.is_stale(last):
                 text = f"Stale: {text}"
                 colour = theme.quiet

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-import html
 from pathlib import Path
 
 from PySide6.QtCore import QBuffer, QRectF, Qt
-from PySide6.QtGui import QColor, QPainter
+from PySide6.QtGui import QColor, QPainter, QResizeEvent
 from PySide6.QtSvg import QSvgGenerator
-from PySide6.QtWidgets import QProxyStyle, QStyle, QStyleOption, QTabWidget, QTextBrowser, QWidget
+from PySide6.QtWidgets import QProxyStyle, QStyle, QStyleOption, QTabWidget, QWidget
 
 from gpuprof.api.files import write_atomically
+from gpuprof.api.reports import Command
 from gpuprof.errors import Error
 from gpuprof.ui import widgets
 from gpuprof.ui.state import State
@@ -19,7 +19,10 @@ from gpuprof.ui.views.check import CheckView
 from gpuprof.ui.views.compare import CompareView
 from gpuprof.ui.views.debug import DebugView
 from gpuprof.ui.views.distribution import DistributionView
+from gpuprof.ui.views.experiments import ExperimentsView
+from gpuprof.ui.views.findings import Findings
 from gpuprof.ui.views.iterations import IterationsView
+from gpuprof.ui.views.lines import LinesView
 from gpuprof.ui.views.roofline import RooflineView
 from gpuprof.ui.views.sweep import SweepView
 from gpuprof.ui.views.timeline import TimelineView
@@ -33,43 +36,13 @@ VIEWS: tuple[type[View], ...] = (
     TimelineView,
     CheckView,
     DebugView,
+    LinesView,
+    ExperimentsView,
 )
 # In pixels.
-TAB_PADDING = 7
-
-
-class Findings(QTextBrowser):
-    def __init__(self, state: State) -> None:
-        super().__init__()
-        widgets.named(self, "Findings").setPlaceholderText("Findings on the selected case appear here after a run.")
-        self.state = state
-        self.setMinimumHeight(24)
-        self._shown = ""
-        for signal in (state.results_changed, state.selection_changed, state.theme_changed):
-            signal.connect(self._refresh)
-
-    def _refresh(self) -> None:
-        row = self.state.current
-        theme = self.state.theme
-        escape = html.escape
-        lines = []
-        if row:
-            result = row.result
-            colour = theme.bad if result.check.exit_code else theme.text
-            if result.message:
-                lines.append(f"<span style='color:{colour}'>{escape(result.message)}</span>")
-            lines += [
-                f"<b>{escape(f.code)}.</b> {escape(f.evidence)} "
-                f"<span style='color:{theme.accent}'>{escape(f.remedy)}</span>"
-                for f in result.findings
-            ]
-            lines = [
-                f"<span style='color:{theme.quiet}'>Findings on {escape(row.label)}{'' if lines else ': none'}</span>",
-                *lines,
-            ]
-        if (text := "".join(f"<p style='margin:0 0 3px 0'>{line}</p>" for line in lines)) != self._shown:
-            self._shown = text
-            self.setHtml(text)
+TAB_PADDING = 5
+# Of the usual size of type. Where even the last does not fit, the tabs scroll.
+TAB_SCALES = (1.0, 0.92, 0.84)
 
 
 class _SnugTabs(QProxyStyle):
@@ -99,11 +72,29 @@ class ViewsPanel(QWidget):
         widgets.column(widgets.splitter("Views and findings", Qt.Orientation.Vertical, parts), parent=self)
         (self.debugger,) = (view for view in self.views.values() if isinstance(view, DebugView))
         state.debug_requested.connect(self.show_debugger)
+        state.report_opened.connect(self._on_report)
         # The debugger needs the height, and findings are about times.
         self.tabs.currentChanged.connect(lambda: self.findings.setHidden(self.tabs.currentWidget() is self.debugger))
 
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        bar = self.tabs.tabBar()
+        for scale in TAB_SCALES:
+            font = self.font()
+            font.setPointSizeF(scale * font.pointSizeF())
+            bar.setFont(font)
+            if bar.sizeHint().width() <= self.width():
+                break
+
     def show_debugger(self, *_: object) -> None:
         self.tabs.setCurrentWidget(self.debugger)
+
+    def show_explanation(self) -> None:
+        if not isinstance(self.tabs.currentWidget(), ExperimentsView):
+            self.tabs.setCurrentWidget(self.views[LinesView.title])
+
+    def _on_report(self) -> None:
+        if self.state.report and self.state.report.command == Command.EXPLAIN:
+            self.show_explanation()
 
     def export_plot(self, path: Path) -> None:
         view = self.views[self.tabs.tabText(self.tabs.currentIndex())]

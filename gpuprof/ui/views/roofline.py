@@ -22,6 +22,10 @@ from gpuprof.ui.views.base import MAX_LEGEND, View
 MARGIN = 8
 # Ceilings within this ratio have no room for a label between them.
 CROWDED = 1.6
+NO_AMOUNTS = (
+    "Press F4 to count the bytes and flops. Or give the manifest `bytes`, and `flops` if it computes much: "
+    'for example, bytes = "8 * n".'
+)
 
 
 @dataclass(frozen=True)
@@ -69,7 +73,7 @@ class RooflineView(View):
         own = self._on_chosen_adapter(rows)
         if not rows:
             if any(row.result.roofline for row in self.state.shown):
-                return 'Give the manifest `bytes`, and `flops` if it computes much: for example, bytes = "8 * n".'
+                return NO_AMOUNTS
             return self.why_no_times(Clock.GPU)
         limits = own[0].result.roofline
         assert limits
@@ -90,8 +94,16 @@ class RooflineView(View):
         self.explain(f"Measured limits of {own[0].result.adapter.description}: {_describe(limits)}.")
         if len(own) < len(rows):
             self.explain(" Hollow points ran on another adapter, which has other limits.")
+        self._explain_counted(rows)
         self.explain(" A point above the memory roof is served by a cache.")
         return self.canvas
+
+    def _explain_counted(self, rows: list[Row]) -> None:
+        counted = [row.result for row in rows if row.result.work.counted]
+        if names := dict.fromkeys(name for result in counted for name in result.work.counted):
+            is_estimate = any(result.counts and result.counts.is_estimate for result in counted)
+            how = "estimated from a sample of the simulator's counts" if is_estimate else "counted by the simulator"
+            self.explain(f" Diamonds have their {' and '.join(names)} {how}, as the manifest gives none.")
 
     def _on_chosen_adapter(self, rows: list[Row]) -> list[Row]:
         """Offers a choice if the rows are of several adapters, as one's limits say nothing of another's cases."""
@@ -142,5 +154,9 @@ class RooflineView(View):
         colour = theme.case(row.index)
         pen = pg.mkPen(theme.base) if filled else pg.mkPen(colour, width=2)
         brush = pg.mkBrush(colour if filled else None)
-        self.canvas.plot.plot([x], [y], pen=None, symbol="o", symbolSize=11, symbolPen=pen, symbolBrush=brush)
-        return pg.ScatterPlotItem(symbol="o", size=9, pen=pen, brush=brush), row.label
+        is_counted = bool(row.result.work.counted)
+        symbol = "d" if is_counted else "o"
+        size = 15 if is_counted else 11  # A diamond looks smaller than a circle.
+        self.canvas.plot.plot([x], [y], pen=None, symbol=symbol, symbolSize=size, symbolPen=pen, symbolBrush=brush)
+        label = f"{row.label} (counted)" if is_counted else row.label
+        return pg.ScatterPlotItem(symbol=symbol, size=size - 2, pen=pen, brush=brush), label

@@ -1,0 +1,38 @@
+"""Whose counts are shown, and which count is painted, where the user has not said."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from gpuprof.api.reports import Result
+from gpuprof.api.wording import COUNT_COLUMNS, CountColumn
+from gpuprof.ui.rows import Row
+
+AUTOMATIC = "automatic"
+NO_HEAT = "none"
+_COLUMNS = {column.title: column for column in COUNT_COLUMNS}
+# By a finding's code, the count that shows it best.
+_EVIDENCE = {
+    "uncoalesced": "sectors/ideal",
+    "bank-conflict": "wavefronts/ideal",
+    "contended-atomics": "per address",
+    "divergent": "active",
+}
+
+
+def nearest_row(rows: Sequence[Row], path: str, last: Row | None) -> Row | None:
+    """One that uses the file. A file that variants share does not change the variant from that of `last`."""
+
+    def nearness(row: Row) -> tuple[bool, ...]:
+        is_as_before = last is not None and row.result.variant == last.result.variant
+        return path in row.result.sources, row.result.counts is not None, is_as_before
+
+    return max(reversed(rows), key=nearness, default=None)
+
+
+def heat_column(choice: str, result: Result) -> CountColumn | None:
+    """A stored choice that names no count is taken as automatic."""
+    if choice == NO_HEAT:
+        return None
+    telling = (_COLUMNS[_EVIDENCE[finding.code]] for finding in result.findings if finding.code in _EVIDENCE)
+    return _COLUMNS.get(choice) or next(telling, COUNT_COLUMNS[0])
