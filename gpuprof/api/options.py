@@ -106,6 +106,8 @@ class Request:
         )
         budget = int(_number(given, "budget", DEFAULT_BUDGET, 0 if command == Command.EXPLAIN else 1, MAX_CASES))
         settings = _settings(given)
+        if command == Command.TUNE and settings.counts:
+            raise Error("tune does not count; explain its winner")
         if command == Command.EXPLAIN:
             _check_explainable(selection, settings)
             settings = replace(settings, most_experiments=budget if "budget" in given else None)

@@ -17,12 +17,13 @@ RUN_FETCH_S = 0.2
 
 
 def counting_for(command: Command, settings: Settings, cases: int, is_live: bool) -> Counting | None:
-    """With the sanitizer off, a run simulates nothing unless it is asked to."""
+    """A check, or a run with the sanitizer off, counts only if it is asked to."""
     if settings.counts == "all":
         return Counting(None, settings.timeout_s, "try a smaller size")
     if command is Command.EXPLAIN:
         return Counting(EXPLAIN_EFFORT, settings.timeout_s, "try a smaller size, or give it time with --counts all")
-    if command is not Command.RUN or settings.counts is False or (settings.counts is None and settings.sanitize == 0):
+    is_usual = command is Command.RUN and settings.sanitize != 0
+    if not (is_usual if settings.counts is None else settings.counts):
         return None
     share = max(LEAST_SHARE, min(1.0, FULLY_COUNTED_CASES / cases))
     effort = LIVE_EFFORT if is_live else Effort(share * RUN_EFFORT.usual, share * RUN_EFFORT.most)

@@ -207,6 +207,7 @@ class ExperimentKind(StrEnum):
     NO_BARRIER = "no-barrier"
     NO_LOOP = "no-loop"
     NO_FUNCTION = "no-function"
+    NO_SPECIAL_OPS = "no-special-ops"
     NO_STORE = "no-store"
     NO_LOOP_BOUNDING = "no-loop-bounding"
     NO_CHECKS = "no-runtime-checks"

@@ -121,8 +121,8 @@ class Words:
 
     def special(self, line: LineCounts) -> Advice:
         return Advice(
-            f"At {self._line(line)} are {self._count(line.tally.special_ops)} divisions, roots, exponentials or the "
-            "like, which a GPU does in a slower unit.",
+            f"At {self._line(line)}, in {line.function}, are {self._count(line.tally.special_ops)} divisions, roots, "
+            "exponentials or the like, which a GPU does in a slower unit.",
             "Work out once what does not change, multiply by a reciprocal, or use a cheaper form.",
         )
 

@@ -70,7 +70,7 @@ def line_findings(result: Result) -> list[Finding]:
         leads = [lead for lead in leads if lead.is_waste and lead.gain >= GAIN]
     on_cpu = result.adapter.software
     leads.sort(key=lambda lead: (on_cpu and not lead.is_waste, lead.code == "no-gain", -lead.gain, -lead.weight))
-    return [_finding(lead, counts) for lead in leads]
+    return [_finding(lead, counts, on_cpu) for lead in leads]
 
 
 def _gain(experiment: Experiment | None) -> float:
@@ -79,14 +79,15 @@ def _gain(experiment: Experiment | None) -> float:
     return speedup.value if speedup and speedup.verdict is Verdict.FASTER else 1.0
 
 
-def _finding(lead: _Lead, counts: Counts) -> Finding:
+def _finding(lead: _Lead, counts: Counts, on_cpu: bool) -> Finding:
     evidence = lead.advice.evidence
     speedup = lead.experiment.speedup if lead.experiment else None
     if lead.experiment and speedup:
         removal = REMOVALS[lead.experiment.kind]
         if lead.experiment.is_joint:
             removal += f" at {name_lines(list(lead.experiment.places), counts.main_path)} together"
-        evidence += f" With {removal}, {_outcome(speedup)}."
+        evidence += f" With {removal}, {_outcome(speedup)}"
+        evidence += ", but a CPU pays other costs than a GPU does." if on_cpu else "."
     return Finding(lead.code, evidence, lead.advice.remedy, lead.location, speedup)
 
 
@@ -190,7 +191,7 @@ class _Search:
                 yield replace(lead, code="costly-store", advice=self.words.repeated(access))
 
     def _lines_that_gain(self, kind: ExperimentKind, least: float) -> list[Experiment]:
-        found = [e for e in self.measured if e.kind is kind and not e.places[0].column and _gain(e) >= least]
+        found = [e for e in self.measured if e.kind is kind and _gain(e) >= least]
         return [each for each in found if not each.is_joint or not self._explains(kind)]
 
     def _barriers(self) -> Iterator[_Lead]:
@@ -201,7 +202,7 @@ class _Search:
             yield _Lead("costly-barrier", at, self.words.barrier(line), 0, experiment, line.within)
 
     def _special_lines(self) -> Iterator[_Lead]:
-        for experiment in self._lines_that_gain(ExperimentKind.NO_FUNCTION, WORK_GAIN):
+        for experiment in self._lines_that_gain(ExperimentKind.NO_SPECIAL_OPS, WORK_GAIN):
             at = experiment.places[0]
             line = next(line for line in self.counts.lines if (line.path, line.line) == _line(at))
             yield _Lead("costly-function", at, self.words.special(line), 0, experiment, line.within)

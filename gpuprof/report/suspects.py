@@ -107,7 +107,7 @@ def suspects(counts: Counts) -> list[Suspect]:
     works = [
         _chosen(_scopes(counts, ScopeKind.LOOP, ExperimentKind.NO_LOOP), least),
         _chosen(_scopes(counts, ScopeKind.FUNCTION, ExperimentKind.NO_FUNCTION), least),
-        _chosen(_lines(counts, ExperimentKind.NO_FUNCTION, lambda t: t.special_ops / SPECIAL_OPERATIONS), least),
+        _chosen(_lines(counts, ExperimentKind.NO_SPECIAL_OPS, lambda t: t.special_ops / SPECIAL_OPERATIONS), least),
         _chosen(_lines(counts, ExperimentKind.NO_BARRIER, lambda t: t.barriers / BARRIER_LANES), least / 4, True),
         _chosen(by_line(counts, ExperimentKind.CACHED, sectors_of(AccessKind.LOAD)), least / 2),
         _chosen(by_line(counts, ExperimentKind.NO_STORE, sectors_of(AccessKind.STORE)), least / 2),

@@ -32,6 +32,10 @@ class Memory:
             self._own[name] = self.read(name).copy()
         return self._own[name]
 
+    def blank(self, name: str, size_bytes: int) -> None:
+        """Zeros, of which the system makes only the pages that are used."""
+        self._own[name] = np.zeros(size_bytes, np.uint8)
+
     def fork(self) -> Memory:
         """Neither sees what the other writes from now on."""
         self._contents |= {name: _holding(data) for name, data in self._own.items()}

@@ -62,7 +62,7 @@ class Census:
         self.steering = Steering(script, conditions.subgroup_size)
         self.ledger = Ledger(hardware)
         self.caveats: dict[str, None] = {}
-        self._memory = start.fork()
+        self._memory = self._lightened(start.fork())
         # The command that the memory is right for, or -1 once a sample has spoilt it.
         self._right_for = 0
         self._spent = 0.0
@@ -86,6 +86,13 @@ class Census:
         each = max(self._spent, (self.effort - self._spent) / count)
         for step in steps.tolist():
             self._step(step, left / count, math.inf if is_whole and count == left else each)
+
+    def _lightened(self, memory: Memory) -> Memory:
+        """Data that steers nothing changes no count, so it is neither made nor copied."""
+        for resource in self.plan.resources:
+            if resource.name not in self.steering.resources:
+                memory.blank(resource.name, resource.size_bytes)
+        return memory
 
     @property
     def _needs_state(self) -> bool:
@@ -118,7 +125,7 @@ class Census:
         memory = self._fetch(index) if self._fetch else None
         if not memory:
             raise TooLong(f"{dispatch.name} depends on what earlier dispatches write, and those take too long")
-        self._memory = memory
+        self._memory = self._lightened(memory)
         self._right_for = index
 
     def _dispatch(self, dispatch: Dispatch, index: int, weight: float, effort: float) -> bool:

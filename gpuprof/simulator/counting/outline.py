@@ -8,7 +8,7 @@ from functools import cache
 from gpuprof.errors import Location
 from gpuprof.report.counts import ScopeKind
 from gpuprof.simulator.code import Code
-from gpuprof.wgsl.semantics.operations import Operations, operations
+from gpuprof.wgsl.semantics.operations import Operations, constants, operations
 from gpuprof.wgsl.syntax import tree
 
 SCOPE_KINDS: dict[type[tree.Node], ScopeKind] = {
@@ -33,6 +33,7 @@ class Outline:
                 self.scopes[node] = scopes
                 inner = (*scopes, node) if type(node) in SCOPE_KINDS else scopes
                 stack += ((child, inner) for child in tree.children(node))
+        self._constants = {node for function in code.functions for node in constants(code.reflection.typer, function)}
         self.arithmetic = cache(self._arithmetic)
 
     def entered_at(self, node: tree.Node) -> tree.Node | None:
@@ -46,7 +47,8 @@ class Outline:
     def _arithmetic(self, root: tree.Node) -> list[tuple[Location, Operations]]:
         """Of a statement or a condition, which may run over several lines."""
         typer = self.code.reflection.typer
-        found = ((node, operations(typer, node, self.code.subgroup_size)) for node in _always_run(root))
+        nodes = (node for node in _always_run(root) if node not in self._constants)
+        found = ((node, operations(typer, node, self.code.subgroup_size)) for node in nodes)
         # An operator lies beside its right side. Its left side may have begun lines before.
         return [(self.code.locate(getattr(node, "right", node)), each) for node, each in found if any(each)]
 

@@ -42,6 +42,8 @@ class Steering:
         changed = {name for stage in self.stages.values() for name in stage.written.values()}
         changed |= {transfer.target.resource for transfer in self.plan.transfers}
         self._changed = changed | self.plan.partners.keys()
+        # All that can reach a condition or an address, in any stage.
+        self.steers, self.resources = self._reaching(lambda flows: flows.steering)
 
     def needs_state(self, dispatch: Dispatch) -> bool:
         """Whether its counts depend on what earlier commands wrote."""
@@ -49,16 +51,11 @@ class Steering:
         return bool(dispatch.counts or stage.resources_among(stage.deciders) & self._changed)
 
     @cached_property
-    def steers(self) -> Declarations:
-        """All that can reach a condition or an address, in any stage."""
-        return self._reaching(lambda flows: flows.steering)
-
-    @cached_property
     def ends_loops(self) -> Declarations:
         """All that can decide when a loop ends, or how many workgroups run."""
-        return self._reaching(lambda flows: flows.ending)
+        return self._reaching(lambda flows: flows.ending)[0]
 
-    def _reaching(self, roots_of: Callable[[Flows], Declarations]) -> Declarations:
+    def _reaching(self, roots_of: Callable[[Flows], Declarations]) -> tuple[Declarations, set[str]]:
         resources = {dispatch.counts.resource for dispatch in self.plan.dispatches if dispatch.counts}
         copies = [(c.source.resource, c.target.resource) for c in self.plan.transfers if isinstance(c, Copy)]
         while True:
@@ -70,5 +67,5 @@ class Steering:
                 found |= sources
                 more |= stage.resources_among(sources)
             if more <= resources:
-                return found
+                return found, resources
             resources |= more

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from gpuprof.wgsl.semantics.conversions import loaded, scalar_of
 from gpuprof.wgsl.semantics.facts import Stage
+from gpuprof.wgsl.semantics.overloads import CONSTANT_FUNCTIONS
 from gpuprof.wgsl.semantics.typer import Typer
 from gpuprof.wgsl.semantics.types import AnyType, Matrix, SubgroupMatrix, Vector
 from gpuprof.wgsl.syntax import tree
@@ -63,6 +64,31 @@ def operations(typer: Typer, node: tree.Node, subgroup_size: int) -> Operations:
     if not types or typer.names.target(node.callee):
         return Operations()
     return _function(node.callee.text, types, subgroup_size)
+
+
+def constants(typer: Typer, function: tree.Function) -> set[tree.Node]:
+    """What any compiler works out beforehand, though WGSL does not: a `let` of a constant, and what is made of such."""
+    found: set[tree.Node] = set()
+    for statement in tree.statements(function.body):
+        parts = statement.branches if isinstance(statement, tree.If) else (statement,)
+        roots = (child for part in parts for child in tree.children(part) if isinstance(child, tree.Expression))
+        for node in (node for root in roots for node in tree.bottom_up(root)):
+            if _is_constant(typer, node, found):
+                found.add(node)
+        if isinstance(statement, tree.Variable) and statement.kind is tree.Kind.LET and statement.value in found:
+            found.add(statement)
+    return found
+
+
+def _is_constant(typer: Typer, node: tree.Expression, known: set[tree.Node]) -> bool:
+    if not (typed := typer.facts.values.get(node)) or typed.stage is not Stage.RUNTIME:
+        return bool(typed)
+    if isinstance(node, tree.Name):
+        return typer.names.target(node) in known
+    is_function = isinstance(node, tree.Call) and node not in typer.facts.constructors
+    if isinstance(node, tree.Call) and is_function and node.callee.text not in CONSTANT_FUNCTIONS:
+        return False
+    return all(operand in known for operand in tree.operands(node))
 
 
 def _operator(name: str, left: AnyType, right: AnyType, result: AnyType, subgroup_size: int) -> Operations:

@@ -81,8 +81,8 @@ def _cost(suspect: Suspect, ledger: Ledger, is_target: Callable[[Place], bool]) 
             return tally.bytes_written
         case ExperimentKind.NO_BARRIER:
             return tally.barriers
-    if not suspect.places[0].column:
-        return tally.special_ops
+        case ExperimentKind.NO_SPECIAL_OPS:
+            return tally.special_ops
     # The test that skips a function lies within it, at its brace.
     added = {place.location for place in part if ZERO in place.text}
     return weight(tally_of({place: each for place, each in part.items() if place.location not in added}))

@@ -53,10 +53,10 @@ def targets(reflection: Reflection, functions: Iterable[tree.Function], suspect:
             elif suspect.kind is ExperimentKind.NO_BARRIER:
                 if isinstance(node, tree.CallStatement) and node.call.callee.text in BARRIERS and is_named(node, True):
                     yield Target(node)
-            elif isinstance(node, _LOOPS if suspect.kind is ExperimentKind.NO_LOOP else tree.Function):
-                if is_named(node):
+            elif suspect.kind is ExperimentKind.NO_SPECIAL_OPS:
+                if _is_special(reflection, node) and is_named(getattr(node, "right", node), True):
                     yield Target(node)
-            elif _is_special(reflection, node) and is_named(getattr(node, "right", node), True):
+            elif isinstance(node, (*_LOOPS, tree.Function)) and is_named(node):
                 yield Target(node)
 
 
