@@ -286,8 +286,6 @@ def test_each_variants_file_shows_its_own_counts_with_no_device(user):
     for variant, worst in (("plain", "8×"), ("padded", "1×")):
         source = user.state.kernel.variants[variant].stages[0].source
         window.editor.tabs.setCurrentWidget(window.editor.editors[source])
-        if variant == "padded":
-            window.results.selectRow(user.column("case").index("padded"))
         assert max(heat(user).values()) == worst
         assert f"Findings on {variant}" in window.views.findings.toPlainText()
     assert len(user.view("Lines").cases.model().sheet.headings) == 1 + len(user.state.rows)

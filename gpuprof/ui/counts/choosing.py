@@ -17,6 +17,11 @@ _EVIDENCE = {
     "bank-conflict": "wavefronts/ideal",
     "contended-atomics": "per address",
     "divergent": "active",
+    "repeated-loads": "read",
+    "slow-loads": "read",
+    "costly-store": "written",
+    "costly-barrier": "barriers",
+    "costly-function": "flops",
 }
 
 
@@ -34,5 +39,5 @@ def heat_column(choice: str, result: Result) -> CountColumn | None:
     """A stored choice that names no count is taken as automatic."""
     if choice == NO_HEAT:
         return None
-    telling = (_COLUMNS[_EVIDENCE[finding.code]] for finding in result.findings if finding.code in _EVIDENCE)
-    return _COLUMNS.get(choice) or next(telling, COUNT_COLUMNS[0])
+    first_code = next((finding.code for finding in result.findings if finding.location), "")
+    return _COLUMNS.get(choice) or _COLUMNS[_EVIDENCE.get(first_code, "executions")]

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass
 
-from PySide6.QtCore import QEvent, QPointF, QRectF, Qt
+from PySide6.QtCore import QEvent, QPointF, QRect, QRectF, Qt
 from PySide6.QtGui import QColor, QHelpEvent, QPainter, QPaintEvent, QResizeEvent
 from PySide6.QtWidgets import QToolTip, QWidget
 
@@ -159,8 +159,9 @@ class AccessPicture(QWidget):
             painter.setPen(QColor(theme.text))
             for box in self.boxes:
                 # Colours are translucent, and a piece lies over its sector.
-                painter.fillRect(box.area.toRect(), QColor(theme.base))
-                painter.fillRect(box.area.toRect().adjusted(0, 0, -1, -1), box.colour)
+                pixels = _snapped(box.area)
+                painter.fillRect(pixels, QColor(theme.base))
+                painter.fillRect(pixels.adjusted(0, 0, -1, -1), box.colour)
                 fits = metrics.horizontalAdvance(box.label) <= box.area.width() + 1
                 if fits and metrics.ascent() <= box.area.height():
                     painter.drawText(box.area, _Align.AlignCenter | Qt.TextFlag.TextDontClip, box.label)
@@ -177,6 +178,13 @@ class AccessPicture(QWidget):
             QToolTip.showText(event.globalPos(), widgets.tooltip(next(under, "")), self)
             return True
         return super().event(event)
+
+
+def _snapped(area: QRectF) -> QRect:
+    """Each edge is rounded by itself, so that no sliver of what lies beneath shows between neighbours."""
+    left = round(area.left())
+    top = round(area.top())
+    return QRect(left, top, round(area.right()) - left, round(area.bottom()) - top)
 
 
 def _describe_word(piece: Piece, bank: int, turn: int) -> str:
