@@ -31,6 +31,8 @@ KernelLike = Kernel | StrPath
 
 MAX_SECONDS = 86_400
 MAX_REPEAT = 100_000
+# For each case, and as much again for its experiments. The gains that matter need few samples.
+EXPLAIN_TIME_S = 0.25
 
 _HARDWARE_RANGES = {"subgroup_size": (4, 128), "banks": (4, 128), "bank_bytes": (4, 16)}
 _SWITCHES = ("browser", "onnx", "cold", "hard", "runtime_checks", "rewrites")
@@ -111,6 +113,8 @@ class Request:
         if command == Command.EXPLAIN:
             _check_explainable(selection, settings)
             settings = replace(settings, most_experiments=budget if "budget" in given else None)
+            if "time" not in given:
+                settings = replace(settings, time_s=EXPLAIN_TIME_S)
         save = absolute(given["save_outputs"]) if "save_outputs" in given else None
         return Request(
             command,

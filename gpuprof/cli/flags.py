@@ -53,7 +53,9 @@ Browser = Annotated[bool, _switch("--browser", "Use Chrome, Chromium or Edge. Wi
 Seed = Annotated[int | None, _option("--seed", "N", "The seed of random inputs. [default: 0]")]
 Batch = Annotated[int | None, _option("--batch", "N", "Iterations in a sample. [default: enough for 2 ms]")]
 Timeout = Annotated[float | None, _option("--timeout", "SECONDS", "For each compile, wait or reference. [default: 30]")]
-Time = Annotated[float | None, _option("--time", "SECONDS", "The measuring budget for each case. [default: 0.5]")]
+Time = Annotated[
+    float | None, _option("--time", "SECONDS", "The measuring budget for each case. [default: 0.5, or 0.25 in explain]")
+]
 Onnx = Annotated[bool, _switch("--onnx", "Add ONNX Runtime as the variant onnx.")]
 OnnxWeb = Annotated[str | None, _option("--onnx-web", "DIR", "The onnxruntime-web package, for --onnx with --browser.")]
 Baseline = Annotated[str | None, _option("--baseline", "NAME", "The variant or strategy to compare the others with.")]

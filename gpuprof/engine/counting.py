@@ -7,9 +7,9 @@ from gpuprof.simulator.counting.census import Effort
 from gpuprof.worker.explaining.counting import Counting
 
 # A desktop's core gets through about 10⁹ in a second.
-EXPLAIN_EFFORT = Effort(6e8, 5e9)
-RUN_EFFORT = Effort(1e8, 1.5e9)
-LIVE_EFFORT = Effort(1e8, 3e8)
+EXPLAIN_EFFORT = Effort(2.5e8, 5e9)
+RUN_EFFORT = Effort(6e7, 1.5e9)
+LIVE_EFFORT = Effort(4e7, 4e8)
 # In a sweep of more cases than this each gets less, down to the least that still counts most kernels.
 FULLY_COUNTED_CASES = 20
 LEAST_SHARE = 0.25

@@ -21,7 +21,7 @@ from gpuprof.report.suspects import Suspect, suspects
 from gpuprof.worker.messages import LoadExperiment, TakeSamples
 
 # For making and confirming the experiments of all the cases, unless the user says how many to try.
-MAKING_S = 4.5
+MAKING_S = 3.0
 LEAST_MAKING_S = 1.0
 FEWEST_ROUNDS = 4
 MOST_ROUNDS = 24

@@ -17,6 +17,7 @@ from gpuprof.devices.choice import DAWN, DEFAULT, SIMULATOR
 from gpuprof.engine import measure
 from gpuprof.engine.counting import counting_for
 from gpuprof.engine.hard import check_hard, suggest_hard
+from gpuprof.engine.sanitizing import EXPLAIN_BUDGET_S
 from gpuprof.engine.second_opinion import with_second_opinion
 from gpuprof.engine.session import Contender, Halted, Session
 from gpuprof.engine.supervisor import START_DEADLINE_S, Stopped
@@ -95,13 +96,16 @@ def run_cases(session: Session, cases: Sequence[Case], command: Command, save: P
     session.sanitized_cases = len({_apart_from_strategy(case) for case in cases})
     session.counting = counting_for(command, session.settings, session.sanitized_cases, session.is_live)
     explained = len(cases) if command is Command.EXPLAIN else 0
+    if explained:
+        session.sanitizer_s = EXPLAIN_BUDGET_S
+    phase = "Checking and counting" if explained or session.settings.counts else "Checking"
     if command is Command.RUN and any(case.adapter == SIMULATOR for case in cases):
         session.job.warn("the simulator has no times, so its cases are only checked")
 
     def work() -> None:
         group: list[Contender] = []
         for index, case in enumerate(cases):
-            session.job.advance("Checking", index, len(cases))
+            session.job.advance(phase, index, len(cases))
             keep = timed and case.adapter != SIMULATOR
             contender = check_case(session, case, keep=keep, save=savings[index] if savings else None)
             if keep:

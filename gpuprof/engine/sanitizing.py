@@ -18,15 +18,17 @@ from gpuprof.worker.sent_case import SentCase
 BUDGET_S = 1.0
 # A sweep shares this among its cases, down to the least that shows much.
 SWEEP_BUDGET_S = 20.0
+# Less for `explain`, which has much else to do.
+EXPLAIN_BUDGET_S = 1.0
 LEAST_BUDGET_S = 0.1
 
 
-def budget_s(settings: Settings, case: Case, cases: int) -> float:
+def budget_s(settings: Settings, case: Case, cases: int, shared_s: float = SWEEP_BUDGET_S) -> float:
     """With no device, the whole case is simulated anyway."""
     if settings.sanitize == "all" or (settings.sanitize is None and case.adapter == SIMULATOR):
         return math.inf
     if settings.sanitize is None:
-        return min(BUDGET_S, max(LEAST_BUDGET_S, SWEEP_BUDGET_S / cases))
+        return min(BUDGET_S, max(LEAST_BUDGET_S, shared_s / cases))
     return settings.sanitize
 
 

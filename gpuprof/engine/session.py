@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 from gpuprof.engine.events import Sampled, Updated
 from gpuprof.engine.fitting import Fitter
 from gpuprof.engine.post_mortem import blame_the_guess
-from gpuprof.engine.sanitizing import budget_s, with_the_loop
+from gpuprof.engine.sanitizing import SWEEP_BUDGET_S, budget_s, with_the_loop
 from gpuprof.engine.second_opinion import with_second_opinion
 from gpuprof.engine.supervisor import Stopped, Worker
 from gpuprof.engine.thread import Job
@@ -98,6 +98,7 @@ class Session:
         self.groups = itertools.count()
         # How many cases share the sanitizer's time; 0 while it is not used.
         self.sanitized_cases = 0
+        self.sanitizer_s = SWEEP_BUDGET_S
         self.counting: Counting | None = None
         # It times an edit against a pin, while the user waits.
         self.is_live = False
@@ -138,7 +139,7 @@ class Session:
         return contender, prepared
 
     def sanitizing(self, case: Case, share: float = 1.0) -> Sanitizing | None:
-        seconds = budget_s(self.settings, case, self.sanitized_cases) if self.sanitized_cases else 0
+        seconds = budget_s(self.settings, case, self.sanitized_cases, self.sanitizer_s) if self.sanitized_cases else 0
         return Sanitizing(share * seconds, self.settings.hard, self.is_live) if seconds else None
 
     def prepare(

@@ -46,7 +46,8 @@ def conform(value: Any, shape: tuple[int, ...], dtype: np.dtype[Any], *, expecte
     check_shape(array.shape, shape)
     array = array.reshape(shape)
     if expected:
-        return array.astype(np.float64, copy=False) if dtype.kind == "f" or array.dtype.kind == "b" else array
+        # A transposed view would be copied again for each piece of each comparison.
+        return np.asarray(array, np.float64 if dtype.kind == "f" or array.dtype.kind == "b" else None, order="C")
     with np.errstate(all="ignore"):
         converted = np.array(array, dtype, order="C")
     if array.dtype != dtype:

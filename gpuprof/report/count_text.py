@@ -19,7 +19,7 @@ EXPERIMENT_CAVEAT = (
 REMOVALS = {
     ExperimentKind.CACHED: "its loads always in cache",
     ExperimentKind.COALESCED: "its accesses coalesced",
-    ExperimentKind.NO_BANK_CONFLICT: "no bank conflict",
+    ExperimentKind.NO_BANK_CONFLICT: "its bank conflicts removed",
     ExperimentKind.SPREAD_ATOMICS: "its atomics spread out",
     ExperimentKind.NO_BARRIER: "the barrier dropped",
     ExperimentKind.NO_LOOP: "the loop skipped",
@@ -100,10 +100,11 @@ def describe_access(access: AccessCounts) -> str:
     unit, cost, ideal = ("sectors", tally.sectors, tally.ideal_sectors)
     if access.space == "workgroup":
         unit, cost, ideal = ("wavefronts", tally.wavefronts, tally.ideal_wavefronts)
-    each = f"{format_times(cost / access.requests)} {unit} each, where {format_times(ideal / access.requests)} would do"
-    text = f"{access.kind} {access.text}: {format_count(access.requests)} requests, {each}"
+    each = f"{unit} for each: {format_times(cost / access.requests)}, ideally {format_times(ideal / access.requests)}"
+    name = access.text if access.kind is AccessKind.ATOMIC else f"{access.kind} {access.text}"
+    text = f"{name}; requests: {format_count(access.requests)}; {each}"
     if access.kind is AccessKind.ATOMIC and tally.contention:
-        text += f"; {format_times(tally.contention)} atomics for each address"
+        text += f"; atomics for each address: {format_times(tally.contention)}"
     return text
 
 

@@ -119,6 +119,8 @@ class AccessCounts:
     tally: Tally
     # Of storage, summed over the dispatches.
     distinct_bytes: int = 0
+    # Of workgroup memory: the wavefronts beyond those of neighbouring lanes at neighbouring addresses.
+    conflicts: int = 0
     # Of an atomic: over all requests, the most lanes of each that met at one address.
     turns: int = 0
     # One of its costliest requests: each lane's offset in bytes, or None if that lane was not active.

@@ -176,7 +176,7 @@ def _arithmetic_bound(result: Result, roof: Roofline, share: float) -> Finding:
 
 def _next_step(result: Result) -> str:
     if any(experiment.speedup for experiment in result.experiments):
-        return "No one line holds it back. Give each invocation more work, so that more is in flight, or tune it."
+        return "No experiment points at a line. Try more work for each invocation, so that more is in flight."
     counted = "No line's counts stand out. " if result.counts else ""
     return f"{counted}`gpuprof explain` measures what each line costs."
 

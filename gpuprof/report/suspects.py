@@ -64,8 +64,8 @@ def sector_waste(access: AccessCounts) -> float:
 
 
 def wavefront_waste(access: AccessCounts) -> float:
-    conflicts = access.ratio >= SCATTERED_RATIO and access.kind is not AccessKind.ATOMIC
-    return access.tally.wavefronts - access.tally.ideal_wavefronts if conflicts else 0
+    is_slowed = SCATTERED_RATIO * (access.tally.wavefronts - access.conflicts) <= access.tally.wavefronts
+    return access.conflicts if is_slowed and access.kind is not AccessKind.ATOMIC else 0
 
 
 def contention_waste(access: AccessCounts) -> float:

@@ -249,7 +249,9 @@ def test_findings_and_experiments_lead_to_their_lines_and_estimates_are_marked(u
     # The count that is painted is the first finding's.
     assert heat(user) == {8: "≈32×", 10: "≈32×"}
     assert window.editor.heat_strip.about.text().startswith("estimated from 25%")
-    assert "<i>Line 10</i> waits. Pad it.\nline 10, with no bank conflict: 2.00× faster" in hover_over_heat(user, 10)
+    assert "<i>Line 10</i> waits. Pad it.\nline 10, with its bank conflicts removed: 2.00× faster" in hover_over_heat(
+        user, 10
+    )
     assert column(user.view("Lines").stages, "barriers") == ["≈256"]
 
     user.editor.go_to(2)

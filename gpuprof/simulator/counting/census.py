@@ -27,6 +27,8 @@ LOOP_SHARE = 0.2
 # A dispatch this small is one batch.
 SMALL_LANES = 2048
 FEWEST_GROUPS = 4
+# Exact counts are worth this many times the usual effort.
+EXACT_WITHIN = 3
 # Of an iteration with many steps, the first takes the effort of one in so many.
 SAMPLED_STEPS = 4
 # The device runs from the start for each.
@@ -99,7 +101,8 @@ class Census:
         return any(map(self.steering.needs_state, self.plan.dispatches))
 
     def _more_steps(self, left: int, is_whole: bool) -> int:
-        count = int(min(left, max(SAMPLED_STEPS, self.effort / max(1.0, self._spent)) - 1))
+        affordable = max(SAMPLED_STEPS, self.effort / max(1.0, self._spent)) - 1
+        count = left if is_whole and left <= EXACT_WITHIN * affordable else int(min(left, affordable))
         is_fetched = self._needs_state and self._fetch and not (is_whole and count == left)
         return min(count, MOST_FETCHED_STEPS) if is_fetched else count
 
@@ -182,7 +185,8 @@ class Census:
         rest = total - 3
         each = counter.lane_effort / 2 + counter.call_effort / dispatching.code.batch_groups
         affordable = int((effort - counter.effort - counter.call_effort) / each)
-        count = min(rest, MOST_SAMPLED_GROUPS - 3, max(FEWEST_GROUPS, affordable))
+        wanted = rest if rest <= EXACT_WITHIN * affordable else max(FEWEST_GROUPS, affordable)
+        count = min(rest, MOST_SAMPLED_GROUPS - 3, wanted)
         groups = 1 + scattered(rest, count)
         yield groups + (groups >= middle), rest / count
 

@@ -13,7 +13,7 @@ import numpy as np
 from gpuprof.report.counts import SECTOR_BYTES, AccessKind, Hardware
 from gpuprof.simulator.builtins.atomics import LOAD, STORE
 from gpuprof.simulator.counting.distinct import Touches
-from gpuprof.simulator.counting.requests import Requests, run_starts
+from gpuprof.simulator.counting.requests import WIDEST_VECTOR_BYTES, Requests, run_starts, wide_wavefronts
 from gpuprof.simulator.lanes import Batch, Lanes
 from gpuprof.simulator.memory import Region
 from gpuprof.simulator.observer import Access, Observer
@@ -57,6 +57,7 @@ class Site:
     # Sectors or wavefronts.
     cost: float = 0
     ideal: float = 0
+    conflicts: float = 0
     turns: float = 0
     # The highest cost of one request, and that request's offsets.
     worst: int = 0
@@ -189,7 +190,7 @@ class Counter(Observer):
             site.touches.add(places, groups if self.is_sample else 0, self.turn_mark, self.turn_weight)
         if region.space == "texture":
             return  # How its texels lie is the GPU's secret.
-        costs = self._cost(site, requests, weight)
+        costs = self._cost(site, access, requests, offsets, weight)
         if kind is AccessKind.ATOMIC:
             turns = requests.turns()
             site.turns += weight * int(turns.sum())
@@ -199,11 +200,22 @@ class Counter(Observer):
             rows = subgroups.numbers == worst
             site.offsets = self._by_lane(lanes.local_indices[rows].tolist(), offsets[rows].tolist())
 
-    def _cost(self, site: Site, requests: Requests, weight: float) -> Data:
+    def _cost(self, site: Site, access: Access, requests: Requests, offsets: Data, weight: float) -> Data:
         hardware = self.hardware
         is_storage = site.space == "storage"
-        costs = requests.sectors() if is_storage else requests.wavefronts(hardware)
+        if is_storage:
+            costs = requests.sectors()
+        elif hardware.bank_bytes < site.size_bytes <= WIDEST_VECTOR_BYTES:
+            numbers = self._subgroups(access.lanes).numbers
+            lanes = access.lanes.local_indices % hardware.subgroup_size
+            costs = wide_wavefronts(numbers, lanes, offsets, site.size_bytes, not site.writes, hardware)
+        else:
+            costs = requests.wavefronts(hardware)
         site.cost += weight * int(costs.sum())
+        if not is_storage:
+            lanes_each = np.bincount(self._subgroups(access.lanes).numbers)
+            free = -(-lanes_each * site.size_bytes // (hardware.banks * hardware.bank_bytes))
+            site.conflicts += weight * int(np.maximum(costs - free, 0).sum())
         site.ideal += weight * requests.ideal(SECTOR_BYTES if is_storage else hardware.banks * hardware.bank_bytes)
         return costs
 

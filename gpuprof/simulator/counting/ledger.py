@@ -61,6 +61,7 @@ class AccessEntry:
     # The one that had the costliest request.
     site: Site
     requests: float = 0
+    conflicts: float = 0
     turns: float = 0
     distinct_bytes: float = 0
     # From the lowest byte that the sample touched to the highest.
@@ -178,6 +179,7 @@ class _Posting:
         entry = self.ledger.accesses.setdefault(place.access, AccessEntry(text, site))
         entry.site = max(entry.site, site, key=lambda each: each.worst)
         entry.requests += self.weight * site.requests
+        entry.conflicts += self.weight * site.conflicts
         entry.turns += self.weight * site.turns
 
     def _distinct(self, group_weights: Data) -> None:

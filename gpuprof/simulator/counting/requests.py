@@ -11,6 +11,7 @@ from gpuprof.wgsl.semantics.layout import Data
 
 # A key holds a request's number above an offset, so that one sort orders both. Gaps keep requests' sectors apart.
 OFFSET_BITS = 40
+WIDEST_VECTOR_BYTES = 16
 
 
 class Requests(NamedTuple):
@@ -24,7 +25,7 @@ class Requests(NamedTuple):
 
     @staticmethod
     def of(numbers: Data, offsets: Data, size_bytes: int) -> Requests:
-        """`numbers` gives each lane's request, counted from 0 with no gaps."""
+        """`numbers` gives each lane's request, counted from 0."""
         keys = numbers << OFFSET_BITS | offsets
         keys.sort()
         starts = run_starts(keys)
@@ -61,6 +62,27 @@ class Requests(NamedTuple):
             # Values do not overlap, so these stay in order.
             first = np.minimum(first[:, None] + np.arange(most + 1), last[:, None]).ravel()
         return np.asarray(first[run_starts(first)])
+
+
+def wide_wavefronts(
+    numbers: Data, lanes: Data, offsets: Data, size_bytes: int, is_load: bool, hardware: Hardware
+) -> Data:
+    """For each request of vectors. `lanes` are places within a subgroup.
+
+    As on NVIDIA's GPUs, only as many lanes go together as could fill the banks, and each such part has its own
+    conflicts. Twice as many go together in a load where lanes want the same vectors in pairs.
+    """
+    width = hardware.subgroup_size
+    together = np.full(numbers[-1] + 1, max(1, hardware.banks * hardware.bank_bytes >> (size_bytes - 1).bit_length()))
+    if is_load:
+        table = np.full((together.size, width), -1)
+        table[numbers, lanes] = offsets
+        partners = [table[:, np.arange(width) ^ distance] for distance in (1, 2)]
+        by_one, by_two = (((table == other) | (table < 0) | (other < 0)).all(axis=1) for other in partners)
+        together <<= by_one | by_two
+    parts = -(-width // int(together.min()))
+    costs = Requests.of(numbers * parts + lanes // together[numbers], offsets, size_bytes).wavefronts(hardware)
+    return np.asarray(np.add.reduceat(costs, np.arange(0, costs.size, parts)))
 
 
 def run_starts(values: Data) -> Data:

@@ -104,6 +104,7 @@ def _accesses(ledger: Ledger, parts: Mapping[AccessKey, Mapping[Place, Amounts]]
             requests=round(entry.requests),
             tally=tally_of(part),
             distinct_bytes=round(entry.distinct_bytes),
+            conflicts=round(entry.conflicts),
             turns=round(entry.turns),
             offsets=entry.site.offsets,
             within=_common(place.within for place in part),

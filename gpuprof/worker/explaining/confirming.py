@@ -72,7 +72,7 @@ def _cost(suspect: Suspect, ledger: Ledger, is_target: Callable[[Place], bool]) 
         case ExperimentKind.COALESCED:
             return tally.sectors - tally.ideal_sectors
         case ExperimentKind.NO_BANK_CONFLICT:
-            return tally.wavefronts - tally.ideal_wavefronts
+            return sum(entry.conflicts for entry in entries)
         case ExperimentKind.SPREAD_ATOMICS:
             return (tally.contention or 0) if tally.sectors else sum(e.turns - e.requests for e in entries)
         case ExperimentKind.CACHED:
