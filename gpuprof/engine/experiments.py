@@ -46,7 +46,7 @@ class Experiments:
         deadline = time.monotonic() + max(LEAST_MAKING_S, MAKING_S / cases)
         for position, suspect in enumerate(wanted[:most]):
             self.session.job.advance("Making experiments", position, len(wanted[:most]))
-            if most is None and time.monotonic() > deadline:
+            if most is None and suspect.places and time.monotonic() > deadline:
                 self._drop(suspect, f"time ran out; --budget {len(wanted)} tries them all")
             elif self.session.ensure_loaded(self.contender):
                 self._load(suspect)
@@ -56,10 +56,12 @@ class Experiments:
         found = suspects(result.counts) if result.counts else []
         # A stray access with no bounds check could bring the driver down.
         is_sound = bool(result.simulated) and not any(fault.code is FaultCode.OUT_OF_BOUNDS for fault in result.faults)
-        can_turn_off = (
-            self.session.settings.runtime_checks and result.adapter.implementation is not Implementation.BROWSER
-        )
-        return [*found, Suspect(ExperimentKind.NO_CHECKS, (), 0)] if is_sound and can_turn_off else found
+        if self.contender.has_bounded_loops:
+            found.insert(0, Suspect(ExperimentKind.NO_LOOP_BOUNDING, (), 0))
+        has_checks = self.session.settings.runtime_checks and result.adapter.implementation != Implementation.BROWSER
+        if is_sound and has_checks:
+            found.append(Suspect(ExperimentKind.NO_CHECKS, (), 0))
+        return found
 
     def _load(self, suspect: Suspect) -> None:
         self._forget_if_lost()
@@ -99,10 +101,11 @@ class Experiments:
             Experiment(suspect.kind, suspect.places, paired_speedup(own, samples[key], "the kernel as written"))
             for key, suspect in self._loaded.items()
         ]
-        if unbounded := contender.result.unbounded_speedup:
-            measured.append(Experiment(ExperimentKind.NO_LOOP_BOUNDING, (), unbounded))
+        unbounded = next((e.speedup for e in measured if e.kind is ExperimentKind.NO_LOOP_BOUNDING), None)
         measured.sort(key=lambda experiment: -experiment.speedup.value if experiment.speedup else 0)
-        contender.result = replace(contender.result, experiments=(*measured, *self._dropped))
+        contender.result = replace(
+            contender.result, experiments=(*measured, *self._dropped), unbounded_speedup=unbounded
+        )
 
     def release(self, keys: list[int] | None = None) -> None:
         self.session.unload(self.contender.worker, list(self._loaded) if keys is None else keys)

@@ -113,7 +113,7 @@ def run_cases(session: Session, cases: Sequence[Case], command: Command, save: P
             following = cases[index + 1] if index + 1 < len(cases) else None
             if group and (following is None or is_full(session, group, following)):
                 measurement = measure.Measurement(session, group, session.settings.time_s)
-                measurement.run(with_unbounded=not session.is_live, explained=explained)
+                measurement.run(with_unbounded=not (session.is_live or explained), explained=explained)
                 session.release(group)
                 group = []
 

@@ -15,7 +15,7 @@ from gpuprof.simulator.counting.counter import Counter, TooLong
 from gpuprof.simulator.counting.distinct import MOST_SAMPLED_GROUPS
 from gpuprof.simulator.counting.ledger import Ledger
 from gpuprof.simulator.counting.steering import Stage, Steering
-from gpuprof.simulator.counting.turns import TurnSampler
+from gpuprof.simulator.counting.turns import OneTurnSampler, TurnSampler
 from gpuprof.simulator.memory import Memory
 from gpuprof.simulator.player import Dispatching, Player, Script
 from gpuprof.simulator.run import Conditions
@@ -51,6 +51,8 @@ class Effort:
 
 
 class Census:
+    _turn_sampler = TurnSampler
+
     def __init__(
         self, script: Script, start: Memory, conditions: Conditions, hardware: Hardware, effort: Effort | None
     ) -> None:
@@ -146,7 +148,7 @@ class Census:
     def _count(self, stage: Stage, index: int, weight: float, effort: float, in_order: bool) -> bool:
         is_sample = self.effort < math.inf
         counter = Counter(self.hardware, self.most_effort - self._spent, is_sample)
-        sampler = TurnSampler(counter, stage, self._loop_effort(effort))
+        sampler = self._turn_sampler(counter, stage, LOOP_SHARE * effort)
         conditions = replace(self.conditions, leaper=sampler if effort < math.inf else None)
         dispatching = Player(self.script, self._memory, conditions, [counter]).start(index)
         total = dispatching.launch.total
@@ -170,9 +172,6 @@ class Census:
             return commands / self.plan.command_count
         return min(1.0, (self._spent + counter.effort) / self.effort)
 
-    def _loop_effort(self, effort: float) -> float:
-        return LOOP_SHARE * effort
-
     def _sample(self, dispatching: Dispatching, counter: Counter, effort: float) -> Iterator[tuple[Data, float]]:
         """Workgroups, and how many each stands for. The first and the last are often unlike the rest."""
         total = dispatching.launch.total
@@ -194,11 +193,10 @@ class Census:
 class Glimpse(Census):
     """A small sample that does not depend on the code, so that two versions of a kernel can be compared."""
 
+    _turn_sampler = OneTurnSampler
+
     def _more_steps(self, left: int, is_whole: bool) -> int:
         return 1
-
-    def _loop_effort(self, effort: float) -> float:
-        return 0
 
     def _sample(self, dispatching: Dispatching, counter: Counter, effort: float) -> Iterator[tuple[Data, float]]:
         launch = dispatching.launch

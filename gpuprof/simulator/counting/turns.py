@@ -10,6 +10,7 @@ from gpuprof.simulator.counting.steering import Stage
 from gpuprof.wgsl.syntax import tree
 
 FEWEST_TURNS = 2
+SHORT_LOOP = 8
 
 
 class TurnSampler:
@@ -49,8 +50,11 @@ class TurnSampler:
     def end_turn(self) -> None:
         self.counter.turn_weight = self._outer_weights.pop()
 
+    def _may_leap(self, loop: tree.For) -> bool:
+        return self.stage.flows.changes[loop].isdisjoint(self.stage.deciders)
+
     def _stride(self, loop: tree.For, turns_left: Callable[[], int]) -> int:
-        if self.stage.flows.changes[loop] & self.stage.deciders:
+        if not self._may_leap(loop):
             return 1
         if loop not in self._affordable:
             first_turn = self.counter.effort - self._effort_before[loop]
@@ -58,3 +62,16 @@ class TurnSampler:
         wanted = turns_left() / self._affordable[loop]
         # One that shares a factor with a short cycle in the loop would see only a part of that cycle.
         return next(n for n in itertools.count(int(wanted) + 1) if n % 2 and n % 3 and n % 5) if wanted > 3 else 1
+
+
+class OneTurnSampler(TurnSampler):
+    """The first turn of a loop stands for all that its lanes have in common."""
+
+    def begin_turn(self, loop: tree.For, number: int, turns_left: Callable[[], int]) -> int:
+        self._outer_weights.append(self.counter.turn_weight)
+        turns = turns_left() if number == 0 and self._may_leap(loop) else 0
+        if turns <= SHORT_LOOP:
+            return 0
+        self.counter.turn_weight *= turns
+        self.has_leapt = True
+        return turns - 1

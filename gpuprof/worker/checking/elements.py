@@ -63,7 +63,10 @@ def compare(
         tally = _Tally(".".join((buffer.spec.name, *path)), part, limits, poisoned, hard)
         with np.errstate(all="ignore"):
             for start, got_piece, want_piece in pieces(part, wanted):
-                tally.add(_Piece(start, got_piece, want_piece, limits))
+                if np.array_equal(got_piece, want_piece) and np.isfinite(got_piece).all():
+                    tally.add_equal(want_piece)
+                else:
+                    tally.add(_Piece(start, got_piece, want_piece, limits))
         check = tally.finish()
         places = np.concatenate(tally.wrong_places) if 0 < check.wrong <= MAX_WRONG_PLACES else None
         message = tally.describe(check, buffer.partner) if check.wrong else ""
@@ -149,6 +152,18 @@ class _Tally:
             error = float(sized_error[place])
             found = [(-1 / (1 + error), self._element(piece, place))] if error else []
         self.worst = sorted([*self.worst, *found], key=lambda item: -item[0])[:WORST_ELEMENTS]
+
+    def add_equal(self, want: Data) -> None:
+        """A finite piece with no error at all, which needs none of the arithmetic."""
+        self.finite += want.size
+        self.largest = max(self.largest, abs(float(want.max())), abs(float(want.min())))
+        self.check = replace(
+            self.check,
+            compared=self.check.compared + want.size,
+            max_abs_error=self.check.max_abs_error or 0.0,
+            max_rel_error=self.check.max_rel_error or 0.0,
+            max_ulp_error=(self.check.max_ulp_error or 0.0) if self.dtype.kind == "f" else None,
+        )
 
     def _count(self, piece: _Piece) -> None:
         held = int(np.count_nonzero(piece.held))

@@ -29,6 +29,7 @@ from gpuprof.worker.simulating.subject import Subject
 # A glimpse takes what it needs, and this only ends one that is far too long.
 GLIMPSE_EFFORT = Effort(3e8, 3e9)
 FETCH_S = 2.0
+_WITH_CHECKS = {ExperimentKind.NO_LOOP_BOUNDING: Checks.BOUNDS, ExperimentKind.NO_CHECKS: Checks.NONE}
 
 
 class Laboratory:
@@ -41,8 +42,8 @@ class Laboratory:
 
     def load(self, suspect: Suspect) -> PlanRunner:
         """Raises Unfit."""
-        if suspect.kind is ExperimentKind.NO_CHECKS:
-            return self.runner.twin(Checks.NONE)
+        if checks := _WITH_CHECKS.get(suspect.kind):
+            return self.runner.twin(checks)
         twin = None
         try:
             self.runner.announce(Activity.READING_WGSL)
