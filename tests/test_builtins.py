@@ -136,3 +136,10 @@ def test_the_calibration_kernels_do_the_work_that_they_claim(project):
     kernel = gpuprof.load(BUILTIN_FOLDER / "_calibration" / "fma.toml")
     calls = load_shader(kernel.sources[0], Context({"turns": 1})).module.source.text.count("fma(")
     assert kernel.flops.number({"groups": 1, "turns": 1}) == 256 * calls * 4 * 2
+
+
+def test_the_matmul_for_large_matrices_is_right_at_awkward_sizes():
+    sizes = {"M": 70, ("N", "K"): [(33, 37), (64, 48)], ("WX", "WY", "ROWS", "BK"): [(16, 8, 8, 8), (8, 4, 4, 16)]}
+    for result in assert_passes("matmul", variant="tuned", params={**sizes, "TRANSPOSED": True}, sanitize="all"):
+        assert any(path.endswith("large.wgsl") for path in result.sources)
+        assert (result.faults, result.simulated) == ((), 1)
