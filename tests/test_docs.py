@@ -10,6 +10,7 @@ from gpuprof.cli import flags
 from gpuprof.kernel import manifest, stages
 from gpuprof.kernel.generated import PATTERNS
 from gpuprof.report import exports
+from gpuprof.report.counts import ExperimentKind
 from gpuprof.report.faults import FaultCode
 from tests.helpers import ROOT, read_csv
 
@@ -75,7 +76,11 @@ def test_every_key_flag_option_column_and_pattern_has_its_row():
         ),
         (of_one_command, listed("command-line", "Command line") | listed("command-line", "Command line", 1)),
         (Options.__annotations__, listed("python", "Python API")),
-        ((*exports.RESULT_COLUMNS, *exports.SAMPLE_COLUMNS), listed("reports", "CSV")),
+        (
+            (*exports.RESULT_COLUMNS, *exports.SAMPLE_COLUMNS, *exports.LINE_COLUMNS, *exports.EXPERIMENT_COLUMNS),
+            listed("reports", "CSV"),
+        ),
+        (ExperimentKind, listed("explain", "Experiments")),
         (PATTERNS, listed("checking", "Hard checks")),
     ]
     assert [word for words, rows in wanted for word in words if word not in rows] == []
