@@ -154,3 +154,11 @@ def test_a_loop_that_is_cut_short_has_no_time_even_if_its_outputs_are_right(proj
     cut = bool(adapter.loop_cap)
     assert (result.check.status, result.wall_us is None) == ("unsupported" if cut else "pass", cut)
     assert ("65,535 iterations" in result.message) == cut
+
+
+def test_an_output_that_is_exactly_right_in_some_pieces_is_still_judged_in_the_rest(project):
+    kernel = project.elementwise("y[i] = x[i] + f32(i == 199999u);", "x", n=200_000)
+    (output,) = checked(kernel, sanitize=False).check.outputs
+    assert (output.compared, output.wrong, output.first_index) == (200_000, 1, (199_999,))
+    (output,) = checked(project.elementwise("y[i] = x[i];", "x"), sanitize=False).check.outputs
+    assert (output.compared, output.max_abs_error, output.max_rel_error, output.max_ulp_error) == (256, 0, 0, 0)

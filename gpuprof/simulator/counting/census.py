@@ -206,7 +206,7 @@ class Glimpse(Census):
 
 def _draws_work(stage: Stage) -> bool:
     """From a queue that its workgroups share. A few of them would then do the work of all."""
-    ending = stage.flows.sources_of(stage.flows.ending)
+    ending = stage.flows.sources_of(stage.flows.ending())
     return stage.shares_atomics_among(ending) and COMPARE_EXCHANGE not in stage.code.called
 
 

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from functools import cached_property
+from collections.abc import Callable, Mapping, Sequence
 
 from gpuprof.plan.model import Copy, Dispatch
 from gpuprof.simulator.code import Code
@@ -43,19 +42,18 @@ class Steering:
         changed |= {transfer.target.resource for transfer in self.plan.transfers}
         self._changed = changed | self.plan.partners.keys()
         # All that can reach a condition or an address, in any stage.
-        self.steers, self.resources = self._reaching(lambda flows: flows.steering)
+        self.steers, self.resources = self._reaching(lambda stage: stage.flows.steering)
 
     def needs_state(self, dispatch: Dispatch) -> bool:
         """Whether its counts depend on what earlier commands wrote."""
         stage = self.stages[dispatch.pipeline]
         return bool(dispatch.counts or stage.resources_among(stage.deciders) & self._changed)
 
-    @cached_property
-    def ends_loops(self) -> Declarations:
+    def ends_loops(self, skipped: Mapping[Stage, Sequence[tree.Node]]) -> Declarations:
         """All that can decide when a loop ends, or how many workgroups run."""
-        return self._reaching(lambda flows: flows.ending)[0]
+        return self._reaching(lambda stage: stage.flows.ending(skipped.get(stage, ())))[0]
 
-    def _reaching(self, roots_of: Callable[[Flows], Declarations]) -> tuple[Declarations, set[str]]:
+    def _reaching(self, roots_of: Callable[[Stage], Declarations]) -> tuple[Declarations, set[str]]:
         resources = {dispatch.counts.resource for dispatch in self.plan.dispatches if dispatch.counts}
         copies = [(c.source.resource, c.target.resource) for c in self.plan.transfers if isinstance(c, Copy)]
         while True:
@@ -63,7 +61,7 @@ class Steering:
             more = {source for source, target in [*copies, *self.plan.partners.items()] if target in resources}
             for stage in self.stages.values():
                 writers = {variable for variable, name in stage.written.items() if name in resources}
-                sources = stage.flows.sources_of(roots_of(stage.flows) | writers)
+                sources = stage.flows.sources_of(roots_of(stage) | writers)
                 found |= sources
                 more |= stage.resources_among(sources)
             if more <= resources:

@@ -26,8 +26,8 @@ class Flows:
         self._sources: dict[tree.Declaration, Declarations] = defaultdict(set)
         # What is named in a condition, or in an address in shared memory.
         self.steering: Declarations = set()
-        # What is named in a condition that ends a loop.
-        self.ending: Declarations = set()
+        # For each loop, what is named in the conditions that end it.
+        self._ending: dict[tree.Item, Declarations] = {}
         # For each function and loop, what it changes that outlives it.
         self.changes: dict[tree.Item, Declarations] = {}
         for function in functions:
@@ -48,6 +48,11 @@ class Flows:
             found |= more
             stack += more
         return found
+
+    def ending(self, skipped: Sequence[tree.Node] = ()) -> Declarations:
+        """What is named in a condition that ends a loop, unless that lies in code that is skipped."""
+        running = (named for loop, named in self._ending.items() if not any(_is_within(loop, s) for s in skipped))
+        return set().union(*running)
 
     def named(self, root: tree.Node) -> Declarations:
         """What a value is made from. A buffer's length is no part of its contents."""
@@ -79,7 +84,7 @@ class Flows:
         elif isinstance(node, _Loop):
             self.changes[node] = set()
             self._open.append(node)
-            self.ending |= self._condition(getattr(node, "condition", None))
+            self._ending[node] = self._condition(getattr(node, "condition", None))
             self._statements_of(node)
             self._open.pop()
         elif isinstance(node, tree.Block | tree.Continuing):
@@ -110,11 +115,10 @@ class Flows:
             self._jump(node)
 
     def _jump(self, node: tree.Break | tree.Continue | tree.Return) -> None:
-        if isinstance(node, tree.Break):
-            self.ending |= self._condition(node.condition)
+        own = self._condition(node.condition) if isinstance(node, tree.Break) else set()
         if len(self._open) > 1 and not (isinstance(node, tree.Continue) and isinstance(self._open[-1], tree.For)):
-            loop = self._open[1 if isinstance(node, tree.Return) else -1]
-            self.ending.update(*(named for guard, named in self._guards if guard.start > loop.start))
+            for loop in self._open[1 if isinstance(node, tree.Return) else -1 :]:
+                self._ending[loop].update(own, *(named for guard, named in self._guards if guard.start > loop.start))
         self._exits += self._guards
         if isinstance(node, tree.Return):
             self._sources[self._function].update(self.named(node), *(named for _, named in self._exits))
@@ -163,5 +167,5 @@ class Flows:
             self._change(self.root_of(node.arguments[name.startswith("coop")]), self.named(node))
 
 
-def _is_within(declaration: tree.Declaration, scope: tree.Node) -> bool:
-    return scope.start <= declaration.start < scope.end
+def _is_within(node: tree.Node, scope: tree.Node) -> bool:
+    return scope.start <= node.start < scope.end

@@ -91,7 +91,7 @@ def _cost(suspect: Suspect, ledger: Ledger, is_target: Callable[[Place], bool]) 
 def _other_work(ledger: Ledger, is_target: Callable[[Place], bool], edited: set[_Spot]) -> dict[_Spot, Amounts]:
     found: dict[_Spot, Amounts] = defaultdict(amounts)
     for place, tally in ledger.tallies.items():
-        if is_target(place):
+        if is_target(place) or place.variable.startswith(GENERATED_PREFIX):
             continue
         at = place.location
         if place.kind or (place.text and _spot(at) not in edited):

@@ -80,15 +80,19 @@ class Laboratory:
         if self.subject.script.coresident:
             raise Unfit("its workgroups wait for one another, so it could hang")
         steering = self._steering
-        for stage in steering.stages.values():
-            for node, _ in edits.targets(stage.code.reflection, stage.code.functions, suspect):
-                for spoiled in _spoiled(stage, node):
-                    if spoiled <= steering.ends_loops:
-                        raise Unfit("its wrong values could decide when a loop ends, so it could hang")
-                    if spoiled <= steering.steers and suspect.kind is ExperimentKind.NO_BARRIER:
-                        raise Unfit("what it guards decides a branch or an address")
-                    if spoiled <= steering.steers and self.runner.checks is Checks.NONE:
-                        raise Unfit("its wrong values could become addresses, and bounds checks are off")
+        nodes = {
+            stage: [target.node for target in edits.targets(stage.code.reflection, stage.code.functions, suspect)]
+            for stage in steering.stages.values()
+        }
+        spoiled = [each for stage in nodes for node in nodes[stage] for each in _spoiled(stage, node)]
+        ends_loops = steering.ends_loops(skipped=nodes)
+        if any(each <= ends_loops for each in spoiled):
+            raise Unfit("its wrong values could decide when a loop ends, so it could hang")
+        if any(each <= steering.steers for each in spoiled):
+            if suspect.kind is ExperimentKind.NO_BARRIER:
+                raise Unfit("what it guards decides a branch or an address")
+            if self.runner.checks is Checks.NONE:
+                raise Unfit("its wrong values could become addresses, and bounds checks are off")
 
     def _edited(self, suspect: Suspect) -> Program:
         removals: dict[Path, Removal] = {}

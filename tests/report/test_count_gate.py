@@ -1,0 +1,42 @@
+import pytest
+
+import gpuprof
+from tests.counted import write
+
+BEFORE = "let v = x[i];\ny[i] = v * 2.0;"
+
+
+def report(project, body, **options):
+    return gpuprof.explain(write(project, body, groups=4), **{"adapter": "simulator", **options})
+
+
+@pytest.mark.parametrize(
+    ("body", "rose"),
+    [
+        (f"// A comment moves the lines.\n{BEFORE}", {}),
+        ("let v = x[i];\nlet w = v;\ny[i] = w;", {}),
+        ("let v = x[i];\ny[i] = v * 2.0 + v;", {"flops": "line 8"}),
+        ("let v = x[i];\ny[i << 3u] = v * 2.0;", {"sectors": "line 8", "integer ops": "line 8"}),
+        ("let v = x[i];\nworkgroupBarrier();\ny[i] = v * 2.0;", {"barriers": "line 8"}),
+    ],
+)
+def test_a_count_that_rises_fails_and_names_its_line(project, body, rose):
+    comparison = gpuprof.compare(report(project, BEFORE), report(project, body), counts=True)
+    assert {each.name: each.where for each in comparison.changes[0].counts if each.regressed} == rose
+    assert comparison.passed == (not rose)
+
+
+def test_the_command_line_gates_on_counts_with_no_device(project):
+    report(project, BEFORE).to_json(project.folder / "old.json")
+    report(project, BEFORE.replace("2.0", "2.0 + v")).to_json(project.folder / "new.json")
+    done = project.cli("compare", "old.json", "new.json", "--counts", "--markdown")
+    assert (done.returncode, "| flops | 256 | 512 | +100.0% | regression, most at line 8 |" in done.stdout) == (1, True)
+    assert project.cli("compare", "old.json", "new.json", "--counts", "--threshold", 100).returncode == 0
+    assert project.cli("compare", "new.json", "old.json", "--counts").returncode == 0
+
+
+def test_what_was_not_counted_alike_never_passes(project):
+    old = report(project, BEFORE)
+    uncounted = gpuprof.check(project.folder / "k.toml", adapter="simulator")
+    for first, second in ((old, uncounted), (uncounted, old), (old, report(project, BEFORE, subgroup_size=64))):
+        assert not gpuprof.compare(first, second, counts=True).passed
