@@ -125,6 +125,8 @@ class AccessCounts:
     turns: int = 0
     # One of its costliest requests: each lane's offset in bytes, or None if that lane was not active.
     offsets: tuple[int | None, ...] = ()
+    # Of vectors in workgroup memory: how many of those lanes pass through the banks together. Otherwise 0, for all.
+    together: int = 0
     # The loops, branches and functions that it runs in, outermost first.
     within: tuple[Location, ...] = ()
 

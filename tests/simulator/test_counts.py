@@ -46,7 +46,7 @@ def test_sectors_and_wavefronts_are_those_of_nsight_compute(project, element):
 def test_vectors_pass_through_the_banks_a_part_of_a_subgroup_at_a_time(indices, measured):
     lanes = T[indices >= 0]
     found = [
-        wide_wavefronts(0 * lanes, lanes, indices[lanes] * size, size, is_load, Hardware()).tolist()
+        wide_wavefronts(0 * lanes, lanes, indices[lanes] * size, size, is_load, Hardware())[0].tolist()
         for size in (8, 16)
         for is_load in (True, False)
     ]

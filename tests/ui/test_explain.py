@@ -11,7 +11,8 @@ from PySide6.QtWidgets import QApplication, QToolTip
 from gpuprof.errors import Location
 from gpuprof.report.counts import AccessCounts, AccessKind, ExperimentKind, Hardware, Tally
 from gpuprof.report.records import Clock, Experiment, Finding, Speedup, Verdict
-from gpuprof.ui.counts.request import by_bank, by_sector
+from gpuprof.ui.counts.request import by_bank, by_sector, describe_request
+from tests.counted import counted, write
 from tests.helpers import read_csv
 
 # Line 8 has a bank conflict of 32 ways, and line 11 a store of stride 8.
@@ -315,3 +316,13 @@ def test_the_picture_has_the_sectors_and_wavefronts_of_a_gpu(size, index, sector
     access = AccessCounts(Location("k"), "", "", "", AccessKind.LOAD, size, size, 1, Tally(), offsets=offsets)
     assert len(by_sector(access)) == sectors
     assert max(map(len, by_bank(access, Hardware()).values())) == wavefronts
+
+
+def test_the_picture_of_vectors_has_the_wavefronts_that_were_counted(project):
+    head = "var<workgroup> tile: array<vec4f, 256>;"
+    counts = counted(write(project, "y[i] = x[i] + length(tile[t % 16u * 16u + t / 16u]);", head, size=32))
+    (access,) = [each for each in counts.accesses if each.size_bytes == 16]
+    assert access.tally.wavefronts == 32
+    assert "need 32 wavefronts, as vectors go 8 lanes at a time; the fewest is 4" in describe_request(
+        access, Hardware()
+    )

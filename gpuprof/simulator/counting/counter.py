@@ -62,6 +62,7 @@ class Site:
     # The highest cost of one request, and that request's offsets.
     worst: int = 0
     offsets: tuple[int | None, ...] = ()
+    together: int = 0
 
 
 @dataclass
@@ -190,25 +191,29 @@ class Counter(Observer):
             site.touches.add(places, groups if self.is_sample else 0, self.turn_mark, self.turn_weight)
         if region.space == "texture":
             return  # How its texels lie is the GPU's secret.
-        costs = self._cost(site, access, requests, offsets, weight)
+        costs, together = self._cost(site, access, requests, offsets, weight)
         if kind is AccessKind.ATOMIC:
             turns = requests.turns()
             site.turns += weight * int(turns.sum())
             costs = costs + turns
         if costs[worst := costs.argmax()] > site.worst:
             site.worst = int(costs[worst])
+            site.together = 0 if together is None else int(together[worst])
             rows = subgroups.numbers == worst
             site.offsets = self._by_lane(lanes.local_indices[rows].tolist(), offsets[rows].tolist())
 
-    def _cost(self, site: Site, access: Access, requests: Requests, offsets: Data, weight: float) -> Data:
+    def _cost(
+        self, site: Site, access: Access, requests: Requests, offsets: Data, weight: float
+    ) -> tuple[Data, Data | None]:
         hardware = self.hardware
+        together = None
         is_storage = site.space == "storage"
         if is_storage:
             costs = requests.sectors()
         elif hardware.bank_bytes < site.size_bytes <= WIDEST_VECTOR_BYTES:
             numbers = self._subgroups(access.lanes).numbers
             lanes = access.lanes.local_indices % hardware.subgroup_size
-            costs = wide_wavefronts(numbers, lanes, offsets, site.size_bytes, not site.writes, hardware)
+            costs, together = wide_wavefronts(numbers, lanes, offsets, site.size_bytes, not site.writes, hardware)
         else:
             costs = requests.wavefronts(hardware)
         site.cost += weight * int(costs.sum())
@@ -217,7 +222,7 @@ class Counter(Observer):
             free = -(-lanes_each * site.size_bytes // (hardware.banks * hardware.bank_bytes))
             site.conflicts += weight * int(np.maximum(costs - free, 0).sum())
         site.ideal += weight * requests.ideal(SECTOR_BYTES if is_storage else hardware.banks * hardware.bank_bytes)
-        return costs
+        return costs, together
 
     def _by_lane(self, local_indices: list[int], offsets: list[int]) -> tuple[int | None, ...]:
         width = self.hardware.subgroup_size

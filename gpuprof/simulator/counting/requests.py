@@ -66,11 +66,11 @@ class Requests(NamedTuple):
 
 def wide_wavefronts(
     numbers: Data, lanes: Data, offsets: Data, size_bytes: int, is_load: bool, hardware: Hardware
-) -> Data:
-    """For each request of vectors. `lanes` are places within a subgroup.
+) -> tuple[Data, Data]:
+    """For each request of vectors: its wavefronts, and how many lanes go together. `lanes` are places in a subgroup.
 
-    As on NVIDIA's GPUs, only as many lanes go together as could fill the banks, and each such part has its own
-    conflicts. Twice as many go together in a load where lanes want the same vectors in pairs.
+    As on NVIDIA's GPUs, only as many go together as could fill the banks, and each such part has its own conflicts.
+    Twice as many do in a load where lanes want the same vectors in pairs.
     """
     width = hardware.subgroup_size
     together = np.full(numbers[-1] + 1, max(1, hardware.banks * hardware.bank_bytes >> (size_bytes - 1).bit_length()))
@@ -82,7 +82,7 @@ def wide_wavefronts(
         together <<= by_one | by_two
     parts = -(-width // int(together.min()))
     costs = Requests.of(numbers * parts + lanes // together[numbers], offsets, size_bytes).wavefronts(hardware)
-    return np.asarray(np.add.reduceat(costs, np.arange(0, costs.size, parts)))
+    return np.add.reduceat(costs, np.arange(0, costs.size, parts)), together
 
 
 def run_starts(values: Data) -> Data:

@@ -107,6 +107,7 @@ def _accesses(ledger: Ledger, parts: Mapping[AccessKey, Mapping[Place, Amounts]]
             conflicts=round(entry.conflicts),
             turns=round(entry.turns),
             offsets=entry.site.offsets,
+            together=entry.site.together,
             within=_common(place.within for place in part),
         )
 

@@ -11,7 +11,7 @@ from PySide6.QtWidgets import QToolTip, QWidget
 
 from gpuprof.api.reports import SECTOR_BYTES, AccessCounts, Hardware
 from gpuprof.ui import widgets
-from gpuprof.ui.counts.request import Piece, by_bank, by_sector, fewest_wavefronts
+from gpuprof.ui.counts.request import Piece, by_bank, by_part, by_sector, fewest_wavefronts, wavefronts
 from gpuprof.ui.state import State
 
 # In pixels.
@@ -103,8 +103,8 @@ class AccessPicture(QWidget):
         """The lanes, a line from each to its bank, and a row for each wavefront. Returns the least height for them."""
         theme = self.state.theme
         banks = by_bank(access, hardware)
-        ideal = fewest_wavefronts(banks, hardware)
-        depth = max(map(len, banks.values()), default=1)
+        parts = by_part(access, hardware)
+        depth = max(1, sum(map(wavefronts, parts)))
         width = (self.width() - NAMES_WIDTH - MARGIN) / hardware.banks
         heads = 2 + CELL_HEIGHT + FAN_HEIGHT
         top = heads + CELL_HEIGHT + 2
@@ -117,10 +117,15 @@ class AccessPicture(QWidget):
             about = f"bank {bank} is asked for {len(pieces)} of its words"
             self.boxes.append(Box(QRectF(left, heads, width, CELL_HEIGHT), QColor(theme.line), str(bank), about))
             self.boxes.append(Box(QRectF(left, top, width, depth * height), QColor(theme.window)))
-            for turn, piece in enumerate(pieces):
-                colour = theme.cool if turn < ideal else theme.heat(1)
-                area = QRectF(left, top + turn * height, width, height)
-                self.boxes.append(Box(area, colour, self._label(piece, area), _describe_word(piece, bank, turn)))
+        done = 0
+        for part in parts:
+            ideal = fewest_wavefronts(part, hardware)
+            for bank, pieces in part.items():
+                for turn, piece in enumerate(pieces, done):
+                    colour = theme.cool if turn - done < ideal else theme.heat(1)
+                    area = QRectF(NAMES_WIDTH + bank * width, top + turn * height, width, height)
+                    self.boxes.append(Box(area, colour, self._label(piece, area), _describe_word(piece, bank, turn)))
+            done += wavefronts(part)
         self._name("pass 1", top)
         if (depth - 1) * height >= CELL_HEIGHT:
             self._name(f"pass {depth}", top + depth * height - CELL_HEIGHT)

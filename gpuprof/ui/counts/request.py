@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from gpuprof.api.reports import SECTOR_BYTES, AccessCounts, Hardware
 
@@ -56,6 +56,21 @@ def by_bank(access: AccessCounts, hardware: Hardware) -> dict[int, list[Piece]]:
     return banks
 
 
+def by_part(access: AccessCounts, hardware: Hardware) -> list[dict[int, list[Piece]]]:
+    """As `by_bank`, for each set of lanes that passes through the banks together."""
+    width = len(access.offsets)
+    together = access.together or width or 1
+    parts = (
+        tuple(offset if lane // together == part else None for lane, offset in enumerate(access.offsets))
+        for part in range(math.ceil(width / together))
+    )
+    return [banks for offsets in parts if (banks := by_bank(replace(access, offsets=offsets), hardware))]
+
+
+def wavefronts(banks: dict[int, list[Piece]]) -> int:
+    return max(map(len, banks.values()))
+
+
 def fewest_wavefronts(banks: dict[int, list[Piece]], hardware: Hardware) -> int:
     return math.ceil(sum(map(len, banks.values())) / hardware.banks)
 
@@ -67,7 +82,9 @@ def describe_request(access: AccessCounts, hardware: Hardware) -> str:
     start = f"In one of its costliest requests, {who} lanes"
     if access.space == "workgroup":
         banks = by_bank(access, hardware)
-        passes = _counted(max(map(len, banks.values()), default=0), "wavefront")
+        passes = _counted(sum(map(wavefronts, by_part(access, hardware))), "wavefront")
+        if 0 < access.together < len(access.offsets):
+            passes += f", as vectors go {access.together} lanes at a time"
         ideal = fewest_wavefronts(banks, hardware)
         return f"{start} meet in {len(banks)} of {hardware.banks} banks, and need {passes}; the fewest is {ideal}."
     sectors = by_sector(access)
