@@ -55,7 +55,12 @@ BOTTLENECKS = [
 ]
 
 # The other findings are about the run, such as its noise.
-CODES_ABOUT_LINES = {each.code for each in BOTTLENECKS} | {"repeated-loads", "costly-store", "bounds-checks"}
+CODES_ABOUT_LINES = {each.code for each in BOTTLENECKS} | {
+    "repeated-loads",
+    "slow-loads",
+    "costly-store",
+    "bounds-checks",
+}
 
 
 @dataclass(frozen=True)

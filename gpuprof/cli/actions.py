@@ -80,8 +80,10 @@ def _request(command: str, kernels: Sequence[str], options: Mapping[str, Any]) -
     if given.get("counts") not in _COUNTS:
         raise Error(f'--counts takes sample, all or off, not "{given["counts"]}"')
     given["counts"] = _COUNTS[given.get("counts")]
-    if options.get("lines") and given["counts"] is None:
-        given["counts"] = True
+    if options.get("lines"):
+        if given["counts"] is False:
+            raise Error("--lines and --counts off cannot go together")
+        given["counts"] = given["counts"] or True
     return Request.of(command, kernels, given)
 
 

@@ -92,10 +92,8 @@ class Experiments:
         contender = self.contender
         keys = list(self._loaded)
         samples: dict[int, list[Sample]] = {key: [] for key in (contender.key, *keys)}
-        try:
-            self._rounds(samples, time_s, evictor, keep_warm)
-        finally:
-            self.release(keys)
+        self._rounds(samples, time_s, evictor, keep_warm)
+        self.session.unload(contender.worker, keys)
         own = samples[contender.key]
         measured = [
             Experiment(suspect.kind, suspect.places, paired_speedup(own, samples[key], "the kernel as written"))
@@ -107,8 +105,12 @@ class Experiments:
             contender.result, experiments=(*measured, *self._dropped), unbounded_speedup=unbounded
         )
 
-    def release(self, keys: list[int] | None = None) -> None:
-        self.session.unload(self.contender.worker, list(self._loaded) if keys is None else keys)
+    def abandon(self) -> None:
+        """Unless they have been timed."""
+        if not self.contender.result.experiments:
+            self.session.unload(self.contender.worker, list(self._loaded))
+            self._drop_all("the run was stopped")
+            self.contender.result = replace(self.contender.result, experiments=tuple(self._dropped))
 
     def _rounds(
         self, samples: dict[int, list[Sample]], time_s: float, evictor: int | None, keep_warm: Callable[[], None]

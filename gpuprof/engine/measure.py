@@ -81,7 +81,7 @@ class Measurement:
                 experiments.time(self.time_s, self._evictor(experiments.contender), keep_warm)
         except Stopped:
             for experiments in trials:
-                experiments.release()
+                experiments.abandon()
             for contender in self._alive():
                 if contender.samples:
                     self._record(contender, "stopped early")

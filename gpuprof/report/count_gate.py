@@ -10,20 +10,21 @@ from gpuprof.report.count_text import format_count, name_lines
 from gpuprof.report.counts import Counts, Tally
 from gpuprof.report.records import Result
 
-# Each is a cost. Executions are not, as a statement that is split in two doubles them.
-GATED: dict[str, Callable[[Tally], float]] = {
+# Each is a cost that no removal of work can raise. Executions are not, as a statement split in two doubles them.
+_OF_LINES: dict[str, Callable[[Tally], float]] = {
     "flops": lambda tally: tally.flops,
+    "special ops": lambda tally: tally.special_ops,
     "integer ops": lambda tally: tally.integer_ops,
+    "ops, with idle lanes": lambda tally: tally.issued_ops,
     "bytes read": lambda tally: tally.bytes_read,
     "bytes written": lambda tally: tally.bytes_written,
+    "texture bytes": lambda tally: tally.texture_bytes,
     "sectors": lambda tally: tally.sectors,
     "wavefronts": lambda tally: tally.wavefronts,
     "atomics": lambda tally: tally.atomics,
-    "atomics for each address": lambda tally: tally.contention or 0,
     "barriers": lambda tally: tally.barriers,
-    "lanes for each active one": lambda tally: 1 / (tally.active_share or 1),
 }
-_RATIOS = ("atomics for each address", "lanes for each active one")
+_QUEUES = "atomics queued at an address"
 
 
 class CountChange(NamedTuple):
@@ -36,29 +37,46 @@ class CountChange(NamedTuple):
 
     @property
     def cells(self) -> tuple[str, ...]:
-        spell = "{:,.2f}".format if self.name in _RATIOS else format_count
         change = f"{self.new / self.old - 1:+,.1%}" if self.old else "from none"
         outcome = f"regression, most at {self.where}" if self.where else "regression" if self.regressed else "ok"
-        return self.name, spell(self.old), spell(self.new), change, outcome
+        return self.name, format_count(self.old), format_count(self.new), change, outcome
 
 
-def count_changes(old: Counts, new: Counts, threshold: float) -> Iterator[CountChange]:
-    """Of the counts that differ. `threshold` is a percentage."""
-    for name, value in GATED.items():
-        before, after = value(old.total), value(new.total)
-        if before != after:
-            regressed = after > before * (1 + threshold / 100)
-            yield CountChange(name, before, after, regressed, _where(old, new, name) if regressed else "")
+def count_changes(old: Result, new: Result, threshold: float) -> Iterator[CountChange]:
+    """Of the totals that differ. `threshold` is a percentage."""
+    assert old.counts
+    assert new.counts
+    before, after = _totals(old, old.counts), _totals(new, new.counts)
+    for name, amount in after.items():
+        if amount != before[name]:
+            regressed = amount > before[name] * (1 + threshold / 100)
+            where = _where(old.counts, new.counts, name) if regressed else ""
+            yield CountChange(name, before[name], amount, regressed, where)
+
+
+def _totals(result: Result, counts: Counts) -> dict[str, float]:
+    return {
+        **{name: value(counts.total) for name, value in _OF_LINES.items()},
+        _QUEUES: sum(_queue(access.tally) for access in counts.accesses),
+        "invocations": sum(scope.entry_lanes for scope in counts.scopes if not scope.within),
+        "dispatches": result.work.dispatches,
+        "bytes copied and cleared": result.work.transferred_bytes,
+    }
+
+
+def _queue(tally: Tally) -> int:
+    """The atomics that wait at an address, behind the first."""
+    return round(tally.contention or 1) - 1
 
 
 def _where(old: Counts, new: Counts, name: str) -> str:
     """Lines move, so they are told by their text. The amounts of those that were edited come from nothing."""
-    if name in _RATIOS:
+    if not (value := {**_OF_LINES, _QUEUES: _queue}.get(name)):
         return ""
     before: dict[str, float] = {}
     for line in old.lines:
-        before[line.text.strip()] = max(before.get(line.text.strip(), 0), GATED[name](line.tally))
-    worst = max(new.lines, key=lambda line: GATED[name](line.tally) - before.get(line.text.strip(), 0))
+        before[line.text.strip()] = max(before.get(line.text.strip(), 0), value(line.tally))
+    worst = max(new.lines, key=lambda line: value(line.tally) - before.get(line.text.strip(), 0))
     return name_lines([Location(worst.path, worst.line)], new.main_path)
 
 

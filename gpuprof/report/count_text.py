@@ -74,6 +74,7 @@ COUNT_COLUMNS = (
     CountColumn("integer ops", "Integer operations, as they are written", lambda t: t.integer_ops),
     CountColumn("read", "Bytes asked of storage buffers", lambda t: t.bytes_read, format_bytes),
     CountColumn("written", "Bytes stored to storage buffers", lambda t: t.bytes_written, format_bytes),
+    CountColumn("texels", "Bytes of textures, read and written", lambda t: t.texture_bytes, format_bytes),
     CountColumn("sectors", "The 32-byte pieces of storage that each request touches", lambda t: t.sectors),
     CountColumn(
         "sectors/ideal", "Sectors, over the fewest that would hold the same bytes", lambda t: t.sector_ratio, _times

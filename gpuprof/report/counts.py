@@ -33,11 +33,15 @@ class Tally:
     # Of the flops, the divisions, roots, exponentials and the like.
     special_ops: int = 0
     integer_ops: int = 0
+    # The flops and the integer operations, as if the idle lanes did them too.
+    issued_ops: int = 0
     # Of storage buffers.
     bytes_read: int = 0
     bytes_written: int = 0
     sectors: int = 0
     ideal_sectors: int = 0
+    # Read and written.
+    texture_bytes: int = 0
     # Of workgroup memory.
     wavefronts: int = 0
     ideal_wavefronts: int = 0
@@ -54,6 +58,11 @@ class Tally:
     @property
     def active_share(self) -> float | None:
         return _ratio(self.active_lanes, self.issued_lanes)
+
+    @property
+    def busy_share(self) -> float | None:
+        """As `active_share`, but over its arithmetic and not its statements."""
+        return _ratio(self.flops + self.integer_ops, self.issued_ops)
 
     @property
     def sector_ratio(self) -> float | None:
@@ -153,8 +162,9 @@ class ScopeCounts:
     # The invocations that reached it, and all the lanes of their subgroups.
     entries: int
     entry_lanes: int
-    # Of a loop, over all invocations.
+    # Of a loop: the same for its body.
     turns: int
+    turn_lanes: int
     tally: Tally
     within: tuple[Location, ...] = ()
 

@@ -28,7 +28,7 @@ RESULT_COLUMNS = (
 )  # fmt: skip
 _TALLY_COLUMNS = (
     "executions", "active_share", "flops", "bytes_read", "bytes_written", "sectors", "ideal_sectors", "wavefronts",
-    "ideal_wavefronts", "atomics", "barriers", "contention", "special_ops", "integer_ops",
+    "ideal_wavefronts", "atomics", "barriers", "contention", "special_ops", "integer_ops", "texture_bytes",
 )  # fmt: skip
 LINE_COLUMNS = (*_CASE_COLUMNS, "file", "line", *_TALLY_COLUMNS, "function", "estimated")
 EXPERIMENT_COLUMNS = (*_CASE_COLUMNS, "file", "line", "experiment", "speedup", "speedup_low", "speedup_high")

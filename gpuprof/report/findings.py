@@ -9,7 +9,7 @@ from gpuprof.report.count_text import format_count
 from gpuprof.report.limits import BINDING_SHARE
 from gpuprof.report.line_advice import LOOP_BOUNDING_REMEDY
 from gpuprof.report.line_findings import line_findings
-from gpuprof.report.records import ONNX_VARIANT, Finding, Limit, Result, Roofline, Settings
+from gpuprof.report.records import ONNX_VARIANT, Finding, Limit, Result, Roofline, Settings, StageShape
 from gpuprof.report.text import describe_speedup, format_bytes, format_time
 
 HOST_SHARE = 0.6
@@ -35,14 +35,14 @@ CACHED_REMEDY = "Time it with --cold, or at a larger size."
 def find(result: Result, settings: Settings) -> tuple[Finding, ...]:
     lines = line_findings(result)
     if not result.samples:
-        return (*lines, *_far_from_counts(result))
+        return (*lines, *_idle_lanes(result), *_far_from_counts(result)) if result.counts else ()
     return (
         *lines,
         *(() if any(finding.code == "loop-bounding" for finding in lines) else _loop_bounding(result)),
         *_excesses(result, settings),
         *_host(result, settings),
         *_limits(result, has_lines=any(finding.code != "no-gain" for finding in lines)),
-        *(() if limits.reached_limit(result) else _shape(result)),
+        *(() if limits.reached_limit(result) else (*_few_workgroups(result), *_idle_lanes(result))),
         *_far_from_counts(result),
         *_trust(result, settings),
     )
@@ -193,7 +193,9 @@ def _far_from_counts(result: Result) -> Iterator[Finding]:
         # A manifest may give integer work as flops.
         ("flops", work.flops, counts.total.flops or work.flops, format_count, "flops come", "GFLOP/s"),
     ):
-        if not stated or counted is None or 1 / FAR_APART <= counted / stated <= FAR_APART:
+        # A sample can miss that workgroups share their bytes.
+        most = FAR_APART**2 if key == "bytes" and counts.is_estimate else FAR_APART
+        if not stated or counted is None or 1 / FAR_APART <= counted / stated <= most:
             continue
         remedy = f"Correct `{key}`, or leave it out: {rate} is too high."
         if counted > stated:
@@ -213,11 +215,16 @@ def _loop_bounding(result: Result) -> Iterator[Finding]:
         )
 
 
-def _shape(result: Result) -> Iterator[Finding]:
+def _widest(result: Result) -> StageShape | None:
     stages = result.work.stages
-    if not stages or any(stage.indirect for stage in stages):
+    if any(stage.indirect for stage in stages):
+        return None
+    return max(stages, key=lambda stage: stage.workgroups * stage.workgroup_size, default=None)
+
+
+def _few_workgroups(result: Result) -> Iterator[Finding]:
+    if not (widest := _widest(result)):
         return
-    widest = max(stages, key=lambda stage: stage.workgroups * stage.workgroup_size)
     invocations = widest.workgroups * widest.workgroup_size
     launch_bound = limits.shares(result).get(Limit.LAUNCHES, 0) >= BINDING_SHARE
     if invocations < FILLING_INVOCATIONS and not launch_bound:
@@ -232,7 +239,10 @@ def _shape(result: Result) -> Iterator[Finding]:
             "a desktop GPU holds tens of thousands.",
             f"{split}, or time a larger size.",
         )
-    if idle := -widest.workgroup_size % SUBGROUP_LANES:
+
+
+def _idle_lanes(result: Result) -> Iterator[Finding]:
+    if (widest := _widest(result)) and (idle := -widest.workgroup_size % SUBGROUP_LANES):
         yield Finding(
             "idle-lanes",
             f"{widest.name} has a workgroup size of {widest.workgroup_size}, which leaves {idle} of "

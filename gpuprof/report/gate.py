@@ -231,9 +231,9 @@ def _judge_counts(old: Result, new: Result, threshold: float) -> tuple[str, bool
         return "not counted in both runs", False, ()
     if old.counts.hardware != new.counts.hardware:
         return "counted for other subgroups or banks in each run", True, ()
-    changes = tuple(count_changes(old.counts, new.counts, threshold))
+    changes = tuple(count_changes(old, new, threshold))
     failed = any(change.regressed for change in changes)
-    return COUNTS_ROSE if failed else OK if changes else "ok: the same counts", failed, changes
+    return COUNTS_ROSE if failed else OK if changes else "ok: the same totals", failed, changes
 
 
 def _speedup(old: Result, new: Result) -> Speedup:

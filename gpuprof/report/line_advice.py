@@ -31,8 +31,8 @@ _DIVERGENT = {
     "that only a few of them do.",
     ScopeKind.LOOP: "Give neighbouring invocations about as many turns each: order the items by their length, or let "
     "several invocations share a long one.",
-    ScopeKind.FUNCTION: "Pack the items that have work together, so that neighbouring invocations all have some.",
 }
+_PACK = "Pack the items that have work together, so that neighbouring invocations all have some."
 
 
 class Advice(NamedTuple):
@@ -46,7 +46,10 @@ def leave_it(advice: Advice) -> Advice:
 
 def repeats(access: AccessCounts) -> float:
     """How many requests move each distinct byte. Lanes of one request that want the same bytes share them."""
-    return access.tally.ideal_sectors * SECTOR_BYTES / max(access.distinct_bytes, SECTOR_BYTES)
+    tally = access.tally
+    return min(tally.ideal_sectors * SECTOR_BYTES, tally.bytes_read + tally.bytes_written) / max(
+        access.distinct_bytes, SECTOR_BYTES
+    )
 
 
 def is_mostly_storage(tally: Tally) -> bool:
@@ -74,7 +77,7 @@ class Words:
         times = f"{self.about}{format_times(access.ratio)} times"
         if kind is ExperimentKind.COALESCED:
             evidence = f"{self._access(access)} touches {times} the sectors that it needs{self._why(access)}."
-            return Advice(evidence, _coalescing(access))
+            return Advice(evidence, _coalescing(access, self.counts))
         evidence = f"{self._access(access)} needs {times} the ideal wavefronts{self._why(access)}."
         return Advice(evidence, _unbanking(access, self.counts))
 
@@ -85,8 +88,11 @@ class Words:
     def _contended(self, access: AccessCounts) -> Advice:
         if access.space == "storage":
             each = f"{self.about}{format_times(access.tally.contention or 0)}"
+            evidence = f"{self._access(access)} number {self._count(access.tally.atomics)}, or {each} for each address."
+            if self.counts.total.barriers and access.turns == access.requests:
+                return Advice(evidence, "Give each workgroup more items, so that fewer of them have results to add.")
             return Advice(
-                f"{self._access(access)} number {self._count(access.tally.atomics)}, which is {each} for each address.",
+                evidence,
                 "Combine values first, in a register, a subgroup or workgroup memory, so that each workgroup makes one "
                 "atomic for each address; and give each workgroup more items.",
             )
@@ -137,12 +143,14 @@ class Words:
             "the checks off: time that with --no-runtime-checks.",
         )
 
-    def divergent(self, scope: ScopeCounts, at: Location) -> Advice:
-        share = self.about + format_share(scope.tally.active_share or 0)
-        where = f"the {scope.kind} at {self._line(at)}"
-        if scope.kind is ScopeKind.FUNCTION:
-            where = f"{scope.name}, whose heaviest line is {self._line(at).removeprefix('line ')}"
-        return Advice(f"Within {where}, {share} of the lanes are active, and the rest wait.", _DIVERGENT[scope.kind])
+    def divergent(self, scope: ScopeCounts, line: LineCounts | None) -> Advice:
+        """`line` is its heaviest, where lanes part at a `return` or a `continue` and not at the scope itself."""
+        if line:
+            share = self.about + format_share(line.tally.active_share or 0)
+            return Advice(f"At {self._line(line)}, {share} of the lanes are active, and the rest wait.", _PACK)
+        share = self.about + format_share(scope.tally.busy_share or scope.tally.active_share or 0)
+        where = f"the {scope.kind} at {self._line(scope.location)}"
+        return Advice(f"In the arithmetic of {where}, {share} of the lanes are active.", _DIVERGENT[scope.kind])
 
     def work(self, scope: ScopeCounts) -> Advice:
         tally = scope.tally
@@ -168,13 +176,14 @@ class Words:
         )
 
 
-def _coalescing(access: AccessCounts) -> str:
+def _coalescing(access: AccessCounts, counts: Counts) -> str:
     verb = "read" if access.kind is AccessKind.LOAD else "write"
     if access.element_bytes >= 2 * access.size_bytes:
-        return (
-            f"It takes {access.size_bytes} bytes of each element's {access.element_bytes}. Keep that part in an array "
-            f"of its own, or {verb} whole elements."
-        )
+        fellows = [each for each in counts.accesses if (each.variable, each.kind) == (access.variable, access.kind)]
+        uses_most = 2 * sum(each.size_bytes for each in fellows) > access.element_bytes
+        other_way = f", or {verb} whole elements at once" if uses_most else ""
+        share = f"{access.size_bytes} bytes of each element's {access.element_bytes}"
+        return f"It takes {share}. Keep that part in an array of its own{other_way}."
     if not (stride := suspects.lane_stride(access)):
         return f"Order the items so that neighbouring invocations {verb} nearby elements, or {verb} more at each place."
     if stride <= 16:
@@ -188,5 +197,8 @@ def _unbanking(access: AccessCounts, counts: Counts) -> str:
     stride = suspects.lane_stride(access)
     if stride and stride >= counts.hardware.banks * counts.hardware.bank_bytes // 2:
         elements = stride // access.element_bytes
-        return f"Let neighbouring invocations use neighbouring elements, or pad each {elements:,} elements by one."
+        padding = max(1, counts.hardware.bank_bytes // access.element_bytes)
+        padded = elements + padding if elements % (2 * padding) == 0 else elements - elements % (2 * padding) + padding
+        if padded > elements:
+            return f"Let neighbouring invocations use neighbouring elements, or pad rows of {elements:,} to {padded:,}."
     return "Let neighbouring invocations use neighbouring elements, or elements an odd number apart."

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from gpuprof.errors import Location
 from gpuprof.report import limits, line_advice, suspects
 from gpuprof.report.count_text import REMOVALS, name_lines
-from gpuprof.report.counts import AccessCounts, AccessKind, Counts, ExperimentKind, ScopeCounts, ScopeKind
+from gpuprof.report.counts import AccessCounts, AccessKind, Counts, ExperimentKind, LineCounts, ScopeCounts, ScopeKind
 from gpuprof.report.line_advice import Advice
 from gpuprof.report.records import Experiment, Finding, Limit, Result, Speedup, Verdict
 from gpuprof.report.suspects import Suspect
@@ -23,6 +23,8 @@ IDLE_SHARE = 0.25
 LOADS_SHARE = 0.4
 # The nearest cache hides much of a smaller excess of sectors.
 SURELY_SCATTERED = 3
+# And it holds all of a table of this size.
+SMALL_TABLE_BYTES = 16_384
 # Of the lanes that reach a branch or a loop, the most that are active within a divergent one.
 DIVERGENT = 0.65
 # From this many times its distinct bytes, a line's requests are repeats.
@@ -225,8 +227,10 @@ class _Search:
         # Lanes part at the innermost.
         outer = {at for scope in found for at in scope.within}
         for scope in [scope for scope in found if scope.location not in outer][:MOST_OF_A_KIND]:
-            at = self._heaviest_line(scope) if scope.kind is ScopeKind.FUNCTION else scope.location
-            advice = self.words.divergent(scope, at)
+            has_even_turns = scope.turns * scope.entry_lanes > DIVERGENT * scope.turn_lanes * scope.entries
+            line = self._heaviest_line(scope) if scope.kind is ScopeKind.FUNCTION or has_even_turns else None
+            at = Location(line.path, line.line, 0, line.text) if line else scope.location
+            advice = self.words.divergent(scope, line)
             yield _Lead("divergent", at, advice, idle[scope.location], self._within_gain(scope), scope.within)
 
     def _within_gain(self, scope: ScopeCounts) -> Experiment | None:
@@ -238,13 +242,16 @@ class _Search:
     def _idle_weight(self, scope: ScopeCounts) -> float:
         if not scope.entry_lanes or not scope.entries:
             return 0
-        kept = (scope.tally.active_share or 1) / (scope.entries / scope.entry_lanes)
-        return (1 - kept) * suspects.arithmetic_weight(scope.tally) if kept <= DIVERGENT else 0
+        tally = scope.tally
+        kept = (tally.busy_share or tally.active_share or 1) / (scope.entries / scope.entry_lanes)
+        return (1 - kept) * (suspects.arithmetic_weight(tally) + tally.ideal_wavefronts) if kept <= DIVERGENT else 0
 
-    def _heaviest_line(self, function: ScopeCounts) -> Location:
-        lines = (line for line in self.counts.lines if line.function == function.name)
-        line = max(lines, key=lambda each: suspects.arithmetic_weight(each.tally), default=None)
-        return Location(line.path, line.line, 0, line.text) if line else function.location
+    def _heaviest_line(self, scope: ScopeCounts) -> LineCounts:
+        """By its idle lanes."""
+        lines = [line for line in self.counts.lines if scope.location in line.within] or self.counts.lines
+        return max(
+            lines, key=lambda each: (1 - (each.tally.active_share or 1)) * suspects.arithmetic_weight(each.tally)
+        )
 
     def _skipped(self, others: list[_Lead]) -> Iterator[_Lead]:
         """Skipping the loop that does a kernel's work always gains. It is named only if nothing in it explains that."""
@@ -275,6 +282,7 @@ def _inside(scope: ScopeCounts, leads: Iterable[_Lead]) -> list[_Lead]:
 def _is_surely_scattered(line: Suspect) -> bool:
     return any(
         access.ratio >= SURELY_SCATTERED
+        and not (access.distinct_bytes <= SMALL_TABLE_BYTES and line_advice.repeats(access) >= REPEATS)
         and suspects.sector_waste(access) >= 2 * suspects.SCATTERED_EXCESS * access.requests
         for access in line.accesses
     )

@@ -12,7 +12,16 @@ from dataclasses import dataclass
 from itertools import groupby, pairwise
 
 from gpuprof.errors import Location
-from gpuprof.report.counts import AccessCounts, AccessKind, Counts, ExperimentKind, ScopeCounts, ScopeKind, Tally
+from gpuprof.report.counts import (
+    SECTOR_BYTES,
+    AccessCounts,
+    AccessKind,
+    Counts,
+    ExperimentKind,
+    ScopeCounts,
+    ScopeKind,
+    Tally,
+)
 
 # A weight is about a cycle of one of a GPU's cores. That does so many operations, or a sector, or a wavefront.
 OPERATIONS = 128
@@ -46,11 +55,12 @@ class Suspect:
 def arithmetic_weight(tally: Tally) -> float:
     """An idle lane costs as much as an active one."""
     work = (tally.flops + tally.integer_ops) / OPERATIONS + tally.special_ops / SPECIAL_OPERATIONS
-    return work / (tally.active_share or 1) + tally.issued_lanes / OPERATIONS
+    return work / (tally.busy_share or 1) + tally.issued_lanes / OPERATIONS
 
 
 def weight(tally: Tally) -> float:
-    return arithmetic_weight(tally) + tally.sectors + tally.wavefronts + tally.barriers / BARRIER_LANES
+    sectors = tally.sectors + tally.texture_bytes / SECTOR_BYTES
+    return arithmetic_weight(tally) + sectors + tally.wavefronts + tally.barriers / BARRIER_LANES
 
 
 def whole_weight(counts: Counts) -> float:

@@ -13,6 +13,13 @@ KERNELS = {
     "a stride": ("coalesced", "y[", {"body": "y[i % 128u * 128u + i / 128u] = x[i];"}),
     "a gather": ("coalesced", "x[", {"body": "y[i] = x[i32((i * i * 2654435761u) >> 15u)];"}),
     "through a pointer": ("coalesced", "(*p)", {"body": "let p = &x;\ny[i] = (*p)[8u * i];"}),
+    "through a macro": (
+        "coalesced",
+        "AT(i",
+        {"body": "y[i] = AT(i, t / 64u);", "head": "#define AT(r, c) x[(r) * 8u + (c)]"},
+    ),
+    "through a pointer to the element": ("coalesced", "*q", {"body": "let q = &x[8u * i];\ny[i] = *q;"}),
+    "a division in place": ("no-special-ops", "/=", {"body": "var v = vec4f(x[i]);\nv /= normalize(v);\ny[i] = v.x;"}),
     "a column": ("no-bank-conflict", "] = x", {"body": "tile[t][3] = x[i];\ny[i] = tile[t][3];", "head": TILE}),
     "storage atomics": (
         "spread-atomics",
@@ -23,8 +30,8 @@ KERNELS = {
         "spread-atomics",
         "Add",
         {
-            "body": "atomicAdd(&n, u32(abs(x[i])));\nworkgroupBarrier();\ny[i] = f32(atomicLoad(&n));",
-            "head": "var<workgroup> n: atomic<u32>;",
+            "body": "atomicAdd(&n, u32(abs(x[i]))); atomicMax(&m, i32(t));\nworkgroupBarrier();\ny[i] = f32(atomicLoad(&n));",
+            "head": "var<workgroup> n: atomic<u32>; var<workgroup> m: atomic<i32>;",
         },
     ),
     "a load": ("cached", "x[", {"body": "let v = x[i];\ny[i] = v;"}),
@@ -214,6 +221,11 @@ def test_run_names_a_line_from_counts_alone_and_gives_a_bare_file_its_rates(proj
             "v +=",
         ),
         ("var v = x[i];\nif i < 2048u {\nfor (var k = 0; k < 50; k++) { v = v * v + 1.0; }\n}\ny[i] = v;", None, ""),
+        (
+            "var v = x[i];\nfor (var k = 0u; k < 40u; k++) {\nif (t + k) % 4u != 0u { continue; }\nv = pow(v, v) * sin(v) + v * v;\n}\ny[i] = v;",
+            "divergent",
+            "v = pow",
+        ),
         ("y[i] = x[(i + 1u) % 4096u] + x[i];", None, ""),
     ],
 )
@@ -221,6 +233,11 @@ def test_with_no_device_it_has_counts_and_their_findings(project, body, code, te
     result = explained(write(project, body, groups=64), adapter="simulator")
     assert [(each, found.startswith(text)) for each, found in about_lines(result)] == ([(code, True)] if code else [])
     assert (result.time_us, result.experiments) == (None, ())
+
+
+def test_a_narrow_workgroup_is_not_told_that_it_repeats_its_loads(project):
+    result = explained(write(project, "y[i] = 2.0 * x[i];", groups=4096, size=1), adapter="simulator")
+    assert [finding.code for finding in result.findings] == ["idle-lanes"]
 
 
 def test_a_stated_amount_that_is_far_from_the_counts_is_pointed_out(project):

@@ -15,8 +15,13 @@ def report(project, body, **options):
     [
         (f"// A comment moves the lines.\n{BEFORE}", {}),
         ("let v = x[i];\nlet w = v;\ny[i] = w;", {}),
-        ("let v = x[i];\ny[i] = v * 2.0 + v;", {"flops": "line 8"}),
-        ("let v = x[i];\ny[i << 3u] = v * 2.0;", {"sectors": "line 8", "integer ops": "line 8"}),
+        ("let v = x[i];\ny[i] = v * 2.0 + v;", {"flops": "line 8", "ops, with idle lanes": "line 8"}),
+        (
+            "let v = x[i];\ny[i << 3u] = v * 2.0;",
+            {"sectors": "line 8", "integer ops": "line 8", "ops, with idle lanes": "line 8"},
+        ),
+        ("let v = x[i];\ny[i] = exp(v);", {"special ops": "line 8"}),
+        ("let v = x[i];\nif any(vec2(t) == vec2(0u)) { y[i] = v * 2.0; }", {}),
         ("let v = x[i];\nworkgroupBarrier();\ny[i] = v * 2.0;", {"barriers": "line 8"}),
     ],
 )
@@ -24,6 +29,27 @@ def test_a_count_that_rises_fails_and_names_its_line(project, body, rose):
     comparison = gpuprof.compare(report(project, BEFORE), report(project, body), counts=True)
     assert {each.name: each.where for each in comparison.changes[0].counts if each.regressed} == rose
     assert comparison.passed == (not rose)
+
+
+def test_contention_is_judged_for_each_access(project):
+    def atomics(*lines):
+        kernel = write(project, "\n".join(lines), groups=64, types=("f32", "atomic<u32>"), y=8192)
+        return gpuprof.explain(kernel, adapter="simulator")
+
+    spread = "atomicAdd(&y[4096u + i], 1u);"
+    old = atomics(spread, "atomicAdd(&y[i / 64u], 1u);")
+    (change,) = gpuprof.compare(old, atomics(spread, "atomicAdd(&y[i / 4096u], 1u);"), counts=True).changes
+    assert [(each.old, each.new, each.where) for each in change.counts if each.regressed] == [(63, 4095, "line 8")]
+    assert gpuprof.compare(old, atomics("atomicAdd(&y[i / 64u], 1u);"), counts=True).passed
+
+
+def test_workgroups_that_do_nothing_and_copies_are_costs_too(project):
+    body = "if i < 256u { y[i] = x[i]; }"
+    old = report(project, body)
+    kernel = write(project, body, groups=40)
+    kernel.write_text(kernel.read_text().replace("[{ entry", '[{ clear = "y" }, { entry'))
+    (change,) = gpuprof.compare(old, gpuprof.explain(kernel, adapter="simulator"), counts=True).changes
+    assert [each.name for each in change.counts if each.regressed] == ["invocations", "bytes copied and cleared"]
 
 
 def test_the_command_line_gates_on_counts_with_no_device(project):

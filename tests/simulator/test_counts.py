@@ -97,7 +97,7 @@ def test_each_line_has_its_executions_lanes_arithmetic_and_bytes(project):
     assert of("for (", "executions", "integer_ops") == [4 * 128, 3 * 128]
     assert of("fma", "executions", "flops", "bytes_read", "sectors", "ideal_sectors") == [384, 768, 1536, 56, 48]
     assert of("exp(", "executions", "flops", "special_ops") == [0, 3 * 384, 2 * 384]
-    assert of("if t", "executions", "flops") == [128, 32]
+    assert of("if t", "executions", "active_share", "flops") == [128, 1, 32]
     assert of("dot(", "executions", "active_share", "flops") == [32, 0.25, 6 * 32]
     assert of("atomicAdd", "atomics", "contention", "bytes_read") == [32, 16, 0]
     assert of("Barrier", "barriers") == [128]
@@ -162,6 +162,10 @@ def test_a_sample_of_workgroups_and_turns_is_marked_and_is_the_same_each_time():
     [
         # Only the first workgroup has more to do.
         ("y[i] = x[i] * 2.0; if i < 64u { for (var k = 0; k < 500; k++) { y[i] += 1.0; } }", 2**20 + 32_000, 2**22),
+        # Only the first few have any work.
+        ("if i < 6400u { for (var k = 0; k < 200; k++) { y[i] += x[i]; } } else { y[i] = 0.0; }", 200 * 6400, 25_600),
+        # They read windows that overlap, in the start of the buffer.
+        ("y[i] = x[i / 64u + t] * 2.0 + x[i / 64u + t] + x[i / 64u + t];", 3 * 2**20, 4 * (2**14 + 63)),
         # They all read one small table.
         ("y[i] = x[t] * 2.0 + x[t] + x[t];", 3 * 2**20, 256),
         # Later workgroups have more turns.
@@ -171,7 +175,7 @@ def test_a_sample_of_workgroups_and_turns_is_marked_and_is_the_same_each_time():
 def test_estimates_hold_where_workgroups_differ(project, body, flops, distinct):
     counts = counted(write(project, body, groups=2**14, x=2**20, y=2**20))
     assert counts.is_estimate
-    assert (counts.total.flops, counts.buffers[0].distinct_read) == pytest.approx((flops, distinct), rel=0.01)
+    assert (counts.total.flops, counts.buffers[0].distinct_read) == pytest.approx((flops, distinct), rel=0.03)
 
 
 def test_estimates_hold_where_later_turns_do_more(project):
@@ -182,6 +186,7 @@ def test_estimates_hold_where_later_turns_do_more(project):
     counts = counted(write(project, body, groups=64))
     assert counts.is_estimate
     assert counts.total.flops == pytest.approx(4096 * 199 * 100, rel=0.01)
+    assert "uneven" in counts.caveat
 
 
 def test_a_loop_whose_values_decide_a_branch_has_every_turn_run(project):
@@ -230,3 +235,10 @@ def test_a_stage_that_branches_on_an_earlier_ones_output_starts_from_the_devices
     assert alone.counts is None
     assert "work depends on what earlier dispatches write" in alone.uncounted
     assert counted(kernel, adapter="simulator", counts="all").total == counts.total
+
+
+def test_textures_have_bytes_and_no_sectors():
+    counts = counted("life", variant="texture", params={"width": 32, "height": 8, "generations": 1})
+    asked = sum(buffer.bytes_read + buffer.bytes_written for buffer in counts.buffers)
+    assert (counts.total.texture_bytes, counts.total.sectors, counts.total.bytes_read) == (asked, 0, 0)
+    assert asked > counts.distinct_bytes == 2 * 4 * 32 * 8

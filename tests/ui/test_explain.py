@@ -115,7 +115,7 @@ def test_explain_paints_each_line_and_ties_the_table_to_the_editor(user, slow, p
     user.choose(strip.chooser, "wavefronts/ideal")
     assert heat(user) == {8: "32×", 10: "32×"}
     assert strip.about.text() == "exact; wavefronts/ideal of default"
-    assert "32 wavefronts each, where 1 would do" in hover_over_heat(user, 8)
+    assert "wavefronts for each: 32, ideally 1" in hover_over_heat(user, 8)
     user.choose(strip.chooser, "sectors/ideal")
     assert {line: bar.heat for line, bar in user.editor.heat.bars.items() if bar.text} == {8: 0, 11: 1}
 

@@ -17,6 +17,7 @@ fn main(@builtin(global_invocation_id) id: vec3u) {
     let offset = at - knots[piece];
     let cubic = cubics[piece];
     var value = 0.0;
+    #pragma unroll
     for (var k = 0u; k < 4u; k++) {
         value = value * offset + cubic[k];
     }

@@ -5,6 +5,8 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
+from itertools import pairwise
 
 import numpy as np
 
@@ -15,7 +17,7 @@ from gpuprof.simulator.counting.counter import Counter, TooLong
 from gpuprof.simulator.counting.distinct import MOST_SAMPLED_GROUPS
 from gpuprof.simulator.counting.ledger import Ledger
 from gpuprof.simulator.counting.steering import Stage, Steering
-from gpuprof.simulator.counting.turns import OneTurnSampler, TurnSampler
+from gpuprof.simulator.counting.turns import UNLIKE, OneTurnSampler, TurnSampler
 from gpuprof.simulator.memory import Memory
 from gpuprof.simulator.player import Dispatching, Player, Script
 from gpuprof.simulator.run import Conditions
@@ -37,6 +39,7 @@ MOST_FETCHED_STEPS = 8
 DISPATCH_EFFORT = 500_000
 
 RACING = "Where it goes depends on which invocation reaches an atomic first, so a GPU's counts may differ."
+UNEVEN = "Its work is uneven, so the estimates are rough."
 FIRST_STEPS = "With no device, the first steps stand for the rest."
 
 # The memory just before the command at an index, from a real device; None if that would take too long.
@@ -88,8 +91,13 @@ class Census:
             self.caveats[FIRST_STEPS] = None
             steps = 1 + np.arange(count)
         each = max(self._spent, (self.effort - self._spent) / count)
+        loads = [self.ledger.scaled]
         for step in steps.tolist():
+            before = self.ledger.scaled
             self._step(step, left / count, math.inf if is_whole and count == left else each)
+            loads.append((self.ledger.scaled - before) * count / left)
+        if count < left and max(loads) > UNLIKE * min(loads):
+            self.caveats[UNEVEN] = None
 
     def _lightened(self, memory: Memory) -> Memory:
         """Data that steers nothing changes no count, so it is neither made nor copied."""
@@ -158,11 +166,14 @@ class Census:
                 raise TooLong("its workgroups depend on one another, and are too many")
             sample: Iterator[tuple[Data, float]] = iter([(np.arange(total), 1.0)])
         else:
-            sample = self._sample(dispatching, counter, effort)
+            heavy_ends = partial(self._heavy_ends, index, stage, total, effort)
+            sample = self._sample(dispatching, counter, effort, heavy_ends)
         for groups, counter.group_weight in sample:
             for start in range(0, groups.size, max(1, most)):
                 dispatching.run(groups[start : start + most], self._deadline(), patient=in_order)
                 self._progress(self._share_done(index + len(counter.group_weights) / total, counter))
+        if sampler.is_uneven:
+            self.caveats[UNEVEN] = None
         self._spent += counter.effort + DISPATCH_EFFORT
         self.ledger.add(dispatching.launch.stage, stage.code, counter, weight)
         return len(counter.group_weights) == total and not sampler.has_leapt
@@ -172,7 +183,9 @@ class Census:
             return commands / self.plan.command_count
         return min(1.0, (self._spent + counter.effort) / self.effort)
 
-    def _sample(self, dispatching: Dispatching, counter: Counter, effort: float) -> Iterator[tuple[Data, float]]:
+    def _sample(
+        self, dispatching: Dispatching, counter: Counter, effort: float, heavy_ends: Callable[[float], Iterator[int]]
+    ) -> Iterator[tuple[Data, float]]:
         """Workgroups, and how many each stands for. The first and the last are often unlike the rest."""
         total = dispatching.launch.total
         if total <= max(FEWEST_GROUPS, SMALL_LANES // dispatching.launch.size):
@@ -180,14 +193,38 @@ class Census:
             return
         # The one in the middle shows what the rest will cost.
         middle = total // 2
-        yield np.array([0, middle, total - 1]), 1.0
-        rest = total - 3
+        firsts = np.array([0, middle, total - 1])
+        loads = counter.loads = np.zeros(3) if dispatching.code.batch_groups >= 3 else None
+        yield firsts, 1.0
+        counter.loads = None
         each = counter.lane_effort / 2 + counter.call_effort / dispatching.code.batch_groups
         affordable = int((effort - counter.effort - counter.call_effort) / each)
-        wanted = rest if rest <= EXACT_WITHIN * affordable else max(FEWEST_GROUPS, affordable)
-        count = min(rest, MOST_SAMPLED_GROUPS - 3, wanted)
-        groups = 1 + scattered(rest, count)
-        yield groups + (groups >= middle), rest / count
+        # From here, workgroups are numbered without those three.
+        rest = total - 3
+        count = rest if rest <= EXACT_WITHIN * affordable else max(FEWEST_GROUPS, affordable)
+        count = min(count, MOST_SAMPLED_GROUPS // 2)
+        edges = [0, rest]
+        if count < rest and loads is not None and loads[[0, 2]].max() > UNLIKE * loads[1]:
+            edges = sorted({0, rest, *(min(edge, rest) for edge in heavy_ends(loads[1]))})
+        for start, end in pairwise(edges):
+            taken = min(end - start, max(FEWEST_GROUPS, count // (len(edges) - 1)))
+            groups = 1 + start + scattered(end - start, taken)
+            yield groups + (groups >= middle), (end - start) / taken
+
+    def _heavy_ends(self, index: int, stage: Stage, total: int, effort: float, usual_load: float) -> Iterator[int]:
+        """Where a run of heavy workgroups from either end gives out. An even scatter might miss them all."""
+        distances = 2 ** np.arange((total // 2).bit_length())[: stage.code.batch_groups // 2]
+        distances = distances[distances < total // 2]
+        probe = Counter(self.hardware, self.most_effort, is_sample=True)
+        loads = probe.loads = np.zeros(2 * distances.size)
+        conditions = replace(self.conditions, leaper=self._turn_sampler(probe, stage, LOOP_SHARE * effort))
+        dispatching = Player(self.script, self._memory.fork(), conditions, [probe]).start(index)
+        dispatching.run(np.concatenate([distances, total - 1 - distances]), self._deadline())
+        from_start, from_end = (distances[side > UNLIKE * usual_load] for side in loads.reshape(2, -1))
+        if from_start.size:
+            yield 2 * int(from_start[-1])
+        if from_end.size:
+            yield max(0, total - 3 - 2 * int(from_end[-1]))
 
 
 class Glimpse(Census):
@@ -198,7 +235,9 @@ class Glimpse(Census):
     def _more_steps(self, left: int, is_whole: bool) -> int:
         return 1
 
-    def _sample(self, dispatching: Dispatching, counter: Counter, effort: float) -> Iterator[tuple[Data, float]]:
+    def _sample(
+        self, dispatching: Dispatching, counter: Counter, effort: float, heavy_ends: Callable[[float], Iterator[int]]
+    ) -> Iterator[tuple[Data, float]]:
         launch = dispatching.launch
         if count := min(launch.total, max(FEWEST_GROUPS, SMALL_LANES // launch.size)):
             yield scattered(launch.total, count), launch.total / count

@@ -101,7 +101,10 @@ class Counter(Observer):
         self.turn_mark = 0
         # Of each workgroup that has run.
         self.group_weights: list[float] = []
+        self.batches = 0
         self._first_group = 0
+        # While it is an array, it gains the work of each workgroup of the batch.
+        self.loads: Data | None = None
         self.call_effort = 0
         self.lane_effort = 0
         self.simulated = 0
@@ -114,6 +117,7 @@ class Counter(Observer):
         return self.call_effort + self.lane_effort
 
     def batch(self, batch: Batch, regions: Sequence[Region]) -> None:
+        self.batches += 1
         self._first_group = len(self.group_weights)
         self.group_weights += [self.group_weight] * batch.groups.size
 
@@ -139,6 +143,8 @@ class Counter(Observer):
         self.simulated += lanes.count
         self.scaled += weight * lanes.count
         self._spend(self._size(node), lanes.count)
+        if self.loads is not None:
+            self.loads += self.turn_weight * self._size(node) * np.bincount(lanes.groups, minlength=self.loads.size)
 
     def statement(self, node: tree.Item, lanes: Lanes) -> None:
         self.reach(node, lanes)

@@ -21,6 +21,8 @@ MOST_SAMPLED_GROUPS = 2**GROUP_BITS
 _LOW_BITS = GROUP_BITS + TURN_BITS
 # Repeats are dropped once so many keys have come.
 PENDING_KEYS = 2**18
+# Where the last workgroups have no work, a small sample may fall this much short of the end.
+BEYOND_REACH = 1.25
 
 
 class Touched(NamedTuple):
@@ -61,16 +63,28 @@ class Touches:
         keys = self._distinct_keys()
         offsets = keys >> _LOW_BITS
         starts = run_starts(offsets)
-        # The bits in which the keys of one offset differ.
-        varying = np.bitwise_or.reduceat(keys, starts) ^ np.bitwise_and.reduceat(keys, starts)
-        groups = keys[starts] >> TURN_BITS & MOST_SAMPLED_GROUPS - 1
-        weights = np.where(varying >> TURN_BITS, 1.0, group_weights.take(groups, mode="clip"))
-        weights *= np.where(varying & 2**TURN_BITS - 1, 1.0, self._turn_weights / self._calls)
+        groups = keys >> TURN_BITS & MOST_SAMPLED_GROUPS - 1
+        is_shared = groups[starts] != np.maximum.reduceat(groups, starts)
+        weights = np.where(is_shared, 1.0, group_weights.take(groups[starts], mode="clip"))
+        # One workgroup came to it again, in another turn.
+        is_again = np.append(False, keys[1:] >> TURN_BITS == keys[:-1] >> TURN_BITS)
+        weights *= np.where(np.logical_or.reduceat(is_again, starts), 1.0, self._turn_weights / self._calls)
         return Touched(offsets[starts], self.size_bytes, weights)
 
 
-def distinct_bytes(parts: Sequence[Touched]) -> float:
+def reach_bytes(parts: Sequence[Touched]) -> int:
+    """From the lowest byte to the highest."""
+    return max(int(p.offsets[-1]) + p.size_bytes for p in parts) - min(int(p.offsets[0]) for p in parts)
+
+
+def distinct_bytes(parts: Sequence[Touched], room_bytes: int) -> float:
     """Of accesses to one buffer, which may overlap."""
+    scaled = min(scaled_bytes(parts), room_bytes)
+    # A sample has both ends of its dispatch and of its loops. So the excess is overlap that it did not see.
+    return reach if scaled > BEYOND_REACH * (reach := reach_bytes(parts)) else scaled
+
+
+def scaled_bytes(parts: Sequence[Touched]) -> float:
     if len(parts) == 1:
         return float(parts[0].weights.sum()) * parts[0].size_bytes
     bits = 0

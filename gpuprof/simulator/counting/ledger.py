@@ -14,7 +14,7 @@ from gpuprof.errors import Location
 from gpuprof.report.counts import AccessKind, Hardware, ScopeKind
 from gpuprof.simulator.code import Code
 from gpuprof.simulator.counting.counter import Counter, Frame, Site
-from gpuprof.simulator.counting.distinct import Touched, distinct_bytes
+from gpuprof.simulator.counting.distinct import Touched, distinct_bytes, reach_bytes, scaled_bytes
 from gpuprof.simulator.counting.outline import SCOPE_KINDS, Outline
 from gpuprof.wgsl.semantics.layout import Data
 from gpuprof.wgsl.source import GENERATED
@@ -139,7 +139,9 @@ class _Posting:
 
     def _reached(self, frame: Frame, callers: tuple[Scope, ...], node: tree.Node, active: float, issued: float) -> None:
         if isinstance(node, tree.Block):
-            self.ledger.scopes[self._scope(self.outline.scopes[node][-1])]["turns"] += active
+            loop = self.ledger.scopes[self._scope(self.outline.scopes[node][-1])]
+            loop["turns"] += active
+            loop["turn_lanes"] += issued
             return
         if entered := self.outline.entered_at(node):
             scope = self.ledger.scopes[self._scope(entered)]
@@ -148,15 +150,17 @@ class _Posting:
         if entered is node:
             return
         place = self._place(frame, callers, node)
-        tally = self.ledger.tallies[place._replace(text=self.code.module.text(node))]
-        tally["executions"] += active
-        tally["active_lanes"] += active
-        tally["issued_lanes"] += issued
+        if node not in self.outline.right_sides:
+            tally = self.ledger.tallies[place._replace(text=self.code.module.text(node))]
+            tally["executions"] += active
+            tally["active_lanes"] += active
+            tally["issued_lanes"] += issued
         for location, each in self.outline.arithmetic(node):
             tally = self.ledger.tallies[place._replace(location=location)]
             tally["flops"] += active * each.flops
             tally["special_ops"] += active * each.special
             tally["integer_ops"] += active * each.integer
+            tally["issued_ops"] += issued * (each.flops + each.integer)
 
     def _site(self, place: Place, site: Site, text: str) -> None:
         self._sites.append((place, site))
@@ -165,6 +169,7 @@ class _Posting:
             self.ledger.buffers[site.resource]["bytes_read"] += moved * site.reads
             self.ledger.buffers[site.resource]["bytes_written"] += moved * site.writes
         if site.space == "texture":
+            self.ledger.tallies[place._replace(variable="", kind=None)]["texture_bytes"] += moved
             return
         tally = self.ledger.tallies[place]
         unit = "sectors" if site.space == "storage" else "wavefronts"
@@ -201,8 +206,7 @@ class _Posting:
             if resource:
                 entry = self.ledger.accesses[key]
                 entry.distinct_bytes += size_bytes
-                ends = [int(touched.offsets[end]) for _, _, touched in touches for end in (0, -1)]
-                entry.reach_bytes = max(entry.reach_bytes, max(ends) - min(ends) + site.size_bytes)
+                entry.reach_bytes = max(entry.reach_bytes, reach_bytes([touched for _, _, touched in touches]))
             if key.kind is AccessKind.ATOMIC:
                 self.ledger.tallies[place]["atomic_addresses"] += size_bytes / site.size_bytes
         for (resource, name), touches in of_buffers.items():
@@ -213,4 +217,7 @@ class _Posting:
         sites = [site for _, site, _ in touches]
         asked = sum(site.lanes * site.size_bytes for site in sites)
         room = sum({place.variable: site.room_bytes for place, site, _ in touches}.values())
-        return self.weight * min(distinct_bytes([touched for _, _, touched in touches]), asked, room or asked)
+        parts = [touched for _, _, touched in touches]
+        if not room:  # Each workgroup has its own memory.
+            return self.weight * min(scaled_bytes(parts), asked)
+        return self.weight * min(distinct_bytes(parts, room), asked)

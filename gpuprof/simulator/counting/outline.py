@@ -33,6 +33,8 @@ class Outline:
                 self.scopes[node] = scopes
                 inner = (*scopes, node) if type(node) in SCOPE_KINDS else scopes
                 stack += ((child, inner) for child in tree.children(node))
+        # Of `&&` and `||`. Fewer lanes may run one than run its statement.
+        self.right_sides = {n.right for n in self.scopes if isinstance(n, tree.Binary) and n.operator in ("&&", "||")}
         self._constants = {node for function in code.functions for node in constants(code.reflection.typer, function)}
         self.arithmetic = cache(self._arithmetic)
 

@@ -122,6 +122,7 @@ def _scopes(ledger: Ledger, parts: Mapping[Scope, Mapping[Place, Amounts]]) -> I
             entries=round(own["entries"]),
             entry_lanes=round(own["entry_lanes"]),
             turns=round(own["turns"]),
+            turn_lanes=round(own["turn_lanes"]),
             tally=tally_of(part),
             within=_common(place.within[: place.within.index(scope)] for place in part),
         )

@@ -11,10 +11,12 @@ from gpuprof.wgsl.syntax import tree
 
 FEWEST_TURNS = 2
 SHORT_LOOP = 8
+# A turn, a workgroup or a step with this many times the work of another is unlike it.
+UNLIKE = 2
 
 
 class TurnSampler:
-    """A `Leaper`. A loop's first turn is always run, and shows how many more can be afforded."""
+    """A `Leaper`. A loop's first turns are always run, and show how many more can be afforded."""
 
     def __init__(self, counter: Counter, stage: Stage, loop_effort: float) -> None:
         self.counter = counter
@@ -27,6 +29,9 @@ class TurnSampler:
         self._strides: dict[tree.For, int] = {}
         self._gaps: dict[tree.For, int] = {}
         self._outer_weights: list[float] = []
+        # Of each loop's present run: the effort at the start of each turn, from the first that stood for others.
+        self._starts: dict[tree.For, list[int]] = {}
+        self.is_uneven = False
 
     def begin_turn(self, loop: tree.For, number: int, turns_left: Callable[[], int]) -> int:
         counter = self.counter
@@ -34,11 +39,13 @@ class TurnSampler:
         if number == 0:
             self._effort_before[loop] = counter.effort
             self._strides[loop] = self._gaps[loop] = 1
+            self._starts[loop] = []
         elif number & (number - 1) == 0 and self._strides[loop] == 1:
-            # Lanes with fewer turns may have left since the last look.
-            self._strides[loop] = self._stride(loop, turns_left)
+            # Since the last look, turns may have grown, or lanes with fewer of them have left.
+            self._strides[loop] = self._stride(loop, number, turns_left)
         if self._strides[loop] == 1:
             return 0
+        self._compare_turns(self._starts[loop])
         # A turn stands for half of each gap beside it. The last is often unlike the rest, so it has no gap.
         gap = max(1, min(self._strides[loop], turns_left() - 2))
         counter.turn_weight *= (self._gaps[loop] + gap) / 2
@@ -47,18 +54,25 @@ class TurnSampler:
         self.has_leapt |= gap > 1
         return gap - 1
 
+    def _compare_turns(self, starts: list[int]) -> None:
+        starts.append(self.counter.effort)
+        if len(starts) > 2:
+            lighter, heavier = sorted((starts[1] - starts[0], starts[-1] - starts[-2]))
+            self.is_uneven |= heavier > UNLIKE * lighter
+
     def end_turn(self) -> None:
         self.counter.turn_weight = self._outer_weights.pop()
 
     def _may_leap(self, loop: tree.For) -> bool:
         return self.stage.flows.changes[loop].isdisjoint(self.stage.deciders)
 
-    def _stride(self, loop: tree.For, turns_left: Callable[[], int]) -> int:
+    def _stride(self, loop: tree.For, number: int, turns_left: Callable[[], int]) -> int:
         if not self._may_leap(loop):
             return 1
-        if loop not in self._affordable:
-            first_turn = self.counter.effort - self._effort_before[loop]
-            self._affordable[loop] = max(FEWEST_TURNS, self.loop_effort / first_turn)
+        # Later batches are sized by what the first one took, so they keep to its turns.
+        if loop not in self._affordable or self.counter.batches == 1:
+            mean_turn = (self.counter.effort - self._effort_before[loop]) / number
+            self._affordable[loop] = max(FEWEST_TURNS, self.loop_effort / mean_turn)
         wanted = turns_left() / self._affordable[loop]
         # One that shares a factor with a short cycle in the loop would see only a part of that cycle.
         return next(n for n in itertools.count(int(wanted) + 1) if n % 2 and n % 3 and n % 5) if wanted > 3 else 1

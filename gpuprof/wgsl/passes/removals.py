@@ -58,7 +58,10 @@ def subscripts(reflection: Reflection, reference: tree.Expression) -> list[Subsc
     """Each run of them in a reference, innermost first."""
     facts = reflection.typer.facts
     runs: list[list[tuple[tree.Index, Array]]] = [[]]
-    for node in tree.reference_chain(reference):
+    chain = tree.reference_chain(reference)
+    while isinstance(root := chain[-1], tree.Name) and (pointee := _pointee(reflection, root)):
+        chain += tree.reference_chain(pointee)
+    for node in chain:
         outer = facts.used_as(node.base) if isinstance(node, tree.Index) else None
         outer = outer.store if isinstance(outer, Pointer) else outer
         if isinstance(node, tree.Index) and isinstance(outer, Array):
@@ -77,6 +80,13 @@ def subscripts(reflection: Reflection, reference: tree.Expression) -> list[Subsc
     ]
 
 
+def _pointee(reflection: Reflection, name: tree.Name) -> tree.Expression | None:
+    """Of a `let` that holds a pointer."""
+    target = reflection.names.locals.get(name)
+    is_pointer = isinstance(reflection.typer.facts.used_as(name), Pointer)
+    return target.value if isinstance(target, tree.Variable) and is_pointer else None
+
+
 class Removal:
     """Edits to one module, and what they need of the host."""
 
@@ -89,7 +99,7 @@ class Removal:
         self.atom = "u32"
         self._helpers: dict[str, str] = {}
         self._keeps = False
-        self._on_entering = ""
+        self._on_entering: dict[str, None] = {}
 
     def hit_cache(self, indices: Subscripts, cached_bytes: int) -> None:
         mask = max(1, _power_of_two(cached_bytes // indices.element_bytes)) - 1
@@ -136,19 +146,23 @@ class Removal:
         pointer = self.facts.used_as(call.arguments[0])
         assert isinstance(pointer, Pointer)
         self.needs_ids = True
-        self.atom = str(loaded(pointer.store))
+        atom = str(loaded(pointer.store))
         kept: list[Part] = []
         for index in _indices(call.arguments[0]):
             kept += [" + (u32(", index, f") & {ZERO})"]
         if pointer.space == "storage":
+            if self.scratch_words and atom != self.atom:
+                raise Unfit("its atomics are of several types")
+            self.atom = atom
             self.scratch_words = SPREAD_WORDS
             self.rewrite.replace(call.arguments[0], f"&{SCRATCH}[(gpuprof_next_place()", *kept, f") % {SPREAD_WORDS}u]")
             return
-        self.rewrite.append(f"var<workgroup> gpuprof_spread: array<{pointer.store}, {SPREAD_SHARED_WORDS}>;")
-        self.rewrite.replace(call.arguments[0], "&gpuprof_spread[(gpuprof_lane", *kept, f") % {SPREAD_SHARED_WORDS}u]")
+        name = f"gpuprof_spread_{atom}"
+        self.rewrite.append(f"var<workgroup> {name}: array<{pointer.store}, {SPREAD_SHARED_WORDS}>;")
+        self.rewrite.replace(call.arguments[0], f"&{name}[(gpuprof_lane", *kept, f") % {SPREAD_SHARED_WORDS}u]")
         self._keeps = True
         # Workgroup memory that nothing reads would be dropped.
-        self._on_entering = f"gpuprof_keep(u32(atomicLoad(&gpuprof_spread[{ZERO}])));"
+        self._on_entering[f"gpuprof_keep(u32(atomicLoad(&{name}[{ZERO}])));"] = None
 
     def drop(self, statement: tree.CallStatement) -> None:
         self.rewrite.replace(statement, "")
@@ -186,8 +200,12 @@ class Removal:
         early = f"if {ZERO} == 0u {{ {self._keep(function.parameters)} return {value}; }}"
         self.rewrite.insert_first(function.body, early)
 
-    def cheapen(self, node: tree.Call | tree.Binary) -> None:
+    def cheapen(self, node: tree.Call | tree.Binary | tree.Assignment) -> None:
         """A product of its operands takes its place."""
+        if isinstance(node, tree.Assignment):
+            assert node.target
+            self.rewrite.replace(tree.Node(node.target.end, node.value.start), " *= ")
+            return
         first, *others = tree.operands(node)
         factors = [part for other in others for part in (") * (", other)]
         self.rewrite.replace(node, "((", first, *factors, "))")
@@ -219,7 +237,7 @@ class Removal:
         group = f"dot({spellings['workgroup_id']}, vec3u(1u, {counts}.x, {counts}.x * {counts}.y))"
         size = x * y * z
         begin = f"gpuprof_begin({lane}, {group} * {size}u + {lane}, {counts}.x * {counts}.y * {counts}.z * {size}u);"
-        self.rewrite.insert_first(entry.body, f"{begin} {self._on_entering}")
+        self.rewrite.insert_first(entry.body, " ".join([begin, *self._on_entering]))
 
 
 def _power_of_two(number: int) -> int:

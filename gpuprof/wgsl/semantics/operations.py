@@ -55,10 +55,12 @@ def operations(typer: Typer, node: tree.Node, subgroup_size: int) -> Operations:
     if isinstance(node, tree.Assignment) and node.target:
         target = loaded(facts.values[node.target].type)
         return _operator(node.operator[:-1], target, facts.used_as(node.value), target, subgroup_size)
-    if not isinstance(node, tree.Binary | tree.Call) or facts.values[node].stage is not Stage.RUNTIME:
+    if not isinstance(node, tree.Binary | tree.Unary | tree.Call) or facts.values[node].stage is not Stage.RUNTIME:
         return Operations()
     types = [loaded(facts.used_as(operand)) for operand in tree.operands(node)]
     result = facts.values[node].type
+    if isinstance(node, tree.Unary):
+        return _of_kind(result, _components(result, subgroup_size)) if node.operator == "~" else Operations()
     if isinstance(node, tree.Binary):
         return _operator(node.operator, types[0], types[1], result, subgroup_size)
     if not types or typer.names.target(node.callee):

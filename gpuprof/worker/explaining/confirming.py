@@ -112,5 +112,5 @@ def _difference(old: Amounts, new: Amounts) -> float:
         return round(abs(old.get(name, 0) - new.get(name, 0)))
 
     lanes = change("issued_lanes") + change("active_lanes")
-    names = ("flops", "special_ops", "sectors", "wavefronts", "barriers")
+    names = ("flops", "special_ops", "sectors", "texture_bytes", "wavefronts", "barriers")
     return weight(Tally(active_lanes=lanes, issued_lanes=lanes, **{name: change(name) for name in names}))

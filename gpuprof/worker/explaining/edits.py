@@ -39,16 +39,18 @@ def targets(reflection: Reflection, functions: Iterable[tree.Function], suspect:
         reflection.typer.type_body(function)
         # A statement in a loop's head cannot become a block.
         heads = {part for n in tree.statements(function) if isinstance(n, tree.For) for part in (n.first, n.update)}
-        taken = tree.Node(0, 0)
+        taken: set[tree.Node] = set()
         for node in tree.walk(function):
-            if node in heads or (node.start == taken.start and node.end <= taken.end):
+            if node in heads or node in taken:
                 continue
             if suspect.kind is ExperimentKind.NO_STORE:
                 if isinstance(node, tree.Assignment) and node.target and is_named(tree.bare(node.target)):
                     yield Target(node)
             elif accesses:
-                if isinstance(node, _REFERENCES) and (access := accesses.get(_spot(module.locate(node)))):
-                    taken = node
+                # All that a macro makes has one location.
+                access = accesses.get(_spot(module.locate(node))) if isinstance(node, _REFERENCES) else None
+                if access and isinstance(node, tree.Expression) and _reaches(reflection, node, access):
+                    taken.update(tree.reference_chain(node.arguments[0] if isinstance(node, tree.Call) else node))
                     yield Target(node, access)
             elif suspect.kind is ExperimentKind.NO_BARRIER:
                 if isinstance(node, tree.CallStatement) and node.call.callee.text in BARRIERS and is_named(node, True):
@@ -64,22 +66,31 @@ def _spot(at: Location) -> tuple[str, int, int, int]:
     return at.path, at.line, at.column, at.length
 
 
+def _reaches(reflection: Reflection, node: tree.Expression, access: AccessCounts) -> bool:
+    if isinstance(node, tree.Call):
+        return access.kind is AccessKind.ATOMIC and node.callee.text.startswith("atomic")
+    typed = reflection.typer.facts.values.get(node)
+    return bool(typed and typed.memory and typed.memory.space == access.space)
+
+
 def _is_special(reflection: Reflection, node: tree.Node) -> bool:
-    is_plain = isinstance(node, tree.Binary) or (isinstance(node, tree.Call) and node.callee.text in SPECIAL_FUNCTIONS)
-    return is_plain and node in reflection.typer.facts.values and operations(reflection.typer, node, 1).special > 0
+    """And has the type of its operands' product."""
+    is_plain_call = isinstance(node, tree.Call) and node.callee.text in (*SPECIAL_FUNCTIONS, "normalize")
+    is_typed = (is_plain_call or isinstance(node, tree.Binary)) and node in reflection.typer.facts.values
+    return (is_typed or isinstance(node, tree.Assignment)) and operations(reflection.typer, node, 1).special > 0
 
 
 def edit(removal: Removal, kind: ExperimentKind, target: Target, hardware: Hardware) -> None:
     node, access = target
     if access:
         _edit_access(removal, kind, node, access, hardware)
-    elif isinstance(node, tree.Assignment):
+    elif isinstance(node, tree.Assignment) and kind is ExperimentKind.NO_STORE:
         removal.skip_store(node)
     elif isinstance(node, tree.CallStatement):
         removal.drop(node)
     elif isinstance(node, tree.Function):
         removal.skip_function(node)
-    elif isinstance(node, tree.Call | tree.Binary):
+    elif isinstance(node, tree.Call | tree.Binary | tree.Assignment):
         removal.cheapen(node)
     else:
         assert isinstance(node, _LOOPS)
@@ -121,7 +132,7 @@ def _length(indices: Subscripts) -> int:
 def _varying(runs: list[Subscripts], access: AccessCounts) -> Subscripts:
     """The innermost whose array is large enough to hold the addresses of a request."""
     if not runs:
-        raise Unfit("its address is worked out elsewhere")
+        raise Unfit("its index is worked out in another function, or it has none")
     offsets = [offset for offset in access.offsets if offset is not None]
     reach = max(offsets, default=0) - min(offsets, default=0)
     return next((run for run in runs if _length(run) * run.element_bytes > reach), runs[-1])
