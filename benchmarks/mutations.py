@@ -40,6 +40,7 @@ SIZES = {
         {"M": 21, "N": 19, "K": 23, "WX": 8, "ROWS": 2, "COLS": 1},
         {"M": 21, "N": 20, "K": 24, "WX": 8, "WY": 16, "ROWS": 2, "COLS": 1},
         {"M": 21, "N": 20, "K": 20, "WX": 8, "ROWS": 2, "COLS": 1},
+        {"M": 21, "N": 20, "K": 24, "WX": 8, "ROWS": 4, "COLS": 1, "TRANSPOSED": True},
     ],
     "matmul_f16": [{"M": 21, "N": 19, "K": 23}],
     "matmul_f16 matrix": [
