@@ -5,6 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import gpuprof
 from gpuprof.api.options import Options
 from gpuprof.cli import flags
 from gpuprof.kernel import manifest, stages
@@ -38,6 +39,15 @@ def test_the_tutorials_commands_run_as_written(tmp_path):
     assert blocks("toml") + blocks("python") == [
         (EXAMPLE / name).read_text() for name in ("kernel.toml", "reference.py")
     ]
+
+
+def test_the_tutorials_findings_are_those_of_the_transposes():
+    printed = " ".join(" ".join(blocks("console")).split())
+    for result in gpuprof.explain("transpose", variants=["plain", "tiled"], adapter="simulator").results:
+        finding = result.findings[0]
+        place = f"gpuprof/shaders/transpose/{result.variant}.wgsl:{finding.location.line}"
+        assert f"{finding.code} ({result.variant}), {place}" in printed
+        assert finding.remedy in printed
 
 
 def test_the_sanitizers_walk_from_a_race_to_its_fix_is_as_printed(project):

@@ -49,6 +49,8 @@ class Runner(ABC):
     unbatched = ""
     # The largest batch that has been found safe.
     safe_batch = 0
+    # The hash of each output, when they last passed.
+    passed_outputs: dict[str, str] | None = None
 
     def __init__(self, reference: Reference, adapter: Adapter) -> None:
         self.reference = reference

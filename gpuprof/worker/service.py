@@ -130,6 +130,7 @@ class Service:
             result = replace(result, diagnostics=(*result.diagnostics, *changed, *unsaved))
             if key is not None and check.runnable and not is_calibration(case.configuration.kernel):
                 result = replace(result, fingerprints=fingerprints(outputs or runner.state(), runner.expected))
+                runner.passed_outputs = verdicts.hashes(outputs) if check.passed else None
             prepared = replace(_describe(result, runner, outputs if with_views else None), changed_inputs=changed)
             has_run = check.runnable or check.status is Status.FAIL or bool(outputs)
             if has_run and not case.configuration.is_onnx:

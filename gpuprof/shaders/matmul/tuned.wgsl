@@ -5,6 +5,9 @@
 // Every loop but the outermost is unrolled, so that the sums are registers. The tiles are nested arrays, so that
 // most indices are constants and need no bounds check.
 
+#if TRANSPOSED
+#include "large.wgsl"
+#else
 #import matrices::{load_a, load_b, store_c}
 
 const SIZE = u32(WX * WY);
@@ -88,3 +91,4 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) in
         }
     }
 }
+#endif

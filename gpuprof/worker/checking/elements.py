@@ -186,7 +186,7 @@ class _Tally:
             relative = np.fmax.reduce(shares)
             if relative > 0.5:
                 self.unlike += int(np.count_nonzero((shares > 0.5) & (piece.size > self.check.atol / 20)))
-            ulps = np.fmax.reduce(error / np.spacing(piece.size.astype(self.dtype))) if self.dtype.kind == "f" else None
+            ulps = np.fmax.reduce(error / _ulp(piece.size.astype(self.dtype))) if self.dtype.kind == "f" else None
             self.check = replace(
                 self.check,
                 max_abs_error=_larger(self.check.max_abs_error, error.max()),
@@ -256,6 +256,11 @@ class _Tally:
         if count == 1:
             return f"at {low}"
         return f"elements {low} to {high}" if last - first + 1 == count else f"between {low} and {high}"
+
+
+def _ulp(sizes: Data) -> Data:
+    """As `np.spacing`, which takes ten times as long on f32."""
+    return np.asarray((bits(sizes) + 1).view(sizes.dtype) - sizes)
 
 
 def _larger(current: float | None, value: Any) -> float | None:

@@ -8,6 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from gpuprof.errors import Cause, Untrusted
+from gpuprof.kernel.data import digest
 from gpuprof.kernel.generated import HUGE, TINY
 from gpuprof.plan.guards import loop_cap_message
 from gpuprof.report.adapter import Quirk
@@ -30,10 +31,14 @@ LITTLE_SHARE = 0.01
 
 
 def judge(runner: Runner, settings: Settings, announce: Announce) -> tuple[Check, dict[str, Data]]:
+    """Outputs that are known to pass are not compared again, so their check has no figures."""
     try:
         outputs = runner.run_once()
         announce(Activity.COMPARING)
-        verdict = verdict_on(runner, outputs, hard=settings.hard or runner.problem.pattern is not None)
+        if runner.passed_outputs and runner.passed_outputs == hashes(outputs):
+            verdict = Check(Status.PASS)
+        else:
+            verdict = verdict_on(runner, outputs, hard=settings.hard or runner.problem.pattern is not None)
         if not verdict.passed and (skipped := runner.unrun_stage()):
             status = Status.FAIL if verdict.status is Status.FAIL else Status.UNSUPPORTED
             return replace(verdict, status=status, message=_joined(skipped, verdict.message), cause=None), outputs
@@ -50,6 +55,10 @@ def judge(runner: Runner, settings: Settings, announce: Announce) -> tuple[Check
     if stage := runner.skipped_stage():
         return Check(Status.UNSUPPORTED, _skipped_message(stage)), outputs
     return verdict, outputs
+
+
+def hashes(outputs: Mapping[str, Data]) -> dict[str, str]:
+    return {name: digest(array) for name, array in outputs.items()}
 
 
 def _skipped_message(stage: StageShape) -> str:
