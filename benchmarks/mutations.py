@@ -40,7 +40,7 @@ SIZES = {
         {"M": 21, "N": 19, "K": 23, "WX": 8, "ROWS": 2, "COLS": 1},
         {"M": 21, "N": 20, "K": 24, "WX": 8, "WY": 16, "ROWS": 2, "COLS": 1},
         {"M": 21, "N": 20, "K": 20, "WX": 8, "ROWS": 2, "COLS": 1},
-        {"M": 21, "N": 20, "K": 24, "WX": 8, "ROWS": 4, "COLS": 1, "TRANSPOSED": True},
+        {"M": 21, "N": 20, "K": 24, "WX": 8, "WY": 16, "ROWS": 4, "COLS": 1, "TRANSPOSED": True},
     ],
     "matmul_f16": [{"M": 21, "N": 19, "K": 23}],
     "matmul_f16 matrix": [
@@ -81,6 +81,7 @@ HARMLESS = {
     ("matmul/tiled.wgsl", "start + t.y < K"): ZERO_FACTOR,
     ("matmul/matrices.wgsl", "k + LANE < vec4u(K)"): ZERO_FACTOR,
     ("matmul/matrices.wgsl", "k < K"): ZERO_FACTOR,
+    ("matmul/large.wgsl", "i < BLOCKS {\n"): "it only saves loads, which are clamped and never stashed",
     ("matmul_f16/plain.wgsl", "k < K"): ZERO_FACTOR,
     ("matmul_f16/chunks.wgsl", "k < vec4u(K)"): ZERO_FACTOR,
     ("matmul_f16/chunks.wgsl", "k + 1u < vec4u(K)"): ZERO_FACTOR,

@@ -5,6 +5,8 @@ import pytest
 
 import gpuprof
 from benchmarks.plain import load
+from gpuprof.api.options import Request
+from gpuprof.devices.choice import open_device
 from gpuprof.errors import Location
 from gpuprof.kernel.binding import BoundBuffer
 from gpuprof.kernel.model import Buffer
@@ -12,6 +14,7 @@ from gpuprof.report.records import Settings
 from gpuprof.wgsl.semantics.layout import Layout
 from gpuprof.worker.checking import elements
 from gpuprof.worker.checking.verdicts import judge
+from gpuprof.worker.service import Service
 from tests.helpers import DOUBLE, DOUBLE_MANIFEST, KERNELS, QUICK, Y_U32, assert_passes, checked
 
 
@@ -162,3 +165,16 @@ def test_an_output_that_is_exactly_right_in_some_pieces_is_still_judged_in_the_r
     assert (output.compared, output.wrong, output.first_index) == (200_000, 1, (199_999,))
     (output,) = checked(project.elementwise("y[i] = x[i];", "x"), sanitize=False).check.outputs
     assert (output.compared, output.max_abs_error, output.max_rel_error, output.max_ulp_error) == (256, 0, 0, 0)
+
+
+def test_outputs_that_change_after_a_pass_are_compared_again(project):
+    request = Request.of("run", project.kernel(), {})
+    service = Service(lambda choice: open_device(choice, project.folder), lambda activity: None, lambda share: None)
+    service.open("")
+    try:
+        assert service.prepare(1, request.cases()[0], request.settings, None, False).result.check.passed
+        assert service.conclude(1, 1, request.settings).check.passed
+        service._runners[1].loaded.write("x", np.ones(100, np.float32))
+        assert service.conclude(1, 1, request.settings).check.wrong == 100
+    finally:
+        service.close()
