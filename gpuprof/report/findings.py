@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from gpuprof.report import limits
 from gpuprof.report.count_text import format_count
-from gpuprof.report.limits import BINDING_SHARE
+from gpuprof.report.limits import BINDING_SHARE, FILLING_INVOCATIONS
 from gpuprof.report.line_advice import LOOP_BOUNDING_REMEDY
 from gpuprof.report.line_findings import line_findings
 from gpuprof.report.records import ONNX_VARIANT, Finding, Limit, Result, Roofline, Settings, StageShape
@@ -15,8 +15,6 @@ from gpuprof.report.text import describe_speedup, format_bytes, format_time
 HOST_SHARE = 0.6
 # WebGPU cannot ask for the cache's size. Desktop GPUs have 4 to 96 MiB.
 CACHE_BYTES = 32 * 2**20
-# Nor can it ask how many invocations a GPU holds. Desktop GPUs hold 30,000 to 270,000.
-FILLING_INVOCATIONS = 16_384
 SUBGROUP_LANES = 32
 DRIFT = 0.02
 MIN_TICKS = 100

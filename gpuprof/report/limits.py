@@ -10,6 +10,8 @@ from gpuprof.report.records import Bound, Limit, Result, Roofline, Settings, Spe
 # Above this share of a limit, that limit is what to work on; and above this one, little is left to gain.
 BINDING_SHARE = 0.6
 REACHED_SHARE = 0.8
+# WebGPU cannot ask how many invocations a GPU holds. Desktop GPUs hold 30,000 to 270,000.
+FILLING_INVOCATIONS = 16_384
 # The least speedup, at the low end of its interval, that is worth a finding.
 LOOP_BOUNDING_MATTERS = 1.1
 # The limits are measured too, and a kernel that only reads can beat a copy by a little.
@@ -73,6 +75,14 @@ def reached_limit(result: Result) -> bool:
         return False
     is_needed_arithmetic = result.bound.limit == Limit.ARITHMETIC and "flops" not in result.work.counted
     return result.bound.limit == Limit.MEMORY or is_needed_arithmetic
+
+
+def is_too_small(result: Result) -> bool:
+    """To keep a GPU busy. It then waits on latency, which hides what would cost time at a larger size."""
+    is_narrow = all(
+        not s.indirect and s.workgroups * s.workgroup_size < FILLING_INVOCATIONS for s in result.work.stages
+    )
+    return is_narrow or shares(result).get(Limit.LAUNCHES, 0) >= BINDING_SHARE
 
 
 def loop_bounding_matters(unbounded: Speedup) -> bool:

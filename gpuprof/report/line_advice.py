@@ -18,7 +18,7 @@ from gpuprof.report.counts import (
     ScopeKind,
     Tally,
 )
-from gpuprof.report.text import format_bytes
+from gpuprof.report.text import format_bytes, format_ratio
 
 LOOP_BOUNDING_REMEDY = (
     "If it ships on Dawn (Chrome, ONNX Runtime, llama.cpp), time it there with --adapter dawn. Under wgpu, "
@@ -136,9 +136,12 @@ class Words:
         evidence = f"The one at {self._line(loop.location)} turns most, {self._count(loop.turns)} times."
         return Advice(f"wgpu adds a counter to every loop. {evidence}", LOOP_BOUNDING_REMEDY)
 
-    def checked(self, access: AccessCounts) -> Advice:
+    def checked(self, access: AccessCounts, gain_of_loops: float | None) -> Advice:
+        loops = (
+            f" Of the gain that follows, {format_ratio(gain_of_loops)}× is loop bounding's." if gain_of_loops else ""
+        )
         return Advice(
-            f"The compiler checks the bounds of every index. {self._access(access)} is the access that runs most.",
+            f"The compiler checks the bounds of every index. {self._access(access)} runs most.{loops}",
             "Make fewer and wider accesses, and give arrays a fixed size, or constant indices. A native host can turn "
             "the checks off: time that with --no-runtime-checks.",
         )

@@ -53,10 +53,12 @@ class _Lead:
     within: tuple[Location, ...] = ()
     # Mending it leaves the kernel all its work, so it is worth naming even at a limit.
     is_waste: bool = False
+    # The part of its experiment's speedup that another finding has.
+    shared_gain: float = 1.0
 
     @property
     def gain(self) -> float:
-        return _gain(self.experiment)
+        return _gain(self.experiment) / self.shared_gain
 
     @property
     def saving(self) -> float:
@@ -72,7 +74,14 @@ def line_findings(result: Result) -> list[Finding]:
         leads = [lead for lead in leads if lead.is_waste and lead.gain >= GAIN]
     on_cpu = result.adapter.software
     leads.sort(key=lambda lead: (on_cpu and not lead.is_waste, lead.code == "no-gain", -lead.gain, -lead.weight))
-    return [_finding(lead, counts, on_cpu) for lead in leads]
+    return [_finding(lead, counts, _doubt(result)) for lead in leads]
+
+
+def _doubt(result: Result) -> str:
+    """Why its experiments may say little of the kernel as it ships."""
+    if result.adapter.software:
+        return "a CPU pays other costs than a GPU does"
+    return "at this size it does not fill a GPU" if limits.is_too_small(result) else ""
 
 
 def _gain(experiment: Experiment | None) -> float:
@@ -81,7 +90,7 @@ def _gain(experiment: Experiment | None) -> float:
     return speedup.value if speedup and speedup.verdict is Verdict.FASTER else 1.0
 
 
-def _finding(lead: _Lead, counts: Counts, on_cpu: bool) -> Finding:
+def _finding(lead: _Lead, counts: Counts, doubt: str) -> Finding:
     evidence = lead.advice.evidence
     speedup = lead.experiment.speedup if lead.experiment else None
     if lead.experiment and speedup:
@@ -89,7 +98,7 @@ def _finding(lead: _Lead, counts: Counts, on_cpu: bool) -> Finding:
         if lead.experiment.is_joint:
             removal += f" at {name_lines(list(lead.experiment.places), counts.main_path)} together"
         evidence += f" With {removal}, {_outcome(speedup)}"
-        evidence += ", but a CPU pays other costs than a GPU does." if on_cpu else "."
+        evidence += f", but {doubt}." if doubt else "."
     return Finding(lead.code, evidence, lead.advice.remedy, lead.location, speedup)
 
 
@@ -144,7 +153,7 @@ class _Search:
             if lead.gain >= GAIN:
                 yield lead
             elif stands_out and line in sure and line.weight >= WASTE_SHARE * lines[0].weight:
-                is_free = lead.experiment and not self.result.adapter.software and _is_surely_small(lead.experiment)
+                is_free = lead.experiment and not _doubt(self.result) and _is_surely_small(lead.experiment)
                 yield replace(lead, code="no-gain", advice=line_advice.leave_it(lead.advice)) if is_free else lead
 
     def _telling(self, kind: ExperimentKind, access: AccessCounts) -> Experiment | None:
@@ -217,9 +226,11 @@ class _Search:
             advice = self.words.loop_bounding(loop)
             yield _Lead("loop-bounding", loop.location, advice, 0, experiment, (*loop.within, loop.location), True)
         unchecked = next((each for each in self.measured if each.kind is ExperimentKind.NO_CHECKS), None)
-        if self.counts.accesses and _gain(unchecked) >= WORK_GAIN * max(1.0, unbounded.value if unbounded else 1.0):
+        of_loops = max(1.0, unbounded.value) if unbounded else 1.0
+        if self.counts.accesses and _gain(unchecked) >= WORK_GAIN * of_loops:
             access = max(self.counts.accesses, key=lambda each: each.requests)
-            yield _Lead("bounds-checks", access.location, self.words.checked(access), 0, unchecked, access.within, True)
+            advice = self.words.checked(access, of_loops if of_loops >= GAIN else None)
+            yield _Lead("bounds-checks", access.location, advice, 0, unchecked, access.within, True, of_loops)
 
     def _divergent(self) -> Iterator[_Lead]:
         idle = {scope.location: self._idle_weight(scope) for scope in self.counts.scopes}

@@ -21,7 +21,7 @@ def transpose(variant):
     return counted("transpose", variant=variant)
 
 
-def findings(counts, gains, memory_share=0.1):
+def findings(counts, gains, memory_share=0.1, workgroups=1024):
     """`gains` is by an experiment's kind, or by its kind and a word of its line."""
     experiments = []
     for suspect in suspects(counts):
@@ -31,7 +31,10 @@ def findings(counts, gains, memory_share=0.1):
         speedup = Speedup(gain, 0.99 * gain, 1.01 * gain, verdict, Clock.GPU, "")
         experiments.append(Experiment(suspect.kind, suspect.places, speedup))
     work = Work(
-        dispatches=1, moved_bytes=memory_share * 1e8, working_set_bytes=2**30, stages=(StageShape("main", 1024, 256),)
+        dispatches=1,
+        moved_bytes=memory_share * 1e8,
+        working_set_bytes=2**30,
+        stages=(StageShape("main", workgroups, 256),),
     )
     result = made_up("a", [100] * 5, work=work, roofline=ROOF, counts=counts, experiments=tuple(experiments))
     # Its bytes were chosen for their share of the limit.
@@ -57,6 +60,8 @@ def test_a_kernel_at_its_limit_is_told_so_and_gets_no_chores():
 
 def test_waste_that_costs_nothing_is_not_called_a_bottleneck():
     assert [finding.code for finding in findings(transpose("tiled"), {})] == ["no-gain", "below-limits"]
+    first = findings(transpose("tiled"), {}, workgroups=8)[0]
+    assert (first.code, "does not fill a GPU" in first.evidence) == ("bank-conflict", True)
 
 
 def test_findings_come_in_order_of_gain(project):
