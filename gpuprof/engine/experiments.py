@@ -17,7 +17,7 @@ from gpuprof.report.analysis import paired_speedup
 from gpuprof.report.counts import ExperimentKind
 from gpuprof.report.faults import FaultCode
 from gpuprof.report.records import Experiment, Sample
-from gpuprof.report.suspects import Suspect, suspects
+from gpuprof.report.suspects import Suspect, has_short_turns, suspects
 from gpuprof.worker.messages import LoadExperiment, TakeSamples
 
 # For making and confirming the experiments of all the cases, unless the user says how many to try.
@@ -46,7 +46,9 @@ class Experiments:
         deadline = time.monotonic() + max(LEAST_MAKING_S, MAKING_S / cases)
         for position, suspect in enumerate(wanted[:most]):
             self.session.job.advance("Making experiments", position, len(wanted[:most]))
-            if most is None and suspect.places and time.monotonic() > deadline:
+            # Each takes about as long to compile as the case did. A case on its own always gets one.
+            is_late = time.monotonic() + self.contender.compile_s > deadline and (position > 0 or cases > 1)
+            if most is None and is_late:
                 self._drop(suspect, f"time ran out; --budget {len(wanted)} tries them all")
             elif self.session.ensure_loaded(self.contender):
                 self._load(suspect)
@@ -56,7 +58,7 @@ class Experiments:
         found = suspects(result.counts) if result.counts else []
         # A stray access with no bounds check could bring the driver down.
         is_sound = bool(result.simulated) and not any(fault.code is FaultCode.OUT_OF_BOUNDS for fault in result.faults)
-        if self.contender.has_bounded_loops:
+        if self.contender.has_bounded_loops and (not result.counts or has_short_turns(result.counts)):
             found.insert(0, Suspect(ExperimentKind.NO_LOOP_BOUNDING, (), 0))
         has_checks = self.session.settings.runtime_checks and result.adapter.implementation != Implementation.BROWSER
         if is_sound and has_checks:

@@ -61,6 +61,7 @@ class Contender:
     # The notes on its checks, which timing it does not replace.
     check_notes: tuple[str, ...] = ()
     has_bounded_loops: bool = False
+    compile_s: float = 0.0
 
     def forget_samples(self) -> None:
         self.samples = []
@@ -175,6 +176,7 @@ class Session:
         if keep and prepared.result.check.runnable:
             contender.generation = contender.worker.generation
             contender.has_bounded_loops = prepared.has_bounded_loops
+            contender.compile_s = prepared.compile_s
         return prepared
 
     def send(self, contender: Contender, call: Call[R]) -> R:

@@ -175,6 +175,8 @@ def _arithmetic_bound(result: Result, roof: Roofline, share: float) -> Finding:
 def _next_step(result: Result) -> str:
     if any(experiment.speedup for experiment in result.experiments):
         return "No experiment points at a line. Try more work for each invocation, so that more is in flight."
+    if result.experiments:
+        return "No line's counts stand out, and every experiment was dropped: see why."
     counted = "No line's counts stand out. " if result.counts else ""
     return f"{counted}`gpuprof explain` measures what each line costs."
 

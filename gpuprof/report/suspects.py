@@ -35,6 +35,8 @@ COLLISIONS = 4
 # Of the whole weight: the least that is worth an experiment, for a cost that can be mended and for plain work.
 WASTE_SHARE = 0.02
 WORK_SHARE = 0.1
+# Beside so many operations in each turn of a loop, its counter is lost.
+LONG_TURN = 2000
 # Of each kind.
 MOST_LINES = 3
 # An access is scattered from this many times its ideal, and this many sectors too many for each request.
@@ -123,6 +125,11 @@ def suspects(counts: Counts) -> list[Suspect]:
         _chosen(by_line(counts, ExperimentKind.NO_STORE, sectors_of(AccessKind.STORE)), least / 2),
     ]
     return [each for kinds in (wastes, works) for each in _heaviest_first(s for found in kinds for s in found)]
+
+
+def has_short_turns(counts: Counts) -> bool:
+    """Whether a counter in each loop could matter."""
+    return any(scope.tally.flops + scope.tally.integer_ops < LONG_TURN * scope.turns for scope in counts.scopes)
 
 
 def _heaviest_first(found: Iterable[Suspect]) -> list[Suspect]:

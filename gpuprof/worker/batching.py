@@ -128,6 +128,12 @@ def _times(timings: Sequence[Timing]) -> Data:
     return np.array([timing.gpu_us if fine else timing.wall_us for timing in timings])
 
 
+def _all_agree(timings: Sequence[Timing], threshold: float) -> bool:
+    """So closely that noise could hardly be hiding a difference."""
+    times = _times(timings)
+    return bool(times.max() / times.min() - 1 < (threshold - 1) / 2)
+
+
 def _certain_ratio(
     runner: PlanRunner, first: Mapping[str, Any], later: Mapping[str, Any], threshold: float
 ) -> float | None:
@@ -143,6 +149,9 @@ def _certain_ratio(
             for name, data in states[side].items():
                 runner.loaded.write(name, data)
             timings[side].append(runner.advance(1, stamped=True))
+        is_costly = time.monotonic() - started > PAIRS_BUDGET_S / 2
+        if pairs > 1 and is_costly and _all_agree([*timings[0], *timings[1]], threshold):
+            return None
         if pairs % FEWEST_PAIRS:
             continue
         before, after = np.sort(_times([*timings[0], *timings[1]]).reshape(2, -1))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from dataclasses import dataclass, field, replace
 
 from gpuprof.devices.choice import dialect_of
@@ -57,6 +58,8 @@ class Compiler:
         self.program = Program(case.configuration, device.adapter, self.dialect.target(settings.rewrites))
         # The compiler's own, on the latest plan.
         self._warnings: list[Diagnostic] = []
+        # The longest that it has taken over one.
+        self.compile_s = 0.0
 
     def start(self) -> Planned:
         self.announce(Activity.READING_WGSL)
@@ -89,11 +92,13 @@ class Compiler:
             fallback = Location(str(paths[remark.module])) if remark.pipeline is None else entries[remark.pipeline]
             return self.dialect.read(remark, sources[remark.module], fallback)
 
+        started = time.monotonic()
         try:
             remarks = self.device.compile(plan, self.checks)
         except Rejected as rejected:
             mistakes = Mistakes(self.program.shaders[paths[rejected.remark.module]].reflection, self.program.context)
             raise Error.of(mistakes.with_compilers(read(rejected.remark)), Cause.COMPILER_REFUSED) from None
+        self.compile_s = max(self.compile_s, time.monotonic() - started)
         self._warnings = [replace(read(remark), severity="warning") for remark in remarks]
 
     def warnings(self, planned: Planned) -> tuple[Diagnostic, ...]:

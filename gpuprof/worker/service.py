@@ -66,6 +66,7 @@ class Prepared:
     changed_inputs: tuple[Diagnostic, ...] = ()
     has_bounded_loops: bool = False
     held_bytes: int = 0
+    compile_s: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -146,7 +147,9 @@ class Service:
         elif runner:
             runner.release()
         result, texts = with_sources(prepared.result, case, compiler.program.context.texts)
-        return replace(prepared, result=result, texts=texts, held_bytes=self.device.held_bytes())
+        return replace(
+            prepared, result=result, texts=texts, held_bytes=self.device.held_bytes(), compile_s=compiler.compile_s
+        )
 
     def _simulated(
         self,

@@ -3,8 +3,12 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
+import os
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from functools import partial
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -16,6 +20,8 @@ from gpuprof.worker.checking.poison import FLOAT_POISON, bits, is_poison
 from gpuprof.worker.checking.tolerance import PIECE, Tolerance, pieces, tolerance
 
 WORST_ELEMENTS = 5
+# More would only wait for the interpreter's lock.
+THREADS = 4
 # In place of an element's value.
 NEVER_WRITTEN = "never written"
 # The places of more wrong elements than this are not kept.
@@ -61,12 +67,9 @@ def compare(
         wanted = field(want, path)
         limits = tolerance(buffer, part.dtype, wanted, hard, (atol_scales or {}).get(path, 1.0))
         tally = _Tally(".".join((buffer.spec.name, *path)), part, limits, poisoned, hard)
-        with np.errstate(all="ignore"):
-            for start, got_piece, want_piece in pieces(part, wanted):
-                if np.array_equal(got_piece, want_piece) and np.isfinite(got_piece).all():
-                    tally.add_equal(want_piece)
-                else:
-                    tally.add(_Piece(start, got_piece, want_piece, limits))
+        for piece in _in_threads(partial(_piece, limits, poisoned, hard), pieces(part, wanted)):
+            with np.errstate(all="ignore"):
+                tally.add(piece)
         check = tally.finish()
         places = np.concatenate(tally.wrong_places) if 0 < check.wrong <= MAX_WRONG_PLACES else None
         message = tally.describe(check, buffer.partner) if check.wrong else ""
@@ -89,10 +92,25 @@ def compare(
     return found
 
 
+def _in_threads(work: Callable[..., _Piece | Data], items: Iterator[tuple[Any, ...]]) -> Iterator[_Piece | Data]:
+    """In order, and a few at a time, so that memory stays small. numpy lets other threads run while it works."""
+    with ThreadPoolExecutor(min(THREADS, os.cpu_count() or 1)) as pool:
+        while some := list(islice(items, 4 * THREADS)):
+            yield from pool.map(work, *zip(*some, strict=True))
+
+
+def _piece(limits: Tolerance, poisoned: bool, hard: bool, start: int, got: Data, want: Data) -> _Piece | Data:
+    """Of one that is finite and has no error at all, just its values, as it needs none of the arithmetic."""
+    with np.errstate(all="ignore"):
+        if np.array_equal(got, want) and np.isfinite(got).all():
+            return want
+        return _Piece(start, got, want, limits, poisoned, hard)
+
+
 class _Piece:
     """A stretch of an output, from the flat index `start`."""
 
-    def __init__(self, start: int, got: Data, want: Data, limits: Tolerance) -> None:
+    def __init__(self, start: int, got: Data, want: Data, limits: Tolerance, poisoned: bool, hard: bool) -> None:
         self.start = start
         self.got = got
         self.want = want
@@ -108,8 +126,32 @@ class _Piece:
         else:
             info = np.iinfo(got.dtype)
             self.held = (wanted >= info.min) & (wanted <= info.max)
+        self.wrong_places = np.flatnonzero(self._wrong(hard))
+        if poisoned:
+            # As a float's poison does, an integer's has an error of no size.
+            self.error[self.wrong_places[is_poison(got[self.wrong_places])]] = np.nan
+        self._measure(limits.atol, hard)
 
-    def wrong(self, hard: bool) -> Data:
+    def _measure(self, atol: float, hard: bool) -> None:
+        """Its largest errors, of those that have a size."""
+        is_float = self.got.dtype.kind == "f"
+        sized = np.isfinite(self.error)
+        if hard or is_float:
+            sized &= self.held
+        error = self.sized_error = self.error if sized.all() else np.where(sized, self.error, 0.0)
+        self.absolute = self.relative = self.ulps = None
+        self.unlike = 0
+        if not sized.any():
+            return
+        shares = error / np.where(self.size > 0, self.size, np.inf)
+        self.absolute = error.max()
+        relative = self.relative = np.fmax.reduce(shares)
+        if relative > 0.5:
+            self.unlike = int(np.count_nonzero((shares > 0.5) & (self.size > atol / 20)))
+        if is_float:
+            self.ulps = np.fmax.reduce(error / _ulp(self.size.astype(self.got.dtype)))
+
+    def _wrong(self, hard: bool) -> Data:
         wrong = ~(np.isfinite(self.error) & (self.error <= self.allowed))
         if hard:
             return np.asarray(wrong & self.held)
@@ -136,13 +178,15 @@ class _Tally:
         # Some element is poison that has been computed with.
         self.accumulated = False
 
-    def add(self, piece: _Piece) -> None:
+    def add(self, piece: _Piece | Data) -> None:
+        if not isinstance(piece, _Piece):
+            self._add_equal(piece)
+            return
         self._count(piece)
-        places = np.flatnonzero(piece.wrong(self.hard))
-        if self.poisoned:
-            # As a float's poison does, an integer's has an error of no size.
-            piece.error[places[is_poison(piece.got[places])]] = np.nan
-        sized_error = self._measure(piece)
+        self.unlike += piece.unlike
+        self._note_errors(piece.absolute, piece.relative, piece.ulps)
+        places = piece.wrong_places
+        sized_error = piece.sized_error
         if places.size:
             self._add_wrong(piece, places)
             self.largest_wrong_error = float(sized_error[places].max(initial=self.largest_wrong_error))
@@ -153,17 +197,11 @@ class _Tally:
             found = [(-1 / (1 + error), self._element(piece, place))] if error else []
         self.worst = sorted([*self.worst, *found], key=lambda item: -item[0])[:WORST_ELEMENTS]
 
-    def add_equal(self, want: Data) -> None:
-        """A finite piece with no error at all, which needs none of the arithmetic."""
+    def _add_equal(self, want: Data) -> None:
         self.finite += want.size
         self.largest = max(self.largest, abs(float(want.max())), abs(float(want.min())))
-        self.check = replace(
-            self.check,
-            compared=self.check.compared + want.size,
-            max_abs_error=self.check.max_abs_error or 0.0,
-            max_rel_error=self.check.max_rel_error or 0.0,
-            max_ulp_error=(self.check.max_ulp_error or 0.0) if self.dtype.kind == "f" else None,
-        )
+        self.check = replace(self.check, compared=self.check.compared + want.size)
+        self._note_errors(0.0, 0.0, 0.0 if self.dtype.kind == "f" else None)
 
     def _count(self, piece: _Piece) -> None:
         held = int(np.count_nonzero(piece.held))
@@ -175,25 +213,13 @@ class _Tally:
             self.nans += int(np.count_nonzero(np.isnan(piece.size)))
         self.check = replace(self.check, compared=self.check.compared + (held if self.hard else piece.got.size))
 
-    def _measure(self, piece: _Piece) -> Data:
-        """Note the largest errors. Returns each element's, or 0 where it has no size."""
-        sized = np.isfinite(piece.error)
-        if self.hard or self.dtype.kind == "f":
-            sized &= piece.held
-        error = piece.error if sized.all() else np.where(sized, piece.error, 0.0)
-        if sized.any():
-            shares = error / np.where(piece.size > 0, piece.size, np.inf)
-            relative = np.fmax.reduce(shares)
-            if relative > 0.5:
-                self.unlike += int(np.count_nonzero((shares > 0.5) & (piece.size > self.check.atol / 20)))
-            ulps = np.fmax.reduce(error / _ulp(piece.size.astype(self.dtype))) if self.dtype.kind == "f" else None
-            self.check = replace(
-                self.check,
-                max_abs_error=_larger(self.check.max_abs_error, error.max()),
-                max_rel_error=_larger(self.check.max_rel_error, relative),
-                max_ulp_error=_larger(self.check.max_ulp_error, ulps),
-            )
-        return error
+    def _note_errors(self, absolute: Any, relative: Any, ulps: Any) -> None:
+        self.check = replace(
+            self.check,
+            max_abs_error=_larger(self.check.max_abs_error, absolute),
+            max_rel_error=_larger(self.check.max_rel_error, relative),
+            max_ulp_error=_larger(self.check.max_ulp_error, ulps),
+        )
 
     def _add_wrong(self, piece: _Piece, places: Data) -> None:
         values = piece.got[places]
