@@ -149,7 +149,7 @@ def operators(_):
 
 def matmul(_):
     results, cublas = timed("matmul", variant="tuned", preset="large", onnx=True), by_torch("matmul", 4096)
-    row("`matmul`, 4096³", results[0].gpu_us.median, "cuBLAS without TF32", cublas, 1 / 0.7)
+    row("`matmul`, 4096³", results[0].gpu_us.median, "cuBLAS without TF32", cublas, 1 / 0.9)
     row("`matmul`, 4096³, wall", results[0].wall_us.median, "ONNX Runtime WebGPU", by_onnx(results), 1)
     (unchecked,) = timed("matmul", variant="tuned", preset="large", runtime_checks=False)
     row("`matmul`, 4096³, no run-time checks", unchecked.gpu_us.median, "cuBLAS without TF32", cublas, 1 / 0.8)
