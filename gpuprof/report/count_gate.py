@@ -10,12 +10,15 @@ from gpuprof.report.count_text import format_count, name_lines
 from gpuprof.report.counts import Counts, Tally
 from gpuprof.report.records import Result
 
+_ALL_OPS = "all ops, with idle lanes"
+# One of these may rise as another falls, so they fail only with the whole.
+_KINDS_OF_OPS = ("flops", "integer ops")
 # Each is a cost that no removal of work can raise. Executions are not, as a statement split in two doubles them.
 _OF_LINES: dict[str, Callable[[Tally], float]] = {
     "flops": lambda tally: tally.flops,
     "special ops": lambda tally: tally.special_ops,
     "integer ops": lambda tally: tally.integer_ops,
-    "ops, with idle lanes": lambda tally: tally.issued_ops,
+    _ALL_OPS: lambda tally: tally.issued_ops + tally.issued_other_ops,
     "bytes read": lambda tally: tally.bytes_read,
     "bytes written": lambda tally: tally.bytes_written,
     "texture bytes": lambda tally: tally.texture_bytes,
@@ -24,6 +27,7 @@ _OF_LINES: dict[str, Callable[[Tally], float]] = {
     "atomics": lambda tally: tally.atomics,
     "barriers": lambda tally: tally.barriers,
 }
+_DISTINCT = "distinct bytes"
 _QUEUES = "atomics queued at an address"
 
 
@@ -47,9 +51,14 @@ def count_changes(old: Result, new: Result, threshold: float) -> Iterator[CountC
     assert old.counts
     assert new.counts
     before, after = _totals(old, old.counts), _totals(new, new.counts)
+    limit = 1 + threshold / 100
+    if old.counts.is_estimate or new.counts.is_estimate:
+        del after[_DISTINCT]  # A sample's is too rough.
     for name, amount in after.items():
         if amount != before[name]:
-            regressed = amount > before[name] * (1 + threshold / 100)
+            regressed = amount > limit * before[name]
+            if name in _KINDS_OF_OPS:
+                regressed &= after[_ALL_OPS] > limit * before[_ALL_OPS]
             where = _where(old.counts, new.counts, name) if regressed else ""
             yield CountChange(name, before[name], amount, regressed, where)
 
@@ -58,6 +67,7 @@ def _totals(result: Result, counts: Counts) -> dict[str, float]:
     return {
         **{name: value(counts.total) for name, value in _OF_LINES.items()},
         _QUEUES: sum(_queue(access.tally) for access in counts.accesses),
+        _DISTINCT: counts.distinct_bytes,
         "invocations": sum(scope.entry_lanes for scope in counts.scopes if not scope.within),
         "dispatches": result.work.dispatches,
         "bytes copied and cleared": result.work.transferred_bytes,

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -133,6 +134,12 @@ def experiment_label(experiment: Experiment, main_path: str) -> str:
     removal = REMOVALS[experiment.kind]
     if not experiment.places:
         return f"with {removal}"
+    at = experiment.places[0]
+    if (
+        experiment.kind is ExperimentKind.NO_LOOP
+        and len(re.findall(r"\b(?:for|while|loop)\b", at.text.split("//")[0])) > 1
+    ):
+        removal = f"the loop at column {at.column} skipped"
     removal = removal.replace("its ", "their ").replace("barrier", "barriers") if experiment.is_joint else removal
     return f"{name_lines(list(experiment.places), main_path)}, with {removal}"
 

@@ -30,11 +30,13 @@ class Tally:
     active_lanes: int = 0
     issued_lanes: int = 0
     flops: int = 0
-    # Of the flops, the divisions, roots, exponentials and the like.
+    # Of those and the integer operations: the divisions by a variable, roots, exponentials and the like.
     special_ops: int = 0
     integer_ops: int = 0
     # The flops and the integer operations, as if the idle lanes did them too.
     issued_ops: int = 0
+    # Likewise the comparisons, selections, and moves between lanes.
+    issued_other_ops: int = 0
     # Of storage buffers.
     bytes_read: int = 0
     bytes_written: int = 0

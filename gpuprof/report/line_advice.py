@@ -25,7 +25,13 @@ LOOP_BOUNDING_REMEDY = (
     "put `#pragma unroll` before loops of a constant length, or make the module with "
     "create_shader_module_trusted and force_loop_bounding off."
 )
-_REUSE = "Load each value once: keep it in a register while it serves several results, or share it through a tile."
+_REUSE = (
+    "Load each value once: keep it in a register while it serves several results, or share it through a tile. Where "
+    "only different workgroups want it, order the items so that those run together."
+)
+# For each wavefront, in a loop that multiplies values from a tile.
+PRODUCT_FLOPS = 24
+_VERBS = {AccessKind.LOAD: "read", AccessKind.STORE: "write", AccessKind.ATOMIC: "update"}
 _DIVERGENT = {
     ScopeKind.BRANCH: "Let neighbouring invocations take the same way: order the items by it, or share out the work "
     "that only a few of them do.",
@@ -76,7 +82,8 @@ class Words:
             return self._contended(access)
         times = f"{self.about}{format_times(access.ratio)} times"
         if kind is ExperimentKind.COALESCED:
-            evidence = f"{self._access(access)} touches {times} the sectors that it needs{self._why(access)}."
+            touches, needs = ("touch", "they need") if access.kind is AccessKind.ATOMIC else ("touches", "it needs")
+            evidence = f"{self._access(access)} {touches} {times} the sectors that {needs}{self._why(access)}."
             return Advice(evidence, _coalescing(access, self.counts))
         evidence = f"{self._access(access)} needs {times} the ideal wavefronts{self._why(access)}."
         return Advice(evidence, _unbanking(access, self.counts))
@@ -120,7 +127,7 @@ class Words:
 
     def barrier(self, line: LineCounts) -> Advice:
         return Advice(
-            f"Invocations reach the barrier at {self._line(line)} {self._count(line.tally.barriers)} times.",
+            f"At {self._line(line)}, invocations reach the barrier {self._count(line.tally.barriers)} times.",
             "Do more between barriers: take several items in each turn, use subgroup operations, or use smaller "
             "workgroups. Drop one only if the sanitizer then finds no race.",
         )
@@ -168,10 +175,8 @@ class Words:
                 "Move more in each request, with vec4s, and keep what is used again in registers or a tile.",
             )
         if tally.wavefronts > suspects.arithmetic_weight(tally) / 2:
-            return Advice(
-                f"{head}, with {self._count(tally.wavefronts)} wavefronts for {self._count(tally.flops)} flops.",
-                "Use each read of workgroup memory for more results: keep several in registers, and read vec4s.",
-            )
+            evidence = f"{head}, with {self._count(tally.wavefronts)} wavefronts of workgroup memory."
+            return Advice(evidence, _fewer_wavefronts(tally))
         amount, what = max((tally.flops, "flops"), (tally.integer_ops, "integer operations"))
         return Advice(
             f"{head}, and does {self._count(amount)} {what}.",
@@ -179,8 +184,16 @@ class Words:
         )
 
 
+def _fewer_wavefronts(tally: Tally) -> str:
+    if tally.flops >= PRODUCT_FLOPS * tally.wavefronts:
+        return "Use each read of workgroup memory for more results: keep several in registers, and read vec4s."
+    if tally.barriers:
+        return "Give each invocation more items, in registers, and do the steps between neighbours with subgroups."
+    return "Move vec4s, or keep in registers what only one invocation uses."
+
+
 def _coalescing(access: AccessCounts, counts: Counts) -> str:
-    verb = "read" if access.kind is AccessKind.LOAD else "write"
+    verb = _VERBS[access.kind]
     if access.element_bytes >= 2 * access.size_bytes:
         fellows = [each for each in counts.accesses if (each.variable, each.kind) == (access.variable, access.kind)]
         uses_most = 2 * sum(each.size_bytes for each in fellows) > access.element_bytes
@@ -188,7 +201,7 @@ def _coalescing(access: AccessCounts, counts: Counts) -> str:
         share = f"{access.size_bytes} bytes of each element's {access.element_bytes}"
         return f"It takes {share}. Keep that part in an array of its own{other_way}."
     if not (stride := suspects.lane_stride(access)):
-        return f"Order the items so that neighbouring invocations {verb} nearby elements, or {verb} more at each place."
+        return f"Sort the items, so that neighbouring invocations {verb} nearby elements, or {verb} more at each place."
     if stride <= 16:
         return f"Let neighbouring invocations {verb} neighbouring elements, or {verb} each one's as a single vector."
     return f"Let neighbouring invocations {verb} neighbouring elements, or go through a tile in workgroup memory."

@@ -163,7 +163,12 @@ class _Search:
             return own
         if _gain(joint := self._experiment(kind, access.location, joint=True)) >= GAIN and not self._explains(kind):
             return joint
-        if own is None and kind is ExperimentKind.COALESCED and access.ratio >= SURELY_SCATTERED:
+        if (
+            own is None
+            and kind is ExperimentKind.COALESCED
+            and access.ratio >= SURELY_SCATTERED
+            and access.kind in _CRUDER
+        ):
             return self._experiment(_CRUDER[access.kind], access.location)
         return own
 
@@ -187,12 +192,18 @@ class _Search:
     def _loads(self) -> Iterator[_Lead]:
         nears_memory = limits.shares(self.result).get(Limit.MEMORY, 0) >= limits.BINDING_SHARE
         for lead, access, is_repeated in self._requests(AccessKind.LOAD):
-            if is_repeated and (lead.gain >= WORK_GAIN or lead.weight >= LOADS_SHARE * self.whole):
-                # Loads that hit the cache still cost their requests, so no gain there says nothing.
-                experiment = lead.experiment if lead.gain >= GAIN else None
-                yield replace(lead, code="repeated-loads", advice=self.words.repeated(access), experiment=experiment)
+            stands_out = lead.weight >= LOADS_SHARE * self.whole and self._loads_each(access) >= REPEATS
+            # Loads that hit the cache still cost their requests, so it is named even if its experiment gains nothing.
+            if is_repeated and (lead.gain >= WORK_GAIN or stands_out):
+                yield replace(lead, code="repeated-loads", advice=self.words.repeated(access))
             elif lead.gain >= WORK_GAIN and not nears_memory:
                 yield replace(lead, code="slow-loads", advice=self.words.waiting(access))
+
+    def _loads_each(self, access: AccessCounts) -> float:
+        """Of its variable, for each invocation. With one or two, there is little to keep and use again."""
+        requests = sum(each.requests for each in self.counts.accesses if each.variable == access.variable)
+        lanes = sum(scope.entry_lanes for scope in self.counts.scopes if scope.location in access.within[:1])
+        return requests * self.counts.hardware.subgroup_size / max(1, lanes)
 
     def _stores(self) -> Iterator[_Lead]:
         for lead, access, is_repeated in self._requests(AccessKind.STORE):
@@ -275,6 +286,11 @@ class _Search:
         for scope, lead in leads:
             remedies = _inside(scope, others)
             if any(other.saving >= EXPLAINED_BY_A_REMEDY * lead.saving for other in remedies):
+                continue
+            if any(
+                other.is_waste and other.weight >= EXPLAINED_BY_A_REMEDY * suspects.weight(scope.tally)
+                for other in remedies
+            ):
                 continue
             parts = _inside(scope, (other for _, other in leads))
             if sum(part.saving for part in parts) >= EXPLAINED_BY_ITS_PARTS * lead.saving:

@@ -72,7 +72,7 @@ def whole_weight(counts: Counts) -> float:
 def sector_waste(access: AccessCounts) -> float:
     excess = access.tally.sectors - access.tally.ideal_sectors
     is_scattered = access.ratio >= SCATTERED_RATIO and excess >= SCATTERED_EXCESS * access.requests
-    return excess if is_scattered and access.kind is not AccessKind.ATOMIC else 0
+    return excess if is_scattered and not contention_waste(access) else 0
 
 
 def wavefront_waste(access: AccessCounts) -> float:

@@ -115,7 +115,8 @@ class FileDialogs:
 
     def copy_command(self) -> None:
         state = self.state
-        request = state.request(Command.RUN, None if state.setup.unticked else [])
+        is_explained = state.report and state.report.command == Command.EXPLAIN
+        request = state.request(Command.EXPLAIN if is_explained else Command.RUN, None if state.setup.unticked else [])
         QGuiApplication.clipboard().setText(as_command_line(request))
         caution = ". It will not see unsaved edits" if self.workspace.unsaved else ""
         state.set_activity(f"Copied the command line{caution}")

@@ -20,6 +20,12 @@ KERNELS = {
     ),
     "through a pointer to the element": ("coalesced", "*q", {"body": "let q = &x[8u * i];\ny[i] = *q;"}),
     "a division in place": ("no-special-ops", "/=", {"body": "var v = vec4f(x[i]);\nv /= normalize(v);\ny[i] = v.x;"}),
+    "scattered atomics": (
+        "coalesced",
+        "Add",
+        {"body": "atomicAdd(&y[8u * i], u32(abs(x[i])));", "types": ("f32", "atomic<u32>")},
+    ),
+    "an integer division": ("no-special-ops", "%", {"body": "y[i] = f32(u32(abs(x[i])) % (t + 1u));"}),
     "a column": ("no-bank-conflict", "] = x", {"body": "tile[t][3] = x[i];\ny[i] = tile[t][3];", "head": TILE}),
     "storage atomics": (
         "spread-atomics",
@@ -226,6 +232,7 @@ def test_run_names_a_line_from_counts_alone_and_gives_a_bare_file_its_rates(proj
             "divergent",
             "v = pow",
         ),
+        ("y[i] = x[t];", None, ""),
         ("y[i] = x[(i + 1u) % 4096u] + x[i];", None, ""),
     ],
 )

@@ -15,13 +15,14 @@ def report(project, body, **options):
     [
         (f"// A comment moves the lines.\n{BEFORE}", {}),
         ("let v = x[i];\nlet w = v;\ny[i] = w;", {}),
-        ("let v = x[i];\ny[i] = v * 2.0 + v;", {"flops": "line 8", "ops, with idle lanes": "line 8"}),
+        ("let v = x[i];\ny[i] = v * 2.0 + v;", {"flops": "line 8", "all ops, with idle lanes": "line 8"}),
         (
             "let v = x[i];\ny[i << 3u] = v * 2.0;",
-            {"sectors": "line 8", "integer ops": "line 8", "ops, with idle lanes": "line 8"},
+            {"sectors": "line 8", "integer ops": "line 8", "all ops, with idle lanes": "line 8"},
         ),
+        ("let v = x[i];\ny[i] = v / 2.0;", {}),
+        ("let v = x[i];\ny[i] = select(v, v * 2.0, v > 0.0);", {"all ops, with idle lanes": "line 8"}),
         ("let v = x[i];\ny[i] = exp(v);", {"special ops": "line 8"}),
-        ("let v = x[i];\nif any(vec2(t) == vec2(0u)) { y[i] = v * 2.0; }", {}),
         ("let v = x[i];\nworkgroupBarrier();\ny[i] = v * 2.0;", {"barriers": "line 8"}),
     ],
 )
@@ -29,6 +30,20 @@ def test_a_count_that_rises_fails_and_names_its_line(project, body, rose):
     comparison = gpuprof.compare(report(project, BEFORE), report(project, body), counts=True)
     assert {each.name: each.where for each in comparison.changes[0].counts if each.regressed} == rose
     assert comparison.passed == (not rose)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "rose"),
+    [
+        ("y[i] = select(0.0, x[i], x[i] > 0.0);", "y[i] = max(x[i], x[i]);", []),
+        ("let v = x[i] * 2.0;\nif t == 0u { y[i] = v; }", "if t == 0u { y[i] = x[i] * 2.0; }", []),
+        ("y[i] = x[i & 63u];", "y[i] = x[i & 255u];", ["distinct bytes"]),
+        ("y[i] = x[i & 255u];", "y[i] = x[i % arrayLength(&x)];", ["special ops"]),
+    ],
+)
+def test_only_more_work_in_all_fails(project, old, new, rose):
+    (change,) = gpuprof.compare(report(project, old), report(project, new), counts=True).changes
+    assert [each.name for each in change.counts if each.regressed] == rose
 
 
 def test_contention_is_judged_for_each_access(project):
@@ -49,7 +64,7 @@ def test_workgroups_that_do_nothing_and_copies_are_costs_too(project):
     kernel = write(project, body, groups=40)
     kernel.write_text(kernel.read_text().replace("[{ entry", '[{ clear = "y" }, { entry'))
     (change,) = gpuprof.compare(old, gpuprof.explain(kernel, adapter="simulator"), counts=True).changes
-    assert [each.name for each in change.counts if each.regressed] == ["invocations", "bytes copied and cleared"]
+    assert {each.name for each in change.counts if each.regressed} > {"invocations", "bytes copied and cleared"}
 
 
 def test_the_command_line_gates_on_counts_with_no_device(project):

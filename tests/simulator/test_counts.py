@@ -96,7 +96,7 @@ def test_each_line_has_its_executions_lanes_arithmetic_and_bytes(project):
     assert not counts.is_estimate
     assert of("for (", "executions", "integer_ops") == [4 * 128, 3 * 128]
     assert of("fma", "executions", "flops", "bytes_read", "sectors", "ideal_sectors") == [384, 768, 1536, 56, 48]
-    assert of("exp(", "executions", "flops", "special_ops") == [0, 3 * 384, 2 * 384]
+    assert of("exp(", "executions", "flops", "special_ops") == [0, 3 * 384, 384]
     assert of("if t", "executions", "active_share", "flops") == [128, 1, 32]
     assert of("dot(", "executions", "active_share", "flops") == [32, 0.25, 6 * 32]
     assert of("atomicAdd", "atomics", "contention", "bytes_read") == [32, 16, 0]
@@ -187,6 +187,21 @@ def test_estimates_hold_where_later_turns_do_more(project):
     assert counts.is_estimate
     assert counts.total.flops == pytest.approx(4096 * 199 * 100, rel=0.01)
     assert "uneven" in counts.caveat
+
+
+@pytest.mark.parametrize(("period", "caveat"), [(2, False), (7, True)])
+def test_steps_that_take_turns_are_sampled_evenly_or_called_uneven(project, period, caveat):
+    wgsl = f"""
+        @group(0) @binding(0) var<storage, read_write> y: array<f32>;
+        fn tick(i: u32, step: u32) {{ if step % {period}u < {period // 2}u {{ y[i] += 1.0; }} else {{ y[i] = 0.0; }} }}"""
+    manifest = """
+        source = "k.wgsl"
+        steps = 129
+        stages = [{ each = "tick", over = 65536 }]
+        buffers.y = { shape = [65536], output = true, init = "zeros" }"""
+    counts = counted(project.kernel(wgsl, manifest))
+    assert (counts.is_estimate, "uneven" in counts.caveat) == (True, caveat)
+    assert caveat or counts.total.flops == 65 * 65536
 
 
 def test_a_loop_whose_values_decide_a_branch_has_every_turn_run(project):

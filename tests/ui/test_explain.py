@@ -4,7 +4,7 @@ from dataclasses import replace
 import pyqtgraph as pg
 import pytest
 from PySide6.QtCore import QEvent, QPoint, QPointF, Qt
-from PySide6.QtGui import QHelpEvent, QTextDocument
+from PySide6.QtGui import QGuiApplication, QHelpEvent, QTextDocument
 from PySide6.QtTest import QAbstractItemModelTester
 from PySide6.QtWidgets import QApplication, QToolTip
 
@@ -207,6 +207,10 @@ def test_a_report_opens_with_its_lines_and_settings_though_its_kernel_is_gone(us
     user.fill(window.setup.counting.fields["banks"], "64")
     assert user.editor.heat.is_stale
     assert not user.state.is_stale(user.state.rows[0])
+    assert "(stale)" in window.views.findings.toPlainText()
+    user.do("Copy as a command line")
+    assert QGuiApplication.clipboard().text().startswith("gpuprof explain ")
+    assert "--banks 64 --counts all --budget 1" in QGuiApplication.clipboard().text()
 
     window.records.setCurrentWidget(window.history)
     user.wait(lambda: window.history.table.item(0, 1))

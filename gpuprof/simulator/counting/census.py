@@ -23,6 +23,7 @@ from gpuprof.simulator.player import Dispatching, Player, Script
 from gpuprof.simulator.run import Conditions
 from gpuprof.simulator.stops import Waiting
 from gpuprof.wgsl.semantics.layout import Data
+from gpuprof.wgsl.syntax import tree
 
 # Of a dispatch's effort, for one run of one loop in the first batch.
 LOOP_SHARE = 0.2
@@ -73,31 +74,44 @@ class Census:
         # The command that the memory is right for, or -1 once a sample has spoilt it.
         self._right_for = 0
         self._spent = 0.0
+        # The statements that the present step has run.
+        self._reached: set[tree.Node] = set()
 
     def take(self, deadline: Callable[[], float], fetch: Fetch | None, progress: Callable[[float], None]) -> None:
         """Raises Stop. `deadline` gives that of the next batch, and only guards against a kernel that never ends."""
         self._deadline = deadline
         self._fetch = fetch
         self._progress = progress
-        width = len(self.plan.commands)
-        left = self.plan.repeats - 1
         self._step(0, 1.0, self.effort / min(self.plan.repeats, SAMPLED_STEPS))
-        if not left:
-            return
-        is_whole = self._right_for == width
-        count = self._more_steps(left, is_whole)
-        steps = 1 + scattered(left, count)
-        if count < left and self._needs_state and not fetch:
-            self.caveats[FIRST_STEPS] = None
-            steps = 1 + np.arange(count)
-        each = max(self._spent, (self.effort - self._spent) / count)
+        if self.plan.repeats > 1:
+            self._later_steps(self.plan.repeats - 1)
+
+    def _later_steps(self, left: int) -> None:
+        is_whole = self._right_for == len(self.plan.commands)
+        steps = self._chosen_steps(left, self._more_steps(left, is_whole))
+        is_all = len(steps) == left
+        effort = math.inf if is_whole and is_all else max(self._spent, (self.effort - self._spent) / len(steps))
         loads = [self.ledger.scaled]
-        for step in steps.tolist():
+        # What even steps ran, and odd ones.
+        ways: tuple[set[frozenset[tree.Node]], ...] = (set(), set())
+        for step in steps:
             before = self.ledger.scaled
-            self._step(step, left / count, math.inf if is_whole and count == left else each)
-            loads.append((self.ledger.scaled - before) * count / left)
-        if count < left and max(loads) > UNLIKE * min(loads):
+            self._reached = set()
+            self._step(step, left / len(steps), effort)
+            loads.append((self.ledger.scaled - before) * len(steps) / left)
+            ways[step % 2].add(frozenset(self._reached))
+        if not is_all and (max(map(len, ways)) > 1 or max(loads) > UNLIKE * min(loads)):
             self.caveats[UNEVEN] = None
+
+    def _chosen_steps(self, left: int, count: int) -> list[int]:
+        if count < left and self._needs_state and not self._fetch:
+            self.caveats[FIRST_STEPS] = None
+        elif count == 1:
+            return [1 + left // 2]
+        elif count < left:
+            # In pairs, as even and odd steps often take different ways.
+            return [1 + 2 * pair + half for pair in scattered(left // 2, count // 2).tolist() for half in (0, 1)]
+        return list(range(1, count + 1))
 
     def _lightened(self, memory: Memory) -> Memory:
         """Data that steers nothing changes no count, so it is neither made nor copied."""
@@ -111,7 +125,7 @@ class Census:
         return any(map(self.steering.needs_state, self.plan.dispatches))
 
     def _more_steps(self, left: int, is_whole: bool) -> int:
-        affordable = max(SAMPLED_STEPS, self.effort / max(1.0, self._spent)) - 1
+        affordable = max(SAMPLED_STEPS, self.effort / max(1.0, self._spent) - 1)
         count = left if is_whole and left <= EXACT_WITHIN * affordable else int(min(left, affordable))
         is_fetched = self._needs_state and self._fetch and not (is_whole and count == left)
         return min(count, MOST_FETCHED_STEPS) if is_fetched else count
@@ -172,6 +186,7 @@ class Census:
             for start in range(0, groups.size, max(1, most)):
                 dispatching.run(groups[start : start + most], self._deadline(), patient=in_order)
                 self._progress(self._share_done(index + len(counter.group_weights) / total, counter))
+        self._reached |= counter.reached
         if sampler.is_uneven:
             self.caveats[UNEVEN] = None
         self._spent += counter.effort + DISPATCH_EFFORT

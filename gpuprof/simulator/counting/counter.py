@@ -102,6 +102,7 @@ class Counter(Observer):
         # Of each workgroup that has run.
         self.group_weights: list[float] = []
         self.batches = 0
+        self.reached: set[tree.Node] = set()
         self._first_group = 0
         # While it is an array, it gains the work of each workgroup of the batch.
         self.loads: Data | None = None
@@ -136,6 +137,7 @@ class Counter(Observer):
     def reach(self, node: tree.Node, lanes: Lanes) -> None:
         frame = self._frames[-1]
         frame.current = node
+        self.reached.add(node)
         weight = self.group_weight * self.turn_weight
         tally = frame.reached[node]
         tally[0] += weight * lanes.count

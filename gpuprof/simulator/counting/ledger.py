@@ -161,6 +161,7 @@ class _Posting:
             tally["special_ops"] += active * each.special
             tally["integer_ops"] += active * each.integer
             tally["issued_ops"] += issued * (each.flops + each.integer)
+            tally["issued_other_ops"] += issued * each.other
 
     def _site(self, place: Place, site: Site, text: str) -> None:
         self._sites.append((place, site))

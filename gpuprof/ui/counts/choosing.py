@@ -30,7 +30,7 @@ def nearest_row(rows: Sequence[Row], path: str, last: Row | None) -> Row | None:
 
     def nearness(row: Row) -> tuple[bool, ...]:
         is_as_before = last is not None and row.result.variant == last.result.variant
-        return path in row.result.sources, row.result.counts is not None, is_as_before
+        return path in row.result.sources, path in row.counted_paths, row.result.counts is not None, is_as_before
 
     return max(reversed(rows), key=nearness, default=None)
 

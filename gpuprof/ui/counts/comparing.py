@@ -13,7 +13,7 @@ from gpuprof.ui.rows import Row
 # Two samples of the same code can differ by this much, so a smaller change in an estimate is not told.
 SAMPLING_NOISE = 0.05
 # What an edit is most likely to be aimed at.
-_COSTS = ("sectors", "wavefronts", "atomics", "barriers", "flops")
+_COSTS = ("read", "written", "sectors", "wavefronts", "atomics", "barriers", "flops")
 
 
 def _change(column: CountColumn, first: Result, other: Result) -> str:

@@ -58,7 +58,8 @@ class Findings(QTextBrowser):
         if result.message:
             colour = theme.bad if result.check.exit_code else theme.text
             lines.insert(0, f"<span style='color:{colour}'>{html.escape(result.message)}</span>")
-        stale = " (stale)" if self.state.is_stale(row) else ""
+        is_stale = self.state.counts_are_stale if result.counts else self.state.is_stale
+        stale = " (stale)" if is_stale(row) else ""
         heading = f"Findings on {html.escape(row.label)}{stale}{'' if lines else ': none'}"
         return [f"<span style='color:{theme.quiet}'>{heading}</span>", *lines]
 

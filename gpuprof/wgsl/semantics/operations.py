@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from gpuprof.wgsl.semantics.conversions import loaded, scalar_of
 from gpuprof.wgsl.semantics.facts import Stage
-from gpuprof.wgsl.semantics.overloads import CONSTANT_FUNCTIONS
+from gpuprof.wgsl.semantics.overloads import CONSTANT_FUNCTIONS, SUBGROUP_FUNCTIONS
 from gpuprof.wgsl.semantics.typer import Typer
 from gpuprof.wgsl.semantics.types import AnyType, Matrix, SubgroupMatrix, Vector
 from gpuprof.wgsl.syntax import tree
@@ -36,25 +36,29 @@ _FUNCTIONS = {
 _WITH_A_ROOT = ("length", "distance", "normalize", "refract")
 _DETERMINANTS = {2: 3, 3: 14, 4: 45}
 _ARITHMETIC = ("+", "-", "*", "/", "%", "&", "|", "^", "<<", ">>")
+_COMPARISONS = ("<", "<=", ">", ">=", "==", "!=")
 _MATRIX_PRODUCTS = ("subgroupMatrixMultiply", "subgroupMatrixMultiplyAccumulate", "coopMultiplyAdd")
 
 
 class Operations(NamedTuple):
-    """For each invocation. The special ones are among the flops too."""
+    """For each invocation. The special ones are among the flops or the integer ones too."""
 
     flops: float = 0
     special: float = 0
     integer: float = 0
+    # Comparisons, selections, and moves between lanes.
+    other: float = 0
 
 
 def operations(typer: Typer, node: tree.Node, subgroup_size: int) -> Operations:
-    """Without those of its operands. Comparisons, signs, selections and conversions count for nothing."""
+    """Without those of its operands. Signs and conversions count for nothing."""
     facts = typer.facts
     if isinstance(node, tree.Increment):
         return Operations(integer=1)
     if isinstance(node, tree.Assignment) and node.target:
         target = loaded(facts.values[node.target].type)
-        return _operator(node.operator[:-1], target, facts.used_as(node.value), target, subgroup_size)
+        found = _operator(node.operator[:-1], target, facts.used_as(node.value), target, subgroup_size)
+        return _dividing_by(typer, node.value, found)
     if not isinstance(node, tree.Binary | tree.Unary | tree.Call) or facts.values[node].stage is not Stage.RUNTIME:
         return Operations()
     types = [loaded(facts.used_as(operand)) for operand in tree.operands(node)]
@@ -62,7 +66,7 @@ def operations(typer: Typer, node: tree.Node, subgroup_size: int) -> Operations:
     if isinstance(node, tree.Unary):
         return _of_kind(result, _components(result, subgroup_size)) if node.operator == "~" else Operations()
     if isinstance(node, tree.Binary):
-        return _operator(node.operator, types[0], types[1], result, subgroup_size)
+        return _dividing_by(typer, node.right, _operator(node.operator, types[0], types[1], result, subgroup_size))
     if not types or typer.names.target(node.callee):
         return Operations()
     return _function(node.callee.text, types, subgroup_size)
@@ -93,7 +97,14 @@ def _is_constant(typer: Typer, node: tree.Expression, known: set[tree.Node]) -> 
     return all(operand in known for operand in tree.operands(node))
 
 
+def _dividing_by(typer: Typer, divisor: tree.Expression, found: Operations) -> Operations:
+    """A compiler makes a product of a division by a constant."""
+    return found if typer.facts.values[divisor].stage is Stage.RUNTIME else found._replace(special=0)
+
+
 def _operator(name: str, left: AnyType, right: AnyType, result: AnyType, subgroup_size: int) -> Operations:
+    if name in _COMPARISONS:
+        return Operations(other=_components(result, subgroup_size))
     if name not in _ARITHMETIC:
         return Operations()
     count = _components(result, subgroup_size)
@@ -113,6 +124,8 @@ def _function(name: str, types: list[AnyType], subgroup_size: int) -> Operations
         return _of_kind(first, count)
     if name == "determinant" and isinstance(first, Matrix):
         return _of_kind(first, _DETERMINANTS[first.element.count])
+    if name not in _FUNCTIONS and (name in ("select", "step", "sign") or name in SUBGROUP_FUNCTIONS):
+        return Operations(other=count)
     each, more = _FUNCTIONS.get(name, (0, 0))
     return _of_kind(first, each * count + more, count if name in SPECIAL_FUNCTIONS else name in _WITH_A_ROOT)
 
@@ -130,4 +143,4 @@ def _of_kind(type_: AnyType, count: float, special: float = 0) -> Operations:
     if not scalar or scalar.name == "bool":
         return Operations()
     is_float = scalar.name.startswith(("f", "abstract-f"))
-    return Operations(flops=count, special=special) if is_float else Operations(integer=count)
+    return Operations(flops=count, special=special) if is_float else Operations(integer=count, special=special)
