@@ -17,6 +17,7 @@ from gpuprof.report.count_text import (
     format_count,
     format_share,
     format_times,
+    name_lines,
 )
 from gpuprof.report.fault_text import clue_diagnostics, describe_simulations, distinct_faults, fault_diagnostics
 from gpuprof.report.text import (
@@ -60,6 +61,7 @@ __all__ = [
     "format_speedup",
     "format_time",
     "format_times",
+    "name_lines",
     "shorten_paths",
     "varying_params",
 ]

@@ -20,6 +20,11 @@ class Hardware:
     banks: int = 32
     bank_bytes: int = 4
 
+    @property
+    def row_bytes(self) -> int:
+        """One word of every bank."""
+        return self.banks * self.bank_bytes
+
 
 @dataclass(frozen=True)
 class Tally:
@@ -95,6 +100,10 @@ class LineCounts:
     tally: Tally
     # The loops, branches and functions that it runs in, outermost first.
     within: tuple[Location, ...] = ()
+
+    @property
+    def location(self) -> Location:
+        return Location(self.path, self.line, 0, self.text)
 
 
 @dataclass(frozen=True)

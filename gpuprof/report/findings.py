@@ -186,7 +186,7 @@ def _far_from_counts(result: Result) -> Iterator[Finding]:
     work = result.work
     if not counts:
         return
-    moved = counts.distinct_bytes + work.transferred_bytes + work.copied_bytes
+    moved = work.counted_bytes(counts)
     about = "about " if counts.is_estimate else ""
     for key, stated, counted, spell, what, rate in (
         ("bytes", work.moved_bytes, moved, format_bytes, "distinct bytes come", "GB/s"),
@@ -226,7 +226,7 @@ def _few_workgroups(result: Result) -> Iterator[Finding]:
     if not (widest := _widest(result)):
         return
     invocations = widest.workgroups * widest.workgroup_size
-    launch_bound = limits.shares(result).get(Limit.LAUNCHES, 0) >= BINDING_SHARE
+    launch_bound = limits.nears(result, Limit.LAUNCHES)
     if invocations < FILLING_INVOCATIONS and not launch_bound:
         split = (
             "Try the persistent strategy"

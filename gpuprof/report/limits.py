@@ -69,6 +69,10 @@ def bound(result: Result) -> Bound | None:
     return Bound(limit, reached[limit]) if known and reached[limit] <= HIGHEST_SHARE else None
 
 
+def nears(result: Result, limit: Limit) -> bool:
+    return shares(result).get(limit, 0) >= BINDING_SHARE
+
+
 def reached_limit(result: Result) -> bool:
     """Counted flops may be wasted ones, and a CPU's limits are not those of the GPU that the kernel is for."""
     if not result.bound or result.bound.share < REACHED_SHARE or result.adapter.software:
@@ -82,7 +86,7 @@ def is_too_small(result: Result) -> bool:
     is_narrow = all(
         not s.indirect and s.workgroups * s.workgroup_size < FILLING_INVOCATIONS for s in result.work.stages
     )
-    return is_narrow or shares(result).get(Limit.LAUNCHES, 0) >= BINDING_SHARE
+    return is_narrow or nears(result, Limit.LAUNCHES)
 
 
 def loop_bounding_matters(unbounded: Speedup) -> bool:

@@ -211,7 +211,7 @@ def _unbanking(access: AccessCounts, counts: Counts) -> str:
     if access.element_bytes >= 2 * access.size_bytes:
         return "Keep each member in an array of its own, or move whole elements."
     stride = suspects.lane_stride(access)
-    if stride and stride >= counts.hardware.banks * counts.hardware.bank_bytes // 2:
+    if stride and stride >= counts.hardware.row_bytes // 2:
         elements = stride // access.element_bytes
         padding = max(1, counts.hardware.bank_bytes // access.element_bytes)
         padded = elements + padding if elements % (2 * padding) == 0 else elements - elements % (2 * padding) + padding

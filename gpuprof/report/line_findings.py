@@ -12,7 +12,7 @@ from gpuprof.report.counts import AccessCounts, AccessKind, Counts, ExperimentKi
 from gpuprof.report.line_advice import Advice
 from gpuprof.report.records import Experiment, Finding, Limit, Result, Speedup, Verdict
 from gpuprof.report.suspects import Suspect
-from gpuprof.report.text import describe_speedup, format_ratio
+from gpuprof.report.text import describe_speedup, format_interval
 
 # The least speedup that is worth a finding: for a cost that can be mended, and for taking out work that is needed.
 GAIN = 1.1
@@ -105,8 +105,7 @@ def _finding(lead: _Lead, counts: Counts, doubt: str) -> Finding:
 def _outcome(speedup: Speedup) -> str:
     if speedup.verdict in (Verdict.FASTER, Verdict.SLOWER):
         return f"the kernel measures {describe_speedup(speedup)}"
-    interval = f" ({format_ratio(speedup.low)} to {format_ratio(speedup.high)})" if speedup.low and speedup.high else ""
-    return f"this adapter measures no clear difference{interval}"
+    return f"this adapter measures no clear difference{format_interval(speedup.low, speedup.high)}"
 
 
 def _line(at: Location) -> tuple[str, int]:
@@ -146,10 +145,9 @@ class _Search:
         stands_out = sum(line.weight for line in sure) >= WASTE_SHARE * self.whole
         for line in lines[:MOST_OF_A_KIND]:
             access = max(line.accesses, key=suspects.WASTES[kind])
-            lead = _Lead(
-                _CODES[kind], access.location, self.words.waste(kind, access), line.weight, None, access.within
-            )
-            lead = replace(lead, experiment=self._telling(kind, access), is_waste=True)
+            advice = self.words.waste(kind, access)
+            experiment = self._telling(kind, access)
+            lead = _Lead(_CODES[kind], access.location, advice, line.weight, experiment, access.within, is_waste=True)
             if lead.gain >= GAIN:
                 yield lead
             elif stands_out and line in sure and line.weight >= WASTE_SHARE * lines[0].weight:
@@ -190,7 +188,7 @@ class _Search:
             yield lead, access, line_advice.repeats(access) >= REPEATS
 
     def _loads(self) -> Iterator[_Lead]:
-        nears_memory = limits.shares(self.result).get(Limit.MEMORY, 0) >= limits.BINDING_SHARE
+        nears_memory = limits.nears(self.result, Limit.MEMORY)
         for lead, access, is_repeated in self._requests(AccessKind.LOAD):
             stands_out = lead.weight >= LOADS_SHARE * self.whole and self._loads_each(access) >= REPEATS
             # Loads that hit the cache still cost their requests, so it is named even if its experiment gains nothing.
@@ -212,19 +210,18 @@ class _Search:
             ):
                 yield replace(lead, code="costly-store", advice=self.words.repeated(access))
 
-    def _lines_that_gain(self, kind: ExperimentKind, least: float) -> list[Experiment]:
-        found = [e for e in self.measured if e.kind is kind and _gain(e) >= least]
+    def _lines_that_gain(self, kind: ExperimentKind) -> list[Experiment]:
+        found = [e for e in self.measured if e.kind is kind and _gain(e) >= WORK_GAIN]
         return [each for each in found if not each.is_joint or not self._explains(kind)]
 
     def _barriers(self) -> Iterator[_Lead]:
-        for experiment in self._lines_that_gain(ExperimentKind.NO_BARRIER, WORK_GAIN)[:1]:
+        for experiment in self._lines_that_gain(ExperimentKind.NO_BARRIER)[:1]:
             lines = [line for line in self.counts.lines if (line.path, line.line) in map(_line, experiment.places)]
             line = max(lines, key=lambda each: each.tally.barriers)
-            at = Location(line.path, line.line, 0, line.text)
-            yield _Lead("costly-barrier", at, self.words.barrier(line), 0, experiment, line.within)
+            yield _Lead("costly-barrier", line.location, self.words.barrier(line), 0, experiment, line.within)
 
     def _special_lines(self) -> Iterator[_Lead]:
-        for experiment in self._lines_that_gain(ExperimentKind.NO_SPECIAL_OPS, WORK_GAIN):
+        for experiment in self._lines_that_gain(ExperimentKind.NO_SPECIAL_OPS):
             at = experiment.places[0]
             line = next(line for line in self.counts.lines if (line.path, line.line) == _line(at))
             yield _Lead("costly-function", at, self.words.special(line), 0, experiment, line.within)
@@ -251,7 +248,7 @@ class _Search:
         for scope in [scope for scope in found if scope.location not in outer][:MOST_OF_A_KIND]:
             has_even_turns = scope.turns * scope.entry_lanes > DIVERGENT * scope.turn_lanes * scope.entries
             line = self._heaviest_line(scope) if scope.kind is ScopeKind.FUNCTION or has_even_turns else None
-            at = Location(line.path, line.line, 0, line.text) if line else scope.location
+            at = line.location if line else scope.location
             advice = self.words.divergent(scope, line)
             yield _Lead("divergent", at, advice, idle[scope.location], self._within_gain(scope), scope.within)
 
@@ -299,7 +296,7 @@ class _Search:
                 yield lead
 
     def _has_word_on_memory(self, remedies: list[_Lead]) -> bool:
-        return bool(remedies) or limits.shares(self.result).get(Limit.MEMORY, 0) >= limits.BINDING_SHARE
+        return bool(remedies) or limits.nears(self.result, Limit.MEMORY)
 
 
 def _inside(scope: ScopeCounts, leads: Iterable[_Lead]) -> list[_Lead]:

@@ -233,6 +233,10 @@ class Work:
     def commands(self) -> int:
         return self.dispatches + self.copies + self.clears
 
+    def counted_bytes(self, counts: Counts) -> int:
+        """The least that an iteration moves: the distinct bytes of its dispatches, and its copies and clears."""
+        return counts.distinct_bytes + self.transferred_bytes + self.copied_bytes
+
 
 @dataclass(frozen=True)
 class Span:

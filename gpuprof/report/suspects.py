@@ -158,7 +158,7 @@ def sectors_of(kind: AccessKind) -> Callable[[AccessCounts], float]:
 def _lines(counts: Counts, kind: ExperimentKind, cost: Callable[[Tally], float]) -> Iterator[Suspect]:
     for line in counts.lines:
         if amount := cost(line.tally):
-            yield Suspect(kind, (Location(line.path, line.line, 0, line.text),), amount)
+            yield Suspect(kind, (line.location,), amount)
 
 
 def _scopes(counts: Counts, of: ScopeKind, kind: ExperimentKind) -> Iterator[Suspect]:

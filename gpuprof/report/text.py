@@ -77,7 +77,7 @@ def format_speedup(speedup: Speedup | None) -> str:
     if not speedup or speedup.verdict is Verdict.BASELINE:
         return "baseline" if speedup else ""
     rival = f" against {speedup.baseline_adapter}:" if speedup.baseline_adapter in CPU_MARKS else ""
-    return f"{format_ratio(speedup.value)}×{_interval(speedup.low, speedup.high)}{rival} {speedup.verdict}"
+    return f"{format_ratio(speedup.value)}×{format_interval(speedup.low, speedup.high)}{rival} {speedup.verdict}"
 
 
 def describe_speedup(speedup: Speedup) -> str:
@@ -86,12 +86,12 @@ def describe_speedup(speedup: Speedup) -> str:
     if speedup.verdict is Verdict.SLOWER and low and high:
         value, low, high = 1 / value, 1 / high, 1 / low
     if speedup.verdict in (Verdict.FASTER, Verdict.SLOWER):
-        return f"{format_ratio(value)}× {speedup.verdict}{_interval(low, high)}"
+        return f"{format_ratio(value)}× {speedup.verdict}{format_interval(low, high)}"
     word = "The same speed" if speedup.verdict is Verdict.SAME else "No clear difference"
-    return f"{word}{_interval(low, high)}"
+    return f"{word}{format_interval(low, high)}"
 
 
-def _interval(low: float | None, high: float | None) -> str:
+def format_interval(low: float | None, high: float | None) -> str:
     return f" ({format_ratio(low)} to {format_ratio(high)})" if low and high else ""
 
 

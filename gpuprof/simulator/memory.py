@@ -146,7 +146,7 @@ class Region(Handle):
         offset = offset % self.stride if self.stride else offset
         while isinstance(type_, Struct | Array):
             if isinstance(type_, Struct):
-                member = next(member for member in reversed(type_.members) if member.offset <= offset)
+                member = type_.member_at(offset)
                 text += f".{member.name}"
                 offset -= member.offset
                 type_ = member.type

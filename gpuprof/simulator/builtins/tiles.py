@@ -186,7 +186,7 @@ def _in_its_array(pointer: Shared, element: Type) -> tuple[Data, int]:
     within = pointer.offsets % region.stride if region.stride else pointer.offsets
     while isinstance(type_, Struct | Array):
         if isinstance(type_, Struct):
-            member = next(member for member in reversed(type_.members) if member.offset <= within[0])
+            member = type_.member_at(within[0])
             within = within - member.offset
             type_ = member.type
         elif type_.element == element:

@@ -227,9 +227,9 @@ class Counter(Observer):
         site.cost += weight * int(costs.sum())
         if not is_storage:
             lanes_each = np.bincount(self._subgroups(access.lanes).numbers)
-            free = -(-lanes_each * site.size_bytes // (hardware.banks * hardware.bank_bytes))
+            free = -(-lanes_each * site.size_bytes // hardware.row_bytes)
             site.conflicts += weight * int(np.maximum(costs - free, 0).sum())
-        site.ideal += weight * requests.ideal(SECTOR_BYTES if is_storage else hardware.banks * hardware.bank_bytes)
+        site.ideal += weight * requests.ideal(SECTOR_BYTES if is_storage else hardware.row_bytes)
         return costs, together
 
     def _by_lane(self, local_indices: list[int], offsets: list[int]) -> tuple[int | None, ...]:
@@ -258,7 +258,7 @@ def _element_bytes(type_: Type, offset: int, size_bytes: int) -> int:
     stride = size_bytes
     while isinstance(type_, Struct | Array) and not isinstance(type_, Matrix):
         if isinstance(type_, Struct):
-            member = next(member for member in reversed(type_.members) if member.offset <= offset)
+            member = type_.member_at(offset)
             offset -= member.offset
             type_ = member.type
         else:

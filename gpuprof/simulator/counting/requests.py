@@ -73,7 +73,7 @@ def wide_wavefronts(
     Twice as many do in a load where lanes want the same vectors in pairs.
     """
     width = hardware.subgroup_size
-    together = np.full(numbers[-1] + 1, max(1, hardware.banks * hardware.bank_bytes >> (size_bytes - 1).bit_length()))
+    together = np.full(numbers[-1] + 1, max(1, hardware.row_bytes >> (size_bytes - 1).bit_length()))
     if is_load:
         table = np.full((together.size, width), -1)
         table[numbers, lanes] = offsets

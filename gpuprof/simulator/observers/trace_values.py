@@ -90,7 +90,7 @@ def shared_path(region: Region, offsets: Data, wanted: AnyType) -> tuple[str, li
     while type_ != wanted and isinstance(type_, Struct | Array | Vector):
         if isinstance(type_, Struct):
             # An expression names one member for all its lanes.
-            member = next(member for member in reversed(type_.members) if member.offset <= offsets[0])
+            member = type_.member_at(offsets[0])
             text += f".{member.name}"
             offsets = offsets - member.offset
             type_ = member.type

@@ -6,7 +6,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QComboBox, QScrollArea, QWidget
 
 from gpuprof.api.reports import AccessCounts, AccessKind, Counts
-from gpuprof.api.wording import describe_access, format_times
+from gpuprof.api.wording import describe_access, format_times, name_lines
 from gpuprof.errors import Location
 from gpuprof.ui import widgets
 from gpuprof.ui.counts import places
@@ -29,7 +29,7 @@ def _waste(access: AccessCounts) -> tuple[int, int]:
 
 
 def _label(access: AccessCounts, counts: Counts) -> str:
-    place = places.name_place(access.location, counts.main_path)
+    place = name_lines([access.location], counts.main_path)
     if access.kind is AccessKind.ATOMIC and access.tally.contention:
         return f"{place}, {marked(format_times(access.tally.contention), counts)} per address: {access.text}"
     unit = "wavefronts" if access.space == "workgroup" else "sectors"

@@ -54,7 +54,3 @@ def reveal(state: State, row: Row, at: Location) -> None:
     """Leaves the keyboard where it is, so that the arrow keys can go on through a table."""
     if place := place_now(state, row, at):
         state.reveal_requested.emit(place)
-
-
-def name_place(at: Location, main_path: str) -> str:
-    return f"line {at.line}" if at.path == main_path else f"{Path(at.path).name}:{at.line}"

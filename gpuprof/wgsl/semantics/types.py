@@ -146,6 +146,10 @@ class Struct:
             end, widest = members[-1].offset + (size or type_.size), max(widest, align or type_.align)
         return Struct(name, tuple(members), round_up(end, widest), widest)
 
+    def member_at(self, offset: int) -> Member:
+        """Padding belongs to the member before it."""
+        return next(member for member in reversed(self.members) if member.offset <= offset)
+
     @cached_property
     def depth(self) -> int:
         return 1 + max(depth_of(member.type) for member in self.members)

@@ -42,7 +42,7 @@ class Counted:
         if not (counts := self.counts):
             return replace(result, uncounted=self.why_not)
         work = result.work
-        if work.moved_bytes is None and (moved := counts.distinct_bytes + work.transferred_bytes + work.copied_bytes):
+        if work.moved_bytes is None and (moved := work.counted_bytes(counts)):
             work = replace(work, moved_bytes=moved, counted=("bytes",))
         if work.flops is None and counts.total.flops:
             work = replace(work, flops=counts.total.flops, counted=(*work.counted, "flops"))

@@ -101,7 +101,7 @@ def _edit_access(
     removal: Removal, kind: ExperimentKind, node: tree.Node, access: AccessCounts, hardware: Hardware
 ) -> None:
     assert isinstance(node, tree.Expression)
-    row_bytes = hardware.banks * hardware.bank_bytes
+    row_bytes = hardware.row_bytes
     if access.kind is AccessKind.ATOMIC and isinstance(node, tree.Call):
         runs = subscripts(removal.reflection, node.arguments[0])
         if access.space == "workgroup" and runs and _length(runs[0]) * runs[0].element_bytes >= row_bytes:

@@ -8,11 +8,11 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
-from pathlib import Path
 
 from gpuprof.devices.interface import Progress
 from gpuprof.errors import Cause, Location
 from gpuprof.report.adapter import Implementation
+from gpuprof.report.count_text import name_lines
 from gpuprof.report.faults import Fault, FaultCode, Note, Simulation
 from gpuprof.report.records import Check, Result, Settings, Status
 from gpuprof.simulator.observer import Oddity
@@ -63,14 +63,12 @@ class Sanitized:
     def applied_to(self, result: Result) -> Result:
         return replace(result, check=self._judged(result.check), faults=self.faults, simulation=self.simulation)
 
-    def _place(self, at: Location) -> str:
-        return f"line {at.line}" if at.path == self.main_path else f"{Path(at.path).name}:{at.line}"
-
     def _judged(self, check: Check) -> Check:
         errors = [fault for fault in self.faults if fault.is_error]
         if not errors:
             return check
-        named = ", ".join(dict.fromkeys(f"{fault.code} at {self._place(fault.location)}" for fault in errors[:3]))
+        first = (f"{fault.code} at {name_lines([fault.location], self.main_path)}" for fault in errors[:3])
+        named = ", ".join(dict.fromkeys(first))
         message = "; ".join(filter(None, (named, check.message)))
         if not check.runnable:
             return replace(check, status=Status.FAIL, message=message)
