@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
+from gpuprof import watching
 from gpuprof.version import __version__
 
 if TYPE_CHECKING:
@@ -13,6 +14,7 @@ if TYPE_CHECKING:
         Kernel,
         Report,
         Result,
+        capture,
         check,
         compare,
         debug,
@@ -30,6 +32,7 @@ __all__ = [
     "Report",
     "Result",
     "__version__",
+    "capture",
     "check",
     "compare",
     "debug",
@@ -39,6 +42,9 @@ __all__ = [
     "run",
     "tune",
 ]
+
+# So that a `with gpuprof.capture(...)` block knows the pipelines and buffers that were made before it.
+watching.watch("gpuprof.capturing.program.notes")
 
 
 def __getattr__(name: str) -> Any:

@@ -5,9 +5,10 @@ from __future__ import annotations
 import os
 import sys
 from collections.abc import Mapping, Sequence
-from typing import Unpack
+from typing import Unpack, overload
 
-from gpuprof.api import debugging
+from gpuprof.api import capturing, debugging
+from gpuprof.api.capturing import Block, Capture, CaptureOptions, CaptureRequest
 from gpuprof.api.mistakes import noting_every_mistake
 from gpuprof.api.options import KernelLike, Options, Request, adapter_choices
 from gpuprof.api.service import complete, shared_engine, start, start_doctor
@@ -29,6 +30,7 @@ __all__ = [
     "Kernel",
     "Report",
     "Result",
+    "capture",
     "check",
     "compare",
     "debug",
@@ -103,6 +105,28 @@ def debug(
         return job.wait()
     finally:
         job.stop()
+
+
+@overload
+def capture(target: StrPath, out: StrPath, **options: Unpack[CaptureOptions]) -> Capture: ...
+@overload
+def capture(target: StrPath, /, **options: Unpack[CaptureOptions]) -> Block: ...
+@overload
+def capture(*, out: StrPath, **options: Unpack[CaptureOptions]) -> Block: ...
+def capture(
+    target: StrPath | None = None, out: StrPath | None = None, **options: Unpack[CaptureOptions]
+) -> Capture | Block:
+    """Run a page or a Python program, and write its kernels as folders in `out`. See docs/capture.md.
+
+    Given only a folder, it captures a part of this program: `with gpuprof.capture(DIR):`.
+    """
+    if target is None or out is None:
+        return capturing.block(out or target or "", options)
+    job = capturing.start(shared_engine(), CaptureRequest.of(target, out, options), _show_prints, relay=True)
+    found = complete(job)
+    if found.ending is capturing.Ending.INTERRUPTED:
+        raise KeyboardInterrupt
+    return found
 
 
 def compare(

@@ -8,7 +8,7 @@ import threading
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from gpuprof.api.options import Request
 from gpuprof.engine import jobs
@@ -26,6 +26,8 @@ from gpuprof.report.diagnosis import Diagnosis
 from gpuprof.report.records import Command, Result
 from gpuprof.report.report import Report
 from gpuprof.worker.compiling import Compiled
+
+T = TypeVar("T")
 
 
 def shared_engine() -> Engine:
@@ -87,8 +89,8 @@ def start_adapters(engine: Engine, listener: Listener | None = None) -> Job[jobs
     return engine.submit(jobs.list_adapters, listener)
 
 
-def complete(job: Job[Report]) -> Report:
-    """Wait for a report. After Ctrl+C it holds what had finished."""
+def complete(job: Job[T]) -> T:
+    """Wait for a report or a capture. After Ctrl+C it holds what had finished."""
     try:
         return job.wait()
     except KeyboardInterrupt:

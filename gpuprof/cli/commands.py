@@ -74,7 +74,9 @@ def _root(
 
 @_command("open", flags.READING)
 def _open(
-    kernel: Annotated[str | None, typer.Argument(metavar="[KERNEL]", help="A kernel, or a saved report.")] = None,
+    kernel: Annotated[
+        str | None, typer.Argument(metavar="[KERNEL]", help="A kernel, a saved report, or a capture.")
+    ] = None,
     **options: Any,
 ) -> int:
     """Open the window."""
@@ -130,6 +132,20 @@ def _new(file: Annotated[str, typer.Argument(metavar="FILE")], **options: Any) -
     from gpuprof.cli import actions
 
     actions.write_manifest(file, options)
+
+
+@_command("capture", flags.CAPTURING)
+def _capture(
+    target: flags.Target,
+    out: flags.Out,
+    args: flags.TargetArguments = None,
+    csv: flags.KernelsCsv = None,
+    **options: Any,
+) -> int:
+    """Run a page or a Python program, rank its kernels, and save each as a folder."""
+    from gpuprof.cli import capturing
+
+    return capturing.capture(target, out, csv, {**options, "args": args})
 
 
 @_command("check", flags.SHARED, flags.CHECKING)

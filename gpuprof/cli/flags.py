@@ -106,6 +106,22 @@ Stage = Annotated[
 ]
 Step = Annotated[int | None, _option("--step", "N", "A step from 0, or -1 for the last. [default: 0]")]
 Whole = Annotated[bool, _switch("--all", "Print all that was kept, however long.")]
+Target = Annotated[str, Argument(metavar="TARGET", help="A URL, an .html file, or a Python program.")]
+TargetArguments = Annotated[list[str] | None, Argument(metavar="[-- ARGS...]", help="The program's own arguments.")]
+Out = Annotated[str, _option("--out", "DIR", "A new or empty folder to write to.")]
+Clicks = Annotated[list[str] | None, _option("--click", "SELECTOR", "Click this once the page has it. Repeatable.")]
+ShowPage = Annotated[bool, _switch("--show", "Open a visible browser, for you to drive and to close.")]
+Offline = Annotated[bool, _switch("--offline", "Let the page reach only this machine.")]
+Seconds = Annotated[float | None, _option("--seconds", "N", "Stop after this long at most.")]
+Idle = Annotated[
+    float | None, _option("--idle", "N", "Stop once a page has been quiet for N seconds; 0 for never. [default: 3]")
+]
+Ranges = Annotated[
+    list[str] | None, _option("--range", "A..B", "Also save these dispatches as one kernel of stages. Repeatable.")
+]
+MaxSize = Annotated[float | None, _option("--max-size", "MIB", "The most data to save. [default: 1024]")]
+Python = Annotated[str | None, _option("--python", "FILE", "The Python that runs the program. [default: gpuprof's]")]
+KernelsCsv = Annotated[str | None, _option("--csv", "FILE", "Write a row for each kernel folder.")]
 
 # Each option's name in Python, its declaration and its default.
 READING = {"params": Params, "include": Include, "prelude": Prelude}
@@ -125,3 +141,7 @@ ONE_CASE = {
 WATCHING = {"invocation": Invocation, "line": Line, "element": Element, "stage": Stage, "step": Step, "whole": Whole}
 TIMING = {"cold": Cold, "samples": Samples, "trace": Trace}
 COUNTING = {"counts": Counts, "subgroup_size": SubgroupSize, "banks": Banks, "bank_bytes": BankBytes, "lines": Lines}
+CAPTURING = {
+    "click": Clicks, "show": ShowPage, "offline": Offline, "seconds": Seconds, "idle": Idle, "ranges": Ranges,
+    "max_size": MaxSize, "python": Python,
+}  # fmt: skip

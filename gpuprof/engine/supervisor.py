@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import os
 import queue
-import signal
 import subprocess
 import sys
 import tempfile
@@ -16,6 +15,7 @@ from typing import IO, Any, Protocol, TypeVar
 
 from gpuprof.devices.choice import needs_scratch
 from gpuprof.engine import post_mortem
+from gpuprof.engine.processes import OWN_GROUP, Supervised
 from gpuprof.errors import Cause, DeviceError, Error
 from gpuprof.report.adapter import Adapter
 from gpuprof.worker import messages
@@ -72,7 +72,7 @@ class Worker:
         self._sender: Sender | None = None
         self._environment: dict[str, str] = {}
         self._folder: tuple[int, int] | None = None
-        self._undertaker: subprocess.Popen[bytes] | None = None
+        self._supervised: Supervised | None = None
 
     def refresh(self) -> None:
         """Between jobs: replace a worker that has died, or whose environment or folder is no longer the caller's."""
@@ -168,7 +168,7 @@ class Worker:
         if needs_scratch(self.choice):
             self._scratch = tempfile.TemporaryDirectory(prefix="gpuprof-", ignore_cleanup_errors=True)
         scratch = self._scratch.name if self._scratch else ""
-        self.process = subprocess.Popen(
+        self._supervised = Supervised(
             # -P keeps the user's folder, and any numpy.py in it, off the path.
             [sys.executable, "-P", "-c", WORKER_CODE, str(Path(__file__).parents[2]), scratch],
             stdin=subprocess.PIPE,
@@ -176,12 +176,9 @@ class Worker:
             stderr=self._log,
             env=self._environment,
             cwd=None if self._folder else tempfile.gettempdir(),
-            # In a group of its own, it does not hear the terminal's Ctrl+C, and can be killed with its children.
-            start_new_session=True,
-            creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0)
-            | getattr(subprocess, "CREATE_NO_WINDOW", 0),
+            creationflags=OWN_GROUP["creationflags"] | getattr(subprocess, "CREATE_NO_WINDOW", 0),
         )
-        self._undertaker = _start_undertaker(self.process)
+        self.process = self._supervised.process
         self._frames = queue.SimpleQueue()
         threading.Thread(target=_read, args=(self.process.stdout, self._frames), daemon=True).start()
         assert self.process.stdin
@@ -197,9 +194,10 @@ class Worker:
         self.fixtures = {}
         if process is None:
             return
+        assert self._supervised
         self.generation += 1
         if not gently:
-            _kill(process)
+            self._supervised.kill()
         with contextlib.suppress(OSError):
             assert process.stdin
             process.stdin.close()
@@ -207,10 +205,9 @@ class Worker:
         try:
             process.wait(1.0 if gently and self._scratch else 0.1)
         except subprocess.TimeoutExpired:
-            _kill(process)
+            self._supervised.kill()
             threading.Thread(target=process.wait, daemon=True).start()
-        if self._undertaker:
-            self._undertaker.communicate(b"\n")
+        self._supervised.end_rest()
         if self._log:
             self._log.close()
         if self._scratch:
@@ -235,18 +232,6 @@ def _working_folder() -> tuple[int, int] | None:
     return status.st_dev, status.st_ino
 
 
-def _start_undertaker(worker: subprocess.Popen[bytes]) -> subprocess.Popen[bytes] | None:
-    """It kills the worker and all that it started, when told to or when this process dies, however it does.
-
-    The worker cannot be left to do it, as a user's code may hold its interpreter's lock.
-    """
-    if sys.platform == "win32":
-        return None
-    command = ["/bin/sh", "-c", 'read -r _; kill -s KILL -- "-$1"', "sh", str(worker.pid)]
-    hidden = subprocess.DEVNULL
-    return subprocess.Popen(command, stdin=subprocess.PIPE, stdout=hidden, stderr=hidden, start_new_session=True)
-
-
 def _read(stream: IO[bytes], frames: queue.SimpleQueue[Frame | None]) -> None:
     """None marks the end."""
     receiver = Receiver(stream)
@@ -254,11 +239,3 @@ def _read(stream: IO[bytes], frames: queue.SimpleQueue[Frame | None]) -> None:
         while True:
             frames.put(receiver.receive())
     frames.put(None)
-
-
-def _kill(process: subprocess.Popen[bytes]) -> None:
-    with contextlib.suppress(OSError):
-        if sys.platform == "win32":
-            subprocess.run(["taskkill", "/F", "/T", "/PID", str(process.pid)], capture_output=True, check=False)
-        else:
-            os.killpg(process.pid, signal.SIGKILL)

@@ -14,6 +14,7 @@ from gpuprof.kernel.datafiles import count_values
 from gpuprof.kernel.guess import guess_manifest
 from gpuprof.kernel.manifest import read_manifest
 from gpuprof.kernel.model import Kernel
+from gpuprof.report.captures import is_capture
 from gpuprof.wgsl.preprocess.hosts import HOST_SUFFIXES, split_line
 from gpuprof.wgsl.values import Value
 
@@ -67,6 +68,8 @@ def locate(target: str | os.PathLike[str]) -> Path:
         return BUILTIN_FOLDER / target / MANIFEST_NAME
     path = absolute(target)
     if os.path.isdir(path) and str(target):  # noqa: PTH112
+        if is_capture(path) and not (path / MANIFEST_NAME).exists():
+            raise Error(f"{target} is a whole capture; name one of the kernel folders in it")
         return path / MANIFEST_NAME
     if is_word:
         raise Error(f'no built-in kernel or folder "{target}"{did_you_mean(str(target), builtin_names())}')

@@ -51,6 +51,7 @@ _SHARED_KEYS = (
 )  # fmt: skip
 _KERNEL_KEYS = (
     "format",
+    "captured",
     "reference",
     "onnx",
     "include",
@@ -78,6 +79,7 @@ _KEYS_WITHOUT_EXPRESSIONS = (
     "params",
     "presets",
     "description",
+    "captured",
     "source",
     "reference",
     "onnx",
@@ -119,6 +121,7 @@ def read_manifest(name: str, path: Path, text: str, files: Files, label: str = "
         prelude=tuple(resolve(path.parent, file) for file in top.items("prelude", str)),
         moved_bytes=expression(top, "bytes"),
         flops=expression(top, "flops"),
+        captured=top.get("captured", str, default=""),
         manifest=text,
         files=files,
         warnings=tuple(dict.fromkeys(_caret_warnings(top, top.values, ()))),

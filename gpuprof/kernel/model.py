@@ -237,6 +237,8 @@ class Kernel:
     # Files that are joined in front of each source, and those of them that the manifest does not name.
     prelude: tuple[Path, ...] = ()
     extra_prelude: tuple[Path, ...] = ()
+    # The program and the adapter whose outputs are its `expected`.
+    captured: str = ""
 
     def __repr__(self) -> str:
         return f"<Kernel {self.name}: {', '.join(self.variants)}>"

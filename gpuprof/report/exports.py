@@ -36,7 +36,7 @@ EXPERIMENT_COLUMNS = (*_CASE_COLUMNS, "file", "line", "experiment", "speedup", "
 
 def results_csv(results: Sequence[Result], settings: Settings) -> bytes:
     rows = (_result_row(result, settings) for result in results)
-    return _csv(RESULT_COLUMNS, ([row.get(column) for column in RESULT_COLUMNS] for row in rows))
+    return csv_bytes(RESULT_COLUMNS, ([row.get(column) for column in RESULT_COLUMNS] for row in rows))
 
 
 def samples_csv(results: Sequence[Result]) -> bytes:
@@ -46,7 +46,7 @@ def samples_csv(results: Sequence[Result]) -> bytes:
         for case in [_case_cells(result)]
         for number, s in enumerate(result.samples)
     )
-    return _csv(SAMPLE_COLUMNS, rows)
+    return csv_bytes(SAMPLE_COLUMNS, rows)
 
 
 def lines_csv(results: Sequence[Result]) -> bytes:
@@ -58,7 +58,7 @@ def lines_csv(results: Sequence[Result]) -> bytes:
                 rows.append(
                     (*_case_cells(result), line.path, line.line, *tallies, line.function, int(counts.is_estimate))
                 )
-    return _csv(LINE_COLUMNS, rows)
+    return csv_bytes(LINE_COLUMNS, rows)
 
 
 def experiments_csv(results: Sequence[Result]) -> bytes:
@@ -70,7 +70,7 @@ def experiments_csv(results: Sequence[Result]) -> bytes:
                 place = next(((at.path, at.line) for at in experiment.places), (None, None))
                 name = f"{experiment.kind}-together" if experiment.is_joint else experiment.kind
                 rows.append((*_case_cells(result), *place, name, s.value, s.low, s.high))
-    return _csv(EXPERIMENT_COLUMNS, rows)
+    return csv_bytes(EXPERIMENT_COLUMNS, rows)
 
 
 def _case_cells(result: Result) -> tuple[str, ...]:
@@ -136,7 +136,7 @@ def _cell(value: Cell) -> str:
     return '"' + value.replace('"', '""') + '"' if re.search(r'[",;\t\r\n]', value) else value
 
 
-def _csv(columns: Sequence[str], rows: Iterable[Sequence[Cell]]) -> bytes:
+def csv_bytes(columns: Sequence[str], rows: Iterable[Sequence[Cell]]) -> bytes:
     text = "".join([",".join(columns) + "\r\n", *(",".join(map(_cell, row)) + "\r\n" for row in rows)])
     # Excel needs the mark to read UTF-8, but it trips simple readers, so plain ASCII goes without.
     return (b"" if text.isascii() else codecs.BOM_UTF8) + text.encode(errors="replace")

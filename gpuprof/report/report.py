@@ -6,6 +6,7 @@ import os
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import TypeVar
 
 import msgspec
 
@@ -19,6 +20,7 @@ FORMAT = 1
 SAMPLES_IN_A_PIECE = 10_000
 
 StrPath = str | os.PathLike[str]
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -101,21 +103,26 @@ class Report:
     @staticmethod
     def from_json(path: StrPath) -> Report:
         """Open a report that gpuprof, or a page that it exported, wrote."""
-        try:
-            text = decode(Path(path).read_bytes()).text
-            if (number := msgspec.json.decode(text, type=_Header).format) > FORMAT:
-                raise Error(f"{path} has format {number}, and this gpuprof reads up to {FORMAT}; upgrade gpuprof")
-            report = msgspec.json.decode(text, type=Report)
-        except OSError as error:
-            raise Error(f"cannot read {path}: {reason(error)}") from None
-        except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
-            raise Error(f"{path} is not a gpuprof report: {error}") from None
+        report = read_record(path, Report, FORMAT, "report")
         if any(
             not sample.wall_us > 0 for result in report.results for sample in (*result.samples, *result.lone_samples)
         ):
             raise Error(f"{path} is not a gpuprof report: a sample has no wall time")
         # A page saves samples alone, and leaves the statistics to this code.
         return report.analysed() if any(bool(r.samples) != bool(r.wall_us) for r in report.results) else report
+
+
+def read_record(path: StrPath, type_: type[T], newest: int, noun: str) -> T:
+    """From a JSON file whose `format` is numbered."""
+    try:
+        text = decode(Path(path).read_bytes()).text
+        if (number := msgspec.json.decode(text, type=_Header).format) > newest:
+            raise Error(f"{path} has format {number}, and this gpuprof reads up to {newest}; upgrade gpuprof")
+        return msgspec.json.decode(text, type=type_)
+    except OSError as error:
+        raise Error(f"cannot read {path}: {reason(error)}") from None
+    except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+        raise Error(f"{path} is not a gpuprof {noun}: {error}") from None
 
 
 def winners_by_contest(report: Report) -> list[list[int]]:

@@ -69,6 +69,12 @@ def format_bytes(size: float) -> str:
     return f"{size:,.4g} bytes"
 
 
+def format_amount(count: int, noun: str) -> str:
+    """Such as "1 pass" and "1,024 passes"."""
+    plural = noun + ("es" if noun.endswith(("s", "ch")) else "s")
+    return f"{count:,} {noun if count == 1 else plural}"
+
+
 def format_ratio(value: float) -> str:
     return f"{value:.2f}" if 0.1 <= value < 100 else format_number(value)
 

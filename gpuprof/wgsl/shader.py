@@ -12,6 +12,7 @@ from gpuprof.wgsl.mistakes import Mistakes
 from gpuprof.wgsl.passes.params import apply_params
 from gpuprof.wgsl.passes.rewrites import Pass, normalize
 from gpuprof.wgsl.passes.unroll import unroll_loops
+from gpuprof.wgsl.passes.widths import apply_width
 from gpuprof.wgsl.preprocess.context import Context
 from gpuprof.wgsl.preprocess.hosts import is_host, split_line
 from gpuprof.wgsl.preprocess.imports import link
@@ -123,6 +124,7 @@ def load_shader(path: Path, context: Context, wanted_at: Location | None = None)
         end = source.locate(len(source.text.rstrip()) - 1)
         raise Error.of([error.diagnostic, Diagnostic(_PARTLY_READ, end, "warning")]) from None
     reflection = apply_params(Reflection(normalize(module).apply()), context, originals)
+    reflection = apply_width(reflection, context)
     try:
         return Shader(path, unroll_loops(reflection), originals.values())
     except Error as error:

@@ -16,6 +16,7 @@ import traceback
 from pathlib import Path
 from typing import IO, Any, NoReturn, TextIO, assert_never
 
+from gpuprof import watching
 from gpuprof.devices.choice import list_adapters, open_device
 from gpuprof.errors import DeviceError, Error
 from gpuprof.worker import messages, portable
@@ -160,6 +161,7 @@ def _leave(service: Service) -> NoReturn:
 
 def main(scratch: str) -> NoReturn:
     """`scratch` is a folder for the device, if it needs one."""
+    watching.stand_down()
     # Drivers print to stdout and users' code may read stdin, so the pipes move out of their way.
     incoming = Receiver(os.fdopen(os.dup(0), "rb"))
     channel = _Channel(os.fdopen(os.dup(1), "wb"))

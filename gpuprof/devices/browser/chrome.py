@@ -28,14 +28,14 @@ _WINDOWS_PROGRAMS = (
     "Microsoft/Edge/Application/msedge.exe",
 )
 _QUIET = (
-    "--headless", "--no-first-run", "--no-default-browser-check", "--disable-background-networking", "--disable-sync",
+    "--no-first-run", "--no-default-browser-check", "--disable-background-networking", "--disable-sync",
     "--disable-component-update", "--disable-quic", "--disable-extensions", "--disable-breakpad", "--no-pings",
-    "--no-proxy-server", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", "--password-store=basic",
-    "--use-mock-keychain", "--disable-background-timer-throttling", "--disable-renderer-backgrounding",
-    "--disable-dev-shm-usage",
+    "--password-store=basic", "--use-mock-keychain", "--disable-background-timer-throttling",
+    "--disable-renderer-backgrounding", "--disable-dev-shm-usage",
 )  # fmt: skip
+_OFFLINE = ("--no-proxy-server", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost")
 # Without these, headless Chrome on Linux uses only its software adapter.
-_LINUX_GPU = ("--enable-features=Vulkan", "--use-angle=vulkan", "--disable-vulkan-surface")
+_LINUX_GPU = ("--enable-features=Vulkan", "--use-angle=vulkan")
 _WINDOWS = (
     # From an administrator's shell, Chrome would start a second process with fewer rights, and end the first.
     "--do-not-de-elevate",
@@ -59,18 +59,32 @@ def find_browser() -> str | None:
 
 
 def browser_command(url: str, profile: Path) -> list[str]:
+    return [_program(), *_flags(), f"--user-data-dir={profile}", url]
+
+
+def visiting_command(profile: Path, visible: bool, offline: bool) -> list[str]:
+    """For a page that is not gpuprof's own. Single dispatches are timed there, so stamps must not be rounded."""
+    flags = [*_flags(visible, offline), "--disable-dawn-features=timestamp_quantization"]
+    return [_program(), *flags, f"--user-data-dir={profile}"]
+
+
+def _program() -> str:
     if not (program := find_browser()):
         named = os.environ.get(SETTING)
         why = f"{SETTING} is {named}, which is no program" if named else "no Chrome, Chromium or Edge was found"
         raise DeviceError(f"{why}; install one (`sudo apt install chromium`), or put its path in {SETTING}")
-    return [program, *_flags(), f"--user-data-dir={profile}", url]
+    return program
 
 
-def _flags() -> list[str]:
+def _flags(visible: bool = False, offline: bool = True) -> list[str]:
     # Without it there is no software adapter. devices/portability.py warns of the WGSL that it lets through.
     flags = [*_QUIET, "--enable-unsafe-webgpu"]
+    if not visible:
+        flags.append("--headless")
+    if offline:
+        flags += _OFFLINE
     if sys.platform == "linux" and any(Path(device).exists() for device in ("/dev/dri", "/dev/nvidiactl")):
-        flags += _LINUX_GPU
+        flags += _LINUX_GPU if visible else (*_LINUX_GPU, "--disable-vulkan-surface")
     if sys.platform == "win32":
         flags += _WINDOWS
     # It refuses to start as root with its sandbox, and nobody else should go without.
@@ -79,10 +93,14 @@ def _flags() -> list[str]:
     return flags
 
 
+def browser_environment(profile: Path) -> dict[str, str] | None:
+    """It is ended by a kill, so its temporary files go in the folder that is removed afterwards."""
+    return {**os.environ, "TMPDIR": str(profile)} if sys.platform == "linux" else None
+
+
 def start_browser(url: str, profile: Path) -> subprocess.Popen[bytes]:
     """In the worker's process group, so that it ends when the worker does."""
-    # It is ended by a kill, so its temporary files go in the folder that is removed afterwards.
-    environment = {**os.environ, "TMPDIR": str(profile)} if sys.platform == "linux" else None
+    hidden = subprocess.DEVNULL
     return subprocess.Popen(
-        browser_command(url, profile), stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, env=environment
+        browser_command(url, profile), stdin=hidden, stdout=hidden, env=browser_environment(profile)
     )

@@ -44,9 +44,22 @@ def _unpack(data: bytes) -> Any:
     )
 
 
-class Server(ThreadingHTTPServer):
+class LoopbackServer(ThreadingHTTPServer):
+    def __init__(self, handler: Callable[..., BaseHTTPRequestHandler]) -> None:
+        super().__init__(("127.0.0.1", 0), handler)
+
+    def server_bind(self) -> None:
+        """HTTPServer's own looks the host's name up, which takes half a minute on some Macs."""
+        TCPServer.server_bind(self)
+        self.server_port = self.server_address[1]
+
+    def handle_error(self, request: Any, client_address: Any) -> None:
+        """A connection that breaks is a browser that has gone, which whoever drives it reports."""
+
+
+class Server(LoopbackServer):
     def __init__(self) -> None:
-        super().__init__(("127.0.0.1", 0), _Handler)
+        super().__init__(_Handler)
         self.token = secrets.token_urlsafe(24)
         self.url = f"http://127.0.0.1:{self.server_port}/{self.token}/"
         # Further files of this run, by their path under the token.
@@ -54,11 +67,6 @@ class Server(ThreadingHTTPServer):
         self.calls: queue.SimpleQueue[list[Any]] = queue.SimpleQueue()
         self.answers: queue.SimpleQueue[tuple[str, Any]] = queue.SimpleQueue()
         threading.Thread(target=self.serve_forever, daemon=True).start()
-
-    def server_bind(self) -> None:
-        """HTTPServer's own looks the host's name up, which takes half a minute on some Macs."""
-        TCPServer.server_bind(self)
-        self.server_port = self.server_address[1]
 
     def call(self, message: list[Any], trouble: Callable[[], str], progress: Progress | None = None) -> Any:
         """The supervisor keeps the deadline. `trouble` says what has become of the browser, if anything."""
@@ -76,9 +84,6 @@ class Server(ThreadingHTTPServer):
                 raise DeviceError(f"the browser failed: {what}")
             if kind == "gone":
                 raise DeviceError("the browser failed: its page crashed or was closed")
-
-    def handle_error(self, request: Any, client_address: Any) -> None:
-        """A connection that breaks is a browser that has gone, which `call` reports."""
 
 
 class _Handler(BaseHTTPRequestHandler):

@@ -96,6 +96,8 @@ def verdict_on(runner: Runner, outputs: Mapping[str, Data], hard: bool) -> Check
             messages = [
                 _joined(item.message, _advice(runner, item), _fast_math_advice(runner, item)) for item in failed
             ]
+            if _are_captured(runner, failed):
+                messages.insert(0, "differs from the original")
             return Check(Status.FAIL, _joined(*messages), tuple(item.check for item in compared))
         compared = [excused.pop(0) if item.check.wrong else item for item in compared]
     checks = tuple(item.check for item in compared)
@@ -106,6 +108,8 @@ def verdict_on(runner: Runner, outputs: Mapping[str, Data], hard: bool) -> Check
     if not hard and (blank := [item.check.name for item in compared if item.nans == item.got.size]):
         return Check(Status.UNCHECKED, f"the reference has no finite value for {', '.join(blank)}", checks)
     remarks = [*(item.message for item in compared), *([] if hard else _weaknesses(compared))]
+    if _are_captured(runner, compared):
+        remarks.insert(0, "agrees with the original")
     if all(_is_untouched(runner, name, outputs[name]) for name in runner.expected):
         if unwritten := next((name for name in runner.expected if _was_swapped_back(runner, name)), None):
             return Check(
@@ -116,6 +120,11 @@ def verdict_on(runner: Runner, outputs: Mapping[str, Data], hard: bool) -> Check
     if not hard and (unknown := [name for name in outputs if name not in runner.expected]):
         remarks.append(f"nothing is expected of {', '.join(unknown)}")
     return Check(Status.PASS, _joined(*remarks), checks)
+
+
+def _are_captured(runner: Runner, compared: Sequence[Compared]) -> bool:
+    """Such expected values are only what some program once computed, and that may itself be wrong."""
+    return bool(runner.problem.configuration.kernel.captured) and all(item.buffer.spec.expected for item in compared)
 
 
 def _is_untouched(runner: Runner, name: str, got: Data) -> bool:

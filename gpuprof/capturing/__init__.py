@@ -1,0 +1,1 @@
+"""A running page or program in; a ranked table, a timeline and kernel folders out."""

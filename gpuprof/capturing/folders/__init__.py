@@ -1,0 +1,1 @@
+"""Snapshots of dispatches in; ordinary kernel folders out."""

@@ -1,0 +1,1 @@
+"""Hooks a page's WebGPU calls, through Chrome's DevTools protocol."""
