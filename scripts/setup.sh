@@ -13,6 +13,10 @@ missing_packages() {
     if [ -n "$wants_browser" ] && [ -z "${GPUPROF_BROWSER:-}$(type -P chromium chromium-browser google-chrome microsoft-edge)" ]; then
         if grep -q '^ID=ubuntu' /etc/os-release; then wanted+=(chromium-browser); else wanted+=(chromium); fi
     fi
+    if [ -n "$wants_browser" ]; then
+        type -P Xvfb >/dev/null || wanted+=(xvfb)
+        type -P npm >/dev/null || wanted+=(npm)
+    fi
     for package in "${wanted[@]}"; do
         # Newer releases add t64 to some names.
         [[ $(dpkg-query -W -f '${Status}\n' "$package" "${package}t64" 2>/dev/null) == *'ok installed'* ]] || echo "$package"

@@ -6,11 +6,12 @@ import sys
 from pathlib import Path
 
 import gpuprof
+from gpuprof.api.capturing import CaptureOptions
 from gpuprof.api.options import Options
 from gpuprof.cli import flags
 from gpuprof.kernel import manifest, stages
 from gpuprof.kernel.generated import PATTERNS
-from gpuprof.report import exports
+from gpuprof.report import captures, exports
 from gpuprof.report.counts import ExperimentKind
 from gpuprof.report.faults import FaultCode
 from tests.helpers import ROOT, read_csv
@@ -81,7 +82,8 @@ def test_every_key_flag_option_column_and_pattern_has_its_row():
         (
             switches - of_one_command,
             set().union(
-                *(listed("command-line", heading) for heading in ("Choosing cases", "Checking and timing", "Output"))
+                *(listed("command-line", heading) for heading in ("Choosing cases", "Checking and timing", "Output")),
+                listed("capture", "Options"),
             ),
         ),
         (of_one_command, listed("command-line", "Command line") | listed("command-line", "Command line", 1)),
@@ -90,6 +92,9 @@ def test_every_key_flag_option_column_and_pattern_has_its_row():
             (*exports.RESULT_COLUMNS, *exports.SAMPLE_COLUMNS, *exports.LINE_COLUMNS, *exports.EXPERIMENT_COLUMNS),
             listed("reports", "CSV"),
         ),
+        (CaptureOptions.__annotations__, listed("capture", "From Python")),
+        (captures.HabitCode, listed("capture", "Findings")),
+        ((*captures.KERNEL_COLUMNS, *captures.TIMELINE_COLUMNS), listed("capture", "Files", 1)),
         (ExperimentKind, listed("explain", "Experiments")),
         (PATTERNS, listed("checking", "Hard checks")),
     ]

@@ -29,12 +29,15 @@ from gpuprof.report.capture_text import (
     capture_rows,
     capture_warnings,
     describe_hooks,
+    range_row,
 )
 from gpuprof.report.captures import (
     OWN_NAMES,
     TIMELINE_NAME,
     TRACE_NAME,
     Capture,
+    CapturedKernel,
+    CapturedRange,
     Ending,
     Moment,
     MomentKind,
@@ -55,6 +58,8 @@ __all__ = [
     "Capture",
     "CaptureOptions",
     "CaptureRequest",
+    "CapturedKernel",
+    "CapturedRange",
     "Ending",
     "Moment",
     "MomentKind",
@@ -65,6 +70,7 @@ __all__ = [
     "describe_hooks",
     "is_capture",
     "moment_label",
+    "range_row",
     "read_capture",
     "start",
 ]

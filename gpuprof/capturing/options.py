@@ -79,7 +79,7 @@ def read_target(text: str, arguments: Sequence[str], python: str | None) -> Page
         if python is not None and not shutil.which(os.path.expanduser(python)):  # noqa: PTH111  (never raises)
             raise Error(f'the Python "{python}" is no program')
         interpreter = os.path.expanduser(python) if python else sys.executable  # noqa: PTH111
-        return Program(text, _existing(text), tuple(arguments), interpreter)
+        return Program(Path(text).name, _existing(text), tuple(arguments), interpreter)
     page = _page(text)
     if arguments:
         raise Error(f'only a Python program takes arguments; give a page a query, as in "{text}?size=4"')
@@ -99,9 +99,9 @@ def _page(text: str) -> Page:
         # A password or a token must not travel with the capture.
         return Page(f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}", text)
     if text.lower().endswith((".html", ".htm")) and os.path.isfile(text):  # noqa: PTH113  (never raises)
-        return Page(text, "", absolute(text))
+        return Page(Path(text).name, "", absolute(text))
     if match := _PAGE.fullmatch(text):
-        return Page(text, match[2] or "", _existing(match[1]))
+        return Page(Path(match[1]).name, match[2] or "", _existing(match[1]))
     raise Error(f'"{text}" is not a URL that starts with http:// or https://, an .html file or a .py program')
 
 

@@ -10,19 +10,24 @@ from dataclasses import dataclass, field, replace
 from gpuprof.capturing.folders.obstacles import CannotSave
 from gpuprof.capturing.folders.shaders import Readings
 from gpuprof.capturing.journal import Launch, Run
+from gpuprof.capturing.options import LABEL_CHARACTERS
 from gpuprof.report.captures import CapturedKernel
 from gpuprof.report.text import format_time
+from gpuprof.wgsl.semantics.types import Texture
 
 MOST_SCOPES = 20
 # Between the tenth and the ninetieth percentile of at least so many dispatches, of which the slow ones last so long.
 WIDE_RATIO = 4
 WIDE_DISPATCHES = 10
 WIDE_US = 100
+# Of the GPU time. In a lesser kernel it would not matter.
+WIDE_SHARE = 0.05
 
 
 @dataclass
 class Group:
     entry: str
+    bindings: str
     runs: list[Run] = field(default_factory=list)
 
     @property
@@ -62,8 +67,9 @@ class Group:
             gpu_us=sum(times) if times else None,
             share=sum(times) / total_us if times and total_us else None,
             each_us=statistics.median(plain or times) if times else None,
+            bindings=self.bindings,
             scopes=tuple(dict.fromkeys(names))[:MOST_SCOPES],
-            warnings=_spread(plain),
+            warnings=_spread(plain) if sum(times) >= WIDE_SHARE * total_us else (),
         )
 
 
@@ -76,20 +82,25 @@ def rank(runs: Iterable[Run], readings: Readings) -> list[Group]:
         # Where the code is unknown, only a label tells two kernels apart.
         label = run.label if launch.code is None else ""
         if (group := found.get((id(launch), label))) is None:
-            essence = _essence(launch, readings)
-            group = found[id(launch), label] = groups.setdefault((essence, label), Group(essence.entry))
+            essence, bindings = _essence(launch, readings)
+            group = found[id(launch), label] = groups.setdefault((essence, label), Group(essence.entry, bindings))
         group.runs.append(run)
     return sorted(groups.values(), key=lambda group: (-sum(group.times_us), -len(group.runs)))
 
 
-def _essence(launch: Launch, readings: Readings) -> Launch:
-    """Without the bindings that its entry point does not use."""
+def _essence(launch: Launch, readings: Readings) -> tuple[Launch, str]:
+    """Without the bindings that its entry point does not use. Also the names of the others."""
     try:
-        entry = readings.of(launch).entry
+        reading = readings.of(launch)
     except CannotSave:
-        return launch
+        return launch, ""
+    entry = reading.entry
     used = {(variable.group, variable.binding) for variable in entry.variables}
-    return replace(launch, entry=entry.name, sizes=tuple(size for size in launch.sizes if size[:2] in used))
+    essence = replace(launch, entry=entry.name, sizes=tuple(size for size in launch.sizes if size[:2] in used))
+    names = [v.name for v in entry.variables if v.space == "storage" or isinstance(v.type, Texture)]
+    written = [name for name in names if reading.shader.access(entry.name, name).writes]
+    read = [name for name in names if name not in written]
+    return essence, f"{', '.join(read)} → {', '.join(written)}".strip()[:LABEL_CHARACTERS] if names else ""
 
 
 def _spread(times_us: list[float]) -> tuple[str, ...]:

@@ -50,7 +50,7 @@ def _shifts(batches: Sequence[Batch]) -> dict[int, float]:
 def _of_batch(batch: Batch, shift_us: float, kernels: Mapping[Run, int]) -> Iterator[Moment]:
     """What has no time of its own is placed where the dispatch before it ends."""
     now_us = batch.submit.at_us
-    yield Moment(MomentKind.SUBMIT, now_us, label=format_amount(len(batch.runs), "dispatch"))
+    yield Moment(MomentKind.SUBMIT, now_us, label=format_amount(len(batch.steps), "command"))
     for step in batch.steps:
         if isinstance(step, Run):
             start_us = step.span[0] + shift_us if step.span else now_us

@@ -12,6 +12,7 @@ from typing import Any
 
 from gpuprof import api
 from gpuprof.api import authoring, service
+from gpuprof.api.capturing import is_capture
 from gpuprof.api.choices import meant_as_one, names_in, parse_params, parse_sanitize, shell_words, write_value
 from gpuprof.api.files import check_outputs
 from gpuprof.api.jobs import Compiled
@@ -228,7 +229,8 @@ def export(kernel: str, html: str, options: Mapping[str, Any]) -> None:
 def open_window(target: str | None, options: Mapping[str, Any], commands: Sequence[str]) -> int:
     if target and target.isidentifier() and target not in builtin_names() and not Path(target).is_dir():
         raise Error(f'no command or kernel "{target}"{did_you_mean(target, [*commands, *builtin_names()])}')
-    if target and not (path := Path(target) if is_report(target) else file_of(locate(target))).exists():
+    is_record = target and (is_report(target) or is_capture(Path(target)))
+    if target and not (path := Path(target) if is_record else file_of(locate(target))).exists():
         raise Error(f"cannot read {path}: no such file")
     displays = ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM")
     if sys.platform == "linux" and not any(os.environ.get(name) for name in displays):

@@ -19,7 +19,7 @@ from gpuprof.errors import Diagnostic, Error, printable
 
 MOST_ROWS = 30
 # In the order in which they give way to a narrow terminal.
-_OPTIONAL_COLUMNS = ("in", "workgroups", "first", "label")
+_OPTIONAL_COLUMNS = ("in", "workgroups", "buffers", "first", "label")
 
 
 def capture(target: str, out: str, csv: str | None, options: Any) -> int:

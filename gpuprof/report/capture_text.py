@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 
-from gpuprof.report.captures import Capture, CapturedKernel, Ending
+from gpuprof.report.captures import Capture, CapturedKernel, CapturedRange, Ending
 from gpuprof.report.text import format_amount, format_bytes, format_time
 
 # Each heading, and what it means.
@@ -17,10 +17,11 @@ CAPTURE_COLUMNS = {
     "folder": "Its kernel folder, within the capture's.",
     "workgroups": "As they were dispatched.",
     "first": "The number of its first dispatch. A range is named by these numbers.",
+    "buffers": "What it reads, and what it writes.",
     "in": "The debug groups and the pass that it ran in.",
     "adapter": "Where it ran.",
 }
-TEXT_COLUMNS = ("label", "folder", "in", "adapter")
+TEXT_COLUMNS = ("label", "folder", "buffers", "in", "adapter")
 NOT_SAVED = "not saved"
 # More are counted, and not named.
 MOST_NAMED = 4
@@ -61,11 +62,18 @@ def capture_rows(capture: Capture) -> list[list[str]]:
             kernel.folder or NOT_SAVED,
             " × ".join(map(str, _without_ones(kernel.workgroups))) or "indirect",
             str(kernel.first),
+            kernel.bindings,
             _some(scope for scope in kernel.scopes if scope != kernel.label),
             kernel.adapter if has_several else "",
         ]
         for kernel in capture.kernels
     ]
+
+
+def range_row(range_: CapturedRange) -> list[str]:
+    """It has no time, as its dispatches are in the kernels' rows too."""
+    cells = {"label": f"dispatches {range_.first} to {range_.last}", "folder": range_.folder or NOT_SAVED}
+    return [cells.get(column, "") for column in CAPTURE_COLUMNS]
 
 
 def _without_ones(workgroups: tuple[int, ...]) -> tuple[int, ...]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from pathlib import Path
@@ -50,6 +51,8 @@ class CapturedKernel:
     gpu_us: float | None
     share: float | None
     each_us: float | None
+    # The variables that it reads and writes, as in "a, b → out".
+    bindings: str = ""
     # The debug groups and passes that it ran in.
     scopes: tuple[str, ...] = ()
     # Within the capture's folder. Empty if it was not saved, for the reason in `obstacle`.
@@ -171,7 +174,7 @@ def write_capture(capture: Capture) -> None:
 
 def is_capture(path: Path) -> bool:
     """Whether it is a capture's folder, or the summary in one."""
-    return _summary(path).is_file()
+    return os.path.isfile(_summary(path))  # noqa: PTH113  (never raises)
 
 
 def _summary(path: Path) -> Path:

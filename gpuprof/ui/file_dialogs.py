@@ -54,8 +54,8 @@ class FileDialogs:
 
     def open(self) -> None:
         hosts = patterns(HOST_SUFFIXES)
-        kinds = f"Kernels and reports (*.toml *.wgsl *.wesl *.json);;Programs with WGSL in a string ({hosts})"
-        if path := self.existing("Open a kernel or a report", kinds):
+        kinds = f"Kernels, reports and captures (*.toml *.wgsl *.wesl *.json);;Programs with WGSL in a string ({hosts})"
+        if path := self.existing("Open a kernel, a report or a capture", kinds):
             self.workspace.open(path)
 
     def new_from_template(self, template: str) -> None:

@@ -23,6 +23,7 @@ from gpuprof.ui.editor.highlighter import Language
 from gpuprof.ui.editor.panel import EditorPanel
 from gpuprof.ui.file_dialogs import FileDialogs
 from gpuprof.ui.mailbox import describe_error
+from gpuprof.ui.side_windows import SideWindows
 from gpuprof.ui.views.panel import ViewsPanel
 from gpuprof.ui.workspace import RECENT, Workspace
 
@@ -36,6 +37,7 @@ class Menus(QObject):
         workspace: Workspace,
         editor: EditorPanel,
         views: ViewsPanel,
+        sides: SideWindows,
         set_theme: Callable[[str], None],
     ) -> None:
         super().__init__(window)
@@ -43,6 +45,7 @@ class Menus(QObject):
         self.workspace = workspace
         self.state = workspace.state
         self.editor = editor
+        self.sides = sides
         self.dialogs = FileDialogs(window, workspace)
         self.adapters = AdapterPicker(self.state)
         # By their text, without its marks.
@@ -86,6 +89,7 @@ class Menus(QObject):
             add(templates, f"&{name.capitalize()}…", partial(dialogs.new_from_template, name), *keys)
         add(menu, "&Open…", dialogs.open, "Ctrl+O")
         add(menu, "Open the WGSL string at the c&ursor", self._open_string, "Ctrl+Shift+O")
+        add(menu, "C&apture…", lambda: self.sides.capture.bring_up(), "Ctrl+K")
         self._recent = menu.addMenu("Open &recent")
         self._recent.aboutToShow.connect(self._list_recent)
         add(menu, "&Save", dialogs.save, "Ctrl+S")

@@ -18,6 +18,7 @@ from gpuprof.ui.history_panel import HistoryPanel
 from gpuprof.ui.menus import Menus
 from gpuprof.ui.results_table import ResultsTable
 from gpuprof.ui.setup_panel import SetupPanel
+from gpuprof.ui.side_windows import SideWindows
 from gpuprof.ui.state import State
 from gpuprof.ui.theme import Choice, apply_theme, choose_theme
 from gpuprof.ui.views.panel import ViewsPanel
@@ -49,7 +50,8 @@ class MainWindow(QMainWindow):
         self.setCentralWidget(central)
         self.status = StatusBar(state)
         self.setStatusBar(self.status)
-        self.menus = Menus(self, self.workspace, self.editor, self.views, self._set_theme)
+        self.sides = SideWindows(self, self.workspace)
+        self.menus = Menus(self, self.workspace, self.editor, self.views, self.sides, self._set_theme)
         self.setAcceptDrops(True)
         state.kernel_changed.connect(self._name_window)
         QGuiApplication.styleHints().colorSchemeChanged.connect(self._follow_theme)
@@ -88,6 +90,7 @@ class MainWindow(QMainWindow):
         if self._closed:
             return
         self._closed = True
+        self.sides.shut_down()
         self.workspace.close()
         self._collector.timer.stop()
         gc.enable()

@@ -8,9 +8,10 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from PySide6.QtCore import QObject
+from PySide6.QtCore import QObject, Signal
 
 from gpuprof.api import authoring, live
+from gpuprof.api.capturing import is_capture
 from gpuprof.api.choices import write_value
 from gpuprof.api.files import absolute
 from gpuprof.api.kernels import example_name, file_of, is_builtin, is_host, load_kernel, locate, split_line
@@ -32,6 +33,9 @@ LASTING_OPTIONS = ("time", "timeout", "sanitize", "budget", "onnx_web", *HARDWAR
 
 
 class Workspace(QObject):
+    # With its path, for the window that shows such things.
+    capture_opened = Signal(Path)
+
     def __init__(self, state: State) -> None:
         super().__init__()
         self.state = state
@@ -55,8 +59,9 @@ class Workspace(QObject):
         setup.params = dict(params)
         setup.options["include"] = os.pathsep.join(str(absolute(folder)) for folder in include)
         setup.options["prelude"] = os.pathsep.join(str(absolute(file)) for file in prelude)
-        self.open(target if target and not is_report(target) else last, setup)
-        if target and is_report(target):
+        is_kernel = target and not (is_report(target) or is_capture(Path(target)))
+        self.open(target if target and is_kernel else last, setup)
+        if target and not is_kernel:
             self.open(target)
         self.compiling.list_adapters()
 
@@ -64,8 +69,11 @@ class Workspace(QObject):
         return Setup(options={name: self.state.setup.options.get(name, "") for name in LASTING_OPTIONS})
 
     def open(self, target: str | Path, setup: Setup | None = None) -> None:
-        """A kernel or a report. Unsaved edits to the last kernel are kept for when it is opened again."""
+        """A kernel, a report or a capture. Unsaved edits to the last kernel are kept for when it is opened again."""
         state = self.state
+        if is_capture(Path(target)):
+            self.capture_opened.emit(Path(target))
+            return
         if is_report(target):
             self.mailbox.in_background(partial(_read_report, Path(target)), self._show_report)
             return

@@ -292,7 +292,7 @@ def _output(reference: Reference, name: str) -> dict[str, Any]:
         limits_ = tolerance(buffer, dtype, wanted)
         atols = None
         by_default = dtype.kind == "f" and buffer.spec.atol is None
-        floor = noise_floor(reference, wanted, dtype) if by_default else 0.0
+        floor = noise_floor(reference, name, leaf.path, dtype) if by_default else 0.0
         if by_default and wanted.size <= MAX_OWN_ATOLS:
             elements = Elements(name, leaf.path, dtype, np.arange(wanted.size))
             *_, (atols,) = cancellation_allowances(reference, [elements])

@@ -176,8 +176,8 @@ class _Writer:
         width, *rest = self.dispatches[0].reading.entry.workgroup_size
         widths = (2**power for power in range(9))
         others = [each for each in widths if each != width and 32 <= each * math.prod(rest) <= MOST_INVOCATIONS]
-        yield from _section("tune", of={WIDTH_PARAM: [0, *others]})
-        yield "# The first size of @workgroup_size, where 0 is as the WGSL has it."
+        yield from ("", "[tune]", "# The first size of @workgroup_size, where 0 is as the WGSL has it.")
+        yield toml_pair(WIDTH_PARAM, [0, *others])
 
     def _sampler(self, stage: Dispatch, variable: Variable, sampler: events.Sampler) -> str:
         textures = stage.reading.shader.reflection.sampled_with(stage.reading.entry.name, variable.name)

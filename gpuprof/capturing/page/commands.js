@@ -135,7 +135,9 @@ replace("dispatchWorkgroupsIndirect", (state, buffer, offset) => {
 
 function boundParts(state) {
   return [...state.groups].sort(([a], [b]) => a - b).flatMap(([index, { group, offsets }]) => {
-    const { bound, dynamic } = notes.get(group) ?? { bound: [{ binding: 0, obstacle: "unseen", writable: true }], dynamic: [] };
+    const { bound, dynamic } = notes.get(group) ?? {};
+    // Without its offsets, what a trial run wrote could not be put back.
+    if (dynamic?.length !== offsets.length) return [{ group: index, binding: 0, obstacle: "unseen", writable: true }];
     return bound.map((part) => {
       const more = offsets[dynamic.indexOf(part.binding)] ?? 0;
       return { ...part, group: index, offset: part.offset + more };

@@ -172,6 +172,24 @@ hook(GPUDevice, "createBindGroupLayout", (device, create, descriptor) => {
   return note(create(changed(descriptor, { entries })), { dynamic: dynamic.sort((a, b) => a - b) });
 });
 
+hook(GPUDevice, "createPipelineLayout", (device, create, descriptor) => {
+  const groups = [...descriptor.bindGroupLayouts];
+  return note(create(changed(descriptor, { bindGroupLayouts: groups })), { groups });
+});
+for (const type of [GPUComputePipeline, GPURenderPipeline]) {
+  hook(type, "getBindGroupLayout", (pipeline, get, index) => {
+    const given = notes.get(notes.get(pipeline)?.layout)?.groups[index];
+    return note(get(index), { dynamic: notes.get(given)?.dynamic });
+  });
+}
+hook(GPUDevice, "createRenderPipeline", (device, create, descriptor) =>
+  note(create(descriptor), { layout: descriptor.layout }),
+);
+hook(GPUDevice, "createRenderPipelineAsync", async (device, create, descriptor) => {
+  const { layout } = descriptor;
+  return note(await create(descriptor), { layout });
+});
+
 function describeBuffer(buffer, offset = 0, size = buffer.size - offset) {
   const obstacle = notes.has(buffer) ? undefined : "unseen";
   return { buffer, offset: Number(offset), size: Number(size), obstacle, writable: buffer.usage & STORAGE };
@@ -207,9 +225,10 @@ function describePipeline(device, descriptor) {
   const constants = Object.fromEntries(Object.entries(given ?? {}).map(([name, value]) => [name, Number(value)]).sort());
   const id = intern(stringify(["pipeline", notes.get(device)?.id, module, entry, constants]));
   const label = text(descriptor.label || shader.label);
+  const { layout } = descriptor;
   return (pipeline) => {
     record({ type: "pipeline", id, at_us, until_us: now(), label, module, entry, constants });
-    return note(pipeline, { id, label });
+    return note(pipeline, { id, label, layout });
   };
 }
 

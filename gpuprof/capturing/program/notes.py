@@ -59,6 +59,13 @@ class BindGroup:
 
 
 @dataclass(frozen=True)
+class PipelineLayout:
+    immediate_bytes: int
+    # For each group, as a bind group's `dynamic`.
+    dynamic: tuple[tuple[int, ...], ...]
+
+
+@dataclass(frozen=True)
 class Pipeline:
     label: str
     # None if it is not WGSL.
@@ -66,7 +73,7 @@ class Pipeline:
     entry: str
     constants: tuple[tuple[str, float], ...]
     # None under an automatic layout.
-    immediate_bytes: int | None
+    layout: PipelineLayout | None
 
 
 def noted(thing: Any, default: Any = None) -> Any:
@@ -92,7 +99,10 @@ def install(api: ModuleType) -> None:
     hook(api.GPUTexture, "create_view", _noting(describe_view))
     hook(api.GPUDevice, "create_sampler", _noting(_describe_sampler))
     hook(api.GPUDevice, "create_shader_module", _noting(lambda _, given: given["code"]))
-    hook(api.GPUDevice, "create_pipeline_layout", _noting(lambda _, given: given.get("immediate_size", 0)))
+    hook(api.GPUDevice, "create_pipeline_layout", _noting(_describe_layout))
+    hook(api.GPUDevice, "create_render_pipeline", _noting(lambda _, given: noted(given["layout"])))
+    hook(api.GPUComputePipeline, "get_bind_group_layout", _get_group_layout)
+    hook(api.GPURenderPipeline, "get_bind_group_layout", _get_group_layout)
     hook(api.GPUDevice, "create_bind_group_layout", _noting(_dynamic_bindings))
     hook(api.GPUDevice, "create_bind_group", _noting(partial(_describe_bind_group, api)))
     hook(api.GPUDevice, "create_compute_pipeline", _noting(lambda _, given: describe_pipeline(given)))
@@ -104,8 +114,8 @@ def install(api: ModuleType) -> None:
 
 def _noting(describe: Callable[[Any, Mapping[str, Any]], Any]) -> Callable[..., Any]:
     def create(owner: Any, original: Callable[..., Any], **given: Any) -> Any:
-        if "entries" in given:
-            given["entries"] = list(given["entries"])
+        # They may be generators, which can be read only once.
+        given |= {name: list(given[name]) for name in ("entries", "bind_group_layouts") if name in given}
         return note(original(**given), describe(owner, given))
 
     return create
@@ -182,6 +192,17 @@ def _dynamic_bindings(_: Any, given: Mapping[str, Any]) -> tuple[int, ...]:
     return tuple(sorted(int(entry["binding"]) for entry in entries))
 
 
+def _describe_layout(_: Any, given: Mapping[str, Any]) -> PipelineLayout:
+    groups = tuple(noted(group, ()) for group in given["bind_group_layouts"])
+    return PipelineLayout(given.get("immediate_size") or 0, groups)
+
+
+def _get_group_layout(pipeline: Any, get: Callable[[int], Any], index: int) -> Any:
+    facts = noted(pipeline)
+    layout = facts.layout if isinstance(facts, Pipeline) else facts
+    return note(get(index), layout.dynamic[index] if layout and index < len(layout.dynamic) else ())
+
+
 def describe_buffer(buffer: Any, offset: int | None = 0, size: int | None = None) -> Bound:
     start = int(offset or 0)
     rest = buffer.size - start
@@ -221,7 +242,7 @@ def describe_pipeline(given: Mapping[str, Any]) -> Pipeline:
         code=code if isinstance(code, str) else None,
         entry=stage.get("entry_point") or "",
         constants=tuple(sorted((str(name), float(value)) for name, value in (stage.get("constants") or {}).items())),
-        immediate_bytes=noted(given["layout"]),
+        layout=noted(given["layout"]),
     )
 
 

@@ -142,7 +142,7 @@ class SplitPass:
     def _used_immediates(self) -> bytes:
         """An earlier pipeline may have had more than this one's layout allows."""
         facts = noted(self._pipeline)
-        return bytes(self._immediates[: facts.immediate_bytes if facts else None])
+        return bytes(self._immediates[: facts.layout.immediate_bytes if facts and facts.layout else None])
 
     def _run(self, call: Callable[[Any], None], writes: Mapping[str, Any] | None = None) -> None:
         with self._own_pass(writes) as real:
@@ -156,7 +156,10 @@ class SplitPass:
 
     def _described_groups(self) -> Iterator[tuple[int, BindGroup, list[int]]]:
         for index, (group, offsets) in sorted(self._groups.items()):
-            yield index, noted(group, BindGroup((UNSEEN,))), offsets
+            facts = noted(group)
+            # Without its offsets, what a trial run wrote could not be put back.
+            is_known = facts and len(facts.dynamic) == len(offsets)
+            yield index, facts if is_known else BindGroup((UNSEEN,)), offsets
 
     def _bound(self, counts: Sequence[Bound]) -> list[Bound]:
         parts = []

@@ -102,11 +102,17 @@ def cancellation_allowances(reference: Reference, chosen: Sequence[Elements]) ->
         yield earned
 
 
-def noise_floor(reference: Reference, want: Data, dtype: np.dtype[Any], got: Data | None = None) -> float:
+def noise_floor(
+    reference: Reference, name: str, path: tuple[str, ...], dtype: np.dtype[Any], got: Data | None = None
+) -> float:
     """The atol beside an output's peaks, such as a spectrum's, if they come from the same sums as its other values.
 
-    They do not if they are too large for the inputs, or are a mask. An exported page has no `got` to tell that by.
+    They do not if they were there before, are too large for the inputs, or are a mask. An exported page has no `got` to
+    tell that by.
     """
+    want = field(reference.expected[name], path)
+    if name in reference.problem.inputs:
+        want = np.where(want == field(reference.problem.input(name), path), 0.0, want)
     working = np.finfo(np.float32 if dtype.itemsize == 2 else dtype)
     input_size = max([1.0, *_input_sizes(reference)])
     peak = max(float(np.abs(piece[np.isfinite(piece)]).max(initial=0)) for _, piece in pieces(want))
@@ -161,7 +167,7 @@ def excuse_cancellation(reference: Reference, failed: Sequence[Compared]) -> lis
         got, want = item.got.flat[places], item.want.flat[places]
         if not (np.isfinite(got).all() and np.isfinite(want).all()):
             return None
-        floors.append(noise_floor(reference, item.want, item.got.dtype, item.got))
+        floors.append(noise_floor(reference, spec.name, item.path, item.got.dtype, item.got))
         excess = np.abs(got - want) - item.check.rtol * np.abs(want)
         if (left := excess > floors[-1]).any():
             if spec.expected or _is_systematic(got[left], want[left]):

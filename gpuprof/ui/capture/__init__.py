@@ -1,0 +1,1 @@
+"""The window in which a page or a program is captured."""

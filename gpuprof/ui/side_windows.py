@@ -1,0 +1,27 @@
+"""The windows beside the main one. Each is made when it is first wanted."""
+
+from __future__ import annotations
+
+from functools import cached_property
+
+from PySide6.QtWidgets import QWidget
+
+from gpuprof.ui.capture.window import CaptureWindow
+from gpuprof.ui.side_window import SideWindow
+from gpuprof.ui.workspace import Workspace
+
+
+class SideWindows:
+    def __init__(self, main: QWidget, workspace: Workspace) -> None:
+        self._main = main
+        self._workspace = workspace
+        workspace.capture_opened.connect(lambda path: self.capture.open_saved(path))
+
+    @cached_property
+    def capture(self) -> CaptureWindow:
+        return CaptureWindow(self._main, self._workspace)
+
+    def shut_down(self) -> None:
+        for window in vars(self).values():
+            if isinstance(window, SideWindow):
+                window.shut_down()
