@@ -121,6 +121,9 @@ def _steps(realm: Realm, first: int, last: int) -> list[Step]:
 def _untimed(runs: Sequence[Run]) -> Iterator[str]:
     if refused := sum(run.obstacle is Obstacle.NOT_RUN for run in runs):
         yield f"WebGPU refused {format_amount(refused, 'dispatch')} or more; the program's own errors say why"
+    instant = sum(run.gpu_us == 0 and 0 not in run.launch.workgroups for run in runs if run.launch.workgroups)
+    if instant > len(runs) / 10:
+        yield f"this device's timer is coarse, and read 0 for {instant:,} dispatches, so only large totals mean much"
     untimed = sum(run.span is None for run in runs)
     if runs and untimed == len(runs):
         yield "no dispatch has a time, as the device gave no timestamps, so the kernels are ranked by their counts"

@@ -70,9 +70,9 @@ def _is_lone(batch: Batch) -> bool:
 
 def _submit_each(realm: Realm, turns: Sequence[_Turn]) -> Iterator[Habit]:
     lone = [turn for turn in turns if _is_lone(turn.batch) and _is_lone(turn.following)]
-    count = len({id(batch) for turn in lone for batch in (turn.batch, turn.following)})
-    if count < LOOP:
+    if len(lone) + 1 < LOOP:
         return
+    count = sum(map(_is_lone, realm.batches))
     times = [time for turn in lone if (time := turn.batch.runs[0].gpu_us) is not None]
     each = f", of about {format_time(statistics.median(times))}" if times else ""
     advice = "record them in one command buffer, and submit that once"

@@ -93,7 +93,7 @@ def install(api: ModuleType) -> None:
     if api in backends or not hasattr(getattr(api, "GPUPromise", None), "sync_wait"):
         return
     hook = partial(patch, always=True)
-    hook(api.GPUAdapter, "_request_device_async", _request_device)
+    hook(api.GPUAdapter, "_request_device_async", partial(_request_device, api))
     hook(api.GPUDevice, "create_buffer", partial(_create_buffer, api))
     hook(api.GPUDevice, "create_texture", partial(_create_texture, api))
     hook(api.GPUTexture, "create_view", _noting(describe_view))
@@ -121,7 +121,12 @@ def _noting(describe: Callable[[Any, Mapping[str, Any]], Any]) -> Callable[..., 
     return create
 
 
-def _request_device(adapter: Any, request: Callable[..., Any], label: str, asked: Any, *rest: Any, **more: Any) -> Any:
+def _request_device(api: ModuleType, adapter: Any, request: Callable[..., Any], label: str, asked: Any, *rest: Any, **more: Any) -> Any:
+    if extras := getattr(api, "dawn_instance_extras", None):
+        # Dawn rounds timestamps to 65 µs, unless it is told not to.
+        enabled, disabled = (rest[2] if len(rest) > 2 else more.get("toggles")) or extras["device_toggles"]
+        rest = rest[:2]
+        more["toggles"] = enabled, [*disabled, "timestamp_quantization"]
     is_asked = any(str(name).lower().replace("_", "-") == TIMESTAMPS for name in asked)
     if is_asked or TIMESTAMPS not in adapter.features:
         return request(label, asked, *rest, **more)
