@@ -124,8 +124,8 @@ def _noting(describe: Callable[[Any, Mapping[str, Any]], Any]) -> Callable[..., 
 def _request_device(api: ModuleType, adapter: Any, request: Callable[..., Any], label: str, asked: Any, *rest: Any, **more: Any) -> Any:
     if extras := getattr(api, "dawn_instance_extras", None):
         # Dawn rounds timestamps to 65 µs, unless it is told not to.
-        enabled, disabled = (rest[2] if len(rest) > 2 else more.get("toggles")) or extras["device_toggles"]
-        rest = rest[:2]
+        enabled, disabled = (rest[3] if len(rest) > 3 else more.get("toggles")) or extras["device_toggles"]
+        rest = rest[:3]
         more["toggles"] = enabled, [*disabled, "timestamp_quantization"]
     is_asked = any(str(name).lower().replace("_", "-") == TIMESTAMPS for name in asked)
     if is_asked or TIMESTAMPS not in adapter.features:
