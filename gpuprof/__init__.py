@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from gpuprof import watching
 from gpuprof.version import __version__
 
 if TYPE_CHECKING:
+    from gpuprof import quantized
     from gpuprof.api import (
         DeviceError,
         Error,
@@ -18,6 +20,7 @@ if TYPE_CHECKING:
         check,
         compare,
         debug,
+        define,
         doctor,
         explain,
         load,
@@ -36,9 +39,11 @@ __all__ = [
     "check",
     "compare",
     "debug",
+    "define",
     "doctor",
     "explain",
     "load",
+    "quantized",
     "run",
     "tune",
 ]
@@ -51,9 +56,9 @@ def __getattr__(name: str) -> Any:
     """Imported on first use, so that `gpuprof --help` does not wait for numpy."""
     if name not in __all__:
         raise AttributeError(f"module 'gpuprof' has no attribute {name!r}")
-    from gpuprof import api
-
-    return getattr(api, name)
+    if name == "quantized":
+        return import_module("gpuprof.quantized")
+    return getattr(import_module("gpuprof.api"), name)
 
 
 def __dir__() -> list[str]:

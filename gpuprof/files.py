@@ -11,8 +11,11 @@ import uuid
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import IO, Any
 
 from gpuprof.errors import Error, Location
+
+Target = str | os.PathLike[str] | IO[str] | IO[bytes]
 
 # The largest real shaders are about 200 KiB.
 MAX_TEXT_BYTES = 2 * 2**20
@@ -150,6 +153,20 @@ def write_atomically(path: Path, data: bytes) -> None:
             partial.unlink(missing_ok=True)
     except OSError as error:
         raise Error(f"cannot write {path}: {reason(error)}") from None
+
+
+def write_to(target: Target, data: bytes) -> None:
+    """To a path or an open file. One that is open as text has its own encoding and line ends."""
+    if isinstance(target, str | os.PathLike):
+        write_atomically(Path(target), data)
+    elif not hasattr(target, "write"):
+        raise Error(f"this is written to a path or an open file, and not to {type(target).__name__}")
+    else:
+        file: IO[Any] = target
+        try:
+            file.write(data.decode("utf-8-sig").replace("\r\n", "\n") if hasattr(file, "encoding") else data)
+        except (OSError, ValueError) as error:
+            raise Error(f"cannot write {getattr(file, 'name', 'the file')}: {reason(error)}") from None
 
 
 def data_folder() -> Path:

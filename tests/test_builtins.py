@@ -124,7 +124,9 @@ def test_a_copy_of_a_template_or_a_builtin_runs_where_it_lands(project, folder):
 
 
 @pytest.mark.parametrize(
-    "folder", [*TEMPLATES, *sorted((Path(__file__).parents[1] / "examples").iterdir())], ids=lambda p: p.name
+    "folder",
+    [*TEMPLATES, *sorted(p.parent for p in Path(__file__).parents[1].glob("examples/*/kernel.toml"))],
+    ids=lambda p: p.name,
 )
 def test_templates_and_examples_have_no_fault_under_any_strategy(folder):
     results = [r for r in gpuprof.check(folder, strategies="all").results if r.check.status != "unsupported"]

@@ -3,20 +3,22 @@
 from __future__ import annotations
 
 import os
-import sys
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Unpack, overload
 
 from gpuprof.api import capturing, debugging
 from gpuprof.api.capturing import Block, Capture, CaptureOptions, CaptureRequest
+from gpuprof.api.defining import Definition, define_kernel
 from gpuprof.api.mistakes import noting_every_mistake
 from gpuprof.api.options import KernelLike, Options, Request, adapter_choices
-from gpuprof.api.service import complete, shared_engine, start, start_doctor
-from gpuprof.engine.events import Event, Printed
-from gpuprof.errors import DeviceError, Error, did_you_mean
+from gpuprof.api.service import shared_engine, start, start_doctor
+from gpuprof.api.waiting import wait_for
+from gpuprof.errors import DeviceError, Error
 from gpuprof.kernel.catalog import load_kernel
 from gpuprof.kernel.configuration import uniform_override
 from gpuprof.kernel.model import Kernel
+from gpuprof.keywords import keywords
 from gpuprof.report.diagnosis import Diagnosis
 from gpuprof.report.gate import Comparison, compare_reports
 from gpuprof.report.records import Command, Result, Status
@@ -34,6 +36,7 @@ __all__ = [
     "check",
     "compare",
     "debug",
+    "define",
     "doctor",
     "explain",
     "load",
@@ -42,6 +45,7 @@ __all__ = [
 ]
 
 
+@keywords()
 def load(
     kernel: StrPath,
     *,
@@ -64,26 +68,41 @@ def load(
     return loaded
 
 
+@keywords(Definition)
+def define(wgsl: StrPath | None = None, **definition: Unpack[Definition]) -> Kernel:
+    """Make a kernel from WGSL, arrays and functions, with no files.
+
+    `gpuprof.define(wgsl, stages=[{"entry": "main", "invocations": [n]}], inputs={"x": x}, reference=lambda x: 2 * x)`
+    """
+    with noting_every_mistake():
+        return define_kernel(wgsl, definition)
+
+
+@keywords(Options)
 def check(kernel: KernelLike | Sequence[KernelLike], **options: Unpack[Options]) -> Report:
-    """Run each case once, and compare its outputs with the reference. docs/python.md lists the options."""
+    """Run each case once, and compare its outputs with the reference."""
     return _perform(Command.CHECK, kernel, options)
 
 
+@keywords(Options)
 def run(kernel: KernelLike | Sequence[KernelLike], **options: Unpack[Options]) -> Report:
-    """Check each case, then time those that did not fail. docs/python.md lists the options."""
+    """Check each case, then time those that did not fail."""
     return _perform(Command.RUN, kernel, options)
 
 
+@keywords(Options)
 def explain(kernel: KernelLike | Sequence[KernelLike], **options: Unpack[Options]) -> Report:
     """Run each case, count what its lines do, and time it with their costs removed. See docs/explain.md."""
     return _perform(Command.EXPLAIN, kernel, options)
 
 
+@keywords(Options)
 def tune(kernel: KernelLike, **options: Unpack[Options]) -> Report:
     """Search the kernel's `tune` space. The results come fastest first."""
     return _perform(Command.TUNE, kernel, options)
 
 
+@keywords(Options, only=debugging.OPTIONS)
 @noting_every_mistake()
 def debug(
     kernel: KernelLike,
@@ -96,15 +115,8 @@ def debug(
     **options: Unpack[Options],
 ) -> Debugged:
     """Watch an invocation, a line or an element in the simulator. Print the answer, or see docs/debugging.md."""
-    for name in options:
-        if name not in debugging.OPTIONS:
-            raise Error(f'debug has no option "{name}"{did_you_mean(name, debugging.OPTIONS)}')
     query = debugging.query_of(invocation, line, element, stage, step)
-    job = debugging.start(shared_engine(), Request.of("debug", kernel, options), query, _show_prints)
-    try:
-        return job.wait()
-    finally:
-        job.stop()
+    return wait_for(partial(debugging.start, shared_engine(), Request.of("debug", kernel, options), query))
 
 
 @overload
@@ -113,6 +125,7 @@ def capture(target: StrPath, out: StrPath, **options: Unpack[CaptureOptions]) ->
 def capture(target: StrPath, /, **options: Unpack[CaptureOptions]) -> Block: ...
 @overload
 def capture(*, out: StrPath, **options: Unpack[CaptureOptions]) -> Block: ...
+@keywords(CaptureOptions)
 def capture(
     target: StrPath | None = None, out: StrPath | None = None, **options: Unpack[CaptureOptions]
 ) -> Capture | Block:
@@ -122,13 +135,15 @@ def capture(
     """
     if target is None or out is None:
         return capturing.block(out or target or "", options)
-    job = capturing.start(shared_engine(), CaptureRequest.of(target, out, options), _show_prints, relay=True)
-    found = complete(job)
+    found = wait_for(
+        partial(capturing.start, shared_engine(), CaptureRequest.of(target, out, options), relay=True), False
+    )
     if found.ending is capturing.Ending.INTERRUPTED:
         raise KeyboardInterrupt
     return found
 
 
+@keywords()
 def compare(
     old: Report | StrPath, new: Report | StrPath, *, threshold: float = 5.0, strict: bool = False, counts: bool = False
 ) -> Comparison:
@@ -141,23 +156,15 @@ def compare(
     return compare_reports(before, after, threshold, strict, counts)
 
 
+@keywords()
 def doctor(adapter: str | Sequence[str] | None = None, *, browser: bool = False) -> Diagnosis:
     """Try on this machine what checks and times assume; by default under both wgpu and Dawn. See `passed`."""
-    job = start_doctor(shared_engine(), adapter_choices(adapter, browser))
-    try:
-        return job.wait()
-    finally:
-        job.stop()
-
-
-def _show_prints(_: int, event: Event) -> None:
-    if isinstance(event, Printed):
-        print(event.text, end="", file=sys.stderr if event.to_stderr else sys.stdout)
+    return wait_for(partial(start_doctor, shared_engine(), adapter_choices(adapter, browser)))
 
 
 @noting_every_mistake()
 def _perform(command: Command, kernel: KernelLike | Sequence[KernelLike], options: Options) -> Report:
-    report = complete(start(shared_engine(), Request.of(command, kernel, options), _show_prints))
+    report = wait_for(partial(start, shared_engine(), Request.of(command, kernel, options)), options.get("progress"))
     if report.interrupted:
         raise KeyboardInterrupt
     # Bad input raises. In a sweep, one bad case among good ones is a row, so that the rest are not lost.

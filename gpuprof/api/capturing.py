@@ -21,7 +21,7 @@ from gpuprof.capturing.options import (
 )
 from gpuprof.capturing.recording import Block, record
 from gpuprof.engine.thread import Engine, Job, Listener
-from gpuprof.errors import Error, did_you_mean
+from gpuprof.errors import Error
 from gpuprof.report.capture_text import (
     CAPTURE_COLUMNS,
     TEXT_COLUMNS,
@@ -80,7 +80,17 @@ _FOR_BLOCKS = ("ranges", "max_size")
 
 
 class CaptureOptions(TypedDict, total=False):
-    """docs/capture.md describes them."""
+    """Keyword Args:
+    args: A program's own arguments.
+    python: The Python that runs a program.
+    click: CSS selectors of what starts a page's work.
+    show: Open a visible browser.
+    offline: Let the page reach only this machine.
+    seconds: The longest that it runs.
+    idle: A page is done once it has been quiet for so many seconds; 0 for never.
+    ranges: Dispatches to save as one kernel too, as "5..8" or (5, 8).
+    max_size: The most data to save, in MiB.
+    """
 
     args: Sequence[str]
     python: str | None
@@ -145,10 +155,6 @@ def _texts(value: object) -> tuple[str, ...]:
 
 
 def _options(given: CaptureOptions) -> Options:
-    known = list(CaptureOptions.__annotations__)
-    for name in given:
-        if name not in known:
-            raise Error(f'capture has no option "{name}"{did_you_mean(name, known)}')
     seconds, idle, max_size = given.get("seconds"), given.get("idle"), given.get("max_size")
     show = bool(given.get("show"))
     ranges = _listed(given.get("ranges"))

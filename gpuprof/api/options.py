@@ -15,6 +15,7 @@ from gpuprof.devices.choice import BROWSER, DAWN, DEFAULT, SIMULATOR, WGPU
 from gpuprof.engine.tuning.search import DEFAULT_BUDGET
 from gpuprof.errors import Error, did_you_mean
 from gpuprof.files import Files
+from gpuprof.kernel.bounds import BOUND_NAMES, bound_trouble
 from gpuprof.kernel.catalog import absolute, load_kernel
 from gpuprof.kernel.generated import PATTERNS
 from gpuprof.kernel.model import Kernel
@@ -22,7 +23,7 @@ from gpuprof.kernel.sweeps import MAX_CASES
 from gpuprof.plan.case import Case, Selection, select_cases
 from gpuprof.plan.strategies import DEFAULT_STRATEGY
 from gpuprof.report.counts import Hardware
-from gpuprof.report.records import ONNX_VARIANT, Command, Settings
+from gpuprof.report.records import ONNX_VARIANT, Bounds, Command, Settings
 from gpuprof.report.report import StrPath
 from gpuprof.wgsl.values import Value
 from gpuprof.worker.pacing import MAX_BATCH
@@ -35,10 +36,50 @@ MAX_REPEAT = 100_000
 EXPLAIN_TIME_S = 0.25
 
 _HARDWARE_RANGES = {"subgroup_size": (4, 128), "banks": (4, 128), "bank_bytes": (4, 16)}
-_SWITCHES = ("browser", "onnx", "cold", "hard", "runtime_checks", "rewrites")
+_SWITCHES = ("browser", "onnx", "cold", "hard", "runtime_checks", "rewrites", "keep_outputs", "progress")
 
 
 class Options(TypedDict, total=False):
+    """Keyword Args:
+    variants: Names of variants, or "all", the default.
+    strategies: Names of strategies, such as "submit-each" or "all". By default, "single-pass".
+    variant: As `variants`.
+    strategy: As `strategies`.
+    params: Values by name. A list sweeps, and so do pairs: `{("m", "k"): [(64, 128), (256, 512)]}`.
+    preset: One of the manifest's presets.
+    inputs: By buffer, an array or the path of a data file, in place of its `init`.
+    include: Folders in which imports are found.
+    prelude: Files to join in front of each source.
+    adapter: "wgpu", "dawn", "simulator" or words from an adapter's name; or several.
+    browser: Run in the installed Chrome.
+    onnx: Add ONNX Runtime as a variant.
+    onnx_web: The folder of onnxruntime-web, for `onnx` in a browser.
+    baseline: The variant or strategy that the others are compared with.
+    seed: Of random inputs.
+    batch: Iterations in a sample.
+    timeout: Seconds for each compile, wait or reference in a file.
+    time: Seconds of measuring for each case.
+    cold: Flush the cache before each iteration.
+    hard: Also check on inputs and sizes that break kernels.
+    pattern: Use one of the hard checks' patterns.
+    repeat: Run each check so many times, and fail if the outputs differ.
+    rtol: The relative tolerance of every float output.
+    atol: The absolute tolerance of every float output.
+    max_nmse: A bound on every float output's normalised mean squared error.
+    min_cosine: A bound on every float output's cosine similarity.
+    sanitize: Seconds of simulating each case to find faults, "all", or False.
+    runtime_checks: False compiles without bounds checks and loop bounding.
+    rewrites: False skips the rewrites that give WGSL its meaning in a browser.
+    save_outputs: A folder for a .npy file of each output.
+    keep_outputs: Give each result its `outputs`, as arrays.
+    budget: The most configurations for `tune`, or experiments for `explain`.
+    counts: True to count a sample, "all", or False.
+    subgroup_size: The lanes of a counted request.
+    banks: The banks of workgroup memory, for counts.
+    bank_bytes: The width of each bank.
+    progress: Whether to show a bar. By default, for long work in a terminal or a notebook.
+    """
+
     variants: str | Sequence[str]
     strategies: str | Sequence[str]
     variant: str | Sequence[str]
@@ -62,15 +103,21 @@ class Options(TypedDict, total=False):
     hard: bool
     pattern: str | None
     repeat: int
+    rtol: float | None
+    atol: float | None
+    max_nmse: float | None
+    min_cosine: float | None
     sanitize: float | Literal["all"] | bool | None
     runtime_checks: bool
     rewrites: bool
     save_outputs: StrPath | None
+    keep_outputs: bool
     budget: int
     counts: bool | Literal["all"] | None
     subgroup_size: int
     banks: int
     bank_bytes: int
+    progress: bool | None
 
 
 @dataclass(frozen=True)
@@ -84,6 +131,7 @@ class Request:
     budget: int = DEFAULT_BUDGET
     files: Files = field(default_factory=Files)
     prelude: Sequence[StrPath] = ()
+    keep_outputs: bool = False
 
     @staticmethod
     def of(command: str, kernel: KernelLike | Sequence[KernelLike], options: Mapping[str, Any]) -> Request:
@@ -110,6 +158,8 @@ class Request:
         settings = _settings(given)
         if command == Command.TUNE and settings.counts:
             raise Error("tune does not count; explain its winner")
+        if command == Command.TUNE and given.get("keep_outputs"):
+            raise Error("tune keeps no outputs; check its winner")
         if command == Command.EXPLAIN:
             _check_explainable(selection, settings)
             settings = replace(settings, most_experiments=budget if "budget" in given else None)
@@ -125,6 +175,7 @@ class Request:
             save_outputs=save,
             budget=budget,
             prelude=several(given.get("prelude", ())),
+            keep_outputs=bool(given.get("keep_outputs")),
         )
 
     def with_kernels(self, kernels: Sequence[Kernel]) -> Request:
@@ -140,6 +191,9 @@ class Request:
                 raise Error(f"a kernel is a Kernel, a name or a path, not {type(kernel).__name__}")
             if not isinstance(kernel, Kernel):
                 kernel = load_kernel(kernel, self.files, self.include, first, self.prelude, self.selection.inputs)
+            elif kernel.given:
+                folders, joined = (tuple(map(absolute, paths)) for paths in (self.include, self.prelude))
+                kernel = replace(kernel, include=(*folders, *kernel.include), prelude=(*joined, *kernel.prelude))
             elif self.include or self.prelude or (kernel.guessed and (first or self.selection.inputs)):
                 known = {**kernel.params, **first}
                 include = [*self.include, *kernel.extra_include]
@@ -201,7 +255,12 @@ def _named_apart(kernels: list[Kernel]) -> list[Kernel]:
     """Two files of one name must not be taken for the same problem."""
     kernels = list({kernel.path: kernel for kernel in kernels}.values())
     names = [kernel.name for kernel in kernels]
-    return [replace(kernel, name=str(kernel.path)) if names.count(kernel.name) > 1 else kernel for kernel in kernels]
+    return [
+        replace(kernel, name=f"{kernel.name} {number}" if kernel.given else str(kernel.path))
+        if names.count(kernel.name) > 1
+        else kernel
+        for number, kernel in enumerate(kernels, 1)
+    ]
 
 
 def _number(given: Mapping[str, Any], name: str, default: float, low: float, high: float) -> float:
@@ -251,6 +310,15 @@ def _hardware(given: Mapping[str, Any]) -> Hardware:
     return Hardware(**chosen)
 
 
+def _bounds(given: Mapping[str, Any]) -> Bounds:
+    chosen = {name: given[name] for name in BOUND_NAMES if name in given}
+    for name, value in chosen.items():
+        is_number = isinstance(value, int | float | np.integer | np.floating) and not isinstance(value, bool)
+        if wanted := bound_trouble(name, value) if is_number else "a number":
+            raise Error(f"{name} must be {wanted}, not {value!r}")
+    return Bounds(**{name: float(value) for name, value in chosen.items()})
+
+
 def _settings(given: Mapping[str, Any]) -> Settings:
     defaults = Settings()
     if (pattern := given.get("pattern")) is not None and pattern not in PATTERNS:
@@ -273,4 +341,5 @@ def _settings(given: Mapping[str, Any]) -> Settings:
         sanitize=_sanitize(given.get("sanitize", True)),
         counts=_counts(given.get("counts")),
         hardware=_hardware(given),
+        bounds=_bounds(given),
     )

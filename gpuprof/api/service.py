@@ -8,14 +8,13 @@ import threading
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from gpuprof.api.options import Request
 from gpuprof.engine import jobs
 from gpuprof.engine.doctor import diagnose
 from gpuprof.engine.fitting import Fitter
 from gpuprof.engine.session import Session
-from gpuprof.engine.supervisor import Stopped
 from gpuprof.engine.thread import Engine, Job, Listener
 from gpuprof.engine.tuning import search
 from gpuprof.errors import Error
@@ -26,8 +25,6 @@ from gpuprof.report.diagnosis import Diagnosis
 from gpuprof.report.records import Command, Result
 from gpuprof.report.report import Report
 from gpuprof.worker.compiling import Compiled
-
-T = TypeVar("T")
 
 
 def shared_engine() -> Engine:
@@ -51,6 +48,7 @@ def perform(
 ) -> Report:
     session = Session(job, request.settings, with_views)
     session.is_live = is_live
+    session.keeps_outputs = request.keep_outputs
     if request.command != Command.CHECK:
         # While this thread waits for the worker to start.
         threading.Thread(target=statistics.preload, daemon=True).start()
@@ -87,15 +85,3 @@ def start_doctor(engine: Engine, choices: Sequence[str], listener: Listener | No
 
 def start_adapters(engine: Engine, listener: Listener | None = None) -> Job[jobs.AdapterList]:
     return engine.submit(jobs.list_adapters, listener)
-
-
-def complete(job: Job[T]) -> T:
-    """Wait for a report or a capture. After Ctrl+C it holds what had finished."""
-    try:
-        return job.wait()
-    except KeyboardInterrupt:
-        job.stop()
-    try:
-        return job.wait()
-    except Stopped:
-        raise KeyboardInterrupt from None

@@ -227,6 +227,7 @@ def _compare(
 @_command(
     "export",
     _without(flags.SHARED, "adapter", "browser", "no_runtime_checks"),
+    flags.BOUNDING,
     {"baseline": flags.Baseline},
 )
 def _export(kernel: flags.Kernel, html: flags.Html, **options: Any) -> None:

@@ -106,6 +106,10 @@ Stage = Annotated[
 ]
 Step = Annotated[int | None, _option("--step", "N", "A step from 0, or -1 for the last. [default: 0]")]
 Whole = Annotated[bool, _switch("--all", "Print all that was kept, however long.")]
+Rtol = Annotated[float | None, _option("--rtol", "X", "The relative tolerance of every float output.")]
+Atol = Annotated[float | None, _option("--atol", "X", "The absolute tolerance of every float output.")]
+MaxNmse = Annotated[float | None, _option("--max-nmse", "X", "Bound every float output's normalised squared error.")]
+MinCosine = Annotated[float | None, _option("--min-cosine", "X", "Bound every float output's cosine similarity.")]
 Target = Annotated[str, Argument(metavar="TARGET", help="A URL, an .html file, or a Python program.")]
 TargetArguments = Annotated[list[str] | None, Argument(metavar="[-- ARGS...]", help="The program's own arguments.")]
 Out = Annotated[str, _option("--out", "DIR", "A new or empty folder to write to.")]
@@ -130,7 +134,9 @@ SHARED = {
     "include": Include, "prelude": Prelude, "adapter": Adapters, "browser": Browser, "seed": Seed, "batch": Batch,
     "timeout": Timeout, "time": Time, "no_runtime_checks": NoRuntimeChecks, "no_rewrites": NoRewrites,
 }  # fmt: skip
+BOUNDING = {"rtol": Rtol, "atol": Atol, "max_nmse": MaxNmse, "min_cosine": MinCosine}
 CHECKING = {
+    **BOUNDING,
     "hard": Hard, "pattern": Pattern, "repeat": Repeat, "sanitize": Sanitize, "no_sanitize": NoSanitize,
     "onnx": Onnx, "onnx_web": OnnxWeb, "save_outputs": SaveOutputs, "details": Details, "csv": Csv, "json": Json,
 }  # fmt: skip

@@ -47,7 +47,7 @@ _STYLES: dict[Status | Verdict | None, str] = {
     Verdict.SLOWER: "red",
 }
 # In the order in which they give way to a narrow terminal.
-_OPTIONAL_COLUMNS = ("encode", "GFLOP/s", "max error", "limit", "each step", "batch", "GB/s")
+_OPTIONAL_COLUMNS = ("encode", "cosine", "GFLOP/s", "max error", "limit", "each step", "batch", "GB/s", "NMSE")
 
 
 def console_here() -> Console:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -48,4 +49,11 @@ class Finished:
     error: BaseException | None = None
 
 
-Event = Advanced | Updated | Sampled | Printed | Finished
+@dataclass(frozen=True)
+class Errand:
+    """One of a script's own functions, which the job waits for."""
+
+    run: Callable[[], None]
+
+
+Event = Advanced | Updated | Sampled | Printed | Finished | Errand

@@ -175,7 +175,7 @@ def reported(session: Session, command: Command, cases: Sequence[Case], work: Ca
     finally:
         session.release(session.contenders, forget_data=True)
     results = tuple(contender.result for contender in session.contenders)
-    return Report(
+    report = Report(
         format=FORMAT,
         command=command,
         created=created,
@@ -189,6 +189,10 @@ def reported(session: Session, command: Command, cases: Sequence[Case], work: Ca
         halted=halted,
         prelude=tuple(dict.fromkeys(str(file) for case in cases for file in case.configuration.kernel.extra_prelude)),
     ).analysed()
+    if session.keeps_outputs:
+        for result, contender in zip(report.results, session.contenders, strict=True):
+            result.keep({name: array.copy() for name, array in contender.outputs.items()})
+    return report
 
 
 @cache

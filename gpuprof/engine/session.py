@@ -6,7 +6,7 @@ import contextlib
 import itertools
 import time
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
@@ -20,6 +20,7 @@ from gpuprof.engine.thread import Job
 from gpuprof.errors import Cause, Error, KernelTimedOut
 from gpuprof.plan.case import Case
 from gpuprof.report.records import Check, Result, Sample, Settings, Status
+from gpuprof.wgsl.semantics.layout import Data
 from gpuprof.worker.compiling import failure
 from gpuprof.worker.explaining.counting import Counting
 from gpuprof.worker.messages import Call, FindPace, Prepare, Release
@@ -62,6 +63,7 @@ class Contender:
     check_notes: tuple[str, ...] = ()
     has_bounded_loops: bool = False
     compile_s: float = 0.0
+    outputs: dict[str, Data] = field(default_factory=dict)
 
     def forget_samples(self) -> None:
         self.samples = []
@@ -83,6 +85,9 @@ class _Unstoppable:
     def on_progress(self, share: float) -> None:
         """Nothing is slow."""
 
+    def on_errand(self, work: Callable[[], R]) -> R:
+        return work()
+
 
 class Session:
     def __init__(self, job: Job[Any], settings: Settings, with_views: bool = False, streams: bool = True) -> None:
@@ -103,6 +108,7 @@ class Session:
         self.counting: Counting | None = None
         # It times an edit against a pin, while the user waits.
         self.is_live = False
+        self.keeps_outputs = False
         self.fitter = Fitter(job)
 
     def emit(self, event: Updated | Sampled) -> None:
@@ -127,7 +133,9 @@ class Session:
             with_views=self.with_views,
             sanitizing=self.sanitizing(case),
             counting=self.counting,
+            keep_outputs=self.keeps_outputs,
         )
+        contender.outputs = prepared.outputs
         result = prepared.result
         check, diagnostics = with_second_opinion(
             self.job, case, self.settings, result.adapter, result.check, result.diagnostics
@@ -152,6 +160,7 @@ class Session:
         with_views: bool = False,
         sanitizing: Sanitizing | None = None,
         counting: Counting | None = None,
+        keep_outputs: bool = False,
     ) -> Prepared:
         """A crash or a timeout becomes the case's result."""
         self._halt_after_losses()
@@ -164,6 +173,7 @@ class Session:
             with_views,
             sanitizing,
             counting,
+            keep_outputs,
         )
         try:
             prepared = self.send(contender, call)

@@ -10,6 +10,8 @@ import sys
 import tempfile
 import threading
 import time
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import IO, Any, Protocol, TypeVar
 
@@ -18,7 +20,7 @@ from gpuprof.engine import post_mortem
 from gpuprof.engine.processes import OWN_GROUP, Supervised
 from gpuprof.errors import Cause, DeviceError, Error
 from gpuprof.report.adapter import Adapter
-from gpuprof.worker import messages
+from gpuprof.worker import callbacks, messages
 from gpuprof.worker.activities import Activity
 from gpuprof.worker.wire import Frame, Receiver, Sender
 
@@ -47,6 +49,9 @@ class Caller(Protocol):
     def on_print(self, text: str, to_stderr: bool) -> None: ...
 
     def on_progress(self, share: float) -> None: ...
+
+    def on_errand(self, work: Callable[[], R]) -> R:
+        """For the user's own code. Raises Stopped."""
 
 
 class Worker:
@@ -125,11 +130,23 @@ class Worker:
                     caller.on_progress(reply.share)
                 case messages.Wrote():
                     caller.on_print(reply.text, reply.to_stderr)
+                case messages.Asks():
+                    self._answer(caller, sender, reply.question)
+                    heard_at = now = time.monotonic()
             if now - heard_at > allowed_s:
                 raise self._after(post_mortem.explain_timeout(activity, allowed_s, self._log_tail(), self._adapter))
             if caller.stopped and now - (stopped_at := stopped_at or now) > STOP_GRACE_S:
                 self.close(gently=False)
                 raise Stopped
+
+    def _answer(self, caller: Caller, sender: Sender, question: callbacks.Question) -> None:
+        try:
+            returned = caller.on_errand(partial(callbacks.answer, question))
+        except BaseException:
+            self.close(gently=False)  # It would wait for ever.
+            raise
+        with contextlib.suppress(OSError):
+            sender.send(returned, passing=True)
 
     def _receive(self, activity: Activity) -> tuple[Frame | None, messages.Reply | None]:
         """Nothing, if the worker stays silent for a moment."""

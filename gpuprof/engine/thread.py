@@ -8,13 +8,15 @@ import queue
 import threading
 import time
 from collections.abc import Callable
+from concurrent.futures import Future
 from typing import Any, Generic, TypeVar
 
-from gpuprof.engine.events import Advanced, Event, Finished, Printed
-from gpuprof.engine.supervisor import Stopped, Worker
+from gpuprof.engine.events import Advanced, Errand, Event, Finished, Printed
+from gpuprof.engine.supervisor import POLL_S, Stopped, Worker
 from gpuprof.errors import Diagnostic, Error
 
 T = TypeVar("T")
+R = TypeVar("R")
 Listener = Callable[[int, Event], None]
 
 _numbers = itertools.count(1)
@@ -62,6 +64,17 @@ class Job(Generic[T]):
 
     def on_print(self, text: str, to_stderr: bool) -> None:
         self.emit(Printed(text, to_stderr))
+
+    def on_errand(self, work: Callable[[], R]) -> R:
+        """The listener does it, on the thread that asked for this job."""
+        if not self._listener:
+            return work()
+        outcome: Future[R] = Future()
+        self.emit(Errand(lambda: outcome.set_result(work())))
+        while not self.stopped:
+            with contextlib.suppress(TimeoutError):
+                return outcome.result(POLL_S)
+        raise Stopped
 
     def warn(self, text: str) -> None:
         self.on_print(f"{Diagnostic(text, None, 'warning')}\n", True)

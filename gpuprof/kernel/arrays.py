@@ -8,8 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from gpuprof.errors import did_you_mean
+from gpuprof.errors import Error, did_you_mean
 from gpuprof.wgsl.semantics.layout import Data, Layout
+
+_DLPACK_CPU = 1
 
 
 def widened(dtype: np.dtype[Any]) -> np.dtype[Any]:
@@ -18,6 +20,39 @@ def widened(dtype: np.dtype[Any]) -> np.dtype[Any]:
     if base.names is None:
         return np.dtype(np.float64) if base.kind == "f" else base
     return np.dtype([(name, widened(base[name]), base[name].shape) for name in base.names])
+
+
+def as_array(value: Any) -> Data:
+    """Of a list, or of anything with `__array__` or DLPack, on any device. Raises ValueError."""
+    try:
+        if hasattr(value, "detach"):  # A PyTorch tensor.
+            value = value.detach().cpu()
+            value = value.float() if "bfloat16" in str(getattr(value, "dtype", "")) else value
+        array = _converted(value)
+    except (TypeError, ValueError, RuntimeError, BufferError) as error:
+        raise ValueError("its rows differ in length" if isinstance(value, list | tuple) else str(error)) from None
+    # Such as bfloat16, which numpy knows only by an extension.
+    return array.astype(np.float32) if "float" in array.dtype.name and array.dtype.kind != "f" else array
+
+
+def _converted(value: Any) -> Data:
+    if isinstance(value, np.ndarray) or not hasattr(value, "__dlpack__"):
+        return np.asarray(value)
+    if hasattr(value, "__dlpack_device__") and value.__dlpack_device__()[0] != _DLPACK_CPU:
+        return np.from_dlpack(value, device="cpu")
+    return np.asarray(value) if hasattr(value, "__array__") else np.from_dlpack(value)
+
+
+def input_array(name: str, value: Any) -> Data:
+    if np.ma.is_masked(value):
+        raise Error(f'the input "{name}" has masked values, which a buffer cannot hold; fill them with .filled(VALUE)')
+    try:
+        array = as_array(value)
+    except ValueError as error:
+        raise Error(f'the input "{name}" is not an array: {error}') from None
+    if array.dtype.hasobject:
+        raise Error(f'the input "{name}" holds Python objects, and not numbers')
+    return array
 
 
 def check_shape(given: tuple[int, ...], needed: tuple[int, ...]) -> None:
@@ -35,12 +70,7 @@ def conform(value: Any, shape: tuple[int, ...], dtype: np.dtype[Any], *, expecte
     """
     if dtype.names is not None:
         return _conform_records(value, shape, dtype, expected)
-    if hasattr(value, "detach"):  # A PyTorch tensor.
-        value = value.detach().cpu()
-    try:
-        array = np.asarray(value)
-    except ValueError:
-        raise ValueError("its rows differ in length") from None
+    array = as_array(value)
     if array.dtype.kind not in "biuf":
         raise ValueError("it is None" if value is None else f"it holds {array.dtype}, and not real numbers")
     check_shape(array.shape, shape)

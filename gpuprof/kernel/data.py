@@ -14,9 +14,10 @@ from gpuprof.kernel import arrays, generated
 from gpuprof.kernel.binding import BoundBuffer
 from gpuprof.kernel.configuration import Configuration, Scope
 from gpuprof.kernel.datafiles import read_data
+from gpuprof.kernel.given import Called
 from gpuprof.kernel.model import Copy, DataFile, Fill, Function, Init, Literal
 from gpuprof.kernel.reach import reach
-from gpuprof.kernel.user_python import UserFunction
+from gpuprof.kernel.user_python import open_function
 from gpuprof.wgsl.semantics.layout import Data
 
 # Older data is dropped past this, so that a sweep over sizes does not keep every size.
@@ -73,7 +74,7 @@ class Problem:
         self.patterned = reach(pattern, buffers, configuration.inputs, asked_for=True).inputs if pattern else ()
         # None also if it changes no input.
         self.pattern = pattern if self.patterned else None
-        self._functions: dict[Function, UserFunction] = {}
+        self._functions: dict[Function, Called] = {}
         self.outputs = [name for name, buffer in buffers.items() if buffer.spec.output]
         self.inputs = [name for name in buffers if self._init(name) is not None]
         cache.trim(keep=len(buffers) + 3)
@@ -81,10 +82,10 @@ class Problem:
     def without_pattern(self) -> Problem:
         return Problem(self.configuration, self.scope, self.buffers, self.seed, None, self.cache)
 
-    def function(self, function: Function) -> UserFunction:
+    def function(self, function: Function) -> Called:
         files = self.configuration.kernel.files
         key = (function.path, function.name, files.read(function.path, function.at))
-        self._functions[function] = self.cache.get(key, lambda: UserFunction(function, files))
+        self._functions[function] = self.cache.get(key, lambda: open_function(function, self.configuration.kernel))
         return self._functions[function]
 
     def opened_files(self) -> set[Path]:
@@ -127,7 +128,7 @@ class Problem:
                 init.path,
                 function.text,
                 init.name,
-                self._values(function.wanted({**self.scope, "shape": 0, "rng": 0})),
+                self._values(function.signature.wanted({**self.scope, "shape": 0, "rng": 0})),
             )
         elif isinstance(init, DataFile):
             origin = (init.path, init.key)
@@ -164,10 +165,10 @@ class Problem:
         elif isinstance(init, Function):
             function = self.function(init)
             offered = {**self.scope, "shape": layout.shape, "rng": rng}
-            value = function({key: offered[key] for key in function.wanted(offered)})
-            at = function.at
+            value = function({key: offered[key] for key in function.signature.wanted(offered)})
+            at = function.signature.at
         elif isinstance(init, DataFile | Literal):
-            value = _stated(init, name, buffer)
+            value = self._stated(init, name, buffer)
         origin = f"{init.path.name} does" if isinstance(init, DataFile) else "its data does"
         try:
             return arrays.conform(value, layout.shape, layout.dtype)
@@ -179,7 +180,7 @@ class Problem:
         found: dict[str, Data] = {}
         for name in self.outputs:
             if stated := self.buffers[name].spec.expected:
-                value = _stated(stated, name, self.buffers[name])
+                value = self._stated(stated, name, self.buffers[name])
                 found[name] = self._conform(name, value, "`expected`", self.buffers[name].spec.at)
         reference = self.configuration.kernel.reference
         wanted = [name for name in self.outputs if name not in found]
@@ -192,7 +193,7 @@ class Problem:
             identity = ""
         else:
             function = self.function(reference)
-            names = function.wanted({**self.scope, **dict.fromkeys(self.inputs)})
+            names = function.signature.wanted({**self.scope, **dict.fromkeys(self.inputs)})
             identity = reference.name + function.text
         if alter:
             return found | self._refer(reference, names, wanted, run_onnx, alter)
@@ -220,8 +221,8 @@ class Problem:
             returned: Any = run_onnx(reference, inputs)
         else:
             function = self.function(reference)
-            who = function.name
-            at = function.at
+            who = function.signature.name
+            at = function.signature.at
             # Patterns provoke overflow on purpose, so numpy's warnings would say nothing.
             with np.errstate(all="ignore" if self.pattern else None):
                 returned = function({name: inputs.get(name, self.scope.get(name)) for name in names})
@@ -233,6 +234,13 @@ class Problem:
         if missing := next((name for name in wanted if name not in returned), None):
             raise Error(f'{who} returns no "{missing}"{did_you_mean(missing, map(str, returned))}', at)
         return {name: self._conform(name, returned[name], f"what {who} returns", at) for name in wanted}
+
+    def _stated(self, source: Literal | DataFile, name: str, buffer: BoundBuffer) -> Any:
+        if isinstance(source, Literal):
+            return arrays.filled(source.value, buffer.layout) if isinstance(source.value, int | float) else source.value
+        if (given := self.configuration.kernel.given) and str(source.path) in given.arrays:
+            return given.arrays[str(source.path)]
+        return read_data(source, name, buffer.layout, buffer.texture_format)
 
     def _conform(self, name: str, value: Any, origin: str, at: Location | None) -> Data:
         layout = self.buffers[name].layout
@@ -253,9 +261,3 @@ def _refuse_unscaled(want: Data, buffer: BoundBuffer) -> None:
             f"none of its values is over 1, but {buffer.texture_format} is compared as raw texels; "
             f"multiply them by {white:,}"
         )
-
-
-def _stated(source: Literal | DataFile, name: str, buffer: BoundBuffer) -> Any:
-    if isinstance(source, DataFile):
-        return read_data(source, name, buffer.layout, buffer.texture_format)
-    return arrays.filled(source.value, buffer.layout) if isinstance(source.value, int | float) else source.value

@@ -10,6 +10,7 @@ from typing import Any
 
 from gpuprof.errors import Diagnostic, Error, Location, did_you_mean
 from gpuprof.files import Files, resolve
+from gpuprof.kernel.bounds import BOUND_NAMES, bound_trouble
 from gpuprof.kernel.datafiles import KINDS_OF_FILE, data_file
 from gpuprof.kernel.expressions import Expression
 from gpuprof.kernel.model import (
@@ -70,6 +71,8 @@ _BUFFER_KEYS = (
     "rtol",
     "atol",
     "fixed_atol",
+    "max_nmse",
+    "min_cosine",
     "range",
     "dtype",
     "format",
@@ -288,16 +291,15 @@ class _Reader:
             "init": self._data(table, "init", tuple(Fill)),
             "output": table.get("output", bool),
             "expected": self._data(table, "expected", ()),
-            "rtol": table.get("rtol", int, float),
-            "atol": table.get("atol", int, float),
+            **{key: table.get(key, int, float) for key in BOUND_NAMES},
             "fixed_atol": table.get("fixed_atol", bool),
             "range": tuple(float(bound) for bound in table.items("range", int, float)),
             "dtype": DTYPES.get(table.choice("dtype", list(DTYPES))),
             "format": table.choice("format", list(FORMATS)),
         }
-        for key in ("rtol", "atol"):
-            if key in table and not 0 <= changes[key] < math.inf:
-                raise table.error(key, f'"{key}" must be finite, and 0 or more')
+        for key in BOUND_NAMES:
+            if key in table and (wanted := bound_trouble(key, changes[key])):
+                raise table.error(key, f'"{key}" must be {wanted}')
         if "range" in table and not (len(changes["range"]) == 2 and changes["range"][0] <= changes["range"][1]):
             raise table.error("range", '"range" must be [lowest, highest]')
         return replace(below, **{key: value for key, value in changes.items() if key in table})

@@ -11,6 +11,7 @@ from typing import Any
 from gpuprof.errors import Diagnostic, Location
 from gpuprof.files import Files
 from gpuprof.kernel.expressions import Expression
+from gpuprof.kernel.given import Given
 from gpuprof.report.faults import FaultCode
 from gpuprof.wgsl.preprocess.context import Context
 from gpuprof.wgsl.values import Value
@@ -92,6 +93,12 @@ class Buffer:
     format: str | None = None
     # `atol` stays as it is when a pattern changes the size of the outputs.
     fixed_atol: bool = False
+    max_nmse: float | None = None
+    min_cosine: float | None = None
+
+    @property
+    def has_norm_bound(self) -> bool:
+        return self.max_nmse is not None or self.min_cosine is not None
 
     @property
     def shape_names(self) -> set[str]:
@@ -211,7 +218,7 @@ class Variant:
 
 @dataclass(frozen=True)
 class Kernel:
-    """A problem, and its variants. Make one with `gpuprof.load`."""
+    """A problem, and its variants. Make one with `gpuprof.load` or `gpuprof.define`."""
 
     name: str
     path: Path
@@ -239,6 +246,8 @@ class Kernel:
     extra_prelude: tuple[Path, ...] = ()
     # The program and the adapter whose outputs are its `expected`.
     captured: str = ""
+    # Only of one that a script has defined.
+    given: Given | None = None
 
     def __repr__(self) -> str:
         return f"<Kernel {self.name}: {', '.join(self.variants)}>"
@@ -253,7 +262,8 @@ class Kernel:
     def data_files(self) -> list[Path]:
         buffers = [buffer for variant in self.variants.values() for buffer in variant.buffers.values()]
         named = [self.reference, self.onnx, *(b.init for b in buffers), *(b.expected for b in buffers)]
-        return list(dict.fromkeys(file.path for file in named if isinstance(file, DataFile)))
+        paths = dict.fromkeys(file.path for file in named if isinstance(file, DataFile))
+        return [path for path in paths if not self.given or str(path) not in self.given.arrays]
 
     def context(self, params: Mapping[str, Value]) -> Context:
         """What its WGSL is read with."""

@@ -14,7 +14,8 @@ from typing import Any
 
 from gpuprof.errors import Error, Location, did_you_mean
 from gpuprof.files import Files
-from gpuprof.kernel.model import Function
+from gpuprof.kernel.given import Called, Signature
+from gpuprof.kernel.model import Function, Kernel
 from gpuprof.kernel.surroundings import Surroundings
 
 
@@ -23,6 +24,12 @@ def _module_name(path: Path) -> str:
     name = path.stem
     spec = importlib.util.find_spec(name) if name.isidentifier() and name not in sys.modules else None
     return name if spec and spec.origin == str(path) else f"gpuprof_user_{path.stem.replace('.', '_')}"
+
+
+def open_function(function: Function, kernel: Kernel) -> Called:
+    if kernel.given and function.name in kernel.given.functions and str(function.path) in kernel.files.unsaved:
+        return kernel.given.functions[function.name]
+    return UserFunction(function, kernel.files)
 
 
 class UserFunction:
@@ -44,25 +51,11 @@ class UserFunction:
         self._function: Callable[..., Any] = found
         code = getattr(found, "__code__", None)
         self.at = self._line(code.co_firstlineno) if code and code.co_filename == str(self.path) else function.at
+        self.signature = Signature.of(found, self.name, self.at)
 
     @property
     def opened(self) -> set[Path]:
         return self._surroundings.opened
-
-    def wanted(self, available: Mapping[str, Any]) -> list[str]:
-        """The names, among those available, that the function asks for."""
-        try:
-            parameters = inspect.signature(self._function).parameters.values()
-        except ValueError:
-            raise Error(f"{self.name} must be a Python function with named arguments", self.at) from None
-        named = [p for p in parameters if p.kind not in (p.VAR_KEYWORD, p.VAR_POSITIONAL)]
-        for p in named:
-            if p.name not in available and p.default is p.empty:
-                hint = did_you_mean(p.name, available)
-                raise Error(f'{self.name} asks for "{p.name}", which is no input or param{hint}', self.at)
-        if any(p.kind is p.VAR_KEYWORD for p in parameters):
-            return list(available)
-        return [p.name for p in named if p.name in available]
 
     def __call__(self, arguments: Mapping[str, Any]) -> Any:
         with self._running():

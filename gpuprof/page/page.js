@@ -48,19 +48,39 @@ function unravel(flat, shape) {
 }
 
 // As in gpuprof/worker/checking/elements.py. A wanted value that the type cannot hold arrives as an infinity.
-function compare(bytes, poison, { name, leaf, shape, want, rtol, atol, atols }) {
+function compare(bytes, poison, field) {
+  const { max_nmse, min_cosine, only_by_norm } = field;
+  const found = compareElements(bytes, poison, only_by_norm ? { ...field, rtol: 0, atol: Number.MAX_VALUE } : field);
+  if (only_by_norm) found.atol = found.max_abs_error ?? 0;
+  const share = Math.min(...[
+    max_nmse !== null && !(found.nmse <= max_nmse) ? max_nmse : Infinity,
+    min_cosine !== null && !(found.cosine >= min_cosine) ? 1 - min_cosine ** 2 : Infinity,
+  ]);
+  const strict = { ...field, rtol: 0, atol: Math.sqrt(share * found.meanSquare), atols: null };
+  return { ...(found.wrong || share === Infinity ? found : compareElements(bytes, poison, strict)), max_nmse, min_cosine };
+}
+
+function compareElements(bytes, poison, { name, leaf, shape, want, rtol, atol, atols }) {
   const [wanted, read, size] = [new Float64Array(want.buffer), reader(bytes, leaf.dtype), Number(leaf.dtype[2])];
   const earned = atols && new Float64Array(atols.buffer);
   const found = { name, compared: wanted.length, wrong: 0, nan: 0, unwritten: 0, first_index: null, max_abs_error: null, rtol, atol };
   found.finite = wanted.some(Number.isFinite);
   found.blank = wanted.every(Number.isNaN);
+  const sums = { count: 0, wanted: 0, got: 0, error: 0, product: 0 };
   for (let i = 0; i < wanted.length; i++) {
     let offset = leaf.offset;
     for (let axis = leaf.shape.length - 1, rest = i; axis >= 0; rest = Math.floor(rest / leaf.shape[axis--])) offset += (rest % leaf.shape[axis]) * leaf.strides[axis];
     const got = read(offset);
     const target = wanted[i];
     const error = Math.abs(got - target);
-    if (Number.isFinite(error)) found.max_abs_error = Math.max(found.max_abs_error ?? 0, error);
+    if (Number.isFinite(error)) {
+      found.max_abs_error = Math.max(found.max_abs_error ?? 0, error);
+      sums.count++;
+      sums.wanted += target * target;
+      sums.got += got * got;
+      sums.error += error * error;
+      sums.product += got * target;
+    }
     if (Number.isFinite(error) ? error <= Math.max(atol, earned?.[i] ?? 0) + rtol * Math.abs(target) : got === target) continue;
     const unwritten = Boolean(poison) && poison.subarray(offset, offset + size).every((byte, k) => byte === bytes[offset + k]);
     if (Number.isNaN(got) && Number.isNaN(target) && !unwritten) continue;
@@ -68,6 +88,11 @@ function compare(bytes, poison, { name, leaf, shape, want, rtol, atol, atols }) 
     found.wrong++;
     if (unwritten) found.unwritten++;
     else if (Number.isNaN(got)) found.nan++;
+  }
+  found.meanSquare = sums.wanted / (sums.count || 1);
+  if (leaf.dtype[1] === "f" && sums.count) {
+    found.nmse = sums.error && sums.error / sums.wanted;
+    found.cosine = sums.error ? Math.min(1, sums.product / Math.sqrt(sums.got * sums.wanted) || 0) : 1;
   }
   return found;
 }

@@ -9,9 +9,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from gpuprof.errors import Error, did_you_mean
+from gpuprof.kernel.arrays import input_array
 from gpuprof.kernel.catalog import file_of, wgsl_files
 from gpuprof.kernel.configuration import (
     Configuration,
@@ -138,12 +137,4 @@ def _input(name: str, value: Any, buffers: Sequence[str]) -> DataFile | Data:
         if file := data_file(Path.cwd(), os.path.expanduser(value)):  # noqa: PTH111  (never raises)
             return file
         raise Error(f'the input "{name}" must be {KINDS_OF_FILE}, not {value}')
-    if np.ma.is_masked(value):
-        raise Error(f'the input "{name}" has masked values, which a buffer cannot hold; fill them with .filled(VALUE)')
-    try:
-        array = np.asarray(value.detach().cpu() if hasattr(value, "detach") else value)
-    except (TypeError, ValueError) as error:
-        raise Error(f'the input "{name}" is not an array: {error}') from None
-    if array.dtype.hasobject:
-        raise Error(f'the input "{name}" holds Python objects, and not numbers')
-    return array
+    return input_array(name, value)

@@ -81,7 +81,8 @@ def _settings_options(command: str, settings: Settings) -> list[tuple[str, objec
     if command in (Command.RUN, Command.EXPLAIN):
         flags["baseline"] = "--baseline"
     changed = [key for key in flags if getattr(settings, key) != getattr(Settings(), key)]
-    return [*((flags[key], getattr(settings, key)) for key in changed), *_counting_options(command, settings)]
+    bounds = [(f"--{name.replace('_', '-')}", value) for name, value in settings.bounds.given.items()]
+    return [*((flags[key], getattr(settings, key)) for key in changed), *bounds, *_counting_options(command, settings)]
 
 
 def _counting_options(command: str, settings: Settings) -> list[tuple[str, object]]:

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from gpuprof.report import statistics
+from gpuprof.report.accuracy import less_accurate
 from gpuprof.report.findings import find
 from gpuprof.report.limits import bound, impossible
 from gpuprof.report.records import Clock, Finding, Result, Sample, Settings, Speedup, Verdict, params_text
@@ -31,6 +32,10 @@ def analyse(results: Sequence[Result], settings: Settings, within_adapters: bool
     for base, index in _across_adapters(summarised, timed):
         compared = _against(replace(summarised[index], speedup=None), summarised[base], labels[base], is_base=False)
         summarised[index] = replace(summarised[index], adapter_speedup=compared.speedup)
+    for indices in by_problem(summarised, range(len(summarised)), within_adapters):
+        group = [summarised[index] for index in indices]
+        for place, finding in less_accurate(group, [labels[index] for index in indices]):
+            summarised[indices[place]] = replace(group[place], findings=(*group[place].findings, finding))
     return tuple(summarised)
 
 

@@ -11,9 +11,9 @@ from pathlib import Path
 import msgspec
 
 from gpuprof.errors import Error
-from gpuprof.files import write_atomically
-from gpuprof.report.exports import csv_bytes
-from gpuprof.report.report import StrPath, read_record
+from gpuprof.files import Target, write_atomically, write_to
+from gpuprof.report.exports import Exact, csv_bytes
+from gpuprof.report.report import read_record
 
 FORMAT = 1
 SUMMARY_NAME = "capture.json"
@@ -159,10 +159,10 @@ class Capture:
             return 1
         return Error.exit_code if any(range_.obstacle for range_ in self.ranges) else 0
 
-    def to_csv(self, path: StrPath) -> None:
+    def to_csv(self, path: Target) -> None:
         """Write a row for each kernel folder."""
         rows = ([getattr(kernel, column) for column in KERNEL_COLUMNS] for kernel in self.kernels if kernel.folder)
-        write_atomically(Path(path), csv_bytes(KERNEL_COLUMNS, rows))
+        write_to(path, csv_bytes(KERNEL_COLUMNS, rows))
 
 
 def write_capture(capture: Capture) -> None:
@@ -200,8 +200,7 @@ def _timeline_csv(capture: Capture) -> bytes:
     rows = []
     for m in capture.timeline:
         folder = "" if m.kernel is None else capture.kernels[m.kernel].folder
-        # As text, as a cell has seven digits, and a minute in microseconds has eight.
-        start = f"{m.start_us:.3f}"
+        start = Exact(m.start_us)
         rows.append((m.kind, start, m.duration_us, m.number, moment_label(capture, m), folder, m.size_bytes))
     return csv_bytes(TIMELINE_COLUMNS, rows)
 

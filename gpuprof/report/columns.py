@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from gpuprof.report import limits
 from gpuprof.report.records import Clock, Estimate, Limit, OutputCheck, Result, Speedup, Status, Verdict
-from gpuprof.report.text import format_error, format_estimate, format_number, format_speedup, format_time
+from gpuprof.report.text import format_cosine, format_error, format_estimate, format_number, format_speedup, format_time
 
 
 @dataclass(frozen=True)
@@ -90,6 +90,8 @@ RESULT_COLUMNS = (
         outcome=lambda r: r.check.status,
     ),
     _number("max error", "The largest absolute error", lambda result: result.check.max_abs_error, format_error),
+    _number("NMSE", "The squared error over the squared expected values", lambda r: r.check.nmse, format_error),
+    _number("cosine", "The cosine similarity with the expected values", lambda r: r.check.cosine, format_cosine),
     _clock("GPU", Clock.GPU, "Median GPU time for an iteration, with its 95% interval"),
     _clock("wall", Clock.WALL, "Median time from the first record to work done, with its 95% interval"),
     _speedup(
@@ -140,5 +142,11 @@ def describe_output(output: OutputCheck) -> str:
     if output.wrong:
         counts += f" ({output.nan:,} NaN, {output.unwritten:,} never written)"
     among = " among the rest" if output.nan or output.unwritten else ""
-    parts = [counts, largest and f"largest error{among} {largest}", f"rtol {output.rtol:.2g}, atol {output.atol:.2g}"]
+    figures = {"NMSE": format_error(output.nmse), "cosine": format_cosine(output.cosine)}
+    norms = ", ".join(f"{name} {text}" for name, text in figures.items() if text)
+    limits = {"max_nmse": output.max_nmse, "min_cosine": output.min_cosine}
+    bounds = [f"{name} {value:.12g}" for name, value in limits.items() if value is not None]
+    if output.rtol or not bounds:
+        bounds.append(f"rtol {output.rtol:.2g}, atol {output.atol:.2g}")
+    parts = [counts, largest and f"largest error{among} {largest}", norms, ", ".join(bounds)]
     return f"{output.name}: {'; '.join(filter(None, parts))}"

@@ -12,6 +12,11 @@ from gpuprof.report.text import case_labels
 
 Cell = str | int | float | None
 
+
+class Exact(float):
+    """A number that needs more than a cell's usual seven digits."""
+
+
 _CASE_COLUMNS = ("kernel", "variant", "strategy", "params", "adapter")
 _CLOCK_COLUMNS = ("wall_us", "gpu_us", "encode_us")
 SAMPLE_COLUMNS = (*_CASE_COLUMNS, *_CLOCK_COLUMNS, "round", "sample", "batch", "outlier")
@@ -25,6 +30,7 @@ RESULT_COLUMNS = (
     "source_hash", "backend", "driver", "cache", "runtime_checks", "rewrites", "seed", "baseline_adapter",
     "implementation", "adapter_speedup", "adapter_speedup_low", "adapter_speedup_high",
     "unbounded_speedup", "unbounded_speedup_low", "unbounded_speedup_high", "faults", "simulated", "counted",
+    "nmse", "cosine",
 )  # fmt: skip
 _TALLY_COLUMNS = (
     "executions", "active_share", "flops", "bytes_read", "bytes_written", "sectors", "ideal_sectors", "wavefronts",
@@ -37,6 +43,25 @@ EXPERIMENT_COLUMNS = (*_CASE_COLUMNS, "file", "line", "experiment", "speedup", "
 def results_csv(results: Sequence[Result], settings: Settings) -> bytes:
     rows = (_result_row(result, settings) for result in results)
     return csv_bytes(RESULT_COLUMNS, ([row.get(column) for column in RESULT_COLUMNS] for row in rows))
+
+
+def result_rows(results: Sequence[Result], settings: Settings) -> list[dict[str, Cell]]:
+    """The CSV's cells as plain values, and then each param under its own name."""
+    names = dict.fromkeys(name for result in results for name in result.params)
+    headings = {name: f"param_{name}" if name in RESULT_COLUMNS else name for name in names}
+    rows = []
+    for result in results:
+        row = _result_row(result, settings)
+        cells = {column: _plain(row.get(column)) for column in RESULT_COLUMNS}
+        rows.append(cells | {heading: result.params.get(name) for name, heading in headings.items()})
+    return rows
+
+
+def _plain(value: Cell) -> Cell:
+    """No enum, and no subclass."""
+    if isinstance(value, str):
+        return str(value)
+    return float(value) if isinstance(value, float) else value
 
 
 def samples_csv(results: Sequence[Result]) -> bytes:
@@ -103,6 +128,8 @@ def _result_row(result: Result, settings: Settings) -> dict[str, Cell]:
         "check": result.check.status,
         "message": result.message,
         "max_abs_error": result.check.max_abs_error,
+        "nmse": result.check.nmse,
+        "cosine": None if result.check.cosine is None else Exact(result.check.cosine),
         "wall_us_per_step": result.per_step_us(Clock.WALL),
         "encode_us_per_step": result.per_step_us(Clock.ENCODE),
         "gb_per_s": result.gb_per_s,
@@ -129,7 +156,7 @@ def _cell(value: Cell) -> str:
     if value is None:
         return ""
     if not isinstance(value, str):
-        return f"{value:.7g}" if isinstance(value, float) else str(value)
+        return f"{value:.{15 if isinstance(value, Exact) else 7}g}" if isinstance(value, float) else str(value)
     if value.lstrip().startswith(("=", "+", "-", "@")) or value.startswith(("\t", "\r")):
         value = "'" + value  # Or a spreadsheet would run it as a formula.
     # The csv module leaves semicolons bare, and LibreOffice splits there too.

@@ -5,11 +5,11 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import Literal
+from typing import Any, Literal
 
 import msgspec
 
-from gpuprof.errors import Cause, Diagnostic, Location, printable
+from gpuprof.errors import Cause, Diagnostic, Error, Location, printable
 from gpuprof.report.adapter import Adapter
 from gpuprof.report.counts import Counts, ExperimentKind, Hardware
 from gpuprof.report.faults import Fault, Probe, Simulation
@@ -87,6 +87,12 @@ class OutputCheck:
     rtol: float = 0.0
     atol: float = 0.0
     worst: tuple[Element, ...] = ()
+    # Of floats: the squared error over the squared expected values, and the cosine of the angle between the two.
+    nmse: float | None = None
+    cosine: float | None = None
+    # The bounds on those, if it has any.
+    max_nmse: float | None = None
+    min_cosine: float | None = None
 
 
 @dataclass(frozen=True)
@@ -121,6 +127,21 @@ class Check:
         if any(output.nan or output.unwritten for output in self.outputs):
             return None
         return max((o.max_abs_error for o in self.outputs if o.max_abs_error is not None), default=None)
+
+    @property
+    def nmse(self) -> float | None:
+        """Of the worst output."""
+        return max(self._figures("nmse"), default=None)
+
+    @property
+    def cosine(self) -> float | None:
+        """Of the worst output."""
+        return min(self._figures("cosine"), default=None)
+
+    def _figures(self, name: str) -> list[float]:
+        if any(output.nan or output.unwritten for output in self.outputs):
+            return []
+        return [figure for output in self.outputs if (figure := getattr(output, name)) is not None]
 
     @property
     def wrong(self) -> int:
@@ -385,6 +406,17 @@ class Result:
         return printable(f"<Result {self.title}{where}: {self.outcome}{time}>")
 
     @property
+    def outputs(self) -> dict[str, Any]:
+        """Each output as an array, as its check left it. Empty if the case did not run."""
+        if (kept := vars(self).get("_outputs")) is None:
+            raise Error("this result has no outputs; ask check, run or explain for them with keep_outputs=True")
+        return dict(kept)
+
+    def keep(self, outputs: dict[str, Any]) -> None:
+        """They are no field, as no file holds them."""
+        vars(self)["_outputs"] = outputs
+
+    @property
     def outcome(self) -> str:
         """The check's status, with the codes of any faults that fail it."""
         codes = ", ".join(dict.fromkeys(fault.code for fault in self.error_faults))
@@ -455,6 +487,20 @@ class Result:
 
 
 @dataclass(frozen=True)
+class Bounds:
+    """On every output of floats, in place of the manifest's."""
+
+    rtol: float | None = None
+    atol: float | None = None
+    max_nmse: float | None = None
+    min_cosine: float | None = None
+
+    @property
+    def given(self) -> dict[str, float]:
+        return {name: value for name, value in vars(self).items() if value is not None}
+
+
+@dataclass(frozen=True)
 class Settings:
     """How cases are checked and timed."""
 
@@ -479,6 +525,7 @@ class Settings:
     hardware: Hardware = field(default=Hardware(), repr=False)
     # The most experiments for each case. None leaves that to a budget of time.
     most_experiments: int | None = field(default=None, repr=False)
+    bounds: Bounds = field(default=Bounds(), repr=False)
 
 
 def params_text(params: dict[str, Value]) -> str:

@@ -11,9 +11,11 @@ from typing import TypeVar
 import msgspec
 
 from gpuprof.errors import DeviceError, Error
-from gpuprof.files import decode, reason, refuse_inputs, write_atomically
+from gpuprof.files import Target, decode, reason, refuse_inputs, write_to
 from gpuprof.report import exports
 from gpuprof.report.analysis import analyse, by_problem
+from gpuprof.report.failures import describe_failures
+from gpuprof.report.notebook import report_html
 from gpuprof.report.records import Command, Result, Settings, Status
 
 FORMAT = 1
@@ -50,6 +52,22 @@ class Report:
     def __repr__(self) -> str:
         return "\n".join([f"<Report of {len(self.results)} results>", *(f"  {result!r}" for result in self.results)])
 
+    def _repr_html_(self) -> str:
+        return report_html(self.results)
+
+    def assert_passed(self, *, allow_unsupported: bool = False) -> None:
+        """Raise AssertionError unless every case passed. An unchecked one has not.
+
+        With `allow_unsupported`, cases that this adapter cannot run are left out, so long as one remains.
+        """
+        __tracebackhide__ = True
+        if message := describe_failures(self.results, allow_unsupported) or self.halted:
+            raise AssertionError(message)
+
+    def to_rows(self) -> list[dict[str, exports.Cell]]:
+        """A dict for each case, with the CSV's columns and one for each param, as `pandas.DataFrame` takes them."""
+        return exports.result_rows(self.results, self.settings)
+
     @property
     def exit_code(self) -> int:
         if self.halted:
@@ -71,37 +89,38 @@ class Report:
     def analysed(self) -> Report:
         return replace(self, results=analyse(self.results, self.settings, within_adapters=self.command == Command.TUNE))
 
-    def to_csv(self, path: StrPath) -> None:
+    def to_csv(self, path: Target) -> None:
         """Write a row for each case."""
         self._write(path, exports.results_csv(self.results, self.settings))
 
-    def to_samples_csv(self, path: StrPath) -> None:
+    def to_samples_csv(self, path: Target) -> None:
         """Write a row for each sample."""
         self._write(path, exports.samples_csv(self.results))
 
-    def to_lines_csv(self, path: StrPath) -> None:
+    def to_lines_csv(self, path: Target) -> None:
         """Write a row for each line that was counted."""
         self._write(path, exports.lines_csv(self.results))
 
-    def to_experiments_csv(self, path: StrPath) -> None:
+    def to_experiments_csv(self, path: Target) -> None:
         """Write a row for each experiment that was measured."""
         self._write(path, exports.experiments_csv(self.results))
 
-    def to_trace(self, path: StrPath) -> None:
+    def to_trace(self, path: Target) -> None:
         """Write the timelines as a Chrome trace, which Perfetto opens."""
         self._write(path, exports.chrome_trace(self.results))
 
-    def to_json(self, path: StrPath) -> None:
+    def to_json(self, path: Target) -> None:
         """Write the whole report."""
         self._write(path, b"".join(_encoded(self)))
 
-    def _write(self, path: StrPath, data: bytes) -> None:
+    def _write(self, path: Target, data: bytes) -> None:
         inputs = {file for result in self.results for file in (*result.sources, *result.other_files)}
-        refuse_inputs(Path(path), map(Path, inputs))
-        write_atomically(Path(path), data)
+        if isinstance(path, str | os.PathLike):
+            refuse_inputs(Path(path), map(Path, inputs))
+        write_to(path, data)
 
     @staticmethod
-    def from_json(path: StrPath) -> Report:
+    def from_json(path: Target) -> Report:
         """Open a report that gpuprof, or a page that it exported, wrote."""
         report = read_record(path, Report, FORMAT, "report")
         if any(
@@ -112,10 +131,11 @@ class Report:
         return report.analysed() if any(bool(r.samples) != bool(r.wall_us) for r in report.results) else report
 
 
-def read_record(path: StrPath, type_: type[T], newest: int, noun: str) -> T:
+def read_record(path: Target, type_: type[T], newest: int, noun: str) -> T:
     """From a JSON file whose `format` is numbered."""
     try:
-        text = decode(Path(path).read_bytes()).text
+        data = Path(path).read_bytes() if isinstance(path, str | os.PathLike) else path.read()
+        text = data if isinstance(data, str) else decode(data).text
         if (number := msgspec.json.decode(text, type=_Header).format) > newest:
             raise Error(f"{path} has format {number}, and this gpuprof reads up to {newest}; upgrade gpuprof")
         return msgspec.json.decode(text, type=type_)

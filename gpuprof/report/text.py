@@ -62,6 +62,15 @@ def format_error(value: float | None) -> str:
     return "" if value is None else f"{value:.2g}"
 
 
+def format_cosine(value: float | None) -> str:
+    """To two digits past its nines. Within 1e-9 of 1, NMSE tells more."""
+    if value is None or value == 1:
+        return "" if value is None else "1"
+    if value > 1 - 1e-9:
+        return ">0.999999999"
+    return f"{value:.{max(3, 1 - math.floor(math.log10(1 - value)))}f}"
+
+
 def format_bytes(size: float) -> str:
     for scale, unit in ((2**30, "GiB"), (2**20, "MiB"), (2**10, "KiB")):
         if size >= scale:

@@ -210,7 +210,7 @@ class Running(QObject):
             row.batch = event.samples[0].batch
             (row.warm_up if event.warm_up else row.samples).extend(arrays[0])
             state.samples_arrived.emit()
-        else:
+        elif isinstance(event, Finished):
             self._finish(event, arrays)
 
     def _update(self, event: Updated, samples: Data) -> None:

@@ -43,6 +43,10 @@ FIELDS = {
     "time": ("Time (s)", "The measuring budget for each case", str(Settings.time_s)),
     "batch": ("Batch", "Iterations in a sample", "automatic"),
     "repeat": ("Repeat", "Run each check this many times, to find races", "1"),
+    "rtol": ("rtol", "The relative tolerance of every float output", "the manifest's"),
+    "atol": ("atol", "The absolute tolerance of every float output", "the manifest's"),
+    "max_nmse": ("Max NMSE", "A bound on every float output's normalised mean squared error", "the manifest's"),
+    "min_cosine": ("Min cosine", "A bound on every float output's cosine similarity", "the manifest's"),
     "sanitize": ("Sanitize (s)", "How long to simulate each case, to find faults: seconds, or all", "1"),
     "baseline": ("Baseline", "The variant or strategy to compare the others with", "the first"),
     "seed": ("Seed", "The seed of random inputs", "0"),
@@ -61,12 +65,13 @@ COUNT_FIELDS = {
     "experiments": ("Experiments", "The most that Explain tries for each case", "automatic"),
 }
 HARDWARE_OPTIONS = ("subgroup_size", "banks", "bank_bytes")
+_BOUNDS = tuple(vars(Settings().bounds))
 # Those that change a verdict, or what a time means.
-_DECIDING_OPTIONS = (*SWITCHES, "batch", "repeat", "sanitize", "seed", "pattern", "include", "prelude")
+_DECIDING_OPTIONS = (*SWITCHES, *_BOUNDS, "batch", "repeat", "sanitize", "seed", "pattern", "include", "prelude")
 _DATA_OPTIONS = ("seed", "pattern")
 # Those that change the code or its inputs.
 _VALUE_OPTIONS = (*_DATA_OPTIONS, "include", "prelude")
-_NUMBERS = ("time", "batch", "repeat", "seed", "timeout", "budget", *COUNT_FIELDS)
+_NUMBERS = ("time", "batch", "repeat", "seed", "timeout", "budget", *_BOUNDS, *COUNT_FIELDS)
 
 
 @dataclass
@@ -216,6 +221,7 @@ class Setup:
         given |= {"no_rewrites": not s.rewrites, "no_runtime_checks": not s.runtime_checks}
         given |= {"sanitize": s.sanitize, "no_sanitize": s.sanitize == 0}
         setup.options = self.options | {name: str(value or "") for name, value in given.items()}
+        setup.options |= {name: str(s.bounds.given.get(name, "")) for name in _BOUNDS}
         setup.options |= counting_options(s)
         setup.options["prelude"] = os.pathsep.join(report.prelude)
         setup.strategies = setup.strategies or {DEFAULT_STRATEGY: {}}

@@ -15,7 +15,7 @@ from gpuprof.kernel.binding import BoundBuffer, buffer_shape, check_memory
 from gpuprof.kernel.configuration import Configuration, Scope
 from gpuprof.kernel.data import Problem
 from gpuprof.kernel.model import DataFile, Function
-from gpuprof.kernel.user_python import UserFunction
+from gpuprof.kernel.user_python import open_function
 from gpuprof.report.records import Settings, Work
 from gpuprof.wgsl.semantics.layout import Data, Layout
 from gpuprof.worker.checking.poison import differences, poison
@@ -109,8 +109,9 @@ class Rival:
         if source is None:
             raise Unsupported(f'{kernel.name} has no ONNX graph; name one in its manifest with onnx = "model.onnx"')
         if isinstance(source, Function):
-            function = UserFunction(source, kernel.files)
-            self.model = _Model(function({name: scope[name] for name in function.wanted(scope)}), function.at)
+            function = open_function(source, kernel)
+            arguments = {name: scope[name] for name in function.signature.wanted(scope)}
+            self.model = _Model(function(arguments), function.signature.at)
         else:
             self.model = _Model(source, source.at)
         tensors = {tensor.buffer: tensor for tensor in (*self.model.inputs, *self.model.outputs)}

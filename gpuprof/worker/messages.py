@@ -16,6 +16,7 @@ from gpuprof.report.suspects import Suspect
 from gpuprof.report.traces import Debugged, Query
 from gpuprof.version import __version__
 from gpuprof.worker.activities import Activity
+from gpuprof.worker.callbacks import Question
 from gpuprof.worker.compiling import Compiled
 from gpuprof.worker.explaining.counting import Counting
 from gpuprof.worker.pacing import Pace, Reading
@@ -26,7 +27,7 @@ from gpuprof.worker.service import Concluded, Prepared
 from gpuprof.worker.simulating.sanitizer import Sanitizing
 
 # Raise it with any change to these messages.
-PROTOCOL = 5
+PROTOCOL = 6
 
 R = TypeVar("R")
 
@@ -60,6 +61,7 @@ class Prepare(Call[Prepared], frozen=True):
     with_views: bool
     sanitizing: Sanitizing | None = None
     counting: Counting | None = None
+    keep_outputs: bool = False
 
 
 class FindLoop(Call[Note | None], frozen=True):
@@ -172,6 +174,12 @@ class Wrote(_Reply, frozen=True):
     to_stderr: bool
 
 
+class Asks(_Reply, frozen=True):
+    """For what one of a script's own functions returns. The next message to the worker is a `Returned`."""
+
+    question: Question
+
+
 class Answer(_Reply, frozen=True):
     # Of the call's `answer_type`.
     value: Any
@@ -209,4 +217,4 @@ class Failure(_Reply, frozen=True):
         return _ERRORS[self.kind](self.message, self.location, self.cause, self.others)
 
 
-Reply = Hello | Doing | Progressed | Wrote | Answer | Failure
+Reply = Hello | Doing | Progressed | Wrote | Asks | Answer | Failure

@@ -20,6 +20,7 @@ from gpuprof.devices.browser.scripts import to_json
 from gpuprof.devices.portability import barrier_warnings, portability_warnings
 from gpuprof.devices.tint import Tint
 from gpuprof.errors import Cause, Diagnostic, Error, Unsupported
+from gpuprof.kernel.bounds import with_bounds
 from gpuprof.kernel.data import Cache, Problem
 from gpuprof.plan import limits
 from gpuprof.plan.builder import Planned
@@ -34,6 +35,7 @@ from gpuprof.wgsl.semantics.layout import Data
 from gpuprof.wgsl.semantics.layout import field as field_of
 from gpuprof.worker.activities import Announce
 from gpuprof.worker.checking.cancellation import Elements, cancellation_allowances, noise_floor
+from gpuprof.worker.checking.norms import is_only_by_norm
 from gpuprof.worker.checking.poison import poison
 from gpuprof.worker.checking.tolerance import tolerance
 from gpuprof.worker.checking.verdicts import zeros_would_pass
@@ -201,9 +203,8 @@ class _Maker:
 
     def _reference(self, program: Program) -> Reference:
         settings = self._settings
-        problem = Problem(
-            program.configuration, program.scope, program.bindings.buffers, settings.seed, None, self._cache
-        )
+        buffers = with_bounds(program.bindings.buffers, settings.bounds)
+        problem = Problem(program.configuration, program.scope, buffers, settings.seed, None, self._cache)
         _count(self._counted, program)
         reference = Reference(problem, settings.timeout_s, self._announce)
         self.made.files |= problem.opened_files()
@@ -305,6 +306,9 @@ def _output(reference: Reference, name: str) -> dict[str, Any]:
                 "rtol": limits_.rtol,
                 "atol": max(limits_.atol, floor),
                 "atols": atols,
+                "max_nmse": buffer.spec.max_nmse if dtype.kind == "f" else None,
+                "min_cosine": buffer.spec.min_cosine if dtype.kind == "f" else None,
+                "only_by_norm": is_only_by_norm(buffer.spec, dtype),
             }
         )
     packed = None if name in problem.inputs else buffer.layout.pack(poison(buffer, want))

@@ -13,6 +13,7 @@ import sys
 import threading
 import time
 import traceback
+from dataclasses import replace
 from pathlib import Path
 from typing import IO, Any, NoReturn, TextIO, assert_never
 
@@ -21,6 +22,7 @@ from gpuprof.devices.choice import list_adapters, open_device
 from gpuprof.errors import DeviceError, Error
 from gpuprof.worker import messages, portable
 from gpuprof.worker.activities import Activity
+from gpuprof.worker.callbacks import DistantFunction, Question, Returned
 from gpuprof.worker.service import Service
 from gpuprof.worker.wire import Frame, Receiver, Sender
 
@@ -91,9 +93,10 @@ def _perform(service: Service, call: messages.AnyCall) -> object:
         case messages.Compile():
             return service.compile(call.case.read(), call.settings)
         case messages.Prepare():
-            return service.prepare(
+            prepared = service.prepare(
                 call.key, call.case.read(), call.settings, call.save, call.with_views, call.sanitizing, call.counting
             )
+            return prepared if call.keep_outputs else replace(prepared, outputs={})
         case messages.FindLoop():
             return service.find_loop(call.case.read(), call.settings)
         case messages.Debug():
@@ -176,6 +179,13 @@ def main(scratch: str) -> NoReturn:
         lambda share: channel.send(messages.Progressed(share)),
     )
     frames: queue.SimpleQueue[Frame] = queue.SimpleQueue()
+
+    def ask(question: Question) -> Returned:
+        channel.send(messages.Asks(question))
+        returned: Returned = frames.get().decode(Returned)
+        return returned
+
+    DistantFunction.ask = ask
 
     def answer_all() -> None:
         while True:

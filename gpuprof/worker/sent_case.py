@@ -11,6 +11,7 @@ import msgspec
 from gpuprof.files import Files
 from gpuprof.kernel.catalog import guesses_label
 from gpuprof.kernel.configuration import Configuration, onnx_variant
+from gpuprof.kernel.given import Given
 from gpuprof.kernel.manifest import read_manifest
 from gpuprof.kernel.model import DataFile, Kernel
 from gpuprof.plan.case import Case
@@ -18,6 +19,7 @@ from gpuprof.plan.strategies import Strategy
 from gpuprof.report.records import ONNX_VARIANT
 from gpuprof.wgsl.semantics.layout import Data
 from gpuprof.wgsl.values import Value
+from gpuprof.worker.callbacks import DistantFunction, ScriptFunction
 
 # A run's kernels take turns, and one may have hundreds of variants.
 CACHED_KERNELS = 8
@@ -59,6 +61,9 @@ class SentCase(msgspec.Struct, frozen=True):
     input_arrays: dict[str, Data]
     strategy: Strategy
     label: str
+    # Of a kernel that a script has defined.
+    given_arrays: dict[str, Data]
+    given_functions: dict[str, DistantFunction]
 
     @staticmethod
     def of(case: Case) -> SentCase:
@@ -66,6 +71,7 @@ class SentCase(msgspec.Struct, frozen=True):
         kernel = configuration.kernel
         unsaved = tuple(kernel.files.unsaved.items())
         inputs = configuration.inputs.items()
+        given = kernel.given or Given()
         return SentCase(
             _SentKernel(
                 kernel.name,
@@ -85,12 +91,18 @@ class SentCase(msgspec.Struct, frozen=True):
             {name: source for name, source in inputs if not isinstance(source, DataFile)},
             case.strategy,
             case.label,
+            dict(given.arrays),
+            {
+                name: DistantFunction(function.number, function.signature)
+                for name, function in given.functions.items()
+                if isinstance(function, ScriptFunction)
+            },
         )
 
     def read(self) -> Case:
         """Without the kernel's other variants, whose files are not this case's."""
         kernel = _read(self.kernel)
         variant = onnx_variant(kernel) if self.variant == ONNX_VARIANT else kernel.variants[self.variant]
-        alone = replace(kernel, variants={variant.name: variant})
+        alone = replace(kernel, variants={variant.name: variant}, given=Given(self.given_arrays, self.given_functions))
         configuration = Configuration(alone, variant, self.params, {**self.input_files, **self.input_arrays})
         return Case(configuration, self.strategy, label=self.label)

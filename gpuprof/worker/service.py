@@ -10,6 +10,7 @@ from gpuprof.devices.interface import Checks, Device, Progress
 from gpuprof.devices.simulator import SimulatorDevice
 from gpuprof.errors import Cause, Diagnostic, Error, Untrusted
 from gpuprof.files import text_key
+from gpuprof.kernel.bounds import with_bounds
 from gpuprof.kernel.catalog import is_calibration
 from gpuprof.kernel.data import Cache, Problem, digest
 from gpuprof.kernel.generated import PATTERNS
@@ -67,6 +68,7 @@ class Prepared:
     has_bounded_loops: bool = False
     held_bytes: int = 0
     compile_s: float = 0.0
+    outputs: dict[str, Data] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -132,7 +134,8 @@ class Service:
             if key is not None and check.runnable and not is_calibration(case.configuration.kernel):
                 result = replace(result, fingerprints=fingerprints(outputs or runner.state(), runner.expected))
                 runner.passed_outputs = verdicts.hashes(outputs) if check.passed else None
-            prepared = replace(_describe(result, runner, outputs if with_views else None), changed_inputs=changed)
+            prepared = _describe(result, runner, outputs if with_views else None)
+            prepared = replace(prepared, changed_inputs=changed, outputs=outputs)
             has_run = check.runnable or check.status is Status.FAIL or bool(outputs)
             if has_run and not case.configuration.is_onnx:
                 simulated = self._simulated(prepared.result, compiler, runner, outputs, sanitizing, counting)
@@ -191,7 +194,7 @@ class Service:
         key = c.kernel.path, c.variant.name, repr(program.scope), texts, runner.problem.pattern, request
         if not is_live:
             return self._cache.get(key, work)
-        lasting = key, compiler.settings.seed, repr(runner.problem.origins()), check.status
+        lasting = key, compiler.settings.seed, compiler.settings.bounds, repr(runner.problem.origins()), check.status
         found = self._live.pop(lasting, None) or work()
         self._live = dict([*self._live.items(), (lasting, found)][-LIVE_ANSWERS:])
         return found
@@ -219,9 +222,8 @@ class Service:
         return find_growths(case.configuration, partial(self._reference, settings=Settings()))
 
     def _reference(self, program: Program, settings: Settings) -> Reference:
-        problem = Problem(
-            program.configuration, program.scope, program.bindings.buffers, settings.seed, settings.pattern, self._cache
-        )
+        buffers = with_bounds(program.bindings.buffers, settings.bounds)
+        problem = Problem(program.configuration, program.scope, buffers, settings.seed, settings.pattern, self._cache)
         return Reference(problem, settings.timeout_s, self.announce)
 
     def _plan(self, result: Result, compiler: Compiler) -> tuple[Result, Runner]:
@@ -240,7 +242,8 @@ class Service:
         scope = case.configuration.scope(self.device.adapter)
         with user_python(settings.timeout_s, self.announce):
             rival = graphs.Rival(case.configuration, scope)
-        problem = Problem(case.configuration, scope, rival.buffers, settings.seed, settings.pattern, self._cache)
+        buffers = with_bounds(rival.buffers, settings.bounds)
+        problem = Problem(case.configuration, scope, buffers, settings.seed, settings.pattern, self._cache)
         reference = Reference(problem, settings.timeout_s, self.announce)
         self.announce(Activity.STARTING_ONNX)
         graph = rival.load(self.device, problem, reference.expected, settings)

@@ -35,7 +35,9 @@ class Sender:
         self._keys.clear()
         self._sent.clear()
 
-    def send(self, message: msgspec.Struct) -> None:
+    def send(self, message: msgspec.Struct, *, passing: bool = False) -> None:
+        """The arrays of a `passing` message are never remembered."""
+        remember = self._remember and not passing
         blobs: dict[str, Data] = {}
 
         def encode(item: Any) -> Any:
@@ -43,7 +45,7 @@ class Sender:
                 return str(item)
             if not isinstance(item, np.ndarray):
                 raise TypeError(f"a message cannot hold a {type(item).__name__}")
-            key = self._key(item) if self._remember else str(len(blobs))
+            key = self._key(item) if remember else str(len(blobs))
             if key not in self._sent:
                 blobs[key] = _as_bytes(item)
             return [key, np.lib.format.dtype_to_descr(item.dtype), item.shape]
@@ -52,7 +54,7 @@ class Sender:
         head = json.dumps([sorted(self._sent), {key: blob.size for key, blob in blobs.items()}, body]).encode()
         self._stream.writelines([_LENGTH.pack(len(head)), head, *(blob.data for blob in blobs.values())])
         self._stream.flush()
-        if self._remember:
+        if remember:
             self._sent.update(blobs)
 
     def _key(self, array: Data) -> str:

@@ -121,7 +121,9 @@ def _noting(describe: Callable[[Any, Mapping[str, Any]], Any]) -> Callable[..., 
     return create
 
 
-def _request_device(api: ModuleType, adapter: Any, request: Callable[..., Any], label: str, asked: Any, *rest: Any, **more: Any) -> Any:
+def _request_device(
+    api: ModuleType, adapter: Any, request: Callable[..., Any], label: str, asked: Any, *rest: Any, **more: Any
+) -> Any:
     if extras := getattr(api, "dawn_instance_extras", None):
         # Dawn rounds timestamps to 65 µs, unless it is told not to.
         enabled, disabled = (rest[3] if len(rest) > 3 else more.get("toggles")) or extras["device_toggles"]

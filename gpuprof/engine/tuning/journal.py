@@ -55,6 +55,7 @@ class Journal:
             adapters,
             *map(identity, cases),
             *(f"--prelude {file}" for file in self.kernel.extra_prelude),
+            *session.settings.bounds.given.items(),
         )
         self.path = data_folder() / "searches" / f"{text_key(repr(about))}.jsonl"
         self.entries: dict[str, _Entry] = {}

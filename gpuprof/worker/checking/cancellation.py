@@ -162,7 +162,7 @@ def excuse_cancellation(reference: Reference, failed: Sequence[Compared]) -> lis
     for index, item in enumerate(failed):
         spec = item.buffer.spec
         places = item.wrong_places
-        if item.got.dtype.kind != "f" or spec.atol is not None or places is None:
+        if item.got.dtype.kind != "f" or spec.atol is not None or spec.has_norm_bound or places is None:
             return None
         got, want = item.got.flat[places], item.want.flat[places]
         if not (np.isfinite(got).all() and np.isfinite(want).all()):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import os
+import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
@@ -16,6 +17,7 @@ import numpy as np
 from gpuprof.kernel.binding import BoundBuffer
 from gpuprof.report.records import Element, OutputCheck
 from gpuprof.wgsl.semantics.layout import Data, field, field_paths
+from gpuprof.worker.checking.norms import Breach, Sums, breach, is_only_by_norm
 from gpuprof.worker.checking.poison import FLOAT_POISON, bits, is_poison
 from gpuprof.worker.checking.tolerance import PIECE, Tolerance, pieces, tolerance
 
@@ -28,6 +30,9 @@ NEVER_WRITTEN = "never written"
 MAX_WRONG_PLACES = 64 * PIECE
 
 FieldPath = tuple[str, ...]
+
+# It fails only what is NaN, infinite or never written.
+_ANY_NUMBER = Tolerance(0.0, sys.float_info.max)
 
 
 @dataclass(frozen=True)
@@ -50,6 +55,7 @@ class Compared:
     # How many elements are off by over half of an expected value that is more than noise beside atol.
     unlike: int
     largest_wrong_error: float
+    sums: Sums
 
 
 def compare(
@@ -62,34 +68,58 @@ def compare(
 ) -> list[Compared]:
     """One for each field of a struct, or else just one. With `hard`, only values that the type can hold count."""
     found = []
+    spec = buffer.spec
     for path in field_paths(got.dtype):
-        part = field(got, path)
-        wanted = field(want, path)
-        limits = tolerance(buffer, part.dtype, wanted, hard, (atol_scales or {}).get(path, 1.0))
-        tally = _Tally(".".join((buffer.spec.name, *path)), part, limits, poisoned, hard)
-        for piece in _in_threads(partial(_piece, limits, poisoned, hard), pieces(part, wanted)):
-            with np.errstate(all="ignore"):
-                tally.add(piece)
-        check = tally.finish()
-        places = np.concatenate(tally.wrong_places) if 0 < check.wrong <= MAX_WRONG_PLACES else None
-        message = tally.describe(check, buffer.partner) if check.wrong else ""
-        found.append(
-            Compared(
-                buffer,
-                path,
-                part,
-                wanted,
-                check,
-                message,
-                places,
-                tally.finite,
-                tally.nans,
-                tally.largest,
-                tally.unlike,
-                tally.largest_wrong_error,
-            )
-        )
+        part, wanted = field(got, path), field(want, path)
+        within = partial(_compare_field, buffer, path, part, wanted, poisoned, hard)
+        if is_only_by_norm(spec, part.dtype):
+            item = within(_ANY_NUMBER)
+            item = replace(item, check=replace(item.check, atol=item.check.max_abs_error or 0.0))
+        else:
+            item = within(tolerance(buffer, part.dtype, wanted, hard, (atol_scales or {}).get(path, 1.0)))
+        if spec.has_norm_bound and part.dtype.kind == "f":
+            if not item.check.wrong and (broken := breach(spec, item.sums)):
+                item = _blamed(within(Tolerance(0.0, broken.atol)), broken)
+            item = replace(item, check=replace(item.check, max_nmse=spec.max_nmse, min_cosine=spec.min_cosine))
+        found.append(item)
     return found
+
+
+def _compare_field(
+    buffer: BoundBuffer, path: FieldPath, got: Data, want: Data, poisoned: bool, hard: bool, limits: Tolerance
+) -> Compared:
+    tally = _Tally(".".join((buffer.spec.name, *path)), got, limits, poisoned, hard)
+    for piece in _in_threads(partial(_piece, limits, poisoned, hard), pieces(got, want)):
+        with np.errstate(all="ignore"):
+            tally.add(piece)
+    check = tally.finish()
+    return Compared(
+        buffer,
+        path,
+        got,
+        want,
+        check,
+        message=tally.describe(check, buffer.partner) if check.wrong else "",
+        wrong_places=np.concatenate(tally.wrong_places) if 0 < check.wrong <= MAX_WRONG_PLACES else None,
+        finite=tally.finite,
+        nans=tally.nans,
+        largest=tally.largest,
+        unlike=tally.unlike,
+        largest_wrong_error=tally.largest_wrong_error,
+        sums=tally.sums,
+    )
+
+
+def _blamed(item: Compared, broken: Breach) -> Compared:
+    """The wrong elements are those that are off by more than the bound allows on average."""
+    check = item.check
+    if not check.wrong:
+        return item  # It missed by a rounding of the sums.
+    message = (
+        f"{check.name}: {broken.text}; {check.wrong:,} of {check.compared:,} elements are off by over the "
+        f"{broken.atol:.2g} that this allows on average, largest error {item.largest_wrong_error:.3g}"
+    )
+    return replace(item, message=message)
 
 
 def _in_threads(work: Callable[..., _Piece | Data], items: Iterator[tuple[Any, ...]]) -> Iterator[_Piece | Data]:
@@ -116,7 +146,8 @@ class _Piece:
         self.want = want
         wanted = want.astype(np.float64, copy=False)
         self.size = np.abs(wanted)
-        self.error = np.abs(got - wanted)
+        difference = got - wanted
+        self.error = np.abs(difference)
         if got.dtype.kind != "f" and want.dtype.kind != "f":  # float64 cannot tell large 64-bit integers apart.
             self.error = np.maximum(self.error, got != want)
         self.allowed = limits.atol + limits.rtol * self.size
@@ -131,6 +162,10 @@ class _Piece:
             # As a float's poison does, an integer's has an error of no size.
             self.error[self.wrong_places[is_poison(got[self.wrong_places])]] = np.nan
         self._measure(limits.atol, hard)
+        self.sums = Sums()
+        if got.dtype.kind == "f":
+            sized = np.isfinite(difference) & self.held
+            self.sums = Sums.of(wanted, difference) if sized.all() else Sums.of(wanted[sized], difference[sized])
 
     def _measure(self, atol: float, hard: bool) -> None:
         """Its largest errors, of those that have a size."""
@@ -170,6 +205,7 @@ class _Tally:
         self.hard = hard
         self.finite = self.nans = self.unlike = 0
         self.largest = self.largest_wrong_error = 0.0
+        self.sums = Sums()
         self.first: Element | None = None
         # With their scores: 0 or more if wrong, and else less.
         self.worst: list[tuple[float, Element]] = []
@@ -184,6 +220,7 @@ class _Tally:
             return
         self._count(piece)
         self.unlike += piece.unlike
+        self.sums += piece.sums
         self._note_errors(piece.absolute, piece.relative, piece.ulps)
         places = piece.wrong_places
         sized_error = piece.sized_error
@@ -199,6 +236,8 @@ class _Tally:
 
     def _add_equal(self, want: Data) -> None:
         self.finite += want.size
+        if self.dtype.kind == "f":
+            self.sums += Sums.of(want.astype(np.float64, copy=False))
         self.largest = max(self.largest, abs(float(want.max())), abs(float(want.min())))
         self.check = replace(self.check, compared=self.check.compared + want.size)
         self._note_errors(0.0, 0.0, 0.0 if self.dtype.kind == "f" else None)
@@ -256,7 +295,8 @@ class _Tally:
 
     def finish(self) -> OutputCheck:
         worst = [element for score, element in self.worst if score >= 0 or not self.first]
-        return replace(self.check, first_index=self.first.index if self.first else None, worst=tuple(worst))
+        check = replace(self.check, first_index=self.first.index if self.first else None, worst=tuple(worst))
+        return replace(check, nmse=self.sums.nmse, cosine=self.sums.cosine)
 
     def describe(self, check: OutputCheck, partner: str) -> str:
         assert self.first

@@ -19,6 +19,7 @@ from gpuprof.worker.checking import elements
 from gpuprof.worker.checking.cancellation import excuse_cancellation
 from gpuprof.worker.checking.elements import Compared, FieldPath
 from gpuprof.worker.checking.f16_advice import f16_advice
+from gpuprof.worker.checking.norms import is_only_by_norm, norm_weaknesses
 from gpuprof.worker.checking.poison import count_poison, differences
 from gpuprof.worker.checking.tolerance import DEFAULT_FACTORS, plain_size, typical_size
 from gpuprof.worker.runners import Runner
@@ -167,6 +168,8 @@ def _atol_scales(runner: Runner, name: str) -> dict[FieldPath, float]:
 def _advice(runner: Runner, item: Compared) -> str:
     spec = item.buffer.spec
     check = item.check
+    if spec.has_norm_bound:
+        return ""
     if not runner.problem.pattern:
         return (f16_advice(item) if runner.uses_f16 else "") or _atol_advice(item)
     if (
@@ -219,7 +222,9 @@ def _weaknesses(compared: Sequence[Compared]) -> Iterator[str]:
         name = item.check.name
         if item.nans:
             yield f"{item.nans:,} of {item.got.size:,} expected values of {name} are NaN, which proves little"
-        if 0 < item.largest <= item.check.atol:
+        if is_only_by_norm(item.buffer.spec, item.got.dtype):
+            yield from norm_weaknesses(name, item.buffer.spec, item.sums, item.want, item.got.dtype)
+        elif 0 < item.largest <= item.check.atol:
             yield zeros_would_pass(name)
         elif item.unlike > max(2, UNLIKE_SHARE * item.got.size):
             yield (
