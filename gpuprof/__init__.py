@@ -24,6 +24,7 @@ if TYPE_CHECKING:
         doctor,
         explain,
         load,
+        model,
         run,
         tune,
     )
@@ -43,6 +44,7 @@ __all__ = [
     "doctor",
     "explain",
     "load",
+    "model",
     "quantized",
     "run",
     "tune",

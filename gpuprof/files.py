@@ -119,6 +119,18 @@ def check_writable(path: Path) -> None:
         raise Error(f"cannot write {path}: permission denied")
 
 
+def check_new_folder(folder: Path) -> None:
+    """For what writes many files, and overwrites none."""
+    try:
+        if folder.exists() and not folder.is_dir():
+            raise Error(f"cannot write to {folder}: it is a file")
+        if folder.exists() and any(folder.iterdir()):
+            raise Error(f"cannot write to {folder}: it is not empty, and is left as it is; name a new folder")
+    except (OSError, ValueError) as error:
+        raise Error(f"cannot write to {folder}: {reason(error)}") from None
+    check_writable(folder / "kernel.toml")
+
+
 def same_file(first: Path, second: Path) -> bool:
     """Also through links, and on a disk that ignores case."""
     try:

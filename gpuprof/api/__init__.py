@@ -7,10 +7,11 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Unpack, overload
 
-from gpuprof.api import capturing, debugging
+from gpuprof.api import capturing, debugging, models
 from gpuprof.api.capturing import Block, Capture, CaptureOptions, CaptureRequest
 from gpuprof.api.defining import Definition, define_kernel
 from gpuprof.api.mistakes import noting_every_mistake
+from gpuprof.api.models import ModelOptions, ModelProfile, ModelRequest
 from gpuprof.api.options import KernelLike, Options, Request, adapter_choices
 from gpuprof.api.service import shared_engine, start, start_doctor
 from gpuprof.api.waiting import wait_for
@@ -40,6 +41,7 @@ __all__ = [
     "doctor",
     "explain",
     "load",
+    "model",
     "run",
     "tune",
 ]
@@ -141,6 +143,12 @@ def capture(
     if found.ending is capturing.Ending.INTERRUPTED:
         raise KeyboardInterrupt
     return found
+
+
+@keywords(ModelOptions)
+def model(path: StrPath, **options: Unpack[ModelOptions]) -> ModelProfile:
+    """Time each operator of an ONNX model on ONNX Runtime's WebGPU provider. See docs/models.md."""
+    return wait_for(partial(models.start, shared_engine(), ModelRequest.of(path, options)), options.get("progress"))
 
 
 @keywords()

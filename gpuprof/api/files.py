@@ -31,6 +31,7 @@ __all__ = [
     "check_writable",
     "data_folder",
     "read_text_file",
+    "refuse_inputs",
     "text_key",
     "write_atomically",
 ]

@@ -154,7 +154,7 @@ class Request:
             adapters=adapter_choices(given.get("adapter"), bool(given.get("browser"))) or [DEFAULT],
             onnx=bool(given.get("onnx")),
         )
-        budget = int(_number(given, "budget", DEFAULT_BUDGET, 0 if command == Command.EXPLAIN else 1, MAX_CASES))
+        budget = int(number_option(given, "budget", DEFAULT_BUDGET, 0 if command == Command.EXPLAIN else 1, MAX_CASES))
         settings = _settings(given)
         if command == Command.TUNE and settings.counts:
             raise Error("tune does not count; explain its winner")
@@ -205,7 +205,14 @@ class Request:
         return _named_apart(kernels)
 
     def cases(self) -> list[Case]:
-        cases = select_cases(self.load(), self.selection)
+        kernels = self.load()
+        # A kernel that was cut from a model is there to be raced against it.
+        races = (
+            self.command == Command.RUN and not self.selection.variants and all(k.part_of and k.onnx for k in kernels)
+        )
+        cases = select_cases(
+            kernels, replace(self.selection, variants=[ONNX_VARIANT, "all"]) if races else self.selection
+        )
         names = [name for c in cases for name in (c.configuration.variant.name, c.strategy.name, str(c.strategy))]
         if (baseline := self.settings.baseline) is not None and baseline not in names:
             raise Error(
@@ -263,7 +270,7 @@ def _named_apart(kernels: list[Kernel]) -> list[Kernel]:
     ]
 
 
-def _number(given: Mapping[str, Any], name: str, default: float, low: float, high: float) -> float:
+def number_option(given: Mapping[str, Any], name: str, default: float, low: float, high: float) -> float:
     """Whole, if the default is."""
     value = given.get(name, default)
     whole = isinstance(default, int)
@@ -304,7 +311,7 @@ def _counts(value: object) -> bool | Literal["all"] | None:
 def _hardware(given: Mapping[str, Any]) -> Hardware:
     chosen = {}
     for name, (low, high) in _HARDWARE_RANGES.items():
-        value = chosen[name] = int(_number(given, name, getattr(Hardware(), name), low, high))
+        value = chosen[name] = int(number_option(given, name, getattr(Hardware(), name), low, high))
         if value & (value - 1):
             raise Error(f"{name} must be a power of two, not {value}")
     return Hardware(**chosen)
@@ -326,14 +333,14 @@ def _settings(given: Mapping[str, Any]) -> Settings:
     if given.get("cold") and given.get("batch", 1) != 1:
         raise Error("a cold cache lasts for one iteration, so cold cannot go with a batch above 1")
     return Settings(
-        seed=int(_number(given, "seed", defaults.seed, 0, 2**53)),
-        batch=int(_number(given, "batch", 1, 1, MAX_BATCH)) if "batch" in given else None,
-        timeout_s=_number(given, "timeout", defaults.timeout_s, 0.001, MAX_SECONDS),
-        time_s=_number(given, "time", defaults.time_s, 0.001, MAX_SECONDS),
+        seed=int(number_option(given, "seed", defaults.seed, 0, 2**53)),
+        batch=int(number_option(given, "batch", 1, 1, MAX_BATCH)) if "batch" in given else None,
+        timeout_s=number_option(given, "timeout", defaults.timeout_s, 0.001, MAX_SECONDS),
+        time_s=number_option(given, "time", defaults.time_s, 0.001, MAX_SECONDS),
         cold=bool(given.get("cold")),
         hard=bool(given.get("hard")),
         pattern=pattern,
-        repeat=int(_number(given, "repeat", defaults.repeat, 1, MAX_REPEAT)),
+        repeat=int(number_option(given, "repeat", defaults.repeat, 1, MAX_REPEAT)),
         runtime_checks=bool(given.get("runtime_checks", True)),
         rewrites=bool(given.get("rewrites", True)),
         baseline=given.get("baseline"),

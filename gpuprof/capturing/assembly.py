@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 
 from gpuprof.capturing.destination import Destination
-from gpuprof.capturing.events import Obstacle
+from gpuprof.capturing.events import Copy, Obstacle
 from gpuprof.capturing.folders.names import Names, slug
 from gpuprof.capturing.folders.obstacles import CannotSave
 from gpuprof.capturing.folders.shaders import Readings
@@ -46,7 +47,7 @@ def assemble(
     for place, group in enumerate(groups):
         progress("Writing kernel folders", place, len(groups))
         name = f"{place + 1:0{max(2, len(str(len(groups))))}}-{slug(group.label, group.entry)}"
-        kernels.append(_save_kernel(shelf, name, group, total_us))
+        kernels.append(_save_kernel(shelf, name, group, total_us) if options.max_bytes else group.summary(total_us))
     timeline, moments = build_timeline(realms, {run: n for n, group in enumerate(groups) for run in group.runs})
     troubles = list(dict.fromkeys(text[:LABEL_CHARACTERS] for realm in realms for text in realm.troubles))
     warnings = [*warnings, *troubles[:MOST_TROUBLES], *_untimed(runs)]
@@ -77,12 +78,12 @@ def assemble(
 
 def _save_kernel(shelf: Shelf, name: str, group: Group, total_us: float) -> CapturedKernel:
     kernel = group.summary(total_us)
-    example = group.example
+    example = group.example(shelf.is_telling)
     try:
         warnings = shelf.save(name, f"{kernel.label}, at dispatch {example.number}", [example])
     except CannotSave as why:
         return replace(kernel, obstacle=str(why))
-    return replace(kernel, folder=name, warnings=(*warnings, *kernel.warnings))
+    return replace(kernel, folder=name, warnings=(*warnings, *group.unlikeness(example)))
 
 
 def _save_range(shelf: Shelf, names: Names, realms: Sequence[Realm], first: int, last: int) -> Iterator[CapturedRange]:
@@ -95,7 +96,8 @@ def _save_range(shelf: Shelf, names: Names, realms: Sequence[Realm], first: int,
     for realm in having:
         name = names.take(f"range-{first}-{last}")
         try:
-            warnings = shelf.save(name, f"Dispatches {first} to {last}", _steps(realm, first, last))
+            steps = _steps(realm, first, last)
+            warnings = shelf.save(name, f"Dispatches {first} to {last}", steps, _read_later(realm, steps))
             yield CapturedRange(first, last, name, warnings=warnings)
         except CannotSave as why:
             yield CapturedRange(first, last, obstacle=str(why))
@@ -116,6 +118,14 @@ def _steps(realm: Realm, first: int, last: int) -> list[Step]:
     if other := next((step for step in steps if isinstance(step, Run) and not is_within(step)), None):
         raise CannotSave(f"dispatch {other.number} ran between its dispatches")
     return steps
+
+
+def _read_later(realm: Realm, steps: Sequence[Step]) -> set[int]:
+    """The buffers that are copied from or read once the range has begun. A pool may have reused some by then."""
+    start = next(place for place, batch in enumerate(realm.batches) if any(step is steps[0] for step in batch.steps))
+    later = itertools.dropwhile(lambda step: step is not steps[-1], (s for b in realm.batches[start:] for s in b.steps))
+    read = {wait.buffer for wait in realm.waits if wait.at_us >= realm.batches[start].submit.at_us}
+    return read | {step.source for step in later if isinstance(step, Copy)}
 
 
 def _untimed(runs: Sequence[Run]) -> Iterator[str]:

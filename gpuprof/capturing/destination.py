@@ -8,7 +8,7 @@ import shutil
 from pathlib import Path
 
 from gpuprof.errors import Error
-from gpuprof.files import check_writable, reason
+from gpuprof.files import check_new_folder, reason
 from gpuprof.kernel.catalog import absolute
 from gpuprof.report.report import StrPath
 
@@ -22,14 +22,7 @@ class Destination:
         self.folder = absolute(folder)
         self.spool = self.folder / SPOOL_NAME
         self._made: list[Path] = []
-        try:
-            if self.folder.exists() and not self.folder.is_dir():
-                raise Error(f"cannot capture to {folder}: it is a file")
-            if self.folder.exists() and any(self.folder.iterdir()):
-                raise Error(f"cannot capture to {folder}: it is not empty, and is left as it is; name a new folder")
-        except (OSError, ValueError) as error:
-            raise Error(f"cannot capture to {folder}: {reason(error)}") from None
-        check_writable(self.spool)
+        check_new_folder(self.folder)
 
     def prepare(self) -> None:
         self._made = [folder for folder in (self.folder, *self.folder.parents) if not folder.exists()]

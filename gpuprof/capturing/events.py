@@ -143,6 +143,8 @@ class Wait(_Tagged, frozen=True):
     until_us: Time
     device: Count
     size: Count
+    # The buffer that is mapped or read.
+    buffer: Count = 0
 
 
 class Times(_Tagged, frozen=True):

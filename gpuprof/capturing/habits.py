@@ -6,7 +6,7 @@ import bisect
 import itertools
 import statistics
 from collections import Counter
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from gpuprof.capturing import events
@@ -30,7 +30,7 @@ class _Turn:
 
     batch: Batch
     following: Batch
-    # Those that began and ended within it.
+    # Those for its own work that began and ended within it.
     waits: Sequence[events.Wait]
     hooks_us: float
 
@@ -48,7 +48,7 @@ class _Turn:
 def find_habits(realms: Sequence[Realm]) -> tuple[Habit, ...]:
     found: list[Habit] = []
     for realm in realms:
-        turns = [turn for turn in _turns(realm) if turn.is_prompt]
+        turns = list(_turns(realm))
         found += (*_submit_each(realm, turns), *_wait_in_loop(turns), *_pipelines(realm), *_buffers(realm))
     return tuple(dict.fromkeys(found))
 
@@ -58,10 +58,23 @@ def _turns(realm: Realm) -> Iterator[_Turn]:
     starts = [wait.at_us for wait in waits]
     hooks_us = list(itertools.accumulate(batch.submit.hooks_us for batch in realm.batches))
     working = [(batch, spent) for batch, spent in zip(realm.batches, hooks_us, strict=True) if batch.runs]
+    # When each buffer was copied to.
+    copies: dict[int, list[float]] = {}
+    for batch in realm.batches:
+        for step in (step for step in batch.steps if isinstance(step, events.Copy) and step.to_host):
+            copies.setdefault(step.target, []).append(batch.submit.at_us)
     for (batch, spent), (following, later) in itertools.pairwise(working):
         start, end = batch.submit.at_us, following.submit.at_us
         within = waits[bisect.bisect_left(starts, start) : bisect.bisect_right(starts, end)]
-        yield _Turn(batch, following, [wait for wait in within if wait.until_us <= end], later - spent)
+        stalls = [wait for wait in within if wait.until_us <= end and not _is_late(wait, copies, start)]
+        yield _Turn(batch, following, stalls, later - spent)
+
+
+def _is_late(wait: events.Wait, copies: Mapping[int, Sequence[float]], start_us: float) -> bool:
+    """Whether it is for an earlier submit's copy, so that the GPU has this one to go on with."""
+    times = copies.get(wait.buffer, ())
+    before = bisect.bisect(times, wait.at_us)
+    return bool(before) and times[before - 1] < start_us
 
 
 def _is_lone(batch: Batch) -> bool:
@@ -69,20 +82,21 @@ def _is_lone(batch: Batch) -> bool:
 
 
 def _submit_each(realm: Realm, turns: Sequence[_Turn]) -> Iterator[Habit]:
-    lone = [turn for turn in turns if _is_lone(turn.batch) and _is_lone(turn.following)]
-    if len(lone) + 1 < LOOP:
+    rows = itertools.groupby(turns, lambda turn: turn.is_prompt and _is_lone(turn.batch) and _is_lone(turn.following))
+    streaks = [list(row) for is_lone, row in rows if is_lone]
+    if not (lone := [turn for streak in streaks if len(streak) + 1 >= LOOP for turn in streak]):
         return
     count = sum(map(_is_lone, realm.batches))
     times = [time for turn in lone if (time := turn.batch.runs[0].gpu_us) is not None]
     each = f", of about {format_time(statistics.median(times))}" if times else ""
     advice = "record them in one command buffer, and submit that once"
-    if len(realm.writes) >= count:
-        advice += ", with each one's uniforms at an offset of its own"
+    if any(lone[0].batch.submit.at_us < write.at_us < lone[-1].following.submit.at_us for write in realm.writes):
+        advice += ", with what is now written between them, such as uniforms, at an offset for each"
     yield Habit(HabitCode.SUBMIT_EACH, f"{count:,} submits hold one dispatch each{each}; {advice}")
 
 
 def _wait_in_loop(turns: Sequence[_Turn]) -> Iterator[Habit]:
-    waiting = [turn for turn in turns if turn.waits]
+    waiting = [turn for turn in turns if turn.waits and turn.is_prompt]
     repeats = Counter(id(turn.batch.runs[-1].launch) for turn in waiting)
     looping = [turn for turn in waiting if repeats[id(turn.batch.runs[-1].launch)] > 1]
     if len(looping) < LOOP:

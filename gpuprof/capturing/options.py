@@ -25,6 +25,11 @@ MAX_SNAPSHOTS = 1000
 MAX_RANGE = 256
 # Of one shape, while its snapshots change nothing.
 TRIES = 3
+# The dispatches of a shape that are snapshotted too, as its first may be a warm-up that is like none of the others.
+SPARES = (2, 8, 64, 512, 4096)
+LARGEST_SPARE_BYTES = 16 * 2**20
+# More is recorded than is kept, as which kernels are the costliest is known only at the end.
+SPOOL_FACTOR = 3
 LABEL_CHARACTERS = 200
 
 _PAGE = re.compile(r"(.*?\.html?)([?#].*)?", re.IGNORECASE | re.DOTALL)
@@ -59,11 +64,19 @@ class Options:
     # 0 for never.
     idle_s: float = DEFAULT_IDLE_S
 
+    @property
+    def spool_bytes(self) -> int:
+        return SPOOL_FACTOR * self.max_bytes
+
     def for_hooks(self) -> dict[str, Any]:
         return {
             "maxBytes": self.max_bytes,
             "maxSnapshots": MAX_SNAPSHOTS,
+            "spoolBytes": self.spool_bytes,
             "tries": TRIES,
+            "spares": SPARES,
+            "largestSpareBytes": LARGEST_SPARE_BYTES,
+            "spareBytes": self.max_bytes // 4,
             "ranges": self.ranges,
             "labelCharacters": LABEL_CHARACTERS,
             "texelBytes": {name: texel.channels * np.dtype(texel.dtype).itemsize for name, texel in FORMATS.items()},

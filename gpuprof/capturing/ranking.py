@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import math
+import re
 import statistics
 from collections import Counter
-from collections.abc import Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, field, replace
 
+from gpuprof.capturing.events import Snapshot
 from gpuprof.capturing.folders.obstacles import CannotSave
 from gpuprof.capturing.folders.shaders import Readings
 from gpuprof.capturing.journal import Launch, Run
@@ -16,12 +19,12 @@ from gpuprof.report.text import format_time
 from gpuprof.wgsl.semantics.types import Texture
 
 MOST_SCOPES = 20
-# Between the tenth and the ninetieth percentile of at least so many dispatches, of which the slow ones last so long.
-WIDE_RATIO = 4
-WIDE_DISPATCHES = 10
-WIDE_US = 100
-# Of the GPU time. In a lesser kernel it would not matter.
-WIDE_SHARE = 0.05
+# A dispatch is unlike the median one if it takes this many times more or less, and that one lasts so long.
+UNLIKE_RATIO = 4
+UNLIKE_US = 100
+# A software adapter's times of under a millisecond say more of its host than of the work.
+SOFTWARE_UNLIKE_US = 1000
+_SOFTWARE = re.compile("swiftshader|llvmpipe|basic render", re.IGNORECASE)
 
 
 @dataclass
@@ -43,20 +46,43 @@ class Group:
         return scopes.pop() if len(scopes) == 1 and self.entry in ("", "main") else self.entry or "unknown"
 
     @property
-    def example(self) -> Run:
-        """The dispatch to save: one that changed something, if any did."""
-        taken = [run for run in self.runs if run.snapshot]
-        changing = (run for run in taken if run.snapshot and any(p.before != p.after for p in run.snapshot.parts))
-        refused = (run for run in self.runs if run.obstacle)
-        return next(changing, None) or next(iter(taken), None) or next(refused, self.runs[0])
+    def each_us(self) -> float | None:
+        """The dispatch that follows a trial run finds its data in the cache, so it counts only among few."""
+        plain = [time for run in self.runs if not run.snapshot and (time := run.gpu_us) is not None]
+        times = plain if 2 * len(plain) >= len(self.times_us) else self.times_us
+        return statistics.median(times) if times else None
+
+    def example(self, is_telling: Callable[[Snapshot], bool]) -> Run:
+        """The dispatch to save: the first that wrote something telling, and took about as long as most."""
+        each_us = self.each_us
+
+        def merit(run: Run) -> tuple[bool, bool, int]:
+            assert run.snapshot
+            has_changed = any(part.before != part.after for part in run.snapshot.parts)
+            octaves = abs(math.log2(run.gpu_us / each_us)) if run.gpu_us and each_us else 0
+            return has_changed, is_telling(run.snapshot), -int(octaves)
+
+        if taken := [run for run in self.runs if run.snapshot]:
+            return taken[0] if len(taken) == 1 else max(taken, key=merit)
+        return next((run for run in self.runs if run.obstacle), self.runs[0])
+
+    def unlikeness(self, example: Run) -> tuple[str, ...]:
+        """Only a quicker one is remarked on, as noise makes a dispatch slower."""
+        each_us = self.each_us
+        least_us = SOFTWARE_UNLIKE_US if _SOFTWARE.search(example.launch.adapter) else UNLIKE_US
+        if not each_us or example.gpu_us is None or each_us < max(least_us, UNLIKE_RATIO * example.gpu_us):
+            return ()
+        usual = min(self.runs, key=lambda run: abs((run.gpu_us or 0) - each_us)).number
+        return (
+            f"it holds dispatch {example.number}, which took {format_time(example.gpu_us)}, and the median is "
+            f"{format_time(each_us)}; capture again with --range {usual} for a usual one",
+        )
 
     def summary(self, total_us: float) -> CapturedKernel:
         times = self.times_us
         first = self.runs[0]
-        # The dispatch that follows a trial run finds its data in the cache.
-        plain = [time for run in self.runs if not run.snapshot and (time := run.gpu_us) is not None]
         label = self.label
-        names = (name for run in self.runs for name in (run.scope, run.label) if name and name != label)
+        names = (run.scope for run in self.runs if run.scope and run.scope != label)
         return CapturedKernel(
             label=label,
             workgroups=first.launch.workgroups,
@@ -66,10 +92,9 @@ class Group:
             timed=len(times),
             gpu_us=sum(times) if times else None,
             share=sum(times) / total_us if times and total_us else None,
-            each_us=statistics.median(plain or times) if times else None,
+            each_us=self.each_us,
             bindings=self.bindings,
             scopes=tuple(dict.fromkeys(names))[:MOST_SCOPES],
-            warnings=_spread(plain) if sum(times) >= WIDE_SHARE * total_us else (),
         )
 
 
@@ -99,14 +124,5 @@ def _essence(launch: Launch, readings: Readings) -> tuple[Launch, str]:
     essence = replace(launch, entry=entry.name, sizes=tuple(size for size in launch.sizes if size[:2] in used))
     names = [v.name for v in entry.variables if v.space == "storage" or isinstance(v.type, Texture)]
     written = [name for name in names if reading.shader.access(entry.name, name).writes]
-    read = [name for name in names if name not in written]
+    read = [name for name in names if name not in written or reading.shader.access(entry.name, name).reads]
     return essence, f"{', '.join(read)} → {', '.join(written)}".strip()[:LABEL_CHARACTERS] if names else ""
-
-
-def _spread(times_us: list[float]) -> tuple[str, ...]:
-    if len(times_us) < WIDE_DISPATCHES:
-        return ()
-    low, *_, high = statistics.quantiles(times_us, n=10, method="inclusive")
-    if high < max(WIDE_US, WIDE_RATIO * low):
-        return ()
-    return (f"its dispatches took from {format_time(low)} to {format_time(high)}, and its folder holds one of them",)

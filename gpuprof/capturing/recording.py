@@ -47,7 +47,7 @@ def _run(
         ending, code = run_program(target, options, destination.spool, job, relay)
         how = f"exited with {code}" if code > 0 else f"was ended by signal {-code}"
         return ending, [f"the program {how}"] if ending is Ending.FAILED else []
-    with contextlib.closing(Spool(destination.spool, options.max_bytes)) as spool:
+    with contextlib.closing(Spool(destination.spool, options.spool_bytes)) as spool:
         visit = Visit(target, options, spool, job)
         return visit.run(), visit.warnings
 
@@ -90,7 +90,7 @@ class Block:
         # It may have been filled since.
         self._destination = Destination(self._destination.folder)
         self._destination.prepare()
-        spool = Spool(self._destination.spool, self._options.max_bytes)
+        spool = Spool(self._destination.spool, self._options.spool_bytes)
         self._recorder = Recorder(spool, self._options.for_hooks())
         self._recorder.start()
         return self

@@ -17,6 +17,7 @@ from gpuprof.api.choices import meant_as_one, names_in, parse_params, parse_sani
 from gpuprof.api.files import check_outputs
 from gpuprof.api.jobs import Compiled
 from gpuprof.api.kernels import builtin_names, file_of, locate
+from gpuprof.api.models import is_model
 from gpuprof.api.options import Request
 from gpuprof.api.reports import Command, Report, Result, Status, is_report
 from gpuprof.api.wording import case_labels, format_bytes, shorten_paths
@@ -44,7 +45,7 @@ class Show(Enum):
     GENERATED = auto()
 
 
-def _assignments(texts: Iterable[str] | None, flag: str, form: str, may_be_empty: bool = False) -> dict[str, str]:
+def assignments(texts: Iterable[str] | None, flag: str, form: str, may_be_empty: bool = False) -> dict[str, str]:
     """Of two for one name, the later holds."""
     assigned = {}
     for text in texts or ():
@@ -60,7 +61,7 @@ def _param_texts(options: Mapping[str, Any]) -> dict[str, str]:
     keys = [text.partition("=")[0].strip() for text in texts]
     if twice := next((key for key in keys if len(names_in(key)) > 1 and keys.count(key) > 1), None):
         raise Error(f'"{twice}" is given twice; put all its pairs in one --set')
-    return _assignments(texts, "--set", "NAME=VALUE", may_be_empty=True)
+    return assignments(texts, "--set", "NAME=VALUE", may_be_empty=True)
 
 
 def _warn_of_repeats(texts: Mapping[str, str]) -> None:
@@ -74,7 +75,7 @@ def _request(command: str, kernels: Sequence[str], options: Mapping[str, Any]) -
     texts = _param_texts(options)
     given["params"] = parse_params(texts)
     _warn_of_repeats(texts)
-    given["inputs"] = _assignments(given.get("inputs"), "--input", "BUFFER=FILE")
+    given["inputs"] = assignments(given.get("inputs"), "--input", "BUFFER=FILE")
     given["runtime_checks"] = not given.pop("no_runtime_checks", 0)
     given["rewrites"] = not given.pop("no_rewrites", 0)
     given["sanitize"] = _sanitize(given.get("sanitize"), given.pop("no_sanitize", False))
@@ -229,7 +230,7 @@ def export(kernel: str, html: str, options: Mapping[str, Any]) -> None:
 def open_window(target: str | None, options: Mapping[str, Any], commands: Sequence[str]) -> int:
     if target and target.isidentifier() and target not in builtin_names() and not Path(target).is_dir():
         raise Error(f'no command or kernel "{target}"{did_you_mean(target, [*commands, *builtin_names()])}')
-    is_record = target and (is_report(target) or is_capture(Path(target)))
+    is_record = target and (is_report(target) or is_model(target) or is_capture(Path(target)))
     if target and not (path := Path(target) if is_record else file_of(locate(target))).exists():
         raise Error(f"cannot read {path}: no such file")
     displays = ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM")

@@ -28,9 +28,10 @@ def capture(target: str, out: str, csv: str | None, options: Any) -> int:
         _check_csv(csv, request.destination.folder)
     # No progress bar, as the program has the terminal.
     found = wait_for(capturing.start(service.shared_engine(), request, _show_console, relay=False))
-    if csv:
-        found.to_csv(csv)
     _print(found, out)
+    if csv:
+        _check_csv(csv, request.destination.folder)  # The program may have made it since.
+        found.to_csv(csv)
     if csv and (unsaved := [kernel for kernel in found.kernels if not kernel.folder]):
         share = sum(kernel.share or 0 for kernel in unsaved)
         say(f"{csv} leaves out the kernels that were not saved, which have {share:.1%} of the GPU time.")

@@ -75,7 +75,7 @@ def _root(
 @_command("open", flags.READING)
 def _open(
     kernel: Annotated[
-        str | None, typer.Argument(metavar="[KERNEL]", help="A kernel, a saved report, or a capture.")
+        str | None, typer.Argument(metavar="[KERNEL]", help="A kernel, a saved report, a capture or a model.")
     ] = None,
     **options: Any,
 ) -> int:
@@ -146,6 +146,14 @@ def _capture(
     from gpuprof.cli import capturing
 
     return capturing.capture(target, out, csv, {**options, "args": args})
+
+
+@_command("model", flags.MODELLING)
+def _model(file: flags.ModelFile, csv: flags.NodesCsv = None, **options: Any) -> int:
+    """Time each operator of an ONNX model, or make a kernel of some."""
+    from gpuprof.cli import models
+
+    return models.profile(file, csv, options)
 
 
 @_command("check", flags.SHARED, flags.CHECKING)

@@ -110,6 +110,16 @@ Rtol = Annotated[float | None, _option("--rtol", "X", "The relative tolerance of
 Atol = Annotated[float | None, _option("--atol", "X", "The absolute tolerance of every float output.")]
 MaxNmse = Annotated[float | None, _option("--max-nmse", "X", "Bound every float output's normalised squared error.")]
 MinCosine = Annotated[float | None, _option("--min-cosine", "X", "Bound every float output's cosine similarity.")]
+ModelFile = Annotated[str, Argument(metavar="FILE.onnx")]
+Dims = Annotated[list[str] | None, _option("--dim", "NAME=N", "The size of a dynamic dimension. Repeatable.")]
+ModelInputs = Annotated[list[str] | None, _option("--input", "NAME=FILE", "An input's data. Repeatable.")]
+Extract = Annotated[
+    list[str] | None,
+    _option("--extract", "NODE[,NODE...]", "Write these nodes as a kernel folder. * matches any text."),
+]
+ExtractTo = Annotated[str | None, _option("--out", "DIR", "A new or empty folder for those nodes.")]
+ModelTime = Annotated[float | None, _option("--time", "SECONDS", "For timing the whole model. [default: 0.5]")]
+NodesCsv = Annotated[str | None, _option("--csv", "FILE", "Write a row for each node.")]
 Target = Annotated[str, Argument(metavar="TARGET", help="A URL, an .html file, or a Python program.")]
 TargetArguments = Annotated[list[str] | None, Argument(metavar="[-- ARGS...]", help="The program's own arguments.")]
 Out = Annotated[str, _option("--out", "DIR", "A new or empty folder to write to.")]
@@ -151,3 +161,4 @@ CAPTURING = {
     "click": Clicks, "show": ShowPage, "offline": Offline, "seconds": Seconds, "idle": Idle, "ranges": Ranges,
     "max_size": MaxSize, "python": Python,
 }  # fmt: skip
+MODELLING = {"dims": Dims, "inputs": ModelInputs, "extract": Extract, "out": ExtractTo, "seed": Seed, "time": ModelTime}

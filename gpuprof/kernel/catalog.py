@@ -52,6 +52,10 @@ def is_host(path: Path) -> bool:
     return file_of(path).suffix.lower() in HOST_SUFFIXES
 
 
+def is_model(target: str | os.PathLike[str]) -> bool:
+    return os.fspath(target).lower().endswith(".onnx")
+
+
 def is_bare(path: Path) -> bool:
     return path.suffix.lower() in WGSL_SUFFIXES or is_host(path)
 
@@ -73,6 +77,8 @@ def locate(target: str | os.PathLike[str]) -> Path:
         return path / MANIFEST_NAME
     if is_word:
         raise Error(f'no built-in kernel or folder "{target}"{did_you_mean(str(target), builtin_names())}')
+    if is_model(path):
+        raise Error(f"{target} is a whole model; `gpuprof model` times its operators, and makes kernels of them")
     if path.suffix.lower() != ".toml" and not is_bare(path):
         raise Error(
             f"{target} is not a .toml manifest, a .wgsl file, a folder that holds {MANIFEST_NAME}, "

@@ -32,7 +32,7 @@ from gpuprof.kernel.sweeps import parse_values
 from gpuprof.kernel.textures import FORMATS
 from gpuprof.kernel.toml_table import Table
 from gpuprof.report.faults import FaultCode
-from gpuprof.report.records import ONNX_VARIANT
+from gpuprof.report.records import ONNX_VARIANT, ModelPart
 from gpuprof.wgsl.values import Value
 
 FORMAT = 1
@@ -53,6 +53,7 @@ _SHARED_KEYS = (
 _KERNEL_KEYS = (
     "format",
     "captured",
+    "model",
     "reference",
     "onnx",
     "include",
@@ -83,6 +84,7 @@ _KEYS_WITHOUT_EXPRESSIONS = (
     "presets",
     "description",
     "captured",
+    "model",
     "source",
     "reference",
     "onnx",
@@ -125,6 +127,7 @@ def read_manifest(name: str, path: Path, text: str, files: Files, label: str = "
         moved_bytes=expression(top, "bytes"),
         flops=expression(top, "flops"),
         captured=top.get("captured", str, default=""),
+        part_of=_model_part(top.table("model")) if "model" in top else None,
         manifest=text,
         files=files,
         warnings=tuple(dict.fromkeys(_caret_warnings(top, top.values, ()))),
@@ -165,6 +168,17 @@ def _params(table: Table) -> dict[str, Value]:
         if isinstance(value, float) and not math.isfinite(value):
             raise table.error(key, f'param "{key}" must be finite')
     return dict(table.values)
+
+
+def _model_part(table: Table) -> ModelPart:
+    table.only(("name", "adapter", "wall_us", "part_us", "share", "places"))
+    limits = {"wall_us": math.inf, "part_us": math.inf, "share": 1.0}
+    figures = {key: table.get(key, int, float, default=-1) for key in limits}
+    for key, limit in limits.items():
+        if not 0 <= figures[key] <= limit or math.isinf(figures[key]):
+            raise table.error(key, f'[model] needs "{key}", as {"0 to 1" if limit == 1 else "a time in microseconds"}')
+    name, adapter = (table.get(key, str, default="") for key in ("name", "adapter"))
+    return ModelPart(name, adapter, places=max(1, table.get("places", int, default=1)), **figures)
 
 
 def _sampler(table: Table) -> SamplerSettings:

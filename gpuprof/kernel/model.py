@@ -13,6 +13,7 @@ from gpuprof.files import Files
 from gpuprof.kernel.expressions import Expression
 from gpuprof.kernel.given import Given
 from gpuprof.report.faults import FaultCode
+from gpuprof.report.records import ModelPart
 from gpuprof.wgsl.preprocess.context import Context
 from gpuprof.wgsl.values import Value
 
@@ -246,6 +247,7 @@ class Kernel:
     extra_prelude: tuple[Path, ...] = ()
     # The program and the adapter whose outputs are its `expected`.
     captured: str = ""
+    part_of: ModelPart | None = None
     # Only of one that a script has defined.
     given: Given | None = None
 

@@ -66,6 +66,7 @@ class Case:
             c.own_params,
             problem,
             size_params=c.size_params,
+            part_of=c.kernel.part_of,
         )
 
 
@@ -133,6 +134,10 @@ def _onnx_hosts(adapters: Sequence[str]) -> list[str]:
 def _input(name: str, value: Any, buffers: Sequence[str]) -> DataFile | Data:
     if name not in buffers:
         raise Error(f'no buffer "{name}"{did_you_mean(name, buffers)}')
+    return given_input(name, value)
+
+
+def given_input(name: str, value: Any) -> DataFile | Data:
     if isinstance(value, str | os.PathLike):
         if file := data_file(Path.cwd(), os.path.expanduser(value)):  # noqa: PTH111  (never raises)
             return file

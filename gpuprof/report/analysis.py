@@ -12,6 +12,7 @@ from gpuprof.report.limits import bound, impossible
 from gpuprof.report.records import Clock, Finding, Result, Sample, Settings, Speedup, Verdict, params_text
 from gpuprof.report.statistics import Ratio
 from gpuprof.report.text import case_labels
+from gpuprof.report.whole_model import whole_model
 
 # The standard deviation of log time between runs that share no rounds. docs/performance.md has the measurements.
 GPU_ALLOWANCE = 0.005
@@ -34,8 +35,9 @@ def analyse(results: Sequence[Result], settings: Settings, within_adapters: bool
         summarised[index] = replace(summarised[index], adapter_speedup=compared.speedup)
     for indices in by_problem(summarised, range(len(summarised)), within_adapters):
         group = [summarised[index] for index in indices]
-        for place, finding in less_accurate(group, [labels[index] for index in indices]):
-            summarised[indices[place]] = replace(group[place], findings=(*group[place].findings, finding))
+        for place, finding in (*less_accurate(group, [labels[index] for index in indices]), *whole_model(group)):
+            result = summarised[indices[place]]
+            summarised[indices[place]] = replace(result, findings=(finding, *result.findings))
     return tuple(summarised)
 
 

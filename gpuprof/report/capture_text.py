@@ -59,7 +59,7 @@ def capture_rows(capture: Capture) -> list[list[str]]:
             f"{kernel.dispatches:,}",
             format_time(kernel.each_us),
             kernel.label,
-            kernel.folder or NOT_SAVED,
+            NOT_SAVED if kernel.obstacle else kernel.folder,
             " × ".join(map(str, _without_ones(kernel.workgroups))) or "indirect",
             str(kernel.first),
             kernel.bindings,

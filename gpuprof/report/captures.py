@@ -55,7 +55,7 @@ class CapturedKernel:
     bindings: str = ""
     # The debug groups and passes that it ran in.
     scopes: tuple[str, ...] = ()
-    # Within the capture's folder. Empty if it was not saved, for the reason in `obstacle`.
+    # Within the capture's folder. Empty if it was not saved, for the reason in `obstacle` if one was wanted.
     folder: str = ""
     obstacle: str = ""
     warnings: tuple[str, ...] = ()
@@ -157,7 +157,8 @@ class Capture:
     def exit_code(self) -> int:
         if self.ending in (Ending.FAILED, Ending.CRASHED):
             return 1
-        return Error.exit_code if any(range_.obstacle for range_ in self.ranges) else 0
+        has_failed = any(range_.obstacle for range_ in self.ranges) or all(kernel.obstacle for kernel in self.kernels)
+        return Error.exit_code if has_failed else 0
 
     def to_csv(self, path: Target) -> None:
         """Write a row for each kernel folder."""

@@ -338,6 +338,21 @@ class Experiment:
 
 
 @dataclass(frozen=True)
+class ModelPart:
+    """What a kernel that was cut from a model was of it, when that was profiled."""
+
+    name: str
+    # Empty if it ran on the CPU.
+    adapter: str
+    # Of the whole model, and of these nodes within it.
+    wall_us: float
+    part_us: float
+    share: float
+    # How many times the model does this same work.
+    places: int = 1
+
+
+@dataclass(frozen=True)
 class Result:
     kernel: str
     variant: str
@@ -399,6 +414,7 @@ class Result:
     uncounted: str = ""
     # Those that were measured come first, in order of gain.
     experiments: tuple[Experiment, ...] = ()
+    part_of: ModelPart | None = None
 
     def __repr__(self) -> str:
         time = f", {self.time_us:.4g} us" if self.time_us else ""

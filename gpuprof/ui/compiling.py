@@ -120,6 +120,8 @@ class Compiling(QObject):
 
     def _take_kernel(self, kernel: Kernel) -> None:
         state = self.state
+        if kernel.part_of and not state.kernel:
+            state.setup.onnx = True  # It was cut from a model to be raced against that.
         state.kernel = kernel
         state.compiled = {name: compiled for name, compiled in state.compiled.items() if name in kernel.variants}
         self._show_files()

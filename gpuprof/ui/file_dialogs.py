@@ -54,8 +54,10 @@ class FileDialogs:
 
     def open(self) -> None:
         hosts = patterns(HOST_SUFFIXES)
-        kinds = f"Kernels, reports and captures (*.toml *.wgsl *.wesl *.json);;Programs with WGSL in a string ({hosts})"
-        if path := self.existing("Open a kernel, a report or a capture", kinds):
+        kinds = (
+            f"Kernels, reports, models (*.toml *.wgsl *.wesl *.json *.onnx);;Programs with WGSL in a string ({hosts})"
+        )
+        if path := self.existing("Open a kernel, a report, a capture or a model", kinds):
             self.workspace.open(path)
 
     def new_from_template(self, template: str) -> None:

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from PySide6.QtGui import QCloseEvent
-from PySide6.QtWidgets import QPlainTextEdit, QWidget
+from PySide6.QtWidgets import QFileDialog, QPlainTextEdit, QWidget
 
 from gpuprof.api.jobs import Advanced, Engine, Event, Finished, Job, Listener, Printed, Stopped
 from gpuprof.errors import Error, printable
@@ -65,6 +66,14 @@ class SideWindow(QWidget):
         self.output.clear()
         self.say("Starting…")
         self.set_busy(True)
+
+    def export_csv(self, suggested: Path, write: Callable[[str], None]) -> None:
+        if name := QFileDialog.getSaveFileName(self, "Export the table", str(suggested), "(*.csv)")[0]:
+            try:
+                write(name)
+                self.say(f"Wrote {name}")
+            except Error as error:
+                self.say(describe_error(error), is_bad=True)
 
     def set_busy(self, is_busy: bool) -> None:
         self.stop_button.setEnabled(is_busy)

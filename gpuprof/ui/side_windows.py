@@ -7,6 +7,7 @@ from functools import cached_property
 from PySide6.QtWidgets import QWidget
 
 from gpuprof.ui.capture.window import CaptureWindow
+from gpuprof.ui.model_window import ModelWindow
 from gpuprof.ui.side_window import SideWindow
 from gpuprof.ui.workspace import Workspace
 
@@ -16,10 +17,15 @@ class SideWindows:
         self._main = main
         self._workspace = workspace
         workspace.capture_opened.connect(lambda path: self.capture.open_saved(path))
+        workspace.model_opened.connect(lambda path: self.model.open_model(path))
 
     @cached_property
     def capture(self) -> CaptureWindow:
         return CaptureWindow(self._main, self._workspace)
+
+    @cached_property
+    def model(self) -> ModelWindow:
+        return ModelWindow(self._main, self._workspace)
 
     def shut_down(self) -> None:
         for window in vars(self).values():

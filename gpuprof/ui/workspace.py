@@ -15,6 +15,7 @@ from gpuprof.api.capturing import is_capture
 from gpuprof.api.choices import write_value
 from gpuprof.api.files import absolute
 from gpuprof.api.kernels import example_name, file_of, is_builtin, is_host, load_kernel, locate, split_line
+from gpuprof.api.models import is_model
 from gpuprof.api.reports import Command, Report, is_report
 from gpuprof.errors import Error, Location
 from gpuprof.ui.compiling import Compiling
@@ -35,6 +36,7 @@ LASTING_OPTIONS = ("time", "timeout", "sanitize", "budget", "onnx_web", *HARDWAR
 class Workspace(QObject):
     # With its path, for the window that shows such things.
     capture_opened = Signal(Path)
+    model_opened = Signal(Path)
 
     def __init__(self, state: State) -> None:
         super().__init__()
@@ -59,7 +61,7 @@ class Workspace(QObject):
         setup.params = dict(params)
         setup.options["include"] = os.pathsep.join(str(absolute(folder)) for folder in include)
         setup.options["prelude"] = os.pathsep.join(str(absolute(file)) for file in prelude)
-        is_kernel = target and not (is_report(target) or is_capture(Path(target)))
+        is_kernel = target and not (is_report(target) or is_model(target) or is_capture(Path(target)))
         self.open(target if target and is_kernel else last, setup)
         if target and not is_kernel:
             self.open(target)
@@ -69,10 +71,13 @@ class Workspace(QObject):
         return Setup(options={name: self.state.setup.options.get(name, "") for name in LASTING_OPTIONS})
 
     def open(self, target: str | Path, setup: Setup | None = None) -> None:
-        """A kernel, a report or a capture. Unsaved edits to the last kernel are kept for when it is opened again."""
+        """A kernel, a report, a capture or a model. Unsaved edits to the last kernel are kept for its next opening."""
         state = self.state
         if is_capture(Path(target)):
             self.capture_opened.emit(Path(target))
+            return
+        if is_model(target):
+            self.model_opened.emit(absolute(target))
             return
         if is_report(target):
             self.mailbox.in_background(partial(_read_report, Path(target)), self._show_report)

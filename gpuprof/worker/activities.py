@@ -21,6 +21,8 @@ class Activity(StrEnum):
     FIRST_DISPATCH = "running the first dispatch"
     WAITING = "waiting for the GPU"
     RUNNING_ONNX = "running the ONNX graph"
+    # A large model on a slow adapter may take minutes, and has no timeout.
+    RUNNING_MODEL = "running the model"
     READING_OUTPUTS = "reading the outputs"
     COMPARING = "comparing"
     # It keeps its own deadlines, so that it can name the loop.

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from enum import Enum
+from pathlib import Path
 from typing import Any, Generic, TypeVar, get_args
 
 import msgspec
@@ -11,6 +12,7 @@ from gpuprof.errors import Cause, DeviceError, Diagnostic, Error, Location, Unsu
 from gpuprof.kernel.guessed_growth import Growth
 from gpuprof.report.adapter import Adapter, Implementation
 from gpuprof.report.faults import Note
+from gpuprof.report.models import ModelProfile
 from gpuprof.report.records import Settings
 from gpuprof.report.suspects import Suspect
 from gpuprof.report.traces import Debugged, Query
@@ -19,6 +21,7 @@ from gpuprof.worker.activities import Activity
 from gpuprof.worker.callbacks import Question
 from gpuprof.worker.compiling import Compiled
 from gpuprof.worker.explaining.counting import Counting
+from gpuprof.worker.models.requests import Extraction, ModelSetting
 from gpuprof.worker.pacing import Pace, Reading
 from gpuprof.worker.portable import Portable
 from gpuprof.worker.saving import Saving
@@ -139,9 +142,23 @@ class MakePortable(Call[Portable], frozen=True):
     settings: Settings
 
 
+class ListDimensions(Call[list[str]], frozen=True):
+    model: Path
+
+
+class ProfileModel(Call[ModelProfile], frozen=True):
+    setting: ModelSetting
+    adapter: str
+    time_s: float
+    extraction: Extraction | None
+    known: ModelProfile | None
+    scratch: Path
+
+
 AnyCall = (
     ListAdapters | Open | Compile | Prepare | HashData | Reaches | FindPace | TakeSamples | Conclude | CheckUnbounded
     | FindLoop | FindGrowths | LoadUnbounded | Release | WeighPortable | MakePortable | Debug | LoadExperiment
+    | ListDimensions | ProfileModel
 )  # fmt: skip
 
 

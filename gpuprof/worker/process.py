@@ -125,9 +125,20 @@ def _perform(service: Service, call: messages.AnyCall) -> object:
             portable.weigh([case.read() for case in call.cases], call.settings)
         case messages.MakePortable():
             return portable.make([case.read() for case in call.cases], call.settings, service.announce)
+        case messages.ListDimensions() | messages.ProfileModel():
+            return _about_model(service, call)
         case _:
             assert_never(call)
     return None
+
+
+def _about_model(service: Service, call: messages.ListDimensions | messages.ProfileModel) -> object:
+    from gpuprof.worker.models import service as models  # It imports onnx, which is slow.
+
+    if isinstance(call, messages.ListDimensions):
+        return models.dimensions(call.model)
+    asked = call.setting, call.adapter, call.time_s, call.extraction, call.known, call.scratch
+    return models.profile(*asked, service.announce, service.progress)
 
 
 def _answer(service: Service, channel: _Channel, frame: Frame) -> None:

@@ -60,6 +60,26 @@ def test_an_endless_page_stops_when_its_time_is_up_and_its_frames_are_no_bad_hab
     assert [habit.code for habit in capture.findings] == ["buffer-again"]
 
 
+def test_a_page_that_draws_each_frame_keeps_its_device_and_a_dropped_dispatch_costs_no_folder(project):
+    script = """
+    const gpu = await open();
+    const context = document.querySelector("canvas").getContext("webgpu");
+    context.configure({ device: gpu.device, format: navigator.gpu.getPreferredCanvasFormat() });
+    const [step, x, y] = [gpu.pipeline("step", unary("y[i] + x[i]")), gpu.ramp(64), gpu.zeros(64)];
+    gpu.dispatch(gpu.device.createCommandEncoder(), step, [x, y], 1);
+    for (let frame = 0; frame < 12; frame++) {
+      await new Promise(requestAnimationFrame);
+      gpu.run(step, [x, y], 1);
+      gpu.run(step, [x, y], 1);
+      const view = context.getCurrentTexture().createView();
+      gpu.submit((encoder) => encoder.beginRenderPass({ colorAttachments: [{ view, loadOp: "clear", storeOp: "store" }] }).end());
+      await new Promise((resolve) => setTimeout(resolve, 30));
+    }"""
+    capture = gpuprof.capture(write_page(project, script, "<canvas></canvas>"), project.folder / "out", **BRIEFLY)
+    assert (capture.kernels[0].timed, capture.warnings, capture.findings) == (24, (), ())
+    assert_passes(capture.folders)
+
+
 def test_ctrl_c_keeps_what_was_captured(project):
     process = project.start("capture", write_page(project, FOREVER), "--out", "out", "--offline")
     next(line for line in process.stderr if "result frame" in line)

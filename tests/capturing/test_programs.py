@@ -88,7 +88,7 @@ def test_habits_are_found_and_their_mended_twins_are_not(project):
     assert [habit.code for habit in bad.findings] == ["submit-each", "wait-in-loop", "pipeline-again", "buffer-again"]
     assert '"step" is made 6 times' in bad.findings[2].text
     good = gpuprof.capture(project.folder / "program.py", project.folder / "good", args=["mended"])
-    assert (good.findings, good.kernels[0].dispatches, good.hooks.snapshots) == ((), 40, 1)
+    assert (good.findings, good.kernels[0].dispatches, good.hooks.snapshots) == ((), 40, 3)
 
 
 def test_outputs_that_were_there_before_are_warned_of_unless_a_later_dispatch_shows_more(project):
@@ -101,6 +101,47 @@ def test_outputs_that_were_there_before_are_warned_of_unless_a_later_dispatch_sh
     kernels = by_label(captured(project, code))
     assert "a kernel that does nothing would pass too" in kernels["idle"].warnings[0]
     assert kernels["late"].warnings == ()
+
+
+def test_a_warm_up_does_not_become_the_folder(project):
+    code = """
+        head = "@group(0) @binding(2) var<uniform> turns: u32; fn sum(v: f32) -> f32 { var s = v; for (var k = 0u; k < turns; k++) { s = sin(s) + v; } return s; }"
+        loop, sigmoid, only = gpu.pipeline("loop", unary("sum(x[i])", head)), *(gpu.pipeline(n, unary(f"{k} / (1 + exp(-x[i]))")) for k, n in enumerate(["sigmoid", "only"], 1))
+        gpu.run(only, [gpu.zeros(64), gpu.zeros(64)], 1)
+        for x, turns in [(gpu.zeros(4096), 1), *[(gpu.ramp(4096, -9), 3000)] * 5]:
+            gpu.run(sigmoid, [x, gpu.zeros(4096)], 64)
+            gpu.run(loop, [x, gpu.zeros(4096), gpu.buffer(np.array([turns], "u4"), "UNIFORM")], 64)
+        """
+    capture = captured(project, code)
+    assert manifest(capture, "sigmoid")["buffers"]["x"]["init"] == "in-x.bin"
+    assert manifest(capture, "loop")["args"] == {"turns": 3000}
+    assert "wrote one value everywhere" in by_label(capture)["only"].warnings[0]
+
+
+def test_reading_a_step_late_is_no_wait_in_a_loop(project):
+    code = """
+        step, x, y = gpu.pipeline("step", unary("y[i] + x[i]")), gpu.ramp(64), gpu.zeros(64)
+        stagings = [gpu.device.create_buffer(size=256, usage="MAP_READ|COPY_DST") for _ in range(2)]
+        for turn in range(30):
+            encoder = gpu.device.create_command_encoder()
+            for _ in range(2):
+                gpu.dispatch(encoder, step, [x, y], 1)
+            encoder.copy_buffer_to_buffer(y, 0, stagings[turn % 2], 0, 256)
+            gpu.queue.submit([encoder.finish()])
+            stagings[(turn - 1) % 2].map_sync("READ")
+            stagings[(turn - 1) % 2].unmap()
+        """
+    assert captured(project, code).findings == ()
+
+
+def test_the_size_limit_goes_to_the_costliest(project):
+    code = """
+        head = "fn slow(v: f32) -> f32 { var s = v; for (var k = 0; k < 300; k++) { s = sin(s) + v; } return s; }"
+        for name, start, body in (("cheap", 1, "x[i] * 3.0"), ("costly", 2, "slow(x[i])")):
+            gpu.run(gpu.pipeline(name, unary(body, head)), [gpu.ramp(2**16, start), gpu.zeros(2**16)], 1024)
+        """
+    kernels = captured(project, code, max_size=0.75).kernels
+    assert [bool(kernel.folder) for kernel in kernels] == [True, False]
 
 
 def test_what_others_left_in_a_buffer_does_not_widen_the_tolerance(project):

@@ -31,7 +31,7 @@ def test_a_chain_through_pooled_buffers_runs_under_other_strategies_and_takes_a_
     (folder / "fused.wgsl").write_text(FUSED)
     stage = f'{{ entry = "main", source = "fused.wgsl", workgroups = [1], bind = {{ y = "{last}" }} }}'
     with (folder / "kernel.toml").open("a") as file:
-        file.write(f"\n[variants.original]\n[variants.fused]\nstages = [{stage}]\n")
+        file.write(f"\n[variants.fused]\nstages = [{stage}]\n")
     assert_passes(folder)
     (folder / "fused.wgsl").write_text(FUSED.replace("* 2", "* 3"))
     assert checked(folder, variant="fused").check.status == "fail"
@@ -81,6 +81,27 @@ for scale in (2, 3):
     capture = ranged(project, code, "1..2", "2..4", "4..5")
     assert len(outputs(capture, "range-1-2")) == 2
     broken, baked = capture.ranges[1].warnings
-    assert broken.startswith('"x" of stage 1 is an input') and baked.startswith("no one param could set K")
+    assert broken.startswith('"x" of dispatch 3 is an input') and baked.startswith("no one param could set K")
     assert (capture.ranges[2].obstacle, capture.exit_code) == ("the last dispatch was number 4", 2)
     assert_passes(capture.folders)
+
+
+def test_the_original_is_checked_between_its_stages_and_any_variant_on_what_the_host_reads_later(project):
+    code = """
+first = gpu.pipeline("first", unary("x[0]"))
+for middle in (gpu.zeros(64), a):
+    gpu.run(add, [x, middle], 1)
+    gpu.run(first, [middle, b], 1)
+gpu.queue.read_buffer(a)
+"""
+    capture = ranged(project, code, "1..2", "3..4")
+    assert [len(outputs(capture, name)) for name in ("range-1-2", "range-3-4")] == [1, 2]
+    source = capture.folders[-2] / "stage-add.wgsl"
+    source.write_text(source.read_text().replace("i < arrayLength(&y)", "i < 1"))
+    assert "63 never written" in checked(source.parent).message
+
+
+def test_a_ping_pong_keeps_its_two_buffers(project):
+    capture = ranged(project, "for _ in range(10): gpu.run(add, [x, a], 1); gpu.run(double, [a, x], 1)", "1..20")
+    assert len(manifest(capture, "range-1-20")["buffers"]) == 3
+    assert_passes(capture.folders[-1])

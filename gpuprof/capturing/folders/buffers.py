@@ -23,16 +23,17 @@ MOST_LISTED_WORDS = 4
 Filer = Callable[[str, bytes], str]
 
 
-def buffer_table(store: Store, is_output: bool, file: Filer) -> dict[str, Any]:
-    table, layout = _typed(store)
-    if not (store.is_replaced or (store.is_written and not is_output and _is_zero(store.initial))):
+def buffer_table(store: Store, file: Filer) -> dict[str, Any]:
+    table = _typed(store)[0]
+    if not store.is_replaced:
         table["init"] = _init(store, file)
-    if is_output:
-        table["output"] = True
-        table["expected"] = file("out", store.current)
-        if atol := _tighter_atol(layout, store):
-            table["atol"] = atol
     return table
+
+
+def checked_table(store: Store, file: Filer) -> dict[str, Any]:
+    table = {"output": True, "expected": file("out", store.current)}
+    atol = _tighter_atol(_typed(store)[1], store)
+    return table | {"atol": atol} if atol else table
 
 
 def _is_zero(data: bytes) -> bool:

@@ -5,7 +5,7 @@ Programs pool their buffers, so one of theirs may be many things in turn. Each o
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Collection, Hashable
 from dataclasses import dataclass, field
 
 from gpuprof.capturing import events
@@ -125,8 +125,12 @@ class Dataflow:
         self.warnings: list[str] = []
         # Those whose bytes are still in the program's buffers.
         self._live: list[Store] = []
+        self._number = 0
 
-    def dispatch(self, reading: Reading, label: str, workgroups: tuple[int, ...], snapshot: events.Snapshot) -> None:
+    def dispatch(
+        self, reading: Reading, number: int, label: str, workgroups: tuple[int, ...], snapshot: events.Snapshot
+    ) -> None:
+        self._number = number
         stage = Dispatch(reading, label, workgroups)
         parts = {(part.group, part.binding): part for part in snapshot.parts}
         seen: dict[Use, tuple[bytes, bytes]] = {}
@@ -214,9 +218,9 @@ class Dataflow:
         return any(isinstance(other, tuple) and other[0] == key[0] and other != key for other in written)
 
     def _note_break(self, use: Use) -> None:
-        name = f'"{use.variable.name}"' if use.variable else "a copy"
+        name = f'"{use.variable.name}" of' if use.variable else "what is copied or counted near"
         self.warnings.append(
-            f"{name} of stage {len(self.stages)} is an input, and not what an earlier stage wrote, as something else "
+            f"{name} dispatch {self._number} is an input, and not what an earlier stage wrote, as something else "
             "came between them"
         )
 
@@ -240,6 +244,11 @@ class Dataflow:
         store = use.store
         store.current = _laid_over(store.current, use.offset - store.offset, after)
         self._live = [other for other in self._live if other is store or not other.overlaps(use)]
+
+    def note_reads(self, resources: Collection[int]) -> None:
+        """Of the program's buffers that are read once the last command has run."""
+        for store in self._live:
+            store.is_read_back |= store.resource in resources
 
     def copy(self, command: events.Copy, is_needed: bool) -> None:
         """A copy of what no stage wrote is left out, as whatever takes it has it among its inputs."""
@@ -269,9 +278,11 @@ def _is_writable(*uses: Use) -> bool:
 
 
 def _joins(store: Store, use: Use) -> bool:
-    """Whether the use needs what the store holds."""
+    """Whether the use needs what the store holds, or can take the place of what is spent, as the program's did."""
     if use.replaces and use.offset <= store.offset and store.end <= use.end:
-        return False
+        first = store.uses[0].variable
+        is_alike = first and use.variable and first.type == use.variable.type and use.size == len(store.initial)
+        return bool(is_alike) and store.is_intermediate
     if store.is_written:
         return True
     return use.access.reads and (store.offset, store.end) == (use.offset, use.end)

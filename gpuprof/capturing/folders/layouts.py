@@ -17,6 +17,7 @@ from gpuprof.worker.checking.poison import differences
 
 # A uniform with more is a table of data, which nobody would read or edit.
 MOST_NAMED_VALUES = 256
+MANY_WORDS = 16
 
 
 def bound_shape(variable: Variable, size_bytes: int, texels: Texels | None) -> tuple[int, ...] | None:
@@ -57,6 +58,13 @@ def texel_rows(data: bytes, texels: Texels) -> bytes:
 def unchanged_count(layout: Layout, before: bytes, after: bytes) -> int:
     total = sum(math.prod(view.shape) for view in layout.views())
     return total - differences(layout.unpack(before), layout.unpack(after))
+
+
+def is_monotonous(before: bytes, after: bytes) -> bool:
+    """Whether all the words that it changed, and they were many, became one value."""
+    old, new = (np.frombuffer(data, "<u4", len(data) // 4) for data in (before, after))
+    written = new[old != new]
+    return written.size >= MANY_WORDS and bool((written == written[0]).all())
 
 
 def named_values(variable: Variable, data: bytes) -> Any:

@@ -9,9 +9,9 @@ from functools import partial
 from typing import Any
 
 from gpuprof.capturing import events
-from gpuprof.capturing.folders.buffers import buffer_table
+from gpuprof.capturing.folders.buffers import buffer_table, checked_table
 from gpuprof.capturing.folders.dataflow import Dataflow, Dispatch, Store, Transfer, Use
-from gpuprof.capturing.folders.layouts import named_values
+from gpuprof.capturing.folders.layouts import is_monotonous, named_values
 from gpuprof.capturing.folders.names import Names, slug
 from gpuprof.capturing.folders.obstacles import CannotSave
 from gpuprof.capturing.folders.sources import arrange_sources
@@ -24,6 +24,7 @@ from gpuprof.wgsl.semantics.reflection import Variable
 from gpuprof.wgsl.semantics.types import Texture
 
 UNCHANGED = "its outputs equal what was there before, so a kernel that does nothing would pass too"
+MONOTONOUS = "it wrote one value everywhere, as on a warm-up's zeros, so a pass says little; --range saves another"
 NO_OUTPUT = "it writes no buffer and no texture, so nothing can be checked"
 # WebGPU's default limit.
 MOST_INVOCATIONS = 256
@@ -86,6 +87,7 @@ class _Writer:
             lines += _section("samplers", name, of=settings)
         for store, name in self.buffers.items():
             lines += self._buffer(store, name)
+        lines += self._original()
         self._warn_of_outputs()
         texts = {MANIFEST_NAME: "\n".join(lines) + "\n", **self.sources.texts}
         return Draft(texts, {name: data for data, name in self.files.items()}, tuple(dict.fromkeys(self.warnings)))
@@ -117,9 +119,16 @@ class _Writer:
         file = partial(self._file, name)
         yield ""
         yield f"[buffers.{toml_key(name)}]"
-        if store.is_intermediate:
-            yield "# Later stages take all of this, so it is not checked, and a fused variant need not write it."
-        yield from (toml_pair(key, value) for key, value in buffer_table(store, self._is_output(store), file).items())
+        table = buffer_table(store, file) | (checked_table(store, file) if self._is_output(store) else {})
+        yield from (toml_pair(key, value) for key, value in table.items())
+
+    def _original(self) -> Iterator[str]:
+        if len(self.flow.stages) > 1:
+            yield from ("", "[variants.original]")
+        if intermediates := {name: store for store, name in self.buffers.items() if store.is_intermediate}:
+            yield "# These pass between its stages, so a fused variant need not write them."
+        for name, store in intermediates.items():
+            yield f"buffers.{toml_pair(name, checked_table(store, partial(self._file, name)))}"
 
     def _file(self, buffer: str, role: str, data: bytes) -> str:
         if data not in self.files:
@@ -129,10 +138,13 @@ class _Writer:
     def _warn_of_outputs(self) -> None:
         outputs = [store for store in self.buffers if self._is_output(store)]
         unchanged = [f'"{self.buffers[s]}"' for s in outputs if s.current == s.initial and not s.is_replaced]
+        has_inputs = any(use.access.reads for store in self.buffers for use in store.uses)
         if not outputs:
             self.warnings.append(NO_OUTPUT)
         elif len(unchanged) == len(outputs):
             self.warnings.append(UNCHANGED)
+        elif has_inputs and all(is_monotonous(store.initial, store.current) for store in outputs):
+            self.warnings.append(MONOTONOUS)
         elif unchanged:
             self.warnings.append(f"it left {', '.join(unchanged)} as it was, so the check says little about that")
 

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import contextlib
 import stat
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from gpuprof.capturing import events
 from gpuprof.capturing.folders.dataflow import Dataflow
+from gpuprof.capturing.folders.layouts import is_monotonous
 from gpuprof.capturing.folders.manifest import Draft, draft_folder
 from gpuprof.capturing.folders.obstacles import OVER_THE_CAP, CannotSave
 from gpuprof.capturing.folders.shaders import Readings, as_read
@@ -35,12 +36,16 @@ class Shelf:
         # By its hash, the first file that holds a piece of data.
         self._stored: dict[str, Path] = {}
 
-    def save(self, name: str, description: str, steps: Sequence[Step]) -> tuple[str, ...]:
+    def save(
+        self, name: str, description: str, steps: Sequence[Step], read_later: Collection[int] = ()
+    ) -> tuple[str, ...]:
         """Returns its warnings. Raises CannotSave."""
         runs = [step for step in steps if isinstance(step, Run)]
         folder = self._folder / name
         try:
-            draft = draft_folder(self._flow(steps), description, f"{self._target} on {runs[0].launch.adapter}")
+            flow = self._flow(steps)
+            flow.note_reads(read_later)
+            draft = draft_folder(flow, description, f"{self._target} on {runs[0].launch.adapter}")
             _try_out(folder, draft)
             self._write(folder, draft)
         except Error as error:
@@ -51,6 +56,17 @@ class Shelf:
             raise CannotSave(f"its data does not suit its WGSL: {error}") from None
         return draft.warnings
 
+    def is_telling(self, snapshot: events.Snapshot) -> bool:
+        """Whether it wrote more than one value, as a warm-up on zeros seldom does."""
+        for part in (part for part in snapshot.parts if part.before != part.after):
+            before, after = (self._piece(snapshot.pieces[number]) for number in (part.before, part.after))
+            if len(before) == len(after) and not is_monotonous(before, after):
+                return True
+        return False
+
+    def _piece(self, key: str) -> bytes:
+        return (self._spool / key).read_bytes()
+
     def seal(self) -> None:
         """Or editing one folder's data would change the others'."""
         for path in self._stored.values():
@@ -58,13 +74,13 @@ class Shelf:
                 path.chmod(path.stat().st_mode & ~(stat.S_IWUSR | stat.S_IWGRP | stat.S_IWOTH))
 
     def _flow(self, steps: Sequence[Step]) -> Dataflow:
-        flow = Dataflow(lambda key: (self._spool / key).read_bytes())
+        flow = Dataflow(self._piece)
         for position, step in enumerate(steps):
             if isinstance(step, Run):
                 reading = self._readings.of(step.launch)
                 if not step.snapshot:
                     raise CannotSave.of(step.obstacle)
-                flow.dispatch(reading, step.label or step.scope, step.launch.workgroups, step.snapshot)
+                flow.dispatch(reading, step.number, step.label or step.scope, step.launch.workgroups, step.snapshot)
             elif isinstance(step, events.Copy):
                 flow.copy(step, _is_needed(step, steps[position + 1 :]))
         if others := sum(isinstance(step, events.Render | events.TextureCopy) for step in steps):

@@ -213,14 +213,14 @@ hook(GPUQueue, "writeTexture", (queue, write, ...args) => {
   record({ type: "write", at_us: now(), size: whole(args[1].byteLength) });
 });
 
-async function wait(promise, device, size) {
+async function wait(promise, device, size, buffer = 0) {
   const at_us = now();
   const ours = flush();
   try {
     await promise;
   } finally {
     const until_us = now();
-    record({ type: "wait", at_us, until_us, device, size });
+    record({ type: "wait", at_us, until_us, device, size, buffer });
     await ours;
     hooksUs += Math.max(0, now() - Math.max(until_us, waitedUntil));
     waitedUntil = now();
@@ -233,7 +233,7 @@ hook(GPUQueue, "onSubmittedWorkDone", (queue, done) => wait(done(), idOf(queue),
 hook(GPUBuffer, "mapAsync", (buffer, map, ...args) => {
   const [mode, offset = 0, size = buffer.size - offset] = args;
   const isRead = mode & GPUMapMode.READ && notes.has(buffer);
-  return isRead ? wait(map(...args), notes.get(buffer).owner, whole(size)) : map(...args);
+  return isRead ? wait(map(...args), notes.get(buffer).owner, whole(size), idOf(buffer)) : map(...args);
 });
 
 hook(GPUDevice, "destroy", (device, destroy) => void flush().then(() => destroy()));

@@ -92,6 +92,9 @@ hook(GPUAdapter, "requestDevice", async (adapter, request, descriptor) => {
   features.delete("timestamp-query");
   note(device, { device, timer: canTime ? new Timer(device) : null, features: isOurs ? features : undefined });
   notes.set(device.queue, notes.get(device));
+  device.lost.then(({ reason, message }) => {
+    if (reason !== "destroyed") record({ type: "trouble", text: text(`the page lost its device: ${message}`) });
+  });
   const { vendor, architecture, description } = adapter.info;
   record({ type: "device", id: notes.get(device).id, adapter: text(description || `${vendor} ${architecture}`) });
   let errors = 0;

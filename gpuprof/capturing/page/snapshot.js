@@ -5,6 +5,8 @@ const CHUNK_BYTES = 3 * 2 ** 20;
 // By shape: how many snapshots were tried, and the one that is under way or was good.
 const claims = new Map();
 let snapshots = 0;
+let spares = 0;
+let spareRoom = config.spareBytes;
 let heldBytes = 0;
 
 const paddedSize = ({ texels, size }) =>
@@ -14,15 +16,23 @@ const isCopied = (part) => !part.obstacle && !part.sampler;
 // Returns a Snapshot, or nothing if this dispatch is to run plainly.
 function claimSnapshot(device, dispatch, parts, immediates) {
   const { number, shape } = dispatch;
-  const claim = claims.get(shape) ?? claims.set(shape, { tries: 0 }).get(shape);
+  const claim = claims.get(shape) ?? claims.set(shape, { tries: 0, seen: 0 }).get(shape);
   const inRange = config.ranges.some(([first, last]) => first <= number && number <= last);
-  if (!inRange && (claim.snapshot || claim.tries >= config.tries)) return;
+  const isWanted = inRange || !(claim.snapshot || claim.tries >= config.tries);
+  if (!config.spares.includes(++claim.seen) && !isWanted) return;
   const sizes = parts.filter(isCopied).map(paddedSize);
   const size = sizes.reduce((sum, each) => sum + each, 0);
   let obstacle = parts.find((part) => part.obstacle && part.writable)?.obstacle;
   if (size > config.maxBytes || sizes.some((each) => each > device.limits.maxBufferSize)) obstacle ??= "too-large";
+  if (!isWanted) {
+    if (obstacle || size > Math.min(config.largestSpareBytes, spareRoom) || spares >= config.maxSnapshots) return;
+    spares++;
+    spareRoom -= size;
+    heldBytes += size;
+    return new Snapshot(device, number, claim, parts, immediates, size);
+  }
   if (!inRange && snapshots >= config.maxSnapshots) obstacle ??= "too-many";
-  if (!obstacle && heldBytes && heldBytes + size > config.maxBytes) {
+  if (!obstacle && heldBytes && heldBytes + size > config.spoolBytes) {
     // A later dispatch may find room.
     if (inRange || !claim.waited) record({ type: "unsaved", number, obstacle: "too-large" });
     claim.waited = true;
@@ -50,8 +60,8 @@ class Snapshot {
     Object.assign(this, { device, number, claim, parts, immediates, size });
   }
 
-  store(size, more) {
-    return Device.createBuffer(this.device, { size, usage: COPY_SRC | COPY_DST, ...more });
+  store(size) {
+    return Device.createBuffer(this.device, { size, usage: COPY_SRC | COPY_DST });
   }
 
   // `run` records the dispatch.
@@ -63,9 +73,8 @@ class Snapshot {
     for (const part of writable) part.after = this.save(encoder, part);
     for (const part of writable) this.restore(encoder, part);
     // WebGPU drops an invalid command buffer whole. This word is cleared only if ours ran.
-    this.witness = this.store(4, { mappedAtCreation: true });
-    new Uint32Array(Buffer.getMappedRange(this.witness))[0] = 1;
-    Buffer.unmap(this.witness);
+    this.witness = this.store(4);
+    Queue.writeBuffer(this.device.queue, this.witness, 0, new Uint32Array([1]));
     Encoder.clearBuffer(encoder, this.witness);
   }
 

@@ -22,7 +22,7 @@ def main() -> None:
     """The arguments are the spool's folder, the hooks' settings, the program, and then its own."""
     folder, settings, *sys.argv = sys.argv[1:]
     config = json.loads(settings)
-    recorder = Recorder(Spool(Path(folder), config["maxBytes"]), config)
+    recorder = Recorder(Spool(Path(folder), config["spoolBytes"]), config)
     leave = os._exit
 
     def leave_settled(status: int) -> NoReturn:

@@ -188,7 +188,8 @@ class Recorder:
     def _read(self, api: ModuleType, queue: Any, read: _Original, *args: Any, **more: Any) -> Any:
         at_us = now_us()
         data = read(*args, **more)
-        self._waited(api, queue._device, at_us, data.nbytes)
+        buffer = args[0] if args else more.get("buffer")
+        self._waited(api, queue._device, at_us, data.nbytes, buffer)
         return data
 
     def _work_done(self, api: ModuleType, queue: Any, ask: _Original) -> Any:
@@ -201,12 +202,13 @@ class Recorder:
         if not buffer.usage & notes.MAP_READ:
             return promise
         size_bytes = int(size or buffer.size - (offset or 0))
-        return when_resolved(promise, lambda _: self._waited(api, buffer._device, at_us, size_bytes))
+        return when_resolved(promise, lambda _: self._waited(api, buffer._device, at_us, size_bytes, buffer))
 
-    def _waited(self, api: ModuleType, device: Any, at_us: float, size: int) -> None:
+    def _waited(self, api: ModuleType, device: Any, at_us: float, size: int, buffer: Any = None) -> None:
         if Recorder.running is not self:
             return
-        self.log.record("wait", at_us=at_us, until_us=now_us(), device=self.log.watched(api, device).id, size=size)
+        owner = self.log.watched(api, device).id
+        self.log.record("wait", at_us=at_us, until_us=now_us(), device=owner, size=size, buffer=notes.noted(buffer, 0))
         if self._settling_s < SETTLING_SHARE * (time.perf_counter() - self._settled_at):
             self.settle()
         self.log.write()

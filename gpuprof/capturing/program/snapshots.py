@@ -15,6 +15,7 @@ _ROW_ALIGNMENT = 256
 
 @dataclass
 class _Claim:
+    seen: int = 0
     tries: int = 0
     # The one that is under way, or was good.
     snapshot: Snapshot | None = None
@@ -22,7 +23,7 @@ class _Claim:
 
 
 class Snapshots:
-    """Chooses the dispatches to snapshot: the first of each shape, and those in a range."""
+    """Chooses the dispatches to snapshot: the first of each shape, a few spares, and those in a range."""
 
     def __init__(self, config: Mapping[str, Any], refuse: Callable[[int, str], None]) -> None:
         self._config = config
@@ -30,22 +31,28 @@ class Snapshots:
         self._claims: dict[int, _Claim] = {}
         self._taken = 0
         self._held_bytes = 0
+        self._spares = 0
+        self._spare_room_bytes = config["spareBytes"]
 
     def claim(self, device: Any, number: int, shape: int, bound: Callable[[], Sequence[Bound]]) -> Snapshot | None:
         config = self._config
         claim = self._claims.setdefault(shape, _Claim())
         in_range = any(first <= number <= last for first, last in config["ranges"])
-        if not in_range and (claim.snapshot or claim.tries >= config["tries"]):
+        is_wanted = in_range or not (claim.snapshot or claim.tries >= config["tries"])
+        claim.seen += 1
+        if not is_wanted and claim.seen not in config["spares"]:
             return None
         snapshot = Snapshot(device, number, shape, bound(), config["texelBytes"])
         obstacle = snapshot.obstacle(config["maxBytes"])
+        if not is_wanted:
+            return None if obstacle else self._spare(snapshot)
         if not (obstacle or in_range) and self._taken >= config["maxSnapshots"]:
             obstacle = "too-many"
         if obstacle:
             claim.tries = config["tries"]
             self._refuse(number, obstacle)
             return None
-        if self._held_bytes + snapshot.size_bytes > config["maxBytes"]:
+        if self._held_bytes + snapshot.size_bytes > config["spoolBytes"]:
             # A later dispatch may find room.
             if in_range or not claim.has_waited:
                 self._refuse(number, "too-large")
@@ -54,6 +61,15 @@ class Snapshots:
         claim.tries += 1
         claim.snapshot = snapshot
         self._taken += 1
+        self._held_bytes += snapshot.size_bytes
+        return snapshot
+
+    def _spare(self, snapshot: Snapshot) -> Snapshot | None:
+        room_bytes = min(self._config["largestSpareBytes"], self._spare_room_bytes)
+        if snapshot.size_bytes > room_bytes or self._spares >= self._config["maxSnapshots"]:
+            return None
+        self._spares += 1
+        self._spare_room_bytes -= snapshot.size_bytes
         self._held_bytes += snapshot.size_bytes
         return snapshot
 

@@ -36,6 +36,8 @@ _QUIET = (
 _OFFLINE = ("--no-proxy-server", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost")
 # Without these, headless Chrome on Linux uses only its software adapter.
 _LINUX_GPU = ("--enable-features=Vulkan", "--use-angle=vulkan")
+# With no GPU and without these, a page loses its device when it draws to a canvas.
+_LINUX_SOFTWARE = ("--enable-features=Vulkan", "--use-vulkan=swiftshader", "--use-angle=swiftshader")
 _WINDOWS = (
     # From an administrator's shell, Chrome would start a second process with fewer rights, and end the first.
     "--do-not-de-elevate",
@@ -65,6 +67,8 @@ def browser_command(url: str, profile: Path) -> list[str]:
 def visiting_command(profile: Path, visible: bool, offline: bool) -> list[str]:
     """For a page that is not gpuprof's own. Single dispatches are timed there, so stamps must not be rounded."""
     flags = [*_flags(visible, offline), "--disable-dawn-features=timestamp_quantization"]
+    if sys.platform == "linux" and not _has_linux_gpu():
+        flags += _LINUX_SOFTWARE
     return [_program(), *flags, f"--user-data-dir={profile}"]
 
 
@@ -76,6 +80,10 @@ def _program() -> str:
     return program
 
 
+def _has_linux_gpu() -> bool:
+    return any(Path(device).exists() for device in ("/dev/dri", "/dev/nvidiactl"))
+
+
 def _flags(visible: bool = False, offline: bool = True) -> list[str]:
     # Without it there is no software adapter. devices/portability.py warns of the WGSL that it lets through.
     flags = [*_QUIET, "--enable-unsafe-webgpu"]
@@ -83,7 +91,7 @@ def _flags(visible: bool = False, offline: bool = True) -> list[str]:
         flags.append("--headless")
     if offline:
         flags += _OFFLINE
-    if sys.platform == "linux" and any(Path(device).exists() for device in ("/dev/dri", "/dev/nvidiactl")):
+    if sys.platform == "linux" and _has_linux_gpu():
         flags += _LINUX_GPU if visible else (*_LINUX_GPU, "--disable-vulkan-surface")
     if sys.platform == "win32":
         flags += _WINDOWS

@@ -27,7 +27,7 @@ _NOT_INSTALLED = (
 
 
 @cache
-def _runtime() -> Any:
+def onnx_runtime() -> Any:
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # It is read on import.
     import onnxruntime
 
@@ -36,60 +36,60 @@ def _runtime() -> Any:
     return onnxruntime
 
 
-def _trouble() -> str:
+def runtime_trouble() -> str:
     """Why ONNX Runtime cannot be used, as the end of a sentence; nothing if it can."""
     try:
-        _runtime()
+        onnx_runtime()
     except (ImportError, OSError) as error:
         if isinstance(error, ModuleNotFoundError) and error.name == "onnxruntime":
             return _NOT_INSTALLED
-        return f"is installed, but cannot be loaded: {_first_line(error)}"
+        return f"is installed, but cannot be loaded: {first_line(error)}"
     return ""
 
 
-def _options() -> Any:
-    options = _runtime().SessionOptions()
+def session_options() -> Any:
+    options = onnx_runtime().SessionOptions()
     # Or its threads spin on after a run, into the next case's sample.
     options.add_session_config_entry("session.force_spinning_stop", "1")
     options.add_session_config_entry("session.record_ep_graph_assignment_info", "1")
     return options
 
 
-def _first_line(error: Exception) -> str:
+def first_line(error: Exception) -> str:
     return (str(error).strip().splitlines() or [type(error).__name__])[0].rpartition(" : ")[2][:300]
 
 
 def run_on_cpu(model: bytes | str, feeds: Mapping[str, Data], at: Location | None) -> dict[str, Data]:
-    if trouble := _trouble():
+    if trouble := runtime_trouble():
         raise Error(f"an .onnx reference needs ONNX Runtime, which {trouble}", at)
     # ONNX Runtime's errors share no base class but Exception, here and below.
     try:
-        session = _runtime().InferenceSession(model, _options(), providers=[CPU])
+        session = onnx_runtime().InferenceSession(model, session_options(), providers=[CPU])
         return dict(zip([output.name for output in session.get_outputs()], session.run(None, dict(feeds)), strict=True))
     except Exception as error:
-        raise Error(f"ONNX Runtime cannot run the model: {_first_line(error)}", at) from None
+        raise Error(f"ONNX Runtime cannot run the model: {first_line(error)}", at) from None
 
 
 def open_graph(
     model: bytes | str, feeds: Mapping[str, Data], outputs: Mapping[str, Data], beside: Adapter, capture: bool
 ) -> Graph:
-    if trouble := _trouble():
+    if trouble := runtime_trouble():
         raise Unsupported(f"this needs ONNX Runtime, which {trouble}")
     try:
         return _WebGpuGraph(model, feeds, outputs, beside, capture)
     except Exception as error:
-        why = "its plugin is not installed" if isinstance(error, ImportError) else _first_line(error)
+        why = "its plugin is not installed" if isinstance(error, ImportError) else first_line(error)
     try:
         return _CpuGraph(model, feeds, outputs, f"on the CPU provider, as the WebGPU provider cannot start: {why}")
     except Exception as error:
-        raise Error(f"ONNX Runtime cannot run the model: {_first_line(error)}") from None
+        raise Error(f"ONNX Runtime cannot run the model: {first_line(error)}") from None
 
 
 @cache
-def _webgpu_device() -> Any:
+def webgpu_device() -> Any:
     import onnxruntime_ep_webgpu as plugin
 
-    runtime = _runtime()
+    runtime = onnx_runtime()
     # It lists only GPUs that the system's device tables know. A container may have none, and still have a GPU.
     os.environ.setdefault("ORT_WEBGPU_EP_ALLOW_SOFTWARE_ADAPTER", "1")
     runtime.register_execution_provider_library("webgpu", plugin.get_library_path())
@@ -118,12 +118,12 @@ class _WebGpuGraph:
         beside: Adapter,
         may_capture: bool,
     ) -> None:
-        runtime = _runtime()
-        if (device := _webgpu_device()) is None:
+        runtime = onnx_runtime()
+        if (device := webgpu_device()) is None:
             raise RuntimeError("it found no device")
         # Capture needs static shapes, and every node on the GPU.
         for capture in (True, False) if may_capture else (False,):
-            options = _options()
+            options = session_options()
             options.enable_mem_pattern = False
             options.add_provider_for_devices([device], {"enableGraphCapture": str(int(capture))})
             try:
@@ -164,7 +164,7 @@ class _WebGpuGraph:
         return value
 
     def run(self, batch: int) -> Timing:
-        run, binding, copy = self._session.run_with_iobinding, self._binding, _runtime().copy_tensors
+        run, binding, copy = self._session.run_with_iobinding, self._binding, onnx_runtime().copy_tensors
         started = perf_counter()
         for _ in range(batch):
             run(binding)
@@ -173,7 +173,7 @@ class _WebGpuGraph:
         return Timing((perf_counter() - started) * 1e6, (recorded - started) * 1e6)
 
     def outputs(self) -> dict[str, Data]:
-        runtime = _runtime()
+        runtime = onnx_runtime()
         for name, value in self._outputs.items():
             value.update_inplace(np.array(self._poison[name], order="C", copy=None))
         self.run(1)
@@ -193,8 +193,8 @@ class _CpuGraph:
     captured = False
 
     def __init__(self, model: bytes | str, feeds: Mapping[str, Data], outputs: Mapping[str, Data], note: str) -> None:
-        runtime = _runtime()
-        self._session = runtime.InferenceSession(model, _options(), providers=[CPU])
+        runtime = onnx_runtime()
+        self._session = runtime.InferenceSession(model, session_options(), providers=[CPU])
         self._feeds = feeds  # A binding does not keep its arrays alive.
         self._poison = outputs
         self._arrays = {name: array.copy() for name, array in outputs.items()}

@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QFileDialog, QStackedWidget, QTabWidget, QWidget
+from PySide6.QtWidgets import QStackedWidget, QTabWidget, QWidget
 
 from gpuprof.api import capturing
 from gpuprof.api.capturing import CAPTURE_COLUMNS, TEXT_COLUMNS, Capture, CapturedKernel, CapturedRange
@@ -16,7 +16,6 @@ from gpuprof.errors import Error, printable
 from gpuprof.ui import widgets
 from gpuprof.ui.capture.form import CaptureForm
 from gpuprof.ui.capture.timeline import CaptureTimeline
-from gpuprof.ui.mailbox import describe_error
 from gpuprof.ui.ranked_table import RankedRow, RankedTable
 from gpuprof.ui.side_window import SideWindow, text_pane
 from gpuprof.ui.workspace import Workspace
@@ -112,13 +111,7 @@ class CaptureWindow(SideWindow):
 
     def _export(self) -> None:
         assert self.capture
-        suggested = str(Path(self.capture.folder, "kernels.csv"))
-        if name := QFileDialog.getSaveFileName(self, "Export the table", suggested, "(*.csv)")[0]:
-            try:
-                self.capture.to_csv(name)
-                self.say(f"Wrote {name}")
-            except Error as error:
-                self.say(describe_error(error), is_bad=True)
+        self.export_csv(Path(self.capture.folder, "kernels.csv"), self.capture.to_csv)
 
     def shut_down(self) -> None:
         """What was recorded is still written."""
@@ -130,4 +123,4 @@ class CaptureWindow(SideWindow):
 
 
 def _about(row: CapturedKernel | CapturedRange) -> str:
-    return "\n".join(row.warnings) if row.folder else f"Not saved, as {row.obstacle}"
+    return "\n".join(row.warnings) if row.folder else f"Not saved, as {row.obstacle or 'the size limit was 0'}"
