@@ -15,11 +15,13 @@ LAUNCHES = 4
 FEW_ELEMENTS = 2**13
 FEWEST_REPEATS = 3
 FEWEST_LINKS = 2
-MOST_LINKS = 12
+MOST_LINKS = 16
 LEAST_SAVING = 0.01
 MOST_FUSIONS = 5
 # They move no data, unless their output is the model's.
 VIEWS = ("Reshape", "Squeeze", "Unsqueeze", "Flatten", "Identity")
+# Each of their outputs needs many inputs, so within one dispatch they can only come first.
+_PRODUCTS = ("MatMul", "Gemm", "Conv", "Einsum", "Attention", "Pool", "LSTM", "GRU")
 
 
 def advise(nodes: Sequence[Node], launch_us: float, has_gpu: bool) -> list[Advice]:
@@ -118,6 +120,7 @@ class _Graph:
         for child in self.children[chain[-1]]:
             outside = self.parents[child].difference(chain)
             is_closed = all(self.depths[parent] <= self.depths[chain[0]] for parent in outside)
-            if is_closed and child not in taken and self._is_small(child):
+            is_product = any(word in self.nodes[child].op for word in _PRODUCTS)
+            if is_closed and not is_product and child not in taken and self._is_small(child):
                 return child
         return None

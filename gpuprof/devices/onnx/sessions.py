@@ -114,20 +114,6 @@ class Sessions:
         placed = session.get_provider_graph_assignment_info()
         return sum(len(subgraph.get_nodes()) for subgraph in placed if subgraph.ep_name == CPU)
 
-    def copy_us(self, array: Data, to_host: bool, batch: int) -> float:
-        """For one copy, in a row of them. A read-back also waits for the GPU."""
-        runtime = onnx_runtime()
-        with _refusing():
-            host = np.array(array, order="C")
-            sides = [runtime.OrtValue.ortvalue_from_numpy(host)], [_uploaded(self._keeper, host)]
-            source, target = reversed(sides) if to_host else sides
-            started = perf_counter()
-            for _ in range(batch):
-                runtime.copy_tensors(source, target)
-            if not to_host:
-                _Fence(self._keeper).wait()
-            return (perf_counter() - started) * 1e6 / batch
-
 
 def _uploaded(session: Any, array: Data) -> Any:
     value = session.create_ortvalue_from_shape_and_type(list(array.shape), array.dtype, "webgpu")

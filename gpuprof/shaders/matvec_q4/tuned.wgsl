@@ -1,6 +1,5 @@
-// An invocation takes one block of 32 weights from each of ROWS rows, so that many loads are in flight together, and its
-// 32 values of x serve them all. Neighbours take neighbouring blocks. Each 32 invocations are GROUPS groups, which take
-// the same blocks of different rows: they read the same x, and one trip to the cache serves them all.
+// A workgroup for each ROWS rows. An invocation takes one block of 32 weights from each of them, so neighbours load
+// neighbouring vec4s, ROWS loads are in flight together, and its 32 values of x serve all the rows.
 //
 // Converting an integer to a float is several times slower than other arithmetic, and would be the limit. So a weight's
 // 4 bits are left where they lie, and given an exponent that makes their lowest worth 1.
@@ -9,22 +8,18 @@
 
 @group(0) @binding(0) var<storage, read> weights: array<vec4u>;
 @group(0) @binding(1) var<storage, read> scales: array<u32>;
-@group(0) @binding(2) var<storage, read> x: array<array<vec4f, 8>>;
+@group(0) @binding(2) var<storage, read> x: array<vec4f>;
 @group(0) @binding(3) var<storage, read_write> y: array<f32>;
 
 const BLOCKS = u32(K / 32);
 // The exponents of 2^23, 2^19, 2^15 and 2^11, and those powers plus the 8 that stands for zero.
 const EXPONENTS = vec4u(0x4B000000, 0x49000000, 0x47000000, 0x45000000);
 const ZEROS = vec4f(8388616.0, 524296.0, 32776.0, 2056.0);
-// A workgroup's rows, the blocks of each that it takes at a time, and those of them that neighbours take.
-const HEIGHT = u32(GROUPS * ROWS);
-const WIDTH = u32(WG / GROUPS);
-const SPAN = u32(32 / GROUPS);
 // So many invocations share the final sum of each row.
-const TEAM = WG / HEIGHT;
+const TEAM = u32(WG / ROWS);
 
 // Padded, so that the rows start in different banks.
-var<workgroup> partials: array<array<f32, WIDTH + TEAM>, HEIGHT>;
+var<workgroup> partials: array<array<f32, WG + TEAM>, ROWS>;
 
 // The four weights in the low half of a word.
 fn decode(word: u32) -> vec4f {
@@ -33,23 +28,21 @@ fn decode(word: u32) -> vec4f {
 
 @compute @workgroup_size(WG)
 fn main(workgroup: Workgroup, @builtin(local_invocation_index) lane: u32) {
-    let first = workgroup_index(workgroup) * HEIGHT;
-    let own = lane / SPAN % GROUPS * ROWS;
-    let column = lane / 32u * SPAN + lane % SPAN;
+    let first = workgroup_index(workgroup) * ROWS;
     var totals = array<f32, ROWS>();
-    for (var block = column; block < BLOCKS; block += WIDTH) {
+    for (var block = lane; block < BLOCKS; block += WG) {
         var words: array<vec4u, ROWS>;
         var factors: array<f32, ROWS>;
         #pragma unroll
         for (var r = 0u; r < ROWS; r++) {
-            let at = min(first + own + r, N - 1u) * BLOCKS + block;
+            let at = min(first + r, N - 1u) * BLOCKS + block;
             words[r] = weights[at];
             factors[r] = unpack2x16float(scales[at / 2u] >> (16u * (at % 2u))).x;
         }
         var sums = array<f32, ROWS>();
         #pragma unroll
         for (var part = 0u; part < 8u; part++) {
-            let v = x[block][part];
+            let v = x[8u * block + part];
             #pragma unroll
             for (var r = 0u; r < ROWS; r++) {
                 let w = decode(words[r][part / 2u] >> (16u * (part % 2u)));
@@ -61,7 +54,7 @@ fn main(workgroup: Workgroup, @builtin(local_invocation_index) lane: u32) {
     }
 
     #pragma unroll
-    for (var r = 0u; r < ROWS; r++) { partials[own + r][column] = totals[r]; }
+    for (var r = 0u; r < ROWS; r++) { partials[r][lane] = totals[r]; }
     workgroupBarrier();
     let row = lane / TEAM;
     var sum = 0.0;
@@ -69,7 +62,7 @@ fn main(workgroup: Workgroup, @builtin(local_invocation_index) lane: u32) {
     for (var i = 0u; i < ROWS; i++) { sum += partials[row][i * TEAM + lane % TEAM]; }
     partials[row][lane % TEAM] = sum;
     workgroupBarrier();
-    if lane < HEIGHT && first + lane < N {
+    if lane < ROWS && first + lane < N {
         var total = 0.0;
         #pragma unroll
         for (var i = 0u; i < TEAM; i++) { total += partials[lane][i]; }

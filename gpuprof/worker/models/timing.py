@@ -155,7 +155,7 @@ class Timing:
         left = format_amount(after, "node") if after else "no node"
         replayed = "" if after else ", and replayed as a captured graph"
         text = (
-            f"With its dimensions fixed, by ONNX Runtime's free dimension overrides, {left} stays on the CPU. So "
+            f"With its dimensions fixed, by ONNX Runtime's free dimension overrides, the CPU is left with {left}. So "
             f"run{replayed}, the whole measures {format_time(fixed_us)} in place of {format_time(wall_us)}."
         )
         return (
@@ -172,11 +172,6 @@ class Timing:
         graph = self.graph
         if odd := next((t for t in node.inputs if not (t.is_constant or isinstance(values[t.name], np.ndarray))), None):
             raise Error(f"its input {odd.name} is not a tensor")
-        if node.provider is Provider.COPY:
-            graph.announce(Activity.RUNNING_MODEL)
-            return _median_us(
-                partial(self.sessions.copy_us, values[node.inputs[0].name], node.op == "MemcpyToHost"), PART_S
-            )
         fixed = {tensor.name for tensor in node.inputs if self._is_fixed(tensor, node)}
         constants = [graph.constants.get(name) or numpy_helper.from_array(values[name], name) for name in fixed]
         feeds = {tensor.name: values[tensor.name] for tensor in node.inputs if tensor.name not in fixed}
@@ -220,4 +215,6 @@ class Timing:
         self.graph.announce(Activity.STARTING_ONNX)
         session = self.sessions.open(model, self.graph.folder, on_cpu=on_cpu, capture=self.is_captured)
         self.graph.announce(Activity.RUNNING_MODEL)
-        return BoundSession(session, inputs, outputs, () if on_cpu else (*inputs, *outputs))
+        on_host = feeds if proto.op_type == "MemcpyFromHost" else ()
+        on_gpu = [name for name in (*inputs, *outputs) if not on_cpu and name not in on_host]
+        return BoundSession(session, inputs, outputs, on_gpu)
