@@ -1,4 +1,5 @@
 import csv
+import os
 import re
 import shutil
 import signal
@@ -192,3 +193,10 @@ def c_names(*packages):
     """Of WebGPU's C interface, those that these packages of devices use."""
     texts = (p.read_text(encoding="utf-8") for name in packages for p in (ROOT / "gpuprof/devices" / name).glob("*.py"))
     return set(re.findall(r"\b_?libf?\.((?:wgpu|WGPU)\w+)", "".join(texts)))
+
+
+def shell(command, folder):
+    """As typed by someone who has activated this environment."""
+    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+    env = {**os.environ, "PATH": path}
+    return subprocess.run(command, shell=True, cwd=folder, env=env, capture_output=True, text=True, check=False)

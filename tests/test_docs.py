@@ -1,20 +1,18 @@
-import os
 import re
 import shutil
-import subprocess
-import sys
 from pathlib import Path
 
 import gpuprof
 from gpuprof.api.capturing import CaptureOptions
+from gpuprof.api.models import ModelOptions
 from gpuprof.api.options import Options
 from gpuprof.cli import flags
 from gpuprof.kernel import manifest, stages
 from gpuprof.kernel.generated import PATTERNS
-from gpuprof.report import captures, exports
+from gpuprof.report import captures, exports, models
 from gpuprof.report.counts import ExperimentKind
 from gpuprof.report.faults import FaultCode
-from tests.helpers import ROOT, read_csv
+from tests.helpers import ROOT, read_csv, shell
 
 EXAMPLE = ROOT / "examples" / "rms_norm"
 
@@ -30,11 +28,8 @@ def blocks(language):
 def test_the_tutorials_commands_run_as_written(tmp_path):
     for name in ("rms_norm.wgsl", "kernel.toml", "reference.py", "from_python.py"):
         shutil.copy(EXAMPLE / name, tmp_path)
-    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
     for command in "".join(blocks("sh")).splitlines():
-        done = subprocess.run(
-            command, shell=True, cwd=tmp_path, env={**os.environ, "PATH": path}, capture_output=True, check=False
-        )
+        done = shell(command, tmp_path)
         assert done.returncode == 0, (command, done.stdout, done.stderr)
     assert [row["check"] for row in read_csv(tmp_path / "results.csv")] == ["pass"] * 3
     assert blocks("toml") + blocks("python") == [
@@ -84,6 +79,7 @@ def test_every_key_flag_option_column_and_pattern_has_its_row():
             set().union(
                 *(listed("command-line", heading) for heading in ("Choosing cases", "Checking and timing", "Output")),
                 listed("capture", "Options"),
+                listed("models", "Options"),
             ),
         ),
         (of_one_command, listed("command-line", "Command line") | listed("command-line", "Command line", 1)),
@@ -93,6 +89,9 @@ def test_every_key_flag_option_column_and_pattern_has_its_row():
             listed("reports", "CSV"),
         ),
         (CaptureOptions.__annotations__, listed("capture", "From Python")),
+        (ModelOptions.__annotations__, listed("models", "From Python")),
+        (models.AdviceCode, listed("models", "Findings")),
+        (models.NODE_COLUMNS, listed("models", "Options", 1)),
         (captures.HabitCode, listed("capture", "Findings")),
         ((*captures.KERNEL_COLUMNS, *captures.TIMELINE_COLUMNS), listed("capture", "Files", 1)),
         (ExperimentKind, listed("explain", "Experiments")),

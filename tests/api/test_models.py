@@ -134,9 +134,9 @@ def test_a_chain_is_named_and_a_gap_in_it_is_refused(project, on_webgpu):
 
 def test_quantized_f16_and_convolution_nodes_are_timed_and_their_rivals_pass(project, on_webgpu):
     values, scales = quantized.pack(DICE.normal(size=(8, 64)))
-    text = """g (float[1, 64] x, float16[4, 8] half, float[1, 3, 8, 8] picture) => (float[1, 8] q, float16[4, 8] s, float[1, 4, 6, 6] c, bool[1, 8] b) {
+    text = """g (float[1, 64] x, float16[4, 8] half, float[1, 3, 8, 8] picture) => (float[1, 8] q, float16[8, 4] s, float[1, 4, 6, 6] c, bool[1, 8] b) {
         q = com.microsoft.MatMulNBits <K = 64, N = 8, bits = 4, block_size = 32> (x, packed, scales)
-        s = Softmax(half)
+        s = Transpose(half)
         c = Conv(picture, filter)
         b = Greater(q, zero)
     }"""
@@ -149,7 +149,7 @@ def test_quantized_f16_and_convolution_nodes_are_timed_and_their_rivals_pass(pro
     path = save(project.folder, text, **weights)
     profile = gpuprof.model(path, **QUICK)
     assert all(node.wall_us for node in profile.nodes) and not profile.warnings
-    for op in ("MatMulNBits", "Softmax", "Conv", "Greater"):
+    for op in ("MatMulNBits", "Transpose", "Conv", "Greater"):
         name = next(node.node for node in profile.nodes if node.op == op)
         folder = gpuprof.model(path, extract=name, out=project.folder / op, **QUICK).folder
         assert_passes(folder, variant="onnx")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections import Counter
 from collections.abc import Mapping
 from functools import cache
@@ -17,6 +18,8 @@ from gpuprof.report.adapter import Adapter
 from gpuprof.report.records import ONNX_CPU, ONNX_PARTLY_CPU
 from gpuprof.wgsl.semantics.layout import Data
 
+# The place in ONNX Runtime's source, and the condition, that stand in front of a cause.
+_ASSERTION = re.compile(r"\S+\.(?:cc|h):\d+ .*? was false\. (?=\S)")
 CPU = "CPUExecutionProvider"
 
 # As the markers in pyproject.toml have it.
@@ -56,7 +59,8 @@ def session_options() -> Any:
 
 
 def first_line(error: Exception) -> str:
-    return (str(error).strip().splitlines() or [type(error).__name__])[0].rpartition(" : ")[2][:300]
+    line = (str(error).strip().splitlines() or [type(error).__name__])[0].rpartition(" : ")[2]
+    return _ASSERTION.sub("", line)[:300]
 
 
 def run_on_cpu(model: bytes | str, feeds: Mapping[str, Data], at: Location | None) -> dict[str, Data]:
