@@ -56,4 +56,5 @@ def test_bad_input(call, words):
 def test_the_builtin_takes_packed_weights_and_awkward_sizes():
     values, scales = quantized.pack(np.r_[WEIGHTS[:4], np.zeros((1, 128))])
     assert_passes("matvec_q4", params={"N": 5, "K": 128}, inputs={"weights": values, "scales": scales}, onnx=True)
-    assert_passes("matvec_q4", variant="tuned", params={"N": 9, "K": 32 * 67, ("WG", "ROWS"): [(32, 16), (128, 2)]})
+    forms = {("WG", "ROWS", "SUBNORMALS"): [(32, 16, True), (128, 2, False)]}
+    assert_passes("matvec_q4", variant="tuned", params={"N": 9, "K": 32 * 67, **forms})
