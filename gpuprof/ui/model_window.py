@@ -87,7 +87,7 @@ class ModelWindow(SideWindow):
         self.dims = {name: widgets.line_edit(name, "size") for name in names}
         for name, field in self.dims.items():
             field.setText(before.get(name, ""))
-            field.setMaximumWidth(70)
+            field.setFixedWidth(70)
             field.returnPressed.connect(self.start)
             self._dim_row.addWidget(widgets.label(printable(name, one_line=True)))
             self._dim_row.addWidget(field)
@@ -157,7 +157,7 @@ class ModelWindow(SideWindow):
         self.nodes.selectionModel().select(selection, flags.ClearAndSelect | flags.Rows)
         self.tables.setCurrentWidget(self.nodes)
         if indices:
-            self.nodes.scrollTo(indices[0])
+            self.nodes.scrollTo(indices[0], RankedTable.ScrollHint.PositionAtCenter)
 
     def extract(self) -> None:
         chosen = [self._rows[row] for row in self.nodes.chosen_rows]

@@ -13,7 +13,7 @@ from gpuprof.errors import printable
 from gpuprof.ui import widgets
 from gpuprof.ui.state import State
 
-WIDEST_COLUMN = 260
+WIDEST_COLUMN = 440
 _Index = QModelIndex | QPersistentModelIndex
 _ROOT = QModelIndex()
 _Role = Qt.ItemDataRole
@@ -73,6 +73,8 @@ class RankedTable(QTableView):
         self._model = _Model(state)
         self.setModel(self._model)
         widgets.style_table(self, name)
+        # Long names tend to differ at their ends.
+        self.setTextElideMode(Qt.TextElideMode.ElideMiddle)
         self.setStyleSheet("QHeaderView::section { padding: 2px 8px } QTableView::item { padding: 0 6px }")
         self.doubleClicked.connect(lambda index: self.opened.emit(index.row()))
         self.selectionModel().selectionChanged.connect(lambda *_: self.chosen.emit())
