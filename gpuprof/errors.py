@@ -11,6 +11,7 @@ from typing import Literal
 
 # A generated file can be one enormous line.
 MAX_QUOTED_CHARACTERS = 200
+MOST_CHOICES = 20
 
 # What a terminal would obey, and the marks that reorder text. Tabs and line ends are dealt with apart.
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
@@ -52,15 +53,21 @@ class Diagnostic:
         return f"{self.location}: {self.message}" if self.location else self.message
 
     def __str__(self) -> str:
+        place = printable(str(self.location or "gpuprof"), one_line=True)
+        head = f"{place}: {self.severity}: {printable(self.message)}"
+        return f"{head}\n{self.quotation}" if self.quotation else head
+
+    @property
+    def quotation(self) -> str:
+        """Its source line, with the place marked."""
         at = self.location
-        head = f"{printable(str(at or 'gpuprof'), one_line=True)}: {self.severity}: {printable(self.message)}"
         if not at or not at.text.strip():
-            return head
+            return ""
         quoted = printable(at.text[:MAX_QUOTED_CHARACTERS])
         if not at.column or at.column > MAX_QUOTED_CHARACTERS:
-            return f"{head}\n{quoted}"
+            return quoted
         indent = "".join(c if c == "\t" else " " for c in printable(at.text[: at.column - 1]))
-        return f"{head}\n{quoted}\n{indent}{'^' * min(at.length, MAX_QUOTED_CHARACTERS)}"
+        return f"{quoted}\n{indent}{'^' * min(at.length, MAX_QUOTED_CHARACTERS)}"
 
 
 class Cause(StrEnum):
@@ -135,4 +142,5 @@ def did_you_mean(name: str, choices: Iterable[str]) -> str:
     names = list(dict.fromkeys(choices))
     if (nearest := nearest_name(name, names)) is not None:
         return f'; did you mean "{nearest}"?'
-    return f"; choose from {', '.join(names[:20])}" if names else ""
+    rest = f" and {len(names) - MOST_CHOICES:,} more" if len(names) > MOST_CHOICES else ""
+    return f"; choose from {', '.join(names[:MOST_CHOICES])}{rest}" if names else ""

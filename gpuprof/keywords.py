@@ -31,6 +31,7 @@ def keywords(options: Any = None, only: Collection[str] | None = None) -> Callab
 
         @functools.wraps(function)
         def checked(*args: Any, **given: Any) -> Any:
+            __tracebackhide__ = True
             for name in given:
                 if name not in signature.parameters:
                     hint = did_you_mean(name, signature.parameters)
@@ -39,7 +40,11 @@ def keywords(options: Any = None, only: Collection[str] | None = None) -> Callab
                 signature.bind(*args, **given)
             except TypeError as error:
                 raise WrongArgument(f"{function.__name__}: {error}") from None
-            return function(*args, **given)
+            try:
+                return function(*args, **given)
+            except Error as error:
+                # The mistake is in the input, and gpuprof's own frames would bury it.
+                raise error.with_traceback(None) from None
 
         checked.__signature__ = signature  # type: ignore[attr-defined]
         if options and options.__doc__ and only is None:

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from gpuprof.errors import Error
-from gpuprof.kernel.arrays import as_array
+from gpuprof.kernel.arrays import as_array, check_shape
 from gpuprof.keywords import keywords
 
 __all__ = ["from_ggml", "pack", "to_ggml", "unpack"]
@@ -42,7 +42,7 @@ def pack(weights: ArrayLike, bits: int = 4, block: int = 32) -> tuple[NDArray[np
 
 @keywords()
 def unpack(values: ArrayLike, scales: ArrayLike, bits: int = 4, block: int = 32) -> NDArray[np.float32]:
-    """The weights `[..., k]`, exactly. `values` are bytes or `u32` words in any shape, and `scales` are as `pack`'s."""
+    """The weights `[..., k]`, exactly, from what `pack` gave. `values` may also be flat, or `u32` words."""
     factors, packed = _blocks(values, scales, bits, block)
     levels = _levels(packed) if bits == 4 else packed
     weights = levels.astype(np.float32)
@@ -114,7 +114,12 @@ def _blocks(values: ArrayLike, scales: ArrayLike, bits: int, block: int) -> tupl
             f"{factors.size:,} scales need {factors.size * block * bits // 8:,} bytes of values, in blocks of {block} "
             f"at {bits} bits, and there are {packed.size:,}"
         )
-    return factors, packed.reshape(*factors.shape, -1)
+    shape = (*factors.shape, block * bits // 8)
+    try:
+        check_shape(packed.shape, shape)
+    except ValueError as error:
+        raise Error(f"values does not suit scales of the shape {list(factors.shape)}: in bytes, {error}") from None
+    return factors, packed.reshape(shape)
 
 
 def _levels(packed: NDArray[np.uint8]) -> NDArray[np.uint8]:

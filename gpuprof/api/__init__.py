@@ -76,7 +76,7 @@ def define(wgsl: StrPath | None = None, **definition: Unpack[Definition]) -> Ker
 
     `gpuprof.define(wgsl, stages=[{"entry": "main", "invocations": [n]}], inputs={"x": x}, reference=lambda x: 2 * x)`
     """
-    with noting_every_mistake():
+    with noting_every_mistake(quoting=True):
         return define_kernel(wgsl, definition)
 
 
@@ -174,7 +174,9 @@ def doctor(adapter: str | Sequence[str] | None = None, *, browser: bool = False)
 def _perform(command: Command, kernel: KernelLike | Sequence[KernelLike], options: Options) -> Report:
     report = wait_for(partial(start, shared_engine(), Request.of(command, kernel, options)), options.get("progress"))
     if report.interrupted:
-        raise KeyboardInterrupt
+        interrupt = KeyboardInterrupt()
+        vars(interrupt)["report"] = report
+        raise interrupt
     # Bad input raises. In a sweep, one bad case among good ones is a row, so that the rest are not lost.
     if all(result.check.status in (Status.ERROR, Status.UNSUPPORTED) for result in report.results):
         errors = (d for result in report.results for d in result.diagnostics if d.severity == "error")

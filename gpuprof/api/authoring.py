@@ -17,6 +17,7 @@ from gpuprof.kernel.catalog import BUILTIN_FOLDER, MANIFEST_NAME, absolute, file
 from gpuprof.kernel.configuration import uniform_override
 from gpuprof.kernel.guess import guess_manifest, reference_template
 from gpuprof.kernel.guessed_growth import grown_manifest
+from gpuprof.kernel.manifest import DEFAULT_VARIANT
 from gpuprof.kernel.model import Kernel
 from gpuprof.kernel.toml_table import Table
 from gpuprof.kernel.toml_text import toml_key, toml_pair, toml_value
@@ -128,6 +129,6 @@ def duplicate_variant(kernel: Kernel, variant: str, name: str) -> tuple[str, dic
 def winning_params(result: Result) -> str:
     """Ready to paste into the manifest."""
     own = {name: result.params[name] for name in result.own_params}
-    if result.variant == "default":
+    if result.variant == DEFAULT_VARIANT:
         return "\n".join(["[params]", *(toml_pair(name, value) for name, value in own.items())])
     return f"[variants.{toml_key(result.variant)}]\nparams = {toml_value(own)}"

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 import itertools
 import os
 import re
@@ -17,7 +18,7 @@ from gpuprof.errors import Error
 from gpuprof.files import Files
 from gpuprof.kernel.arrays import input_array
 from gpuprof.kernel.given import Given
-from gpuprof.kernel.manifest import DTYPES, read_manifest
+from gpuprof.kernel.manifest import DEFAULT_VARIANT, DTYPES, read_manifest
 from gpuprof.kernel.model import Kernel
 from gpuprof.kernel.toml_text import toml_key, toml_pair
 from gpuprof.report.report import StrPath
@@ -90,10 +91,44 @@ def define_kernel(wgsl: StrPath | None, definition: Definition) -> Kernel:
         }
     if "stages" not in top and "variants" not in top:
         raise Error('define needs stages, as in stages=[{"entry": "main", "invocations": [n]}]')
+    if wgsl is not None and "variants" in top:
+        top["variants"] = _with_default(top["variants"], has_stages="stages" in top)
     top["buffers"] = _with_inputs(top.get("buffers", {}), top.pop("inputs", {}))
+    if callable(reference := top.get("reference")):
+        top["reference"] = _by_name(reference, [name for name, table in top["buffers"].items() if "init" in table])
+    elif _is_array(reference):
+        raise Error('reference must be a function; give an array as buffers={"y": {"output": True, "expected": array}}')
     maker = _Maker(name)
     plain = maker.plain(top, ())
     return maker.kernel(plain | {"buffers": with_shapes(maker.kernel(plain), plain["buffers"])})
+
+
+def _with_default(variants: Mapping[str, Any], has_stages: bool) -> Mapping[str, Any]:
+    """WGSL that no variant uses is itself one, or it would never be checked."""
+    if not all(isinstance(variant, Mapping) and "source" in variant for variant in variants.values()):
+        return variants
+    if DEFAULT_VARIANT in variants or not has_stages:
+        raise Error("every variant has a source of its own, so wgsl would never run; make it one of the variants")
+    return {DEFAULT_VARIANT: {}, **variants}
+
+
+def _by_name(function: Callable[..., Any], inputs: Sequence[str]) -> Callable[..., Any]:
+    """One with no names of its own, such as a ufunc or a wrapper, takes the inputs in their order."""
+    try:
+        parameters = list(inspect.signature(function).parameters.values())
+    except ValueError:
+        parameters = []
+    else:
+        is_nameless = any(p.kind is p.VAR_POSITIONAL for p in parameters[:1])
+        if not is_nameless and not isinstance(getattr(function, "func", function), np.ufunc):
+            return function
+
+    def reference(*arrays: Data) -> Any:
+        return function(*arrays)
+
+    ordered = [inspect.Parameter(name, inspect.Parameter.POSITIONAL_ONLY) for name in inputs]
+    vars(reference)["__signature__"] = inspect.Signature(ordered)
+    return reference
 
 
 def _with_inputs(buffers: Mapping[str, Any], inputs: Mapping[str, Any]) -> dict[str, Any]:

@@ -23,11 +23,13 @@ def capped(diagnostics: Iterable[Diagnostic], most: int = MOST_SHOWN) -> list[Di
 
 
 @contextmanager
-def noting_every_mistake() -> Iterator[None]:
+def noting_every_mistake(quoting: bool = False) -> Iterator[None]:
     """An error's text is its first mistake, so a traceback would not show the others."""
     try:
         yield
     except Error as error:
+        if quoting and error.diagnostic.quotation:
+            error.add_note(error.diagnostic.quotation)
         for diagnostic in capped(error.diagnostics)[1:]:
             error.add_note(printable(diagnostic.summary))
         raise

@@ -2,16 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import contextlib
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+import numpy as np
+
 from gpuprof.errors import Error
-from gpuprof.kernel.arrays import as_array, widened
+from gpuprof.kernel.arrays import as_array, conform, widened
 from gpuprof.kernel.configuration import sweep_configurations
-from gpuprof.kernel.model import DataFile, Function, Kernel
+from gpuprof.kernel.model import DataFile, Function, Kernel, Stage
 from gpuprof.kernel.user_python import open_function
 from gpuprof.report.adapter import Adapter
-from gpuprof.wgsl.semantics.layout import Data
+from gpuprof.wgsl.semantics.layout import Data, Layout
+from gpuprof.wgsl.semantics.reflection import Variable
+from gpuprof.wgsl.semantics.types import Sampler, Texture
 from gpuprof.wgsl.shader import load_shader
 
 
@@ -27,12 +32,16 @@ def with_shapes(kernel: Kernel, listed: Mapping[str, Mapping[str, Any]]) -> dict
             tables[name].setdefault("shape", list(array.shape))
     has_output = any(b.output for variant in kernel.variants.values() for b in variant.buffers.values())
     shapeless = [name for name, table in tables.items() if table.get("output") and "shape" not in table]
-    if isinstance(kernel.reference, Function) and (shapeless or not has_output):
-        configuration = next(sweep_configurations(kernel, list(kernel.variants.values()), None, {}))
-        scope = configuration.scope(Adapter(""))
+    if has_output and not shapeless:
+        return tables
+    scope = next(sweep_configurations(kernel, list(kernel.variants.values()), None, {})).scope(Adapter(""))
+    if kernel.reference is None and not has_output:
+        for name in _written(kernel, scope):
+            tables.setdefault(name, {})["output"] = True
+    if isinstance(kernel.reference, Function):
         returned = _returned(kernel, kernel.reference, scope, starts)
         if not isinstance(returned, Mapping):
-            names = [n for n, table in tables.items() if table.get("output")] or _written(kernel, scope, tables)
+            names = [n for n, table in tables.items() if table.get("output")] or _only_output(kernel, scope)
             returned = dict.fromkeys(names, returned)
         for name, value in returned.items():
             if not has_output:
@@ -54,7 +63,23 @@ def _returned(kernel: Kernel, reference: Function, scope: Mapping[str, Any], sta
     names = function.signature.wanted({**scope, **dict.fromkeys(inputs)})
     if any(name in inputs and name not in starts for name in names):
         return None
-    return function({n: starts[n].astype(widened(starts[n].dtype)) if n in starts else scope[n] for n in names})
+    held = {name: _as_held(kernel, scope, name, starts[name]) for name in names if name in starts}
+    if (returned := function({name: held.get(name, scope.get(name)) for name in names})) is None:
+        raise Error(f"{function.signature.name} returns None", function.signature.at)
+    return returned
+
+
+def _as_held(kernel: Kernel, scope: Mapping[str, Any], name: str, array: Data) -> Data:
+    """In its buffer's type, as a check will give it to the reference."""
+    stages = _dispatches(kernel)
+    types = (v.type for stage in stages for buffer, v, _ in _variables(kernel, scope, stage) if buffer == name)
+    type_ = next(types, None)
+    if type_ and not isinstance(type_, Texture | Sampler):
+        dtype = kernel.buffers[name].dtype
+        with contextlib.suppress(ValueError):  # The check says why.
+            layout = Layout.of(type_, array.shape or None, np.dtype(dtype) if dtype else None)
+            array = conform(array, layout.shape, layout.dtype)
+    return array.astype(widened(array.dtype))
 
 
 def _shape_of(value: Any) -> list[int]:
@@ -64,15 +89,29 @@ def _shape_of(value: Any) -> list[int]:
         return []  # The check says why.
 
 
-def _written(kernel: Kernel, scope: Mapping[str, Any], tables: Mapping[str, Any]) -> list[str]:
-    """The one buffer that the last stage writes."""
-    stage = next(iter(kernel.variants.values())).stages[-1]
+def _dispatches(kernel: Kernel) -> Sequence[Stage]:
+    """Of the first variant, whose scope is the one at hand."""
+    return next(iter(kernel.variants.values())).stages
+
+
+def _variables(kernel: Kernel, scope: Mapping[str, Any], stage: Stage) -> Iterator[tuple[str, Variable, bool]]:
+    """Each that it uses, after the name of its buffer, and whether it is written."""
     shader = load_shader(stage.source, kernel.context(scope), stage.source_at)
-    if stage.function not in shader.module.named:
-        return []  # The check says so.
-    variables = (v for v in shader.reflection.used_by(stage.function) if shader.access(stage.function, v.name).writes)
-    names = [stage.bind.get(variable.name, variable.name) for variable in variables]
-    if len(names) != 1:
-        example = f'buffers={{"{next(iter([*names, *tables, "y"]))}": {{"output": True}}}}'
+    if stage.function in shader.module.named:  # Or the check says so.
+        for variable in shader.reflection.used_by(stage.function):
+            name = variable.name
+            yield stage.bind.get(name, name), variable, bool(shader.access(stage.function, name).writes)
+
+
+def _written(kernel: Kernel, scope: Mapping[str, Any]) -> list[str]:
+    """By the last stage."""
+    stages = _dispatches(kernel)[-1:]
+    return [name for stage in stages for name, _, is_written in _variables(kernel, scope, stage) if is_written]
+
+
+def _only_output(kernel: Kernel, scope: Mapping[str, Any]) -> list[str]:
+    names = _written(kernel, scope)
+    if len(names) > 1:
+        example = f'buffers={{"{names[0]}": {{"output": True}}}}'
         raise Error(f"say which buffer the reference gives, as in {example}, or have it return a dict")
     return names

@@ -31,7 +31,9 @@ def as_array(value: Any) -> Data:
         array = _converted(value)
     except (TypeError, ValueError, RuntimeError, BufferError) as error:
         raise ValueError("its rows differ in length" if isinstance(value, list | tuple) else str(error)) from None
-    # Such as bfloat16, which numpy knows only by an extension.
+    # Such as bfloat16 and int4, which numpy knows only by an extension.
+    if array.dtype.kind == "V" and array.dtype.name.startswith(("int", "uint")):
+        return array.astype(np.int8)
     return array.astype(np.float32) if "float" in array.dtype.name and array.dtype.kind != "f" else array
 
 

@@ -34,6 +34,12 @@ def digest(array: Data) -> str:
     return hashlib.sha256(np.ascontiguousarray(array).reshape(-1).view(np.uint8).data).hexdigest()[:16]
 
 
+def _size_bytes(value: Any) -> int:
+    if isinstance(value, dict | tuple):
+        return sum(map(_size_bytes, value.values() if isinstance(value, dict) else value))
+    return int(getattr(value, "nbytes", 0))
+
+
 class Cache:
     """For one job. Between jobs files and arrays may change, so no key of one equals a key of another."""
 
@@ -44,8 +50,7 @@ class Cache:
     def get(self, key: Hashable, make: Callable[[], T]) -> T:
         if key not in self._items:
             value = make()
-            parts = value.values() if isinstance(value, dict) else [value]
-            self._items[key] = value, sum(getattr(part, "nbytes", 0) for part in parts)
+            self._items[key] = value, _size_bytes(value)
         self._items[key] = self._items.pop(key)
         found: T = self._items[key][0]
         return found
@@ -77,6 +82,8 @@ class Problem:
         self._functions: dict[Function, Called] = {}
         self.outputs = [name for name, buffer in buffers.items() if buffer.spec.output]
         self.inputs = [name for name in buffers if self._init(name) is not None]
+        # The buffers that the reference gives, though they are no outputs. `expected` finds them.
+        self.unmarked: list[str] = []
         cache.trim(keep=len(buffers) + 3)
 
     def without_pattern(self) -> Problem:
@@ -169,7 +176,7 @@ class Problem:
             at = function.signature.at
         elif isinstance(init, DataFile | Literal):
             value = self._stated(init, name, buffer)
-        origin = f"{init.path.name} does" if isinstance(init, DataFile) else "its data does"
+        origin = f"{init.path.name} does" if isinstance(init, DataFile) and not init.is_in_memory else "its data does"
         try:
             return arrays.conform(value, layout.shape, layout.dtype)
         except ValueError as error:
@@ -196,11 +203,13 @@ class Problem:
             names = function.signature.wanted({**self.scope, **dict.fromkeys(self.inputs)})
             identity = reference.name + function.text
         if alter:
-            return found | self._refer(reference, names, wanted, run_onnx, alter)
+            return found | self._refer(reference, names, wanted, run_onnx, alter)[0]
         layouts = [(name, self.buffers[name].layout.shape, self.buffers[name].layout.dtype) for name in wanted]
         keys = tuple(self.key(name) for name in names if name in self.inputs)
         key = (reference.path, identity, keys, self._values(names), tuple(layouts))
-        return found | self.cache.get(key, lambda: self._refer(reference, names, wanted, run_onnx))
+        referred, given = self.cache.get(key, lambda: self._refer(reference, names, wanted, run_onnx))
+        self.unmarked = [name for name in given if name in self.buffers and name not in self.outputs]
+        return found | referred
 
     def _refer(
         self,
@@ -209,7 +218,8 @@ class Problem:
         wanted: list[str],
         run_onnx: OnnxReference,
         alter: Alteration | None = None,
-    ) -> dict[str, Data]:
+    ) -> tuple[dict[str, Data], list[str]]:
+        """The wanted outputs, and the names of all that it gave."""
         # Copies, so that a reference may work in place.
         inputs = {n: self.input(n).astype(arrays.widened(self.input(n).dtype)) for n in names if n in self.inputs}
         if alter:
@@ -233,7 +243,7 @@ class Problem:
             returned = {wanted[0]: returned}
         if missing := next((name for name in wanted if name not in returned), None):
             raise Error(f'{who} returns no "{missing}"{did_you_mean(missing, map(str, returned))}', at)
-        return {name: self._conform(name, returned[name], f"what {who} returns", at) for name in wanted}
+        return {name: self._conform(name, returned[name], f"what {who} returns", at) for name in wanted}, list(returned)
 
     def _stated(self, source: Literal | DataFile, name: str, buffer: BoundBuffer) -> Any:
         if isinstance(source, Literal):

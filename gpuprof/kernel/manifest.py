@@ -36,6 +36,7 @@ from gpuprof.report.records import ONNX_VARIANT, ModelPart
 from gpuprof.wgsl.values import Value
 
 FORMAT = 1
+DEFAULT_VARIANT = "default"
 DEFAULT_WORKGROUP_SIZE = 256
 DTYPES = {
     **{
@@ -117,7 +118,7 @@ def read_manifest(name: str, path: Path, text: str, files: Files, label: str = "
         description=top.get("description", str, default=""),
         params=_params(top.table("params")),
         presets={key: _params(presets.table(key)) for key in presets},
-        variants=_with_shared_args(variants) or {"default": reader.variant("default", None)},
+        variants=_with_shared_args(variants) or {DEFAULT_VARIANT: reader.variant(DEFAULT_VARIANT, None)},
         buffers=reader.buffers(top, {}),
         samplers={key: _sampler(top.table("samplers").table(key)) for key in top.table("samplers")},
         reference=reference,

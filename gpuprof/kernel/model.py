@@ -63,6 +63,11 @@ class DataFile:
     # The array to take from an .npz file.
     key: str = ""
 
+    @property
+    def is_in_memory(self) -> bool:
+        """As the arrays of `gpuprof.define` are."""
+        return self.path.stem.startswith("<") and self.path.stem.endswith(">")
+
 
 @dataclass(frozen=True)
 class Copy:

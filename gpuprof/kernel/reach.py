@@ -30,7 +30,7 @@ def stated_inputs(buffers: Mapping[str, BoundBuffer], given: Container[str]) -> 
     """Those that no pattern changes, as their values may have a structure that the kernel needs."""
     found = []
     for name, buffer in buffers.items():
-        if name in given:
+        if name in given or (isinstance(buffer.spec.init, DataFile) and buffer.spec.init.is_in_memory):
             found.append(f"{name} is given")
         elif isinstance(buffer.spec.init, Function):
             found.append(f"{name} is made by a function")

@@ -26,7 +26,21 @@ def case_command(case: Case, settings: Settings) -> str:
         inputs=c.inputs,
         adapters=[case.adapter],
     )
+    if c.kernel.given:
+        return _python_call(selection, settings)
     return command_line(Command.CHECK, c.kernel, selection, settings)
+
+
+def _python_call(selection: Selection, settings: Settings) -> str:
+    """For a kernel that a script has defined, and that so has no file."""
+    options = {
+        "variant": next(iter(selection.variants), None),
+        "strategy": next((text for text in selection.strategies if text != DEFAULT_STRATEGY), None),
+        "params": {name: value for name, (value,) in selection.params.items()},
+        "pattern": settings.pattern and str(settings.pattern),
+    }
+    given = "".join(f", {name}={value!r}" for name, value in options.items() if value)
+    return f"gpuprof.check(kernel{given}), with your other options and without hard"
 
 
 def command_line(command: str, kernel: Kernel, selection: Selection, settings: Settings) -> str:

@@ -48,7 +48,10 @@ def results_csv(results: Sequence[Result], settings: Settings) -> bytes:
 def result_rows(results: Sequence[Result], settings: Settings) -> list[dict[str, Cell]]:
     """The CSV's cells as plain values, and then each param under its own name."""
     names = dict.fromkeys(name for result in results for name in result.params)
-    headings = {name: f"param_{name}" if name in RESULT_COLUMNS else name for name in names}
+    headings = {name: name for name in names}
+    for name in names.keys() & RESULT_COLUMNS:
+        while headings[name] in (*names, *RESULT_COLUMNS):
+            headings[name] = f"param_{headings[name]}"
     rows = []
     for result in results:
         row = _result_row(result, settings)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import textwrap
 from collections.abc import Iterator, Sequence
 
-from gpuprof.errors import printable
+from gpuprof.errors import Diagnostic, printable
 from gpuprof.report.columns import describe_output
 from gpuprof.report.fault_text import clue_diagnostics, fault_diagnostics
 from gpuprof.report.records import Result, Status
@@ -34,6 +34,18 @@ def describe_failures(results: Sequence[Result], allow_unsupported: bool) -> str
     if len(cases) > 1:
         lines.append(f"{len(failed):,} of {len(cases):,} cases did not pass")
     return shorten_paths(printable("\n".join(lines)))
+
+
+def describe_doubts(results: Sequence[Result]) -> list[str]:
+    """Each once, however many cases share it."""
+    doubts = (f"{result.kernel}: {doubt}" for result in results for doubt in result.check.doubts)
+    found = dict.fromkeys([*doubts, *(str(each) for each in diagnostics_of(results) if each.severity == "warning")])
+    return [shorten_paths(printable(text)) for text in found][:MOST_NAMED]
+
+
+def diagnostics_of(results: Sequence[Result]) -> list[Diagnostic]:
+    """With their faults."""
+    return list(dict.fromkeys(each for r in results for each in (*r.diagnostics, *fault_diagnostics(r.faults))))
 
 
 def _why(result: Result) -> str:

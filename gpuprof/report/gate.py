@@ -74,6 +74,9 @@ class Comparison:
     def passed(self) -> bool:
         return not self.failures and not any(change.failed for change in self.changes)
 
+    def _repr_markdown_(self) -> str:
+        return self.to_markdown()
+
     def to_markdown(self) -> str:
         def row(cells: tuple[str, ...]) -> str:
             return "| " + " | ".join(_escape(cell) for cell in cells) + " |"

@@ -4,9 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Sequence
 from html import escape
+from pathlib import Path
 
 from gpuprof.errors import printable
 from gpuprof.report.columns import RESULT_COLUMNS
+from gpuprof.report.count_text import (
+    COUNT_COLUMNS,
+    EXPERIMENT_CAVEAT,
+    describe_counting,
+    experiment_label,
+    experiment_outcome,
+)
+from gpuprof.report.failures import diagnostics_of
 from gpuprof.report.records import Result
 from gpuprof.report.text import case_labels, shorten_paths
 
@@ -35,14 +44,36 @@ def html_table(
     return f"<p>{_text(caption)}</p><table><thead>{line('th', headers)}</thead><tbody>{body}</tbody></table>{below}"
 
 
-def report_html(results: Sequence[Result]) -> str:
-    cases = list(zip(case_labels(results), results, strict=True))
+def html_block(text: str) -> str:
+    return f"<pre>{_text(shorten_paths(text))}</pre>"
+
+
+def report_html(results: Sequence[Result], winners: Sequence[int], with_lines: bool) -> str:
+    labels = case_labels(results)
+    cases = list(zip(labels, results, strict=True))
     kernels = ", ".join(dict.fromkeys(result.kernel for result in results))
     adapters = " and ".join(dict.fromkeys(result.adapter.description for result in results))
     rows = [[label, *(column.text(result) for column in RESULT_COLUMNS)] for label, result in cases]
-    notes: list[str] = []
+    notes = [f"Best, or tied with it: {', '.join(labels[index] for index in winners)}"] if winners else []
     for label, result in cases[:MOST_ROWS]:
         remarks = [result.message, *(f"{finding.evidence} {finding.remedy}" for finding in result.findings)]
         notes += (shorten_paths(f"{label}: {remark}") for remark in remarks if remark)
     headers = ["case", *(column.title for column in RESULT_COLUMNS)]
-    return html_table(f"{kernels} on {adapters}", headers, rows, ("case", "check"), notes)
+    parts = [html_table(f"{kernels} on {adapters}", headers, rows, ("case", "check"), notes)]
+    parts += (html_block(str(diagnostic)) for diagnostic in diagnostics_of(results)[:MOST_ROWS])
+    if with_lines:
+        parts += (_lines_html(label, result) for label, result in cases[:MOST_ROWS])
+    return "".join(parts)
+
+
+def _lines_html(label: str, result: Result) -> str:
+    if not (counts := result.counts):
+        return ""
+    headers = ["line", "source", *(column.title for column in COUNT_COLUMNS)]
+    rows = [
+        [f"{Path(line.path).name}:{line.line}", line.text, *(column.text(line.tally) for column in COUNT_COLUMNS)]
+        for line in counts.lines
+    ]
+    notes = [f"{experiment_label(each, result.main_path)}: {experiment_outcome(each)}" for each in result.experiments]
+    caveats = [f"Experiments. {EXPERIMENT_CAVEAT}"] if notes else []
+    return html_table(f"{label}: {describe_counting(counts)}", headers, rows, headers[:2], [*caveats, *notes])

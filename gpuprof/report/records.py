@@ -102,6 +102,8 @@ class Check:
     outputs: tuple[OutputCheck, ...] = ()
     device_failed: bool = False
     cause: Cause | None = None
+    # The parts of a pass's message that say why it proves less than it seems.
+    doubts: tuple[str, ...] = ()
 
     @property
     def passed(self) -> bool:

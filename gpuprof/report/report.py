@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -14,7 +15,7 @@ from gpuprof.errors import DeviceError, Error
 from gpuprof.files import Target, decode, reason, refuse_inputs, write_to
 from gpuprof.report import exports
 from gpuprof.report.analysis import analyse, by_problem
-from gpuprof.report.failures import describe_failures
+from gpuprof.report.failures import describe_doubts, describe_failures
 from gpuprof.report.notebook import report_html
 from gpuprof.report.records import Command, Result, Settings, Status
 
@@ -53,16 +54,24 @@ class Report:
         return "\n".join([f"<Report of {len(self.results)} results>", *(f"  {result!r}" for result in self.results)])
 
     def _repr_html_(self) -> str:
-        return report_html(self.results)
+        return report_html(self.results, self.winners, with_lines=self.command == Command.EXPLAIN)
+
+    @property
+    def passed(self) -> bool:
+        """Whether every case passed, as `assert_passed` asks."""
+        return bool(self.results) and not self.halted and all(result.check.passed for result in self.results)
 
     def assert_passed(self, *, allow_unsupported: bool = False) -> None:
         """Raise AssertionError unless every case passed. An unchecked one has not.
 
         With `allow_unsupported`, cases that this adapter cannot run are left out, so long as one remains.
+        A pass that proves little, and each of a case's warnings, becomes a Python warning.
         """
         __tracebackhide__ = True
         if message := describe_failures(self.results, allow_unsupported) or self.halted:
             raise AssertionError(message)
+        for text in describe_doubts(self.results):
+            warnings.warn(text, stacklevel=2)
 
     def to_rows(self) -> list[dict[str, exports.Cell]]:
         """A dict for each case, with the CSV's columns and one for each param, as `pandas.DataFrame` takes them."""

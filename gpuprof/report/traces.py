@@ -279,5 +279,10 @@ class Debugged:
 
         return printable(describe(self, whole))
 
+    def _repr_html_(self) -> str:
+        from gpuprof.report.notebook import html_block
+
+        return html_block(str(self))
+
     def __str__(self) -> str:
         return f"{self.to_text()}\n{self.stop}" if self.stop else self.to_text()

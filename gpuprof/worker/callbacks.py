@@ -65,8 +65,11 @@ class ScriptFunction:
         try:
             return self._function(*map(arguments.get, first), **{k: v for k, v in arguments.items() if k not in first})
         except Exception as error:
-            lines = [line for frame, line in traceback.walk_tb(error.__traceback__) if frame.f_code is self._code]
+            steps = [(frame.f_code, line) for frame, line in traceback.walk_tb(error.__traceback__)]
+            lines = [line for code, line in steps if code is self._code]
             text = f"{self.signature.name} raised {type(error).__name__}: {error}".removesuffix(": ")
+            if (last := steps[-1])[0] is not self._code and len(steps) > 1:
+                text += f" (in {last[0].co_name}, at {last[0].co_filename}:{last[1]})"
             raise Error(text, self._line(lines[-1]) if lines else self.signature.at) from None
 
     def _line(self, number: int) -> Location:

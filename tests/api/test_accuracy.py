@@ -100,3 +100,14 @@ def test_an_exported_page_holds_the_same_bound(project):
     loose, tight = played(project, manifest, "--set", "E=0.001,0.01")
     assert (loose.check.status, tight.check.status) == ("pass", "fail")
     assert loose.check.nmse == pytest.approx(1e-6, rel=1e-3)
+
+
+def test_a_bound_lets_tiny_results_be_flushed_and_nothing_else(project):
+    squares = project.elementwise("y[i] = x[i] * x[i];", "x * x", y="max_nmse = 1e-9")
+    assert checked(squares, pattern="tiny").check.passed
+    assert not checked(project.elementwise("y[i] = 0.0;", "x", y="max_nmse = 1e-9"), pattern="tiny").check.passed
+
+
+def test_the_rounding_of_f32_is_not_blamed_on_f16():
+    result = checked("matvec_q4", variant="plain", params={"N": 16, "K": 128}, rtol=0, atol=1e-8, sanitize=False)
+    assert result.check.status == "fail" and "f16" not in result.message

@@ -117,9 +117,10 @@ def test_two_kernels_of_one_name_keep_their_own_data():
 
 def test_every_command_takes_one():
     kernel = defined(DOUBLE.replace("(64)", "(WG)"), tune={"WG": [32, 64]})
-    assert len(gpuprof.tune(kernel, **QUICK).results) == 2
-    assert gpuprof.explain(kernel, **QUICK).results[0].counts
-    assert "y[0, 3]" in str(gpuprof.debug(kernel, element="y[0, 3]"))
+    search = gpuprof.tune(kernel, **QUICK)
+    assert len(search.results) == 2 and "Best, or tied with it: " in search._repr_html_()
+    assert "2.0 * x[id.x]" in gpuprof.explain(kernel, **QUICK)._repr_html_()
+    assert "y[0, 3]" in gpuprof.debug(kernel, element="y[0, 3]")._repr_html_()
 
 
 def test_assert_passed_says_where_and_why():
@@ -164,6 +165,8 @@ def test_a_reference_that_raises_is_an_error_at_its_line_and_the_next_call_works
         (lambda: defined(refrence=len), 'define has no option "refrence"; did you mean "reference"'),
         (lambda: defined(buffers={"y": {"outpt": True}}), 'did you mean "output"'),
         (lambda: defined(buffers={"y": X}), "give an array under inputs"),
+        (lambda: defined(reference=X), "reference must be a function"),
+        (lambda: defined(reference=lambda x: None), "returns None"),
         (lambda: defined(stages=None), "define needs stages"),
         (lambda: defined(inputs={"x": object()}), "holds Python objects"),
         (lambda: defined(reference=lambda z: z), 'asks for "z"'),
@@ -206,3 +209,56 @@ def test_a_bar_shows_only_where_it_is_watched_or_wanted(capsys):
     assert capsys.readouterr().err == ""
     gpuprof.check(defined(), progress=True)
     assert "\r[" in (shown := capsys.readouterr().err) and shown.endswith(" \r")
+
+
+def test_a_function_with_no_names_takes_the_inputs_in_order():
+    for reference in (np.vectorize(lambda v: 2 * v), partial(np.multiply, 2), lambda *a, **k: 2 * a[0]):
+        assert checked(defined(reference=reference), sanitize=False).check.passed
+
+
+def test_the_reference_always_gets_its_buffers_types():
+    seen = set()
+    words = DOUBLE.replace("f32", "u32").replace("2.0", "2")
+    kernel = defined(words, inputs={"x": np.ones(120)}, reference=lambda x: seen.add(x.dtype) or x << 1)
+    assert checked(kernel).check.passed and seen == {np.dtype("u4")}
+
+
+def test_wgsl_beside_variants_is_checked_too():
+    report = gpuprof.check(defined(DOUBLE.replace("2.0", "9.0"), variants={"fast": DOUBLE}))
+    assert [(r.variant, r.check.status) for r in report.results] == [("default", "fail"), ("fast", "pass")]
+    assert not report.passed
+    with pytest.raises(gpuprof.Error, match="wgsl would never run"):
+        defined(variants={"default": DOUBLE})
+
+
+def test_with_no_reference_what_is_written_comes_back():
+    result = checked(defined(reference=None, buffers={"y": {"shape": X.shape}}), keep_outputs=True)
+    np.testing.assert_array_equal(result.outputs["y"], 2 * X)
+
+
+@pytest.mark.parametrize(
+    ("more", "words"),
+    [
+        ({"reference": lambda x: {"y": 2 * x, "x": 9 * x}, "buffers": {"y": {"output": True}}}, "also gives x"),
+        ({"inputs": {"x": X.astype(float) * 1e-60}}, "every expected value is 0"),
+        ({"buffers": {"y": {"output": True, "rtol": 2}}, "reference": lambda x: 9 * x}, "only because rtol is 2"),
+        (
+            {
+                "wgsl": DOUBLE.replace("read>", "read_write>").replace("* x[id.x];", "* x[id.x]; x[id.x] = 0.0;"),
+                "buffers": {"y": {"output": True}},
+            },
+            "changed its input",
+        ),
+    ],
+)
+def test_a_doubtful_pass_warns_in_a_test_and_in_a_notebook(more, words):
+    report = gpuprof.check(defined(**more))
+    with pytest.warns(UserWarning, match=words):
+        report.assert_passed()
+    assert report.passed and words in report._repr_html_()
+
+
+def test_a_hard_failure_is_reproduced_in_python():
+    buffers = {"x": {"shape": [120], "init": "normal"}, "y": {"shape": [120]}}
+    kernel = defined(DOUBLE.replace("2.0 * x[id.x]", "min(2.0 * x[id.x], 99.0)"), inputs={}, buffers=buffers)
+    assert "Reproduce with: gpuprof.check(kernel, pattern='shifted-up')" in checked(kernel, hard=True).message

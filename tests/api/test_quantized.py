@@ -43,6 +43,7 @@ def test_ggml_blocks():
     [
         (lambda: quantized.pack(np.ones(33)), "must be a multiple of the block"),
         (lambda: quantized.pack(np.full(32, np.nan)), "must be finite"),
+        (lambda: quantized.unpack(np.zeros((8, 2, 16), "u1"), np.ones((2, 8))), "does not suit scales"),
         (lambda: quantized.pack(WEIGHTS, bits=5), "bits must be 4 or 8"),
         (lambda: quantized.pack(WEIGHTS, blocks=16), 'did you mean "block"'),
         (lambda: quantized.unpack(*quantized.pack(WEIGHTS), bits=8), "24 scales need 768 bytes"),

@@ -15,6 +15,8 @@ def graph(N, K):
     """MatMulNBits has its scales in the type of x, so with f32 sums it reads 20 bytes for a block, and not 18."""
     from onnx import parser
 
+    if K % 32:
+        raise ValueError(f"the weights come in blocks of 32, but K = {K}")
     return parser.parse_model(f"""
         <ir_version: 10, opset_import: ["" : 21, "com.microsoft" : 1]>
         matvec (float[1, {K}] x, uint8[{N}, {K // 32}, 16] weights, float[{N}, {K // 32}] scales)

@@ -79,7 +79,9 @@ def compare(
             item = within(tolerance(buffer, part.dtype, wanted, hard, (atol_scales or {}).get(path, 1.0)))
         if spec.has_norm_bound and part.dtype.kind == "f":
             if not item.check.wrong and (broken := breach(spec, item.sums)):
-                item = _blamed(within(Tolerance(0.0, broken.atol)), broken)
+                # A pattern can make outputs so small that the type holds them only as zeros.
+                flushed = float(np.finfo(part.dtype).tiny) if hard else 0.0
+                item = _blamed(within(Tolerance(0.0, max(broken.atol, flushed))), broken)
             item = replace(item, check=replace(item.check, max_nmse=spec.max_nmse, min_cosine=spec.min_cosine))
         found.append(item)
     return found
@@ -114,10 +116,10 @@ def _blamed(item: Compared, broken: Breach) -> Compared:
     """The wrong elements are those that are off by more than the bound allows on average."""
     check = item.check
     if not check.wrong:
-        return item  # It missed by a rounding of the sums.
+        return item  # It missed by a rounding of the sums, or by subnormal numbers alone.
     message = (
         f"{check.name}: {broken.text}; {check.wrong:,} of {check.compared:,} elements are off by over the "
-        f"{broken.atol:.2g} that this allows on average, largest error {item.largest_wrong_error:.3g}"
+        f"{check.atol:.2g} that this allows on average, largest error {item.largest_wrong_error:.3g}"
     )
     return replace(item, message=message)
 

@@ -11,6 +11,8 @@ from gpuprof.worker.checking.tolerance import pieces, typical_size
 
 # Summing a few thousand terms in f16 loses up to this share.
 LARGEST_F16_ERROR = 2.0**-5
+# Less than this is the rounding of f32.
+SLIGHTEST_F16_ERROR = 2.0**-18
 # Rounding goes both ways, and touches most elements. A wrong constant or a wrong element does not.
 LARGEST_F16_BIAS = 2.0**-9
 LARGEST_F16_PEAK = 20
@@ -43,7 +45,7 @@ def f16_advice(item: Compared) -> str:
     spread = math.sqrt(squares / max(count, 1))
     # A few elements may all lean one way by chance.
     biased = abs(lean) > count * max(LARGEST_F16_BIAS, 3 * spread / math.sqrt(max(count, 1)))
-    if not 0 < peak <= min(LARGEST_F16_ERROR, LARGEST_F16_PEAK * spread) or biased:
+    if not SLIGHTEST_F16_ERROR < peak <= min(LARGEST_F16_ERROR, LARGEST_F16_PEAK * spread) or biased:
         return ""
     if count < FEW_ELEMENTS:
         peak = FEW_MARGIN * max(peak, LEAST_F16_ERROR)

@@ -16,6 +16,7 @@ from gpuprof.worker.checking.tolerance import typical_size
 
 # A pass is remarked on if another fair measure would miss its bound by this factor.
 FAR_MISS = 100
+LEAST_SCALING = 0.01
 
 
 def _dot(first: Data, second: Data) -> float:
@@ -94,8 +95,8 @@ def norm_weaknesses(name: str, spec: Buffer, sums: Sums, want: Data, dtype: np.d
     if not sums.nmse:
         return
     allowed = min(bound for bound in (spec.max_nmse, 1 - (spec.min_cosine or 0) ** 2) if bound is not None)
-    if spec.max_nmse is None and sums.nmse > min(0.1, FAR_MISS * allowed):
-        size = math.sqrt(max(0.0, 1 + (2 * sums.product + sums.error) / sums.wanted))
+    size = math.sqrt(max(0.0, 1 + (2 * sums.product + sums.error) / sums.wanted)) if sums.wanted else 1.0
+    if spec.max_nmse is None and (size - 1) ** 2 > min(0.1, max(LEAST_SCALING**2, FAR_MISS * allowed)):
         yield f"{name} is {size:.3g} times as large as expected, which a cosine does not see; give it max_nmse too"
     elif (typical := typical_size(want, dtype)) and (rest := sums.error / sums.count / typical**2) > FAR_MISS * allowed:
         yield (

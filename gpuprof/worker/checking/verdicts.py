@@ -103,12 +103,13 @@ def verdict_on(runner: Runner, outputs: Mapping[str, Data], hard: bool) -> Check
         compared = [excused.pop(0) if item.check.wrong else item for item in compared]
     checks = tuple(item.check for item in compared)
     if not any(item.finite for item in compared):
-        integers = all(item.got.dtype.kind != "f" for item in compared)
-        what = "no value that the output's type can hold" if integers else "no finite value"
+        has_finite = any(np.isfinite(item.want).any() for item in compared)
+        what = "no value that the output's type can hold" if has_finite else "no finite value"
         return Check(Status.UNCHECKED, f"the reference has {what}", checks)
     if not hard and (blank := [item.check.name for item in compared if item.nans == item.got.size]):
         return Check(Status.UNCHECKED, f"the reference has no finite value for {', '.join(blank)}", checks)
-    remarks = [*(item.message for item in compared), *([] if hard else _weaknesses(compared))]
+    remarks = [item.message for item in compared]
+    doubts = [] if hard else list(_weaknesses(compared))
     if _are_captured(runner, compared):
         remarks.insert(0, "agrees with the original")
     if all(_is_untouched(runner, name, outputs[name]) for name in runner.expected):
@@ -117,10 +118,12 @@ def verdict_on(runner: Runner, outputs: Mapping[str, Data], hard: bool) -> Check
                 Status.FAIL, f"{unwritten} was never written, and is right only because it was swapped back", checks
             )
         if not hard:
-            remarks.append("the outputs are as they started, so a kernel that does nothing would pass too")
+            doubts.append("the outputs are as they started, so a kernel that does nothing would pass too")
     if not hard and (unknown := [name for name in outputs if name not in runner.expected]):
-        remarks.append(f"nothing is expected of {', '.join(unknown)}")
-    return Check(Status.PASS, _joined(*remarks), checks)
+        doubts.append(f"nothing is expected of {', '.join(unknown)}")
+    if not hard and (spare := runner.problem.unmarked):
+        doubts.append(f"the reference also gives {', '.join(spare)}, which only output = true would check")
+    return Check(Status.PASS, _joined(*remarks, *doubts), checks, doubts=tuple(doubts))
 
 
 def _are_captured(runner: Runner, compared: Sequence[Compared]) -> bool:
@@ -218,6 +221,8 @@ def zeros_would_pass(name: str) -> str:
 
 def _weaknesses(compared: Sequence[Compared]) -> Iterator[str]:
     """What makes a pass worth less than it seems."""
+    if all(item.got.dtype.kind == "f" and item.finite == item.got.size and not item.largest for item in compared):
+        yield "every expected value is 0, which proves little"
     for item in compared:
         name = item.check.name
         if item.nans:
@@ -227,9 +232,11 @@ def _weaknesses(compared: Sequence[Compared]) -> Iterator[str]:
         elif 0 < item.largest <= item.check.atol:
             yield zeros_would_pass(name)
         elif item.unlike > max(2, UNLIKE_SHARE * item.got.size):
+            rtol, atol = item.check.rtol, item.check.atol
+            cause = f"rtol is {rtol:g}" if rtol > 0.5 else f"those are below atol, which is {atol:.2g}"
             yield (
                 f"{item.unlike:,} of {item.got.size:,} elements of {name} are nothing like their expected values, "
-                f"and pass only because those are below atol, which is {item.check.atol:.2g}"
+                f"and pass only because {cause}"
             )
 
 
