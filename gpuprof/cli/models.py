@@ -31,13 +31,16 @@ def profile(file: str, csv: str | None, options: Mapping[str, Any]) -> int:
         refuse_inputs(Path(csv), [request.setting.path, *(each.path for each in request.setting.input_files.values())])
     with progress_bar() as listener:
         found = wait_for(models.start(service.shared_engine(), request, listener))
-    _say(models.model_heading(found))
-    if not found.folder:
-        _print_tables(found)
-    sys.stdout.flush()
-    print_diagnostics(Diagnostic(text, None, "warning") for text in found.warnings)
-    if csv:
-        found.to_csv(csv)
+    # Either may fail, and the other is still done.
+    try:
+        if csv:
+            found.to_csv(csv)
+    finally:
+        _say(models.model_heading(found))
+        if not found.folder:
+            _print_tables(found)
+        sys.stdout.flush()
+        print_diagnostics(Diagnostic(text, None, "warning") for text in found.warnings)
     if found.folder:
         out = options["out"]
         say("", f"Write {Path(out, 'kernel.wgsl')}, and then: {shell_words(['gpuprof', 'run', str(Path(out)) + '/'])}")
@@ -67,6 +70,6 @@ def _print_tables(found: ModelProfile) -> None:
     for advice in found.findings:
         _say([f"  {advice.code}", f"    {advice.text}"])
         if advice.code in (AdviceCode.FUSE_CHAIN, AdviceCode.FUSE_REPEATS):
-            _say(
-                [f"    Make a kernel of them with {shell_words(['--extract', ','.join(advice.nodes), '--out', 'DIR'])}"]
-            )
+            lists = advice.nodes if any("," in name for name in advice.nodes) else [",".join(advice.nodes)]
+            flags = [word for names in lists for word in ("--extract", names)]
+            _say([f"    Make a kernel of them with {shell_words([*flags, '--out', 'DIR'])}"])

@@ -172,14 +172,17 @@ def _params(table: Table) -> dict[str, Value]:
 
 
 def _model_part(table: Table) -> ModelPart:
-    table.only(("name", "adapter", "wall_us", "part_us", "share", "places"))
+    table.only(("name", "adapter", "wall_us", "part_us", "share", "places", "rival_nmse"))
     limits = {"wall_us": math.inf, "part_us": math.inf, "share": 1.0}
     figures = {key: table.get(key, int, float, default=-1) for key in limits}
     for key, limit in limits.items():
         if not 0 <= figures[key] <= limit or math.isinf(figures[key]):
             raise table.error(key, f'[model] needs "{key}", as {"0 to 1" if limit == 1 else "a time in microseconds"}')
     name, adapter = (table.get(key, str, default="") for key in ("name", "adapter"))
-    return ModelPart(name, adapter, places=max(1, table.get("places", int, default=1)), **figures)
+    nmse = table.get("rival_nmse", int, float, default=None)
+    if nmse is not None and (trouble := bound_trouble("max_nmse", nmse)):
+        raise table.error("rival_nmse", f"rival_nmse must be {trouble}")
+    return ModelPart(name, adapter, places=max(1, table.get("places", int, default=1)), rival_nmse=nmse, **figures)
 
 
 def _sampler(table: Table) -> SamplerSettings:

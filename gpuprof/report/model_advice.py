@@ -20,6 +20,7 @@ LEAST_SAVING = 0.01
 MOST_FUSIONS = 5
 # They move no data, unless their output is the model's.
 VIEWS = ("Reshape", "Squeeze", "Unsqueeze", "Flatten", "Identity")
+_NESTED = ("If", "Loop", "Scan", "SequenceMap")
 # Each of their outputs needs many inputs, so within one dispatch they can only come first.
 _PRODUCTS = ("MatMul", "Gemm", "Conv", "Einsum", "Attention", "Pool", "LSTM", "GRU")
 
@@ -47,7 +48,9 @@ def _fallback(nodes: Sequence[Node]) -> Iterator[Advice]:
         )
     text += f" Together they are {share:.1%} of the time, and the model cannot be replayed as a captured graph."
     if any(tensor.dtype.startswith("float") for node in on_cpu for tensor in node.inputs) and back:
-        text += " Export it with operators and types that the WebGPU provider has, such as MatMulNBits for weights."
+        is_quantized = any(word in node.op for node in on_cpu for word in ("Integer", "QLinear", "DynamicQuantize"))
+        example = ", such as MatMulNBits for weights" if is_quantized else ""
+        text += f" Export it with a recent opset, and with operators and types that the WebGPU provider has{example}."
     yield Advice(AdviceCode.CPU_FALLBACK, text, tuple(node.node for node in on_cpu), share)
 
 
@@ -69,7 +72,7 @@ class _Graph:
 
     def _is_small(self, index: int) -> bool:
         node = self.nodes[index]
-        if node.wall_us is None or (self.has_gpu and node.provider is not Provider.WEBGPU):
+        if node.wall_us is None or node.op in _NESTED or (self.has_gpu and node.provider is not Provider.WEBGPU):
             return False
         has_few = sum(math.prod(tensor.shape) for tensor in (*node.inputs, *node.outputs)) <= FEW_ELEMENTS
         return has_few or (self.has_gpu and node.wall_us <= LAUNCHES * self.launch_us)

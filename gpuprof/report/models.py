@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
+from pathlib import Path
 
-from gpuprof.files import Target, write_to
+from gpuprof.files import Target, refuse_inputs, write_to
 from gpuprof.report.exports import csv_bytes
 
 NODE_COLUMNS = ("node", "op", "shapes", "provider", "wall_us", "share", "untimed")
@@ -109,6 +111,8 @@ class ModelProfile:
     warnings: tuple[str, ...] = ()
     # The kernel folder that was extracted, if one was.
     folder: str = ""
+    # Those that it read or extracted, which no output may replace.
+    files: tuple[str, ...] = ()
 
     def __repr__(self) -> str:
         return f"<ModelProfile of {self.model}: {len(self.nodes)} nodes, {self.wall_us:.4g} us>"
@@ -141,6 +145,8 @@ class ModelProfile:
 
     def to_csv(self, path: Target) -> None:
         """Write a row for each node."""
+        if isinstance(path, str | os.PathLike):
+            refuse_inputs(Path(path), map(Path, self.files))
         write_to(path, csv_bytes(NODE_COLUMNS, (list(row.values()) for row in self.to_rows())))
 
 

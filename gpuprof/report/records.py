@@ -352,6 +352,8 @@ class ModelPart:
     share: float
     # How many times the model does this same work.
     places: int = 1
+    # A bound for the rival alone, where ONNX Runtime was itself inexact, as with sums in f16.
+    rival_nmse: float | None = None
 
 
 @dataclass(frozen=True)

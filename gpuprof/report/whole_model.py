@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from gpuprof.report.records import CPU_MARKS, ONNX_VARIANT, Finding, ModelPart, Result
+from gpuprof.report.records import ONNX_CPU, ONNX_VARIANT, Finding, ModelPart, Result
 from gpuprof.report.text import format_ratio, format_time
 
 
@@ -21,7 +21,8 @@ def _finding(result: Result, part: ModelPart, rival: Result | None) -> Finding |
     assert result.wall_us
     # The rival's time has a run's own cost in it, which these nodes do not pay within the model.
     times = [part.part_us] if part.adapter == result.adapter.name and part.part_us else []
-    if rival and rival.wall_us and (rival.adapter.name in CPU_MARKS or part.adapter):
+    # A time on one provider says nothing of a share on the other.
+    if rival and rival.wall_us and (rival.adapter.name == ONNX_CPU) == (not part.adapter):
         times.append(rival.wall_us.median)
     if not times or not part.share:
         return None

@@ -23,6 +23,7 @@ def create_window(
     window = MainWindow()
     window.workspace.open_first(target, include, params or {}, prelude)
     window.show()
+    window.sides.raise_shown()
     return window
 
 

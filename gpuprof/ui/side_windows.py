@@ -27,7 +27,14 @@ class SideWindows:
     def model(self) -> ModelWindow:
         return ModelWindow(self._main, self._workspace)
 
+    def _made(self) -> list[SideWindow]:
+        return [window for window in vars(self).values() if isinstance(window, SideWindow)]
+
+    def raise_shown(self) -> None:
+        for window in self._made():
+            if window.isVisible():
+                window.bring_up()
+
     def shut_down(self) -> None:
-        for window in vars(self).values():
-            if isinstance(window, SideWindow):
-                window.shut_down()
+        for window in self._made():
+            window.shut_down()

@@ -14,7 +14,7 @@ from gpuprof.errors import Error, Location, Unsupported, did_you_mean
 from gpuprof.kernel.binding import BoundBuffer, buffer_shape, check_memory
 from gpuprof.kernel.configuration import Configuration, Scope
 from gpuprof.kernel.data import Problem
-from gpuprof.kernel.model import DataFile, Function
+from gpuprof.kernel.model import Buffer, DataFile, Function, Kernel
 from gpuprof.kernel.user_python import open_function
 from gpuprof.report.records import Settings, Work
 from gpuprof.wgsl.semantics.layout import Data, Layout
@@ -123,9 +123,8 @@ class Rival:
             if spec.output or spec.init is not None or name in configuration.inputs:
                 tensor = tensors.get(name)
                 shape = buffer_shape(spec, scope) or tuple(abs(axis) for axis in (tensor.shape if tensor else ()))
-                self.buffers[name] = BoundBuffer(
-                    spec, Layout.plain(shape, tensor.dtype if tensor else np.dtype(spec.dtype or "<f4"))
-                )
+                dtype = tensor.dtype if tensor else np.dtype(spec.dtype or "<f4")
+                self.buffers[name] = BoundBuffer(_as_in_the_model(spec, dtype, kernel), Layout.plain(shape, dtype))
         check_memory(self.buffers)
         moved, flops = kernel.amounts(scope)
         self.work = Work(1, 0, moved, flops, sum(buffer.layout.size_bytes for buffer in self.buffers.values()))
@@ -142,9 +141,19 @@ class Rival:
                 graph.release()
                 graph = device.load_graph(self.model.source, feeds, outputs, settings, capture=False)
                 graph.notes += (f"a captured graph would never write {skipped}, as after a final Reshape",)
+            if any(b.spec != problem.configuration.variant.buffers[name] for name, b in self.buffers.items()):
+                graph.notes += ("held only to rival_nmse, as it was inexact in the model too",)
             return _Gathered(graph, self)
         except Error as error:
             raise type(error)(error.diagnostic.message, error.diagnostic.location or self.model.at) from None
+
+
+def _as_in_the_model(spec: Buffer, dtype: np.dtype[Any], kernel: Kernel) -> Buffer:
+    """The nodes that a kernel is to replace are held to the error that they had, or they could not be raced."""
+    nmse = kernel.part_of and kernel.part_of.rival_nmse
+    if nmse and spec.output and dtype.kind == "f" and not spec.has_norm_bound:
+        return replace(spec, rtol=None, atol=None, max_nmse=nmse)
+    return spec
 
 
 def _left_unwritten(graph: Graph, poisoned: Mapping[str, Data]) -> str:

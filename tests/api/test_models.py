@@ -12,7 +12,8 @@ from onnx import numpy_helper, parser
 import gpuprof
 from gpuprof import quantized
 from gpuprof.kernel.catalog import BUILTIN_FOLDER
-from gpuprof.report.records import Estimate, ModelPart
+from gpuprof.report.adapter import Adapter
+from gpuprof.report.records import ONNX_CPU, Estimate, ModelPart
 from gpuprof.report.whole_model import whole_model
 from tests.cli.in_process import command_line
 from tests.helpers import QUICK, assert_passes, checked, read_csv
@@ -137,7 +138,8 @@ def test_quantized_f16_and_convolution_nodes_are_timed_and_their_rivals_pass(pro
     text = """g (float[1, 64] x, float16[4, 8] half, float[1, 3, 8, 8] picture) => (float[1, 8] q, float16[8, 4] s, float[1, 4, 6, 6] c, bool[1, 8] b) {
         q = com.microsoft.MatMulNBits <K = 64, N = 8, bits = 4, block_size = 32> (x, packed, scales)
         s = Transpose(half)
-        c = Conv(picture, filter)
+        convolved = Conv(picture, filter)
+        c = Relu(convolved)
         b = Greater(q, zero)
     }"""
     weights = {
@@ -150,8 +152,9 @@ def test_quantized_f16_and_convolution_nodes_are_timed_and_their_rivals_pass(pro
     profile = gpuprof.model(path, **QUICK)
     assert all(node.wall_us for node in profile.nodes) and not profile.warnings
     for op in ("MatMulNBits", "Transpose", "Conv", "Greater"):
-        name = next(node.node for node in profile.nodes if node.op == op)
+        name = next(node.node for node in profile.nodes if node.op.endswith(op))
         folder = gpuprof.model(path, extract=name, out=project.folder / op, **QUICK).folder
+        assert (project.folder / op / "reference.onnx").exists()
         assert_passes(folder, variant="onnx")
         assert "never written" in checked(folder, adapter="simulator", variant="default").message
 
@@ -213,3 +216,45 @@ def test_what_a_speedup_means_for_the_whole():
     ((_, finding),) = whole_model([timed("onnx", 130), timed("mine", 50)])
     assert "from 1.00 ms to 950 µs (1.05× faster). In all 6 places" in finding.evidence
     assert finding.evidence.endswith("to 700 µs (1.43× faster).")
+    elsewhere = replace(timed("mine", 50), adapter=Adapter("another GPU"))
+    assert list(whole_model([replace(timed("onnx", 5), adapter=Adapter(ONNX_CPU)), elsewhere])) == []
+
+
+def test_a_repeated_chain_knows_its_places_and_a_flat_input_is_doubted(project):
+    text = """g (float[64] x, float[64] mask) => (float[64] y) {
+        a = Sin(x) b = Mul(a, mask) c = Sin(b) d = Mul(c, mask) e = Sin(d) f = Abs(e) y = Mul(f, mask) }"""
+    folder = project.folder / "k"
+    gpuprof.model(save(project.folder, text), extract="Sin_0,Mul_1", out=folder, **QUICK)
+    assert gpuprof.load(folder).part_of.places == 2
+    fill_in(folder, "b[i] = sin(x[i]);")
+    assert "mask is 1 everywhere" in checked(folder, atol=1e-3).check.doubts[0]
+    assert not checked(folder, atol=1e-3, inputs={"mask": np.arange(64) % 2}).check.passed
+
+
+@pytest.mark.new_driver
+def test_a_rival_that_sums_in_f16_is_raced_and_the_kernel_is_held_to_the_usual_tolerance(project):
+    text = "g (float16[1, 2048] x) => (float16[1, 256] y) { y = MatMul(x, w) }"
+    path = save(project.folder, text, w=DICE.normal(size=(2048, 256)).astype("f2"))
+    folder = project.folder / "k"
+    gpuprof.model(path, extract="*", out=folder, **QUICK)
+    body = "var s = 0.0; for (var k = 0u; k < 2048u; k++) { s += f32(x[k]) * f32(w[k * 256u + i]); } y[i] = f16(s);"
+    fill_in(folder, body)
+    rival, ours = gpuprof.run(folder, **QUICK).results
+    assert rival.check.passed and "held only to rival_nmse" in rival.message
+    assert ours.check.passed and ours.speedup and ours.check.outputs[0].max_nmse is None
+
+
+def test_nodes_that_cannot_be_checked_say_so(project):
+    text = "g (float[64] x, int64[4] n) => (float[64] l, int64[4] m) { l = Log(x) m = Mul(n, big) }"
+    path = save(project.folder, text, big=np.int64(2**40))
+    profile = gpuprof.model(path, extract="Log_0", out=project.folder / "log", **QUICK)
+    assert "l holds NaN" in profile.warnings[-1]
+    with pytest.raises(gpuprof.Error, match="m has values that do not fit"):
+        gpuprof.model(path, extract="Mul_1", out=project.folder / "mul", **QUICK)
+
+
+def test_a_csv_replaces_neither_the_model_nor_its_weights_nor_the_kernel(project):
+    profile = gpuprof.model(encoder(project.folder), dims=DIMS, extract="Tanh_2", out=project.folder / "k", **QUICK)
+    for name in ("model.onnx", "weights.data", "k/kernel.toml"):
+        with pytest.raises(gpuprof.Error, match="was left as it is"):
+            profile.to_csv(project.folder / name)

@@ -58,7 +58,7 @@ def test_the_rival_is_timed_and_its_provider_named():
     tuned, rival = gpuprof.run("sink_dot", variants="tuned", onnx=True, baseline="onnx", **QUICK).results
     assert rival.check.passed
     assert f"24 nodes on {rival.adapter.backend}" in rival.notes
-    assert ("WebGPU provider cannot start" in rival.message) == (rival.adapter.name == "ONNX Runtime CPU")
+    assert ("WebGPU provider cannot run it" in rival.message) == (rival.adapter.name == "ONNX Runtime CPU")
     assert (rival.gpu_us, tuned.speedup.baseline, tuned.speedup.clock) == (None, "onnx", "wall")
 
 

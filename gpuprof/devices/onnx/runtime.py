@@ -79,13 +79,18 @@ def open_graph(
 ) -> Graph:
     if trouble := runtime_trouble():
         raise Unsupported(f"this needs ONNX Runtime, which {trouble}")
+    # Capture needs static shapes and every node on the GPU, and some operators refuse it only as they run.
+    for is_captured in (True, False) if capture else (False,):
+        try:
+            return _WebGpuGraph(model, feeds, outputs, beside, is_captured)
+        except Exception as error:
+            why = "its plugin is not installed" if isinstance(error, ImportError) else first_line(error)
     try:
-        return _WebGpuGraph(model, feeds, outputs, beside, capture)
+        return _CpuGraph(model, feeds, outputs, f"on the CPU provider, as the WebGPU provider cannot run it: {why}")
     except Exception as error:
-        why = "its plugin is not installed" if isinstance(error, ImportError) else first_line(error)
-    try:
-        return _CpuGraph(model, feeds, outputs, f"on the CPU provider, as the WebGPU provider cannot start: {why}")
-    except Exception as error:
+        if type(error).__name__ == "NotImplemented":
+            text = f"the CPU provider lacks an operator ({first_line(error)}), and the WebGPU provider cannot run it"
+            raise Unsupported(f"{text}: {why}") from None
         raise Error(f"ONNX Runtime cannot run the model: {first_line(error)}") from None
 
 
@@ -120,22 +125,15 @@ class _WebGpuGraph:
         feeds: Mapping[str, Data],
         outputs: Mapping[str, Data],
         beside: Adapter,
-        may_capture: bool,
+        capture: bool,
     ) -> None:
         runtime = onnx_runtime()
         if (device := webgpu_device()) is None:
             raise RuntimeError("it found no device")
-        # Capture needs static shapes, and every node on the GPU.
-        for capture in (True, False) if may_capture else (False,):
-            options = session_options()
-            options.enable_mem_pattern = False
-            options.add_provider_for_devices([device], {"enableGraphCapture": str(int(capture))})
-            try:
-                self._session = runtime.InferenceSession(model, options, enable_fallback=False)
-                break
-            except Exception:
-                if not capture:
-                    raise
+        options = session_options()
+        options.enable_mem_pattern = False
+        options.add_provider_for_devices([device], {"enableGraphCapture": str(int(capture))})
+        self._session = runtime.InferenceSession(model, options, enable_fallback=False)
         if device.ep_name not in self._session.get_providers():
             raise RuntimeError("it refused the adapter")
         nodes = _placement(self._session)

@@ -12,7 +12,7 @@ from gpuprof.kernel.data import digest
 from gpuprof.kernel.generated import HUGE, TINY
 from gpuprof.plan.guards import loop_cap_message
 from gpuprof.report.adapter import Quirk
-from gpuprof.report.records import Check, Settings, StageShape, Status
+from gpuprof.report.records import ONNX_VARIANT, Check, Settings, StageShape, Status
 from gpuprof.wgsl.semantics.layout import Data, field, field_paths, field_type
 from gpuprof.worker.activities import Activity, Announce
 from gpuprof.worker.checking import elements
@@ -123,7 +123,22 @@ def verdict_on(runner: Runner, outputs: Mapping[str, Data], hard: bool) -> Check
         doubts.append(f"nothing is expected of {', '.join(unknown)}")
     if not hard and (spare := runner.problem.unmarked):
         doubts.append(f"the reference also gives {', '.join(spare)}, which only output = true would check")
+    if not hard and runner.problem.configuration.kernel.part_of:
+        doubts += _flat_inputs(runner)
     return Check(Status.PASS, _joined(*remarks, *doubts), checks, doubts=tuple(doubts))
+
+
+def _flat_inputs(runner: Runner) -> Iterator[str]:
+    """Of nodes that were cut from a model, whose generated masks and token types are one value everywhere."""
+    if runner.problem.configuration.variant.name == ONNX_VARIANT:
+        return
+    for name in runner.problem.inputs:
+        data = runner.problem.input(name)
+        if data.size > 1 and not data.dtype.names and (data == data.flat[0]).all():
+            yield (
+                f"{name} is {data.flat[0] + 0:g} everywhere, so a kernel that misreads it would pass too; "
+                "check it on varied data, with --input or an init"
+            )
 
 
 def _are_captured(runner: Runner, compared: Sequence[Compared]) -> bool:

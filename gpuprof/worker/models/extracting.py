@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import io
-import math
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -22,21 +21,29 @@ from gpuprof.report.models import ModelProfile, Node, Provider
 from gpuprof.wgsl.semantics.layout import Data
 from gpuprof.worker.models import protos
 from gpuprof.worker.models.graph import RunningGraph
-from gpuprof.worker.models.selecting import Port, ports
-from gpuprof.worker.models.starter import held_as, starting_wgsl
+from gpuprof.worker.models.references import for_the_cpu, worst_nmse
+from gpuprof.worker.models.selecting import Port, places, ports
+from gpuprof.worker.models.starter import first_output, held_as, starting_wgsl
 
 SOURCE = "kernel.wgsl"
 REFERENCE = "reference.onnx"
 RIVAL = "rival.onnx"
 # Of protobuf.
 MAX_GRAPH_BYTES = 2**31 - 2**20
-# It lets MatMulNBits round its other operand to 8 bits.
-_INEXACT = "accuracy_level"
+# Beyond this NMSE, the CPU provider does other work than the model did, as with random numbers.
+MOST_NMSE = 1e-2
+# Up to this, the default tolerances suit the rival.
+SLIGHT_NMSE = 1e-10
+# Another GPU may sum in another order.
+NMSE_MARGIN = 10
 
 
-def folder_files(graph: RunningGraph, chosen: Sequence[Node], profile: ModelProfile) -> dict[str, bytes]:
-    """By name, with the manifest last."""
-    return _Extractor(graph, chosen, profile).files()
+def folder_files(
+    graph: RunningGraph, chosen: Sequence[Node], profile: ModelProfile
+) -> tuple[dict[str, bytes], list[str]]:
+    """By name, with the manifest last; and warnings."""
+    extractor = _Extractor(graph, chosen, profile)
+    return extractor.files(), extractor.warnings
 
 
 def write_folder(folder: Path, files: Mapping[str, bytes]) -> None:
@@ -50,6 +57,7 @@ class _Extractor:
         self.chosen = chosen
         self.profile = profile
         self.ports = ports(graph, chosen)
+        self.warnings: list[str] = []
         for port in self.ports:
             if not held_as(port):
                 raise Error(f"{port.tensors[0].name} holds {port.tensors[0].dtype}, for which WGSL has no type")
@@ -73,10 +81,15 @@ class _Extractor:
 
     def files(self) -> dict[str, bytes]:
         files = {RIVAL: self._graph(self.nodes, with_weights=True)}
-        reference = self._graph(list(map(_exact, self.nodes)), with_weights=False)
-        if has_reference := self._runs_on_cpu(reference):
+        ranks = {
+            new: len(self.graph.tensors[old].shape) for old, new in self.names.items() if old in self.graph.tensors
+        }
+        reference = self._graph([part for node in self.nodes for part in for_the_cpu(node, ranks)], with_weights=False)
+        nmse = self._error_against(reference)
+        if has_reference := nmse is not None:
             files[REFERENCE] = reference
-        lines = list(self._head(has_reference))
+        self.warnings += self._doubts()
+        lines = list(self._head(nmse))
         for port in self.ports:
             table: dict[str, Any] = {"shape": list(port.shape)}
             dtype = (held_as(port) or ("", "u32"))[1]
@@ -84,13 +97,15 @@ class _Extractor:
                 table["dtype"] = dtype
             if port.is_output:
                 table["output"] = True
+            held = self._held(port, np.dtype(DTYPES[dtype]))
             if not (port.is_output and has_reference):
                 table["expected" if port.is_output else "init"] = name = (
                     f"{'out' if port.is_output else 'in'}-{port.name}.npy"
                 )
-                files[name] = self._npy(port, np.dtype(DTYPES[dtype]))
+                files[name] = _npy(held)
             lines += ("", f"[buffers.{port.name}]", *(toml_pair(key, value) for key, value in table.items()))
-        files[SOURCE] = starting_wgsl(self.profile.model, self.nodes, self.ports, self.fixed).encode()
+        origin = f"{self.profile.model}, in opset {protos.opset_of(self.graph.model)}"
+        files[SOURCE] = starting_wgsl(origin, self.nodes, self.ports, self.fixed).encode()
         return files | {MANIFEST_NAME: ("\n".join(lines) + "\n").encode()}
 
     def _side(self, *, outputs: bool) -> dict[str, Data]:
@@ -106,37 +121,48 @@ class _Extractor:
         model = protos.assembled(nodes, inputs, self._side(outputs=True), constants, self.graph.model)
         return bytes(model.SerializeToString())
 
-    def _runs_on_cpu(self, reference: bytes) -> bool:
-        """The CPU provider lacks some operators, such as those that ONNX Runtime has turned to NHWC."""
+    def _error_against(self, reference: bytes) -> float | None:
+        """The NMSE of what the model gave. None if the reference will not do."""
         wanted = {value.name for value in onnx.load_model_from_string(reference).graph.input}
         try:
-            run_on_cpu(reference, {name: self.values[name] for name in wanted}, None)
-        except Error:
-            return False
-        return True
+            exact = run_on_cpu(reference, {name: self.values[name] for name in wanted}, None)
+        except Error as error:
+            trouble = f"the CPU provider cannot run these nodes ({error})"
+        else:
+            if (nmse := worst_nmse(self._side(outputs=True), exact)) <= MOST_NMSE:
+                return nmse
+            trouble = f"the CPU provider gives other outputs than the model did (an NMSE of {nmse:.2g})"
+        self.warnings.append(f"{trouble}, so a check is only against what the model gave, for these inputs")
+        return None
 
-    def _npy(self, port: Port, dtype: np.dtype[Any]) -> bytes:
+    def _doubts(self) -> Iterator[str]:
+        if self.profile.no_webgpu:
+            yield "these nodes are of the CPU provider's graph, which has other fusions, and computes most f16 in f32"
+        for name, array in self._side(outputs=True).items():
+            if array.dtype.kind == "f" and np.isnan(array).any():
+                yield f"{name} holds NaN, which proves little; give the model real data with --input"
+                return
+
+    def _held(self, port: Port, dtype: np.dtype[Any]) -> Data:
         array = np.stack([self.values[name] for name in port.names.values()]).reshape(port.shape)
         held = array.astype(dtype)
         if dtype.kind != "f" and (held != array.astype(np.float64)).any():
             raise Error(f"{port.tensors[0].name} has values that do not fit in WGSL's 32 bits")
-        np.save(data := io.BytesIO(), held, allow_pickle=False)
-        return data.getvalue()
+        return held
 
-    def _head(self, has_reference: bool) -> Iterator[str]:
+    def _head(self, nmse: float | None) -> Iterator[str]:
         profile = self.profile
         names = {node.node for node in self.chosen}
         timed = [node for node in profile.nodes if node.node in names]
         ops = ", ".join(dict.fromkeys(node.op_type for node in self.nodes))
-        output = next(port for port in self.ports if port.is_output)
         yield toml_pair("format", FORMAT)
         yield _text("description", f"{ops} of {profile.model}, from {self.chosen[0].node}")
         yield toml_pair("source", SOURCE)
-        yield toml_pair("stages", [{"entry": "main", "invocations": [math.prod(output.shape)], "fold": True}])
-        if has_reference:
+        yield toml_pair("stages", [{"entry": "main", "invocations": [first_output(self.ports)[1]], "fold": True}])
+        if nmse is not None:
             yield toml_pair("reference", REFERENCE)
         else:
-            yield "# ONNX Runtime's CPU provider cannot run these nodes, so `expected` is what the model gave."
+            yield "# ONNX Runtime's CPU provider is no reference for these nodes, so `expected` is what the model gave."
             yield _text("captured", profile.model)
         yield toml_pair("onnx", RIVAL)
         yield from (
@@ -149,12 +175,15 @@ class _Extractor:
         yield toml_pair("wall_us", _rounded(profile.wall_us))
         yield toml_pair("part_us", _rounded(sum(node.wall_us or 0 for node in timed)))
         yield toml_pair("share", _rounded(sum(node.share or 0 for node in timed)))
-        yield toml_pair("places", _places(timed, profile.nodes))
+        yield toml_pair("places", places(timed, profile.nodes))
+        if nmse and nmse > SLIGHT_NMSE:
+            yield f"# In the model they had an NMSE of {nmse:.2g}. This bounds the rival, and not your kernel."
+            yield toml_pair("rival_nmse", float(f"{NMSE_MARGIN * nmse:.2g}"))
 
 
-def _places(chosen: Sequence[Node], nodes: Sequence[Node]) -> int:
-    """How many nodes do the work of a lone one. Several are known to belong together only where they were chosen."""
-    return sum(node.kind == chosen[0].kind for node in nodes) if len(chosen) == 1 else 1
+def _npy(array: Data) -> bytes:
+    np.save(data := io.BytesIO(), array, allow_pickle=False)
+    return data.getvalue()
 
 
 def _text(key: str, value: str) -> str:
@@ -163,11 +192,3 @@ def _text(key: str, value: str) -> str:
 
 def _rounded(value: float) -> float:
     return float(f"{value:.4g}")
-
-
-def _exact(node: onnx.NodeProto) -> onnx.NodeProto:
-    copy = protos.renamed(node, {})
-    kept = [attribute for attribute in node.attribute if attribute.name != _INEXACT]
-    del copy.attribute[:]
-    copy.attribute.extend(kept)
-    return copy

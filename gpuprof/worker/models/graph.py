@@ -40,6 +40,8 @@ class RunningGraph:
         announce(Activity.STARTING_ONNX)
         original = protos.read_model(setting.path)
         self.feeds = make_feeds(original.graph, setting)
+        inputs = (file.path for file in setting.input_files.values())
+        self.files = [setting.path, *(setting.path.parent / name for name in protos.weight_files(original)), *inputs]
         protos.name_nodes(original.graph)
         self.original_names = [node.name for node in original.graph.node]
         self.original = original.SerializeToString()

@@ -37,10 +37,14 @@ def read_model(path: Path) -> onnx.ModelProto:
         raise Error(f"{path} is not an ONNX model, or is truncated") from None
     if not model.graph.node:
         raise Error(f"{path} is not an ONNX model, or has no nodes")
-    for location in dict.fromkeys(_location(tensor) for tensor in model.graph.initializer):
-        if location and not (path.parent / location).is_file():
+    for location in weight_files(model):
+        if not (path.parent / location).is_file():
             raise Error(f'{path} keeps its weights in "{location}", which is not beside it')
     return model
+
+
+def weight_files(model: onnx.ModelProto) -> list[str]:
+    return list(dict.fromkeys(filter(None, map(_location, model.graph.initializer))))
 
 
 def _location(tensor: onnx.TensorProto) -> str:
@@ -85,6 +89,14 @@ def inputs_of(node: onnx.NodeProto) -> list[str]:
     """With those that the graphs within it take from outside."""
     inner = (name for attribute in node.attribute for graph in _graphs(attribute) for name in _free_names(graph))
     return [*filter(None, node.input), *(name for name in dict.fromkeys(inner) if name not in node.input)]
+
+
+def is_nhwc(node: onnx.NodeProto) -> bool:
+    return "nhwc" in node.domain
+
+
+def opset_of(model: onnx.ModelProto) -> int:
+    return next((opset.version for opset in model.opset_import if opset.domain in ("", "ai.onnx")), _OPSET)
 
 
 def has_graphs(node: onnx.NodeProto) -> bool:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import fnmatch
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from gpuprof.errors import Error, did_you_mean
@@ -71,9 +71,8 @@ def _matching(graph: RunningGraph, text: str) -> list[str]:
     if found := [name for name in names if fnmatch.fnmatchcase(name, text)]:
         return found
     if text in graph.original_names:
-        raise Error(
-            f'ONNX Runtime has fused, folded or renamed "{text}"; name a node of the table{did_you_mean(text, names)}'
-        )
+        hint = did_you_mean(text, [name for name in names if name.startswith(text)] or names)
+        raise Error(f'ONNX Runtime has fused, folded or renamed "{text}"; name a node of the table{hint}')
     if like := [node.node for node in graph.nodes if node.op == text]:
         raise Error(f'"{text}" is an operator; name its nodes, such as {", ".join(like[:3])}')
     raise Error(f'no node "{text}"{did_you_mean(text, names)}')
@@ -97,6 +96,35 @@ def _refuse_gaps(graph: RunningGraph, nodes: Sequence[Node]) -> None:
                 beyond |= dict.fromkeys((tensor.name for tensor in node.outputs), named)
             else:
                 made.update(tensor.name for tensor in node.outputs)
+
+
+def places(chosen: Sequence[Node], nodes: Sequence[Node]) -> int:
+    """How many times the model has like nodes, joined in the same way."""
+    users: dict[str, list[Node]] = {}
+    for node in nodes:
+        for tensor in node.inputs:
+            users.setdefault(tensor.name, []).append(node)
+    taken: set[str] = set()
+    for anchor in (node for node in nodes if node.kind == chosen[0].kind):
+        taken |= _twins(chosen, anchor, users, taken)
+    return max(1, len(taken) // len(chosen))
+
+
+def _twins(chosen: Sequence[Node], anchor: Node, users: Mapping[str, Sequence[Node]], taken: set[str]) -> set[str]:
+    """The nodes that stand to the anchor as the chosen ones do to their first; or none."""
+    found: set[str] = set()
+    tensors: dict[str, str] = {}
+    for node in chosen:
+        joints = {n: tensors[t.name] for n, t in enumerate(node.inputs) if t.name in tensors and not t.is_constant}
+        near = users.get(next(iter(joints.values()), ""), ()) if found else [anchor]
+        free = (each for each in near if each.kind == node.kind and each.node not in taken and each.node not in found)
+        twin = next((each for each in free if all(each.inputs[n].name == name for n, name in joints.items())), None)
+        if twin is None:
+            return set()
+        found.add(twin.node)
+        pairs = zip((*node.inputs, *node.outputs), (*twin.inputs, *twin.outputs), strict=True)
+        tensors |= {mine.name: theirs.name for mine, theirs in pairs}
+    return found
 
 
 def is_fixed(tensor: Tensor, user: Node) -> bool:
@@ -128,9 +156,9 @@ def _stacks(tensors: Sequence[Sequence[Tensor]], can_stack: bool) -> Iterator[tu
     """Like nodes' tensors are stacked place by place, as one kernel cannot bind dozens of buffers."""
     distinct = dict.fromkeys(tensor for each in tensors for tensor in each)
     if can_stack and len({len(each) for each in tensors}) == 1:
-        places = [tuple(dict.fromkeys(place)) for place in zip(*tensors, strict=True)]
-        if sum(map(len, places)) == len(distinct) and all(len(place) in (1, len(tensors)) for place in places):
-            return iter(places)
+        columns = [tuple(dict.fromkeys(place)) for place in zip(*tensors, strict=True)]
+        if sum(map(len, columns)) == len(distinct) and all(len(column) in (1, len(tensors)) for column in columns):
+            return iter(columns)
     return ((tensor,) for tensor in distinct)
 
 

@@ -37,5 +37,9 @@ def profile(
     found = known if known and is_current else Timing(graph, time_s, progress).profile(adapter)
     if not extraction:
         return found
-    write_folder(extraction.folder, folder_files(graph, chosen, found))
-    return replace(found, folder=str(extraction.folder))
+    files, warnings = folder_files(graph, chosen, found)
+    write_folder(extraction.folder, files)
+    written = (str(extraction.folder / name) for name in files)
+    return replace(
+        found, folder=str(extraction.folder), warnings=(*found.warnings, *warnings), files=(*found.files, *written)
+    )

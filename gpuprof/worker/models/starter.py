@@ -12,6 +12,7 @@ from onnx import helper
 
 from gpuprof.errors import printable
 from gpuprof.wgsl.semantics.layout import Data
+from gpuprof.worker.models.protos import is_nhwc
 from gpuprof.worker.models.selecting import Port
 
 WORKGROUP_SIZE = 64
@@ -29,6 +30,13 @@ def held_as(port: Port) -> tuple[str, str] | None:
     return _HELD.get(port.tensors[0].dtype)
 
 
+def first_output(ports: Sequence[Port]) -> tuple[Port, int]:
+    """And its length in WGSL, where small integers share a word."""
+    port = next(port for port in ports if port.is_output)
+    element, dtype = held_as(port) or ("u32", "u32")
+    return port, math.ceil(math.prod(port.shape) * int(dtype[1:]) / int(element[1:]))
+
+
 def starting_wgsl(
     origin: str, nodes: Sequence[onnx.NodeProto], ports: Sequence[Port], fixed: Mapping[str, Data]
 ) -> str:
@@ -38,6 +46,10 @@ def starting_wgsl(
         steps[MOST_LINES:] = [f"and {len(steps) - MOST_LINES:,} more, which rival.onnx has"]
     lines = [*_comment(f"From {origin}. Arrays are in row-major order. It must compute:")]
     lines += (line for step in steps for line in _comment(step, "  "))
+    if any(map(is_nhwc, nodes)):
+        lines += _comment(
+            "In NHWC, only the first input and the output have their channels last. Weights are as in ONNX."
+        )
     types = {port: held_as(port) or ("u32", "u32") for port in ports}
     if any(element == "f16" for element, _ in types.values()):
         lines += ("", "enable f16;")
@@ -49,9 +61,10 @@ def starting_wgsl(
         lines += _comment(f"{list(port.shape)}{packing}: {port.tensors[0].name}{others}")
         access = "read_write" if port.is_output else "read"
         lines.append(f"@group(0) @binding({binding}) var<storage, {access}> {port.name}: array<{element}>;")
-    output = next(port for port in ports if port.is_output)
+    output, length = first_output(ports)
+    unit = "elements" if length == math.prod(output.shape) else "words"
     body = f"""
-        // An invocation for each of the {math.prod(output.shape):,} elements of {output.name}.
+        // An invocation for each of the {length:,} {unit} of {output.name}.
         @compute @workgroup_size({WORKGROUP_SIZE})
         fn main(@builtin(global_invocation_id) id: vec3u, @builtin(num_workgroups) workgroups: vec3u) {{
             let i = id.y * workgroups.x * {WORKGROUP_SIZE}u + id.x;
@@ -71,7 +84,7 @@ def _comment(text: str, indent: str = "") -> Iterator[str]:
 def _formula(node: onnx.NodeProto, fixed: Mapping[str, Data]) -> str:
     inputs = [_spelled(fixed[name]) if name in fixed else name or "none" for name in node.input]
     attributes = [f"{each.name}={_spelled(helper.get_attribute_value(each))}" for each in node.attribute]
-    op = f"{node.op_type} in NHWC" if "nhwc" in node.domain else node.op_type
+    op = f"{node.op_type} in NHWC" if is_nhwc(node) else node.op_type
     return f"{', '.join(filter(None, node.output))} = {op}({', '.join([*inputs, *attributes])})"
 
 

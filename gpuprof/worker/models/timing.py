@@ -91,6 +91,7 @@ class Timing:
             no_webgpu=self.sessions.no_webgpu,
             findings=(*self._fixed_dims(wall_us), *advise(nodes, launch_us, has_gpu=not self.sessions.no_webgpu)),
             warnings=tuple(self._warnings(nodes)),
+            files=tuple(map(str, graph.files)),
         )
 
     def _warnings(self, nodes: Sequence[Node]) -> list[str]:
