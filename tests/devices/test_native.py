@@ -23,10 +23,12 @@ def test_every_c_name_in_use_exists():
     assert [name for name in names if not hasattr(library.lib, name)] == []
 
 
-def test_only_the_devices_use_the_private_interface():
+def test_only_the_devices_and_a_captures_hooks_use_the_private_interface():
     sources = (ROOT / "gpuprof").rglob("*.py")
-    users = {p.parent.name for p in sources if re.search(r"\._internal\b|wgpu_native", p.read_text(encoding="utf-8"))}
-    assert users == {"native", "wgpu", "dawn"}
+    users = {p for p in sources if re.search(r"\._internal\b|wgpu_native", p.read_text(encoding="utf-8"))}
+    # They run inside the user's program, on its own device.
+    hooks = {ROOT / "gpuprof" / "watching.py", ROOT / "gpuprof" / "capturing" / "program" / "timer.py"}
+    assert {path.parent.name for path in users - hooks} == {"native", "wgpu", "dawn"}
 
 
 @pytest.mark.parametrize(
