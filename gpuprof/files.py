@@ -167,9 +167,10 @@ def write_atomically(path: Path, data: bytes) -> None:
         raise Error(f"cannot write {path}: {reason(error)}") from None
 
 
-def write_to(target: Target, data: bytes) -> None:
-    """To a path or an open file. One that is open as text has its own encoding and line ends."""
+def write_to(target: Target, data: bytes, inputs: Iterable[str] = ()) -> None:
+    """To a path that is none of `inputs`, or an open file. A text file has its own encoding and line ends."""
     if isinstance(target, str | os.PathLike):
+        refuse_inputs(Path(target), map(Path, inputs))
         write_atomically(Path(target), data)
     elif not hasattr(target, "write"):
         raise Error(f"this is written to a path or an open file, and not to {type(target).__name__}")

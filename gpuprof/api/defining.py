@@ -94,9 +94,11 @@ def define_kernel(wgsl: StrPath | None, definition: Definition) -> Kernel:
     if wgsl is not None and "variants" in top:
         top["variants"] = _with_default(top["variants"], has_stages="stages" in top)
     top["buffers"] = _with_inputs(top.get("buffers", {}), top.pop("inputs", {}))
-    if callable(reference := top.get("reference")):
-        top["reference"] = _by_name(reference, [name for name, table in top["buffers"].items() if "init" in table])
-    elif _is_array(reference):
+    reference = top.get("reference")
+    if callable(reference) and _is_nameless(reference):
+        inputs = [name for name, table in top["buffers"].items() if "init" in table]
+        top["reference"] = _taking_in_order(reference, inputs)
+    elif not callable(reference) and _is_array(reference):
         raise Error('reference must be a function; give an array as buffers={"y": {"output": True, "expected": array}}')
     maker = _Maker(name)
     plain = maker.plain(top, ())
@@ -112,17 +114,18 @@ def _with_default(variants: Mapping[str, Any], has_stages: bool) -> Mapping[str,
     return {DEFAULT_VARIANT: {}, **variants}
 
 
-def _by_name(function: Callable[..., Any], inputs: Sequence[str]) -> Callable[..., Any]:
-    """One with no names of its own, such as a ufunc or a wrapper, takes the inputs in their order."""
+def _is_nameless(function: Callable[..., Any]) -> bool:
+    """As a ufunc or a wrapper is."""
+    if isinstance(getattr(function, "func", function), np.ufunc):
+        return True
     try:
         parameters = list(inspect.signature(function).parameters.values())
     except ValueError:
-        parameters = []
-    else:
-        is_nameless = any(p.kind is p.VAR_POSITIONAL for p in parameters[:1])
-        if not is_nameless and not isinstance(getattr(function, "func", function), np.ufunc):
-            return function
+        return True
+    return bool(parameters) and parameters[0].kind is inspect.Parameter.VAR_POSITIONAL
 
+
+def _taking_in_order(function: Callable[..., Any], inputs: Sequence[str]) -> Callable[..., Any]:
     def reference(*arrays: Data) -> Any:
         return function(*arrays)
 

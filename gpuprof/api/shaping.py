@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -16,8 +17,8 @@ from gpuprof.kernel.user_python import open_function
 from gpuprof.report.adapter import Adapter
 from gpuprof.wgsl.semantics.layout import Data, Layout
 from gpuprof.wgsl.semantics.reflection import Variable
-from gpuprof.wgsl.semantics.types import Sampler, Texture
-from gpuprof.wgsl.shader import load_shader
+from gpuprof.wgsl.semantics.types import Sampler, Texture, Type
+from gpuprof.wgsl.shader import Shader, load_shader
 
 
 def with_shapes(kernel: Kernel, listed: Mapping[str, Mapping[str, Any]]) -> dict[str, dict[str, Any]]:
@@ -35,13 +36,14 @@ def with_shapes(kernel: Kernel, listed: Mapping[str, Mapping[str, Any]]) -> dict
     if has_output and not shapeless:
         return tables
     scope = next(sweep_configurations(kernel, list(kernel.variants.values()), None, {})).scope(Adapter(""))
+    stages = _Stages(kernel, scope)
     if kernel.reference is None and not has_output:
-        for name in _written(kernel, scope):
+        for name in stages.written():
             tables.setdefault(name, {})["output"] = True
     if isinstance(kernel.reference, Function):
-        returned = _returned(kernel, kernel.reference, scope, starts)
+        returned = _returned(kernel, kernel.reference, stages, starts)
         if not isinstance(returned, Mapping):
-            names = [n for n, table in tables.items() if table.get("output")] or _only_output(kernel, scope)
+            names = [n for n, table in tables.items() if table.get("output")] or _only_output(stages)
             returned = dict.fromkeys(names, returned)
         for name, value in returned.items():
             if not has_output:
@@ -56,26 +58,23 @@ def _array(kernel: Kernel, source: object) -> Data | None:
     return kernel.given.arrays.get(str(source.path)) if isinstance(source, DataFile) else None
 
 
-def _returned(kernel: Kernel, reference: Function, scope: Mapping[str, Any], starts: Mapping[str, Data]) -> Any:
+def _returned(kernel: Kernel, reference: Function, stages: _Stages, starts: Mapping[str, Data]) -> Any:
     """None if it needs an input that gpuprof has yet to make."""
     function = open_function(reference, kernel)
+    scope = stages.scope
     inputs = [name for name, buffer in kernel.buffers.items() if buffer.init is not None]
     names = function.signature.wanted({**scope, **dict.fromkeys(inputs)})
     if any(name in inputs and name not in starts for name in names):
         return None
-    held = {name: _as_held(kernel, scope, name, starts[name]) for name in names if name in starts}
+    held = {n: _as_held(starts[n], stages.type_of(n), kernel.buffers[n].dtype) for n in names if n in starts}
     if (returned := function({name: held.get(name, scope.get(name)) for name in names})) is None:
         raise Error(f"{function.signature.name} returns None", function.signature.at)
     return returned
 
 
-def _as_held(kernel: Kernel, scope: Mapping[str, Any], name: str, array: Data) -> Data:
+def _as_held(array: Data, type_: Type | None, dtype: str | None) -> Data:
     """In its buffer's type, as a check will give it to the reference."""
-    stages = _dispatches(kernel)
-    types = (v.type for stage in stages for buffer, v, _ in _variables(kernel, scope, stage) if buffer == name)
-    type_ = next(types, None)
-    if type_ and not isinstance(type_, Texture | Sampler):
-        dtype = kernel.buffers[name].dtype
+    if type_:
         with contextlib.suppress(ValueError):  # The check says why.
             layout = Layout.of(type_, array.shape or None, np.dtype(dtype) if dtype else None)
             array = conform(array, layout.shape, layout.dtype)
@@ -89,28 +88,45 @@ def _shape_of(value: Any) -> list[int]:
         return []  # The check says why.
 
 
-def _dispatches(kernel: Kernel) -> Sequence[Stage]:
-    """Of the first variant, whose scope is the one at hand."""
-    return next(iter(kernel.variants.values())).stages
+class _Stages:
+    """The first variant's, whose scope is the one at hand. Each source is read once, when it is wanted."""
+
+    def __init__(self, kernel: Kernel, scope: Mapping[str, Any]) -> None:
+        self.scope = scope
+        self._kernel = kernel
+        self._stages = next(iter(kernel.variants.values())).stages
+        self._shaders: dict[Path, Shader] = {}
+
+    def type_of(self, buffer: str) -> Type | None:
+        """None for a texture, or a buffer that no stage uses."""
+        types = (v.type for stage in self._stages for name, v in self._variables(stage) if name == buffer)
+        type_ = next(types, None)
+        return None if isinstance(type_, Texture | Sampler) else type_
+
+    def written(self) -> list[str]:
+        """By the last stage."""
+        return [
+            name
+            for stage in self._stages[-1:]
+            for name, variable in self._variables(stage)
+            if self._shader(stage).access(stage.function, variable.name).writes
+        ]
+
+    def _variables(self, stage: Stage) -> list[tuple[str, Variable]]:
+        """Each that it uses, after the name of its buffer."""
+        shader = self._shader(stage)
+        if stage.function not in shader.module.named:
+            return []  # The check says so.
+        return [(stage.bind.get(v.name, v.name), v) for v in shader.reflection.used_by(stage.function)]
+
+    def _shader(self, stage: Stage) -> Shader:
+        if stage.source not in self._shaders:
+            self._shaders[stage.source] = load_shader(stage.source, self._kernel.context(self.scope), stage.source_at)
+        return self._shaders[stage.source]
 
 
-def _variables(kernel: Kernel, scope: Mapping[str, Any], stage: Stage) -> Iterator[tuple[str, Variable, bool]]:
-    """Each that it uses, after the name of its buffer, and whether it is written."""
-    shader = load_shader(stage.source, kernel.context(scope), stage.source_at)
-    if stage.function in shader.module.named:  # Or the check says so.
-        for variable in shader.reflection.used_by(stage.function):
-            name = variable.name
-            yield stage.bind.get(name, name), variable, bool(shader.access(stage.function, name).writes)
-
-
-def _written(kernel: Kernel, scope: Mapping[str, Any]) -> list[str]:
-    """By the last stage."""
-    stages = _dispatches(kernel)[-1:]
-    return [name for stage in stages for name, _, is_written in _variables(kernel, scope, stage) if is_written]
-
-
-def _only_output(kernel: Kernel, scope: Mapping[str, Any]) -> list[str]:
-    names = _written(kernel, scope)
+def _only_output(stages: _Stages) -> list[str]:
+    names = stages.written()
     if len(names) > 1:
         example = f'buffers={{"{names[0]}": {{"output": True}}}}'
         raise Error(f"say which buffer the reference gives, as in {example}, or have it return a dict")

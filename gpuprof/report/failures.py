@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 
 from gpuprof.errors import Diagnostic, printable
 from gpuprof.report.columns import describe_output
-from gpuprof.report.fault_text import clue_diagnostics, fault_diagnostics
+from gpuprof.report.fault_text import clue_diagnostics, distinct_faults, fault_diagnostics
 from gpuprof.report.records import Result, Status
 from gpuprof.report.text import case_labels, shorten_paths
 
@@ -45,7 +45,8 @@ def describe_doubts(results: Sequence[Result]) -> list[str]:
 
 def diagnostics_of(results: Sequence[Result]) -> list[Diagnostic]:
     """With their faults."""
-    return list(dict.fromkeys(each for r in results for each in (*r.diagnostics, *fault_diagnostics(r.faults))))
+    own = dict.fromkeys(each for result in results for each in result.diagnostics)
+    return [*own, *fault_diagnostics(distinct_faults(results))]
 
 
 def _why(result: Result) -> str:

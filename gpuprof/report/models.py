@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
-from pathlib import Path
 
-from gpuprof.files import Target, refuse_inputs, write_to
+from gpuprof.files import Target, write_to
 from gpuprof.report.exports import csv_bytes
 
 NODE_COLUMNS = ("node", "op", "shapes", "provider", "wall_us", "share", "untimed")
@@ -145,9 +143,7 @@ class ModelProfile:
 
     def to_csv(self, path: Target) -> None:
         """Write a row for each node."""
-        if isinstance(path, str | os.PathLike):
-            refuse_inputs(Path(path), map(Path, self.files))
-        write_to(path, csv_bytes(NODE_COLUMNS, (list(row.values()) for row in self.to_rows())))
+        write_to(path, csv_bytes(NODE_COLUMNS, (list(row.values()) for row in self.to_rows())), self.files)
 
 
 def total_us(nodes: Sequence[Node]) -> float:

@@ -12,7 +12,7 @@ from typing import TypeVar
 import msgspec
 
 from gpuprof.errors import DeviceError, Error
-from gpuprof.files import Target, decode, reason, refuse_inputs, write_to
+from gpuprof.files import Target, decode, reason, write_to
 from gpuprof.report import exports
 from gpuprof.report.analysis import analyse, by_problem
 from gpuprof.report.failures import describe_doubts, describe_failures
@@ -124,9 +124,7 @@ class Report:
 
     def _write(self, path: Target, data: bytes) -> None:
         inputs = {file for result in self.results for file in (*result.sources, *result.other_files)}
-        if isinstance(path, str | os.PathLike):
-            refuse_inputs(Path(path), map(Path, inputs))
-        write_to(path, data)
+        write_to(path, data, inputs)
 
     @staticmethod
     def from_json(path: Target) -> Report:

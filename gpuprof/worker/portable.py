@@ -35,10 +35,10 @@ from gpuprof.wgsl.semantics.layout import Data
 from gpuprof.wgsl.semantics.layout import field as field_of
 from gpuprof.worker.activities import Announce
 from gpuprof.worker.checking.cancellation import Elements, cancellation_allowances, noise_floor
+from gpuprof.worker.checking.doubts import zeros_would_pass
 from gpuprof.worker.checking.norms import is_only_by_norm
 from gpuprof.worker.checking.poison import poison
 from gpuprof.worker.checking.tolerance import tolerance
-from gpuprof.worker.checking.verdicts import zeros_would_pass
 from gpuprof.worker.compiling import failure
 from gpuprof.worker.pacing import MAX_BATCH
 from gpuprof.worker.reference import Reference

@@ -119,8 +119,10 @@ def test_every_command_takes_one():
     kernel = defined(DOUBLE.replace("(64)", "(WG)"), tune={"WG": [32, 64]})
     search = gpuprof.tune(kernel, **QUICK)
     assert len(search.results) == 2 and "Best, or tied with it: " in search._repr_html_()
-    assert "2.0 * x[id.x]" in gpuprof.explain(kernel, **QUICK)._repr_html_()
-    assert "y[0, 3]" in gpuprof.debug(kernel, element="y[0, 3]")._repr_html_()
+    explained = gpuprof.explain(kernel, **QUICK)
+    assert explained.results[0].counts and "2.0 * x[id.x]" in explained._repr_html_()
+    debugged = gpuprof.debug(kernel, element="y[0, 3]")
+    assert "y[0, 3]" in str(debugged) and "y[0, 3]" in debugged._repr_html_()
 
 
 def test_assert_passed_says_where_and_why():

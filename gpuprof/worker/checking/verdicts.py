@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -12,20 +12,18 @@ from gpuprof.kernel.data import digest
 from gpuprof.kernel.generated import HUGE, TINY
 from gpuprof.plan.guards import loop_cap_message
 from gpuprof.report.adapter import Quirk
-from gpuprof.report.records import ONNX_VARIANT, Check, Settings, StageShape, Status
+from gpuprof.report.records import Check, Settings, StageShape, Status
 from gpuprof.wgsl.semantics.layout import Data, field, field_paths, field_type
 from gpuprof.worker.activities import Activity, Announce
 from gpuprof.worker.checking import elements
 from gpuprof.worker.checking.cancellation import excuse_cancellation
+from gpuprof.worker.checking.doubts import doubts_on
 from gpuprof.worker.checking.elements import Compared, FieldPath
 from gpuprof.worker.checking.f16_advice import f16_advice
-from gpuprof.worker.checking.norms import is_only_by_norm, norm_weaknesses
 from gpuprof.worker.checking.poison import count_poison, differences
 from gpuprof.worker.checking.tolerance import DEFAULT_FACTORS, plain_size, typical_size
 from gpuprof.worker.runners import Runner
 
-# More elements than this that owe their pass to atol alone are no longer the few that happen to lie near zero.
-UNLIKE_SHARE = 0.1
 SLIGHT_ERROR = 1e-3
 # A kernel that changes less of its outputs has most likely returned early.
 LITTLE_SHARE = 0.01
@@ -109,36 +107,17 @@ def verdict_on(runner: Runner, outputs: Mapping[str, Data], hard: bool) -> Check
     if not hard and (blank := [item.check.name for item in compared if item.nans == item.got.size]):
         return Check(Status.UNCHECKED, f"the reference has no finite value for {', '.join(blank)}", checks)
     remarks = [item.message for item in compared]
-    doubts = [] if hard else list(_weaknesses(compared))
     if _are_captured(runner, compared):
         remarks.insert(0, "agrees with the original")
-    if all(_is_untouched(runner, name, outputs[name]) for name in runner.expected):
-        if unwritten := next((name for name in runner.expected if _was_swapped_back(runner, name)), None):
-            return Check(
-                Status.FAIL, f"{unwritten} was never written, and is right only because it was swapped back", checks
-            )
-        if not hard:
-            doubts.append("the outputs are as they started, so a kernel that does nothing would pass too")
-    if not hard and (unknown := [name for name in outputs if name not in runner.expected]):
-        doubts.append(f"nothing is expected of {', '.join(unknown)}")
-    if not hard and (spare := runner.problem.unmarked):
-        doubts.append(f"the reference also gives {', '.join(spare)}, which only output = true would check")
-    if not hard and runner.problem.configuration.kernel.part_of:
-        doubts += _flat_inputs(runner)
-    return Check(Status.PASS, _joined(*remarks, *doubts), checks, doubts=tuple(doubts))
-
-
-def _flat_inputs(runner: Runner) -> Iterator[str]:
-    """Of nodes that were cut from a model, whose generated masks and token types are one value everywhere."""
-    if runner.problem.configuration.variant.name == ONNX_VARIANT:
-        return
-    for name in runner.problem.inputs:
-        data = runner.problem.input(name)
-        if data.size > 1 and not data.dtype.names and (data == data.flat[0]).all():
-            yield (
-                f"{name} is {data.flat[0] + 0:g} everywhere, so a kernel that misreads it would pass too; "
-                "check it on varied data, with --input or an init"
-            )
+    is_untouched = all(_is_untouched(runner, name, outputs[name]) for name in runner.expected)
+    if is_untouched and (
+        unwritten := next((name for name in runner.expected if _was_swapped_back(runner, name)), None)
+    ):
+        return Check(
+            Status.FAIL, f"{unwritten} was never written, and is right only because it was swapped back", checks
+        )
+    doubts = () if hard else tuple(doubts_on(runner, compared, outputs, is_untouched))
+    return Check(Status.PASS, _joined(*remarks, *doubts), checks, doubts=doubts)
 
 
 def _are_captured(runner: Runner, compared: Sequence[Compared]) -> bool:
@@ -228,31 +207,6 @@ def _atol_advice(item: Compared) -> str:
         "these errors are slight beside the largest values, which the default atol leaves out; "
         f"if both come from the same sums, give the buffer {item.buffer.spec.name}: atol = {4 * error:.0e}"
     )
-
-
-def zeros_would_pass(name: str) -> str:
-    return f"atol is larger than every expected value of {name}, so zeros would pass too"
-
-
-def _weaknesses(compared: Sequence[Compared]) -> Iterator[str]:
-    """What makes a pass worth less than it seems."""
-    if all(item.got.dtype.kind == "f" and item.finite == item.got.size and not item.largest for item in compared):
-        yield "every expected value is 0, which proves little"
-    for item in compared:
-        name = item.check.name
-        if item.nans:
-            yield f"{item.nans:,} of {item.got.size:,} expected values of {name} are NaN, which proves little"
-        if is_only_by_norm(item.buffer.spec, item.got.dtype):
-            yield from norm_weaknesses(name, item.buffer.spec, item.sums, item.want, item.got.dtype)
-        elif 0 < item.largest <= item.check.atol:
-            yield zeros_would_pass(name)
-        elif item.unlike > max(2, UNLIKE_SHARE * item.got.size):
-            rtol, atol = item.check.rtol, item.check.atol
-            cause = f"rtol is {rtol:g}" if rtol > 0.5 else f"those are below atol, which is {atol:.2g}"
-            yield (
-                f"{item.unlike:,} of {item.got.size:,} elements of {name} are nothing like their expected values, "
-                f"and pass only because {cause}"
-            )
 
 
 def _unchecked(runner: Runner, outputs: Mapping[str, Data]) -> Check:
