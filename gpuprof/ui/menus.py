@@ -20,6 +20,7 @@ from gpuprof.ui.debugger.stepper import command_name
 from gpuprof.ui.debugger.walk import MOVES
 from gpuprof.ui.editor.code_editor import CodeEditor
 from gpuprof.ui.editor.highlighter import Language
+from gpuprof.ui.editor.menu import fill_edit_menu
 from gpuprof.ui.editor.panel import EditorPanel
 from gpuprof.ui.file_dialogs import FileDialogs
 from gpuprof.ui.mailbox import describe_error
@@ -52,7 +53,7 @@ class Menus(QObject):
         self.actions: dict[str, QAction] = {}
         bar = window.menuBar()
         self._file_menu(bar.addMenu("&File"), views)
-        self._edit_menu(bar.addMenu("&Edit"))
+        fill_edit_menu(bar.addMenu("&Edit"), self._add, editor, self.state)
         self._run_menu(bar.addMenu("&Run"), views)
         self._debug_menu(bar.addMenu("&Debug"), views)
         self._view_menu(bar.addMenu("&View"), views, set_theme)
@@ -127,30 +128,6 @@ class Menus(QObject):
         self._recent.clear()
         for path in self.state.remembered(RECENT):
             self._recent.addAction(widgets.literal(path), partial(self.workspace.open, Path(path)))
-
-    def _editing(self, command: Callable[[CodeEditor], object]) -> Callable[[], object]:
-        return lambda: command(view) if isinstance(view := self.editor.current_view(), CodeEditor) else None
-
-    def _edit_menu(self, menu: QMenu) -> None:
-        add = self._add
-        bar = self.editor.find_bar
-        keys = QKeySequence.StandardKey
-        add(menu, "&Undo", self._editing(CodeEditor.undo), keys.Undo)
-        add(menu, "&Redo", self._editing(CodeEditor.redo), keys.Redo)
-        menu.addSeparator()
-        add(menu, "&Find…", partial(bar.open, bar.wanted), "Ctrl+F")
-        add(menu, "Find &next", bar.find_next, "F3")
-        add(menu, "Find &previous", bar.find_previous, "Shift+F3")
-        add(menu, "R&eplace…", partial(bar.open, bar.replacement), "Ctrl+H")
-        add(menu, "&Go to line…", partial(bar.open, bar.line), "Ctrl+G")
-        add(menu, "Go to the first pro&blem", self._go_to_problem, "F8")
-        menu.addSeparator()
-        add(menu, "Toggle &comment", self._editing(CodeEditor.toggle_comment), "Ctrl+/")
-        add(menu, "C&omplete word", self._editing(CodeEditor.complete), "Ctrl+Space")
-
-    def _go_to_problem(self) -> None:
-        if at := next((d.location for d in (*self.state.problems, *self.state.stale_faults) if d.location), None):
-            self.state.jump_requested.emit(at)
 
     def _run_menu(self, menu: QMenu, views: ViewsPanel) -> None:
         add = self._add

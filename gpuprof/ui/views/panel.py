@@ -4,14 +4,11 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from PySide6.QtCore import QBuffer, QRectF, Qt
-from PySide6.QtGui import QColor, QPainter, QResizeEvent
-from PySide6.QtSvg import QSvgGenerator
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QProxyStyle, QStyle, QStyleOption, QTabWidget, QWidget
 
-from gpuprof.api.files import write_atomically
 from gpuprof.api.reports import Command
-from gpuprof.errors import Error
 from gpuprof.ui import widgets
 from gpuprof.ui.state import State
 from gpuprof.ui.views.base import View
@@ -23,6 +20,7 @@ from gpuprof.ui.views.experiments import ExperimentsView
 from gpuprof.ui.views.findings import Findings
 from gpuprof.ui.views.iterations import IterationsView
 from gpuprof.ui.views.lines import LinesView
+from gpuprof.ui.views.picture import export_picture
 from gpuprof.ui.views.roofline import RooflineView
 from gpuprof.ui.views.sweep import SweepView
 from gpuprof.ui.views.timeline import TimelineView
@@ -98,21 +96,4 @@ class ViewsPanel(QWidget):
 
     def export_plot(self, path: Path) -> None:
         view = self.views[self.tabs.tabText(self.tabs.currentIndex())]
-        if (canvas := view.plot_shown()) is None:
-            raise Error(f"the {view.title} view has no plot to export")
-        data = QBuffer()
-        data.open(QBuffer.OpenModeFlag.WriteOnly)
-        if path.suffix.lower() == ".svg":
-            picture = QSvgGenerator()
-            picture.setOutputDevice(data)
-            picture.setSize(canvas.size())
-            picture.setViewBox(canvas.rect())
-            picture.setResolution(canvas.logicalDpiX())
-            with QPainter(picture) as painter:
-                painter.fillRect(canvas.rect(), QColor(self.state.theme.base))
-                canvas.scene().render(painter, QRectF(canvas.rect()), canvas.sceneRect())
-        elif path.suffix.lower() == ".png":
-            canvas.grab().save(data, "PNG")
-        else:
-            raise Error(f"a plot is saved as .png or .svg, not as {path.suffix}")
-        write_atomically(path, bytes(data.data().data()))
+        export_picture(view, self.state, path)

@@ -1,0 +1,37 @@
+"""The Edit menu."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+
+from PySide6.QtGui import QAction, QKeySequence
+from PySide6.QtWidgets import QMenu
+
+from gpuprof.ui.editor.code_editor import CodeEditor
+from gpuprof.ui.editor.panel import EditorPanel
+from gpuprof.ui.state import State
+
+
+def fill_edit_menu(menu: QMenu, add: Callable[..., QAction], editor: EditorPanel, state: State) -> None:
+    def editing(command: Callable[[CodeEditor], object]) -> Callable[[], object]:
+        return lambda: command(view) if isinstance(view := editor.current_view(), CodeEditor) else None
+
+    def go_to_problem() -> None:
+        if at := next((d.location for d in (*state.problems, *state.stale_faults) if d.location), None):
+            state.jump_requested.emit(at)
+
+    bar = editor.find_bar
+    keys = QKeySequence.StandardKey
+    add(menu, "&Undo", editing(CodeEditor.undo), keys.Undo)
+    add(menu, "&Redo", editing(CodeEditor.redo), keys.Redo)
+    menu.addSeparator()
+    add(menu, "&Find…", partial(bar.open, bar.wanted), "Ctrl+F")
+    add(menu, "Find &next", bar.find_next, "F3")
+    add(menu, "Find &previous", bar.find_previous, "Shift+F3")
+    add(menu, "R&eplace…", partial(bar.open, bar.replacement), "Ctrl+H")
+    add(menu, "&Go to line…", partial(bar.open, bar.line), "Ctrl+G")
+    add(menu, "Go to the first pro&blem", go_to_problem, "F8")
+    menu.addSeparator()
+    add(menu, "Toggle &comment", editing(CodeEditor.toggle_comment), "Ctrl+/")
+    add(menu, "C&omplete word", editing(CodeEditor.complete), "Ctrl+Space")
