@@ -65,6 +65,12 @@ class State(QObject):
     heat_changed = Signal()
     # A saved report has been opened.
     report_opened = Signal()
+    # With the Command that the user has just asked for.
+    command_started = Signal(object)
+    # With a view's title, such as "Check".
+    view_requested = Signal(str)
+    # With the text that chooses an adapter, which is to be ticked beside those that are.
+    adapter_requested = Signal(str)
     # With an Ask.
     debug_requested = Signal(object)
     # Its answers, or whether they are stale.
@@ -99,6 +105,8 @@ class State(QObject):
         self.running = False
         self.activity = ""
         self.progress = 0.0
+        # Of a search: how many configurations have been tried, and of how many.
+        self.search_progress: tuple[int, int] | None = None
         self.live = False
         self.pin: live.Pin | None = None
         self.verdict = ""
@@ -219,6 +227,10 @@ class State(QObject):
         failed = (row for row in self.rows if row.result.check.exit_code)
         best = self.rows[self.report.winners[0]] if self.report and self.report.winners else None
         return next(iter(self.selected), None) or best or next(failed, None) or next(reversed(self.rows), None)
+
+    def select(self, rows: list[Row]) -> None:
+        self.selected = rows
+        self.selection_changed.emit()
 
     def _choose_explained(self) -> None:
         last = self.explained

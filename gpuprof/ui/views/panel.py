@@ -70,6 +70,7 @@ class ViewsPanel(QWidget):
         widgets.column(widgets.splitter("Views and findings", Qt.Orientation.Vertical, parts), parent=self)
         (self.debugger,) = (view for view in self.views.values() if isinstance(view, DebugView))
         state.debug_requested.connect(self.show_debugger)
+        state.view_requested.connect(lambda title: self.tabs.setCurrentWidget(self.views[title]))
         state.report_opened.connect(self._on_report)
         # The debugger needs the height, and findings are about times.
         self.tabs.currentChanged.connect(lambda: self.findings.setHidden(self.tabs.currentWidget() is self.debugger))
