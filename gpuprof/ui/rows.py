@@ -53,7 +53,7 @@ class Series:
 @dataclass(eq=False)
 class Row:
     result: Result
-    # Decides its colour.
+    # Its place in the order of arrival, which decides its mark.
     index: int
     label: str = ""
     batch: int = 0

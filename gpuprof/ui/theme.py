@@ -1,4 +1,4 @@
-"""Light and dark colours, and the colour of each case."""
+"""Light and dark colours, and the palette of the plots."""
 
 from __future__ import annotations
 
@@ -29,7 +29,7 @@ class Theme:
     type: str
     function: str
     number: str
-    # Okabe and Ito's palette, which people with any common colour blindness can tell apart.
+    # Okabe and Ito's palette, which people with any common colour blindness can tell apart. The last is grey.
     cases: tuple[str, ...]
 
     def severity(self, severity: str) -> QColor:
@@ -45,7 +45,7 @@ class Theme:
         return QColor(60, 150, 230, 110)
 
     def case(self, index: int) -> QColor:
-        """After a round of the palette, its colours come again in another shade."""
+        """For series that are no results, which have `marks`. After a round the colours come in another shade."""
         turn, position = divmod(index, len(self.cases))
         return QColor(self.cases[position]).darker((100, 145, 75)[turn % 3])
 
@@ -53,12 +53,12 @@ class Theme:
 LIGHT = Theme(
     "#f3f4f6", "#ffffff", "#f6f8fa", "#fbfbfc", "#1f2328", "#656d76", "#d0d7de", "#0969da", "#cfe3fb", "#1a7f37",
     "#cf222e", "#9a6700", "#fff5d0", "#a626a4", "#0b7285", "#2f5fc4", "#b35900",
-    ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#999933", "#777777"),
+    ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#d55e00", "#999933", "#56b4e9", "#777777"),
 )  # fmt: skip
 DARK = Theme(
     "#24272d", "#1a1c21", "#22252b", "#33373f", "#dfe3e8", "#939ba6", "#3d424b", "#58a6ff", "#27466b", "#56d364",
     "#ff7b72", "#e3b341", "#463b14", "#d2a8ff", "#56c8d8", "#79b8ff", "#ffab70",
-    ("#56b4e9", "#e69f00", "#00b886", "#cc79a7", "#3d7fe0", "#f0702a", "#f0e442", "#aaaaaa"),
+    ("#56b4e9", "#e69f00", "#00b886", "#cc79a7", "#f0702a", "#f0e442", "#3d7fe0", "#aaaaaa"),
 )  # fmt: skip
 
 
