@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from gpuprof.engine.events import Advanced, Event, Finished, Printed, Sampled, Updated
+from gpuprof.engine.events import Advanced, Event, Finished, Printed, Sampled, Searched, Updated
 from gpuprof.engine.supervisor import Stopped
 from gpuprof.engine.thread import Engine, Job, Listener
 from gpuprof.worker.compiling import Compiled
@@ -18,6 +18,7 @@ __all__ = [
     "Listener",
     "Printed",
     "Sampled",
+    "Searched",
     "Stopped",
     "Updated",
     "View",

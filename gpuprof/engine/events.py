@@ -19,6 +19,14 @@ class Advanced:
 
 
 @dataclass(frozen=True)
+class Searched:
+    """How many configurations of the present variant a search has tried."""
+
+    tried: int
+    total: int
+
+
+@dataclass(frozen=True)
 class Updated:
     """A case has been checked, or has been timed. `index` counts the job's cases from 0."""
 
@@ -56,4 +64,4 @@ class Errand:
     run: Callable[[], None]
 
 
-Event = Advanced | Updated | Sampled | Printed | Finished | Errand
+Event = Advanced | Searched | Updated | Sampled | Printed | Finished | Errand

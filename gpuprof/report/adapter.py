@@ -65,6 +65,10 @@ class Adapter:
     quirks: tuple[Quirk, ...] = field(default=(), repr=False)
     # Further features, which only add texture formats.
     format_features: tuple[str, ...] = field(default=(), repr=False)
+    # The ssh destination through which it was reached; empty on the user's own machine.
+    machine: str = field(default="", repr=False)
+    # Its place among its machine's cards of one model, from 0.
+    card: int = field(default=0, repr=False)
 
     def __post_init__(self) -> None:
         # An older report has no `implementation`.
@@ -89,4 +93,6 @@ class Adapter:
 
     @property
     def description(self) -> str:
-        return f"{self.title} ({self.backend})"
+        card = f" #{self.card + 1}" if self.card else ""
+        machine = f" on {self.machine}" if self.machine else ""
+        return f"{self.title}{card} ({self.backend}){machine}"

@@ -10,6 +10,7 @@ from dataclasses import replace
 from typing import Any
 
 from gpuprof.devices.choice import SIMULATOR
+from gpuprof.engine.events import Searched
 from gpuprof.engine.jobs import check_case, is_full, reported
 from gpuprof.engine.measure import Measurement
 from gpuprof.engine.session import Contender, Session
@@ -219,6 +220,7 @@ class _Search:
             if not (contender := self.journal.recall(case)):
                 group.append(contender := check_case(session, case, keep=True))
             contenders.append(contender)
+            session.job.emit(Searched(self.done, self.budget))
             if group and (position + 1 == len(cases) or is_full(session, group, cases[position + 1])):
                 Measurement(session, group, session.settings.time_s * SCREENING_SHARE).run()
                 session.release(group)
