@@ -96,12 +96,12 @@ RESULT_COLUMNS = (
     _clock("wall", Clock.WALL, "Median time from the first record to work done, with its 95% interval"),
     _speedup(
         "speedup",
-        "The baseline's time over this case's, with its 95% interval: GPU time within a strategy, and else wall time",
+        "How it compares with the baseline, with the 95% interval: by GPU time within a strategy, and else wall time",
         lambda result: result.speedup,
     ),
     _speedup(
         "vs first adapter",
-        "The same case's time on the first adapter over its time on this one, with its 95% interval",
+        "How it compares with the same case on the first adapter, with the 95% interval",
         lambda result: result.adapter_speedup,
     ),
     _clock("encode", Clock.ENCODE, "Median host time spent recording and submitting"),

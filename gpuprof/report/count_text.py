@@ -10,7 +10,7 @@ from pathlib import Path
 from gpuprof.errors import Location
 from gpuprof.report.counts import AccessCounts, AccessKind, Counts, ExperimentKind, LineCounts, Tally
 from gpuprof.report.records import Experiment
-from gpuprof.report.text import describe_speedup, format_bytes, format_number
+from gpuprof.report.text import format_bytes, format_number, format_speedup
 
 EXPERIMENT_CAVEAT = (
     "Each is measured with that cost removed, and gives wrong outputs by design. "
@@ -147,5 +147,4 @@ def experiment_label(experiment: Experiment, main_path: str) -> str:
 def experiment_outcome(experiment: Experiment) -> str:
     if not experiment.speedup:
         return f"dropped, as {experiment.dropped}"
-    text = describe_speedup(experiment.speedup)
-    return text[0].lower() + text[1:]
+    return format_speedup(experiment.speedup)

@@ -16,11 +16,19 @@ from gpuprof.report.analysis import batched_alike, outputs_differ, shared_clock,
 from gpuprof.report.count_gate import CountChange, count_changes, count_warnings
 from gpuprof.report.fault_changes import faults_gained, faults_lost, warnings_gained
 from gpuprof.report.matching import Pair, match
-from gpuprof.report.records import Clock, Result, Speedup, Status
+from gpuprof.report.records import Clock, Result, Speedup, Status, Verdict
 from gpuprof.report.report import Report
-from gpuprof.report.text import case_labels, format_estimate, format_speedup
+from gpuprof.report.text import case_labels, format_estimate, format_factor, format_speedup
 
-COLUMNS = ("case", "clock", "old", "new", "speedup", "outcome")
+# Each with what it means.
+COLUMNS = {
+    "case": "What sets this case apart from the others",
+    "clock": "GPU time where both runs have it, and else wall time",
+    "old": "The median time in the older run, with its 95% interval",
+    "new": "The median time in the newer run, with its 95% interval",
+    "speedup": "How the newer run compares with the older, with the 95% interval",
+    "outcome": "Whether the case has broken, or slowed by more than the threshold",
+}
 COUNT_COLUMNS = ("case", "count", "old", "new", "change", "outcome")
 # The ratio of the canary's times in two runs that is more than their usual wandering.
 CANARY_CHANGE = 1.03
@@ -52,7 +60,22 @@ class Change:
         clock = Clock.GPU if all(result.gpu_us for result in timed) else Clock.WALL
         clock = self.speedup.clock if self.speedup else clock
         times = [format_estimate(result.estimate(clock)) if result else "" for result in (self.old, self.new)]
-        return self.label, clock if any(times) else "", *times, format_speedup(self.speedup), self.outcome
+        speedup = format_speedup(self.speedup) + (", with the same code" if self.moved_by_itself else "")
+        return self.label, clock if any(times) else "", *times, speedup, self.outcome
+
+    @property
+    def moved_by_itself(self) -> bool:
+        """Its time has changed, though its code, its params and its adapter have not."""
+        old, new = self.old, self.new
+        if not old or not new or not self.speedup or self.speedup.verdict not in (Verdict.FASTER, Verdict.SLOWER):
+            return False
+        return bool(old.source_hash) and _what_ran(old) == _what_ran(new)
+
+
+def _what_ran(result: Result) -> tuple[object, ...]:
+    # The hash is of the WGSL alone. A manifest decides how much of it is dispatched.
+    texts = sorted(result.sources.values())
+    return result.source_hash, texts, result.params, result.strategy, result.adapter.description, result.adapter.driver
 
 
 @dataclass(frozen=True)
@@ -65,7 +88,7 @@ class Comparison:
 
     @property
     def columns(self) -> tuple[str, ...]:
-        return COUNT_COLUMNS if self.by_counts else COLUMNS
+        return COUNT_COLUMNS if self.by_counts else tuple(COLUMNS)
 
     def rows_of(self, change: Change) -> list[tuple[str, ...]]:
         return change.count_rows if self.by_counts else [change.cells]
@@ -131,7 +154,7 @@ def compare_reports(
         else:
             why = "; make both with `gpuprof run`, at the same sizes"
         failures.append(f"the two runs have no timed case in common{why}")
-    warnings = [*_run_warnings(old, new), *_rename_warnings(changes)]
+    warnings = [*_run_warnings(old, new), *_rename_warnings(changes), *_same_code_warnings(changes)]
     for change in changes:
         if change.old and change.new:
             warnings += (count_warnings if by_counts else _time_warnings)(change.label, change.old, change.new)
@@ -159,6 +182,15 @@ def _rename_warnings(changes: Sequence[Change]) -> Iterator[str]:
         yield f"{', '.join(gone)} has gone and {', '.join(come)} has come; if that is a rename, it was not compared"
 
 
+def _same_code_warnings(changes: Sequence[Change]) -> Iterator[str]:
+    if labels := [change.label for change in changes if change.moved_by_itself]:
+        who = ", ".join(labels) if len(labels) <= 3 else f"{labels[0]} and {len(labels) - 1} more"
+        yield (
+            f"{who} ran the same code in both runs, so the change in time comes from the machine, the data or the "
+            "settings, and not from an edit"
+        )
+
+
 def _inputs_differ(name: str) -> str:
     return f"the runs' inputs differ: {name} has other data"
 
@@ -171,7 +203,7 @@ def _time_warnings(label: str, old: Result, new: Result) -> Iterator[str]:
         slowdown = float(np.median(new.canary_us) / np.median(old.canary_us))
         beyond = CANARY_CHANGE_ON_SOFTWARE if new.adapter.software else CANARY_CHANGE
         if not 1 / beyond <= slowdown <= beyond:
-            how = f"{slowdown - 1:.0%} slower" if slowdown > 1 else f"{1 / slowdown - 1:.0%} faster"
+            how = format_factor(1 / slowdown)
             yield f"the GPU itself ran {how} in the new run, by the canary kernel's time, so every time has moved"
     if old.wall_us and new.wall_us and not batched_alike(old, new):
         yield f"{label} could be timed in batches in only one run; time both with --batch 1"
@@ -249,6 +281,7 @@ def _judge_time(speedup: Speedup, threshold: float) -> tuple[str, bool]:
     slowdown = 1 / speedup.value - 1
     if slowdown * 100 <= threshold:
         return OK, False
+    past = f"slower by more than the threshold of {threshold:g}%"
     if speedup.high is not None and speedup.high >= 1:
-        return f"{slowdown:.1%} slower, but within the variation between runs", False
-    return f"regression: {slowdown:.1%} slower", True
+        return f"{past}, but within the variation between runs", False
+    return f"regression: {past}", True

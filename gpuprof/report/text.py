@@ -6,14 +6,19 @@ import math
 import os
 import re
 import textwrap
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
 from gpuprof.errors import printable
 from gpuprof.report.adapter import Adapter
 from gpuprof.report.records import CPU_MARKS, ONNX_VARIANT, Estimate, Result, Speedup, Verdict
+from gpuprof.report.statistics import NEGLIGIBLE
 from gpuprof.wgsl.values import Value, spell
+
+# Past this share of the median an interval is lopsided, and one figure for both its sides would mislead.
+WIDE_MARGIN = 0.25
 
 
 class Named(Protocol):
@@ -37,25 +42,34 @@ def format_number(value: float | None) -> str:
     return f"{value:,.{decimals}f}"
 
 
+def time_unit(us: float) -> tuple[float, str]:
+    """The unit that a time is written in, for a cell or an axis: its size in microseconds, and its name."""
+    if us >= 1e6:
+        return 1e6, "s"
+    if us >= 1e3:
+        return 1e3, "ms"
+    return (1.0, "µs") if us >= 0.1 else (1e-3, "ns")
+
+
 def format_time(us: float | None) -> str:
     if us is None:
         return ""
-    if us >= 1e6:
-        return f"{format_number(us / 1e6)} s"
-    if us >= 1e3:
-        return f"{format_number(us / 1e3)} ms"
-    if us >= 0.1:
-        return f"{format_number(us)} µs"
-    return f"{format_number(us / 1e-3)} ns"
+    size_us, unit = time_unit(us)
+    return f"{format_number(us / size_us)} {unit}"
 
 
 def format_estimate(estimate: Estimate | None) -> str:
+    """Such as "1.21 ms ±0.4%", or with a wide interval, "1.21 ms (280 µs to 5.23 ms)"."""
     if not estimate:
         return ""
+    median = format_time(estimate.median)
     if estimate.low is None or estimate.high is None:
-        return format_time(estimate.median)
+        return median
     margin = max(estimate.high - estimate.median, estimate.median - estimate.low) / estimate.median
-    return f"{format_time(estimate.median)} ±{math.ceil(margin * 1000) / 10:g}%"
+    if margin > WIDE_MARGIN:
+        return f"{median} ({format_time(estimate.low)} to {format_time(estimate.high)})"
+    percent = math.ceil(margin * 1000) / 10 if margin < 0.1 else math.ceil(margin * 100)
+    return f"{median} ±{percent:g}%"
 
 
 def format_error(value: float | None) -> str:
@@ -88,22 +102,46 @@ def format_ratio(value: float) -> str:
     return f"{value:.2f}" if 0.1 <= value < 100 else format_number(value)
 
 
+def format_factor(speedup: float) -> str:
+    """Never below 1: a speedup of 0.5 reads "2.00× slower"."""
+    return f"{format_ratio(speedup)}× faster" if speedup >= 1 else f"{format_ratio(1 / speedup)}× slower"
+
+
+def format_verdict(speedup: Speedup | None) -> str:
+    """A speedup without its interval, for where room is short. It has a figure only if that is certain."""
+    if not speedup:
+        return ""
+    if speedup.verdict in (Verdict.FASTER, Verdict.SLOWER):
+        return format_factor(speedup.value)
+    words = {Verdict.BASELINE: "baseline", Verdict.SAME: "the same speed"}
+    return words.get(speedup.verdict, "no clear difference")
+
+
 def format_speedup(speedup: Speedup | None) -> str:
+    """The one wording of a speedup, such as "2.00× slower (1.96 to 2.04)"."""
     if not speedup or speedup.verdict is Verdict.BASELINE:
-        return "baseline" if speedup else ""
-    rival = f" against {speedup.baseline_adapter}:" if speedup.baseline_adapter in CPU_MARKS else ""
-    return f"{format_ratio(speedup.value)}×{format_interval(speedup.low, speedup.high)}{rival} {speedup.verdict}"
+        return format_verdict(speedup)
+    rival = f" against {speedup.baseline_adapter}" if speedup.baseline_adapter in CPU_MARKS else ""
+    return f"{format_verdict(speedup)}{_uncertainty(speedup)}{rival}"
+
+
+def _uncertainty(speedup: Speedup) -> str:
+    low, high = speedup.low, speedup.high
+    if not low or not high:
+        return f" ({format_factor(speedup.value)} in one round)" if speedup.verdict is Verdict.INCONCLUSIVE else ""
+    if speedup.verdict is Verdict.SLOWER:
+        return format_interval(1 / high, 1 / low)
+    if speedup.verdict is Verdict.FASTER:
+        return format_interval(low, high)
+    if speedup.verdict is Verdict.SAME:
+        return f" (within {NEGLIGIBLE:.0%})"
+    return f" ({format_factor(low)} to {format_factor(high)})"
 
 
 def describe_speedup(speedup: Speedup) -> str:
-    """As a phrase: a speedup of 0.5 reads "2.00× slower"."""
-    value, low, high = speedup.value, speedup.low, speedup.high
-    if speedup.verdict is Verdict.SLOWER and low and high:
-        value, low, high = 1 / value, 1 / high, 1 / low
-    if speedup.verdict in (Verdict.FASTER, Verdict.SLOWER):
-        return f"{format_ratio(value)}× {speedup.verdict}{format_interval(low, high)}"
-    word = "The same speed" if speedup.verdict is Verdict.SAME else "No clear difference"
-    return f"{word}{format_interval(low, high)}"
+    """To start a sentence."""
+    text = format_speedup(speedup)
+    return text[0].upper() + text[1:]
 
 
 def format_interval(low: float | None, high: float | None) -> str:
@@ -136,24 +174,50 @@ def varying_params(cases: Sequence[Named]) -> list[str]:
 
 
 def case_labels(cases: Sequence[Named], without: Sequence[str] = (), mark_cpu: bool = True) -> list[str]:
-    """For each case, just what sets it apart from the others."""
+    """For each case, just what sets it apart from the others. A variant that they share is named only if that is all."""
+    if not mark_cpu:
+        return baseline_labels(cases)
+    is_one_variant = len({case.variant for case in cases}) == 1
+    labels = []
+    for case, parts in zip(cases, _name_parts(cases, without), strict=True):
+        is_told_apart = parts.kernel or parts.choices
+        variant = "" if is_one_variant and is_told_apart else case.variant
+        mark = f"({CPU_MARKS[case.adapter.name]})" if case.adapter.name in CPU_MARKS else ""
+        labels.append(_joined(parts.kernel, variant, mark, parts.choices, parts.place))
+    return labels
+
+
+def baseline_labels(cases: Sequence[Named]) -> list[str]:
+    """As reports and the CSV's `baseline` column have them, always with the variant."""
+    named = zip(cases, _name_parts(cases, ()), strict=True)
+    return [_joined(parts.kernel, case.variant, parts.choices, parts.place) for case, parts in named]
+
+
+@dataclass(frozen=True)
+class _NameParts:
+    """Each is empty where the cases do not differ in it."""
+
+    kernel: str
+    # Its strategy and params.
+    choices: str
+    place: str
+
+
+def _joined(*words: str) -> str:
+    return printable(" ".join(filter(None, words)), one_line=True)
+
+
+def _name_parts(cases: Sequence[Named], without: Sequence[str]) -> Iterator[_NameParts]:
     names = [name for name in varying_params(cases) if name not in without]
     wgsl = [case for case in cases if case.variant != ONNX_VARIANT]
-    kernels = len({c.kernel for c in cases}) > 1
-    strategies = len({c.strategy for c in wgsl}) > 1
+    kernels_differ = len({case.kernel for case in cases}) > 1
+    strategies_differ = len({case.strategy for case in wgsl}) > 1
     places = _places(cases, wgsl)
-    labels = []
     for case in cases:
-        words = [case.kernel, case.variant] if kernels else [case.variant]
-        if mark_cpu and case.adapter.name in CPU_MARKS:
-            words.append(f"({CPU_MARKS[case.adapter.name]})")
-        if strategies and case.variant != ONNX_VARIANT:
-            words.append(case.strategy)
-        words += [f"{name}={spell(case.params[name])}" for name in names if name in case.params]
-        if places:
-            words.append(f"[{places[case.adapter.description]}]")
-        labels.append(printable(" ".join(words), one_line=True))
-    return labels
+        choices = [case.strategy] if strategies_differ and case.variant != ONNX_VARIANT else []
+        choices += [f"{name}={spell(case.params[name])}" for name in names if name in case.params]
+        place = f"[{places[case.adapter.description]}]" if places else ""
+        yield _NameParts(case.kernel if kernels_differ else "", " ".join(choices), place)
 
 
 def _places(cases: Sequence[Named], wgsl: Sequence[Named]) -> dict[str, str]:

@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 from functools import partial
 from pathlib import Path
 
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QShowEvent
-from PySide6.QtWidgets import QDialog, QTableWidget, QTableWidgetItem, QWidget
+from PySide6.QtWidgets import QDialog, QHeaderView, QTableWidget, QTableWidgetItem, QWidget
 
 from gpuprof.api import compare
 from gpuprof.api.choices import ONNX_VARIANT
+from gpuprof.api.live import PINNED
 from gpuprof.api.reports import Report, history, source_diff
 from gpuprof.api.wording import COMPARISON_COLUMNS, format_time
 from gpuprof.ui import widgets
@@ -22,17 +23,39 @@ from gpuprof.ui.state import State
 from gpuprof.ui.workspace import Workspace
 
 THRESHOLD = 5.0
+# In pixels. Longer text wraps.
+WIDEST_COLUMN = 360
+COLUMN_GAP = 20
+COLUMNS = {
+    "when": "When the run was made, in local time",
+    "command": "What made it",
+    "kernel": "The kernels that it ran",
+    "cases": "How their checks went",
+    "fastest": "The least median time of its cases, leaving out a pinned baseline and ONNX Runtime",
+}
 
 
-def fill_table(table: QTableWidget, headers: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
+def fill_table(table: QTableWidget, headers: Sequence[str] | Mapping[str, str], rows: Sequence[Sequence[str]]) -> None:
+    """A mapping also says what each column means. The last column takes the room that is left, and wraps."""
     table.setColumnCount(len(headers))
     table.setRowCount(len(rows))
-    table.setHorizontalHeaderLabels(list(headers))
+    for column, title in enumerate(headers):
+        heading = QTableWidgetItem(title)
+        if isinstance(headers, Mapping):
+            heading.setToolTip(widgets.tooltip(headers[title]))
+        table.setHorizontalHeaderItem(column, heading)
     table.horizontalHeader().setDefaultAlignment(Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignVCenter)
     for row, cells in enumerate(rows):
         for column, text in enumerate(cells):
-            table.setItem(row, column, QTableWidgetItem(text + "  "))
-    table.resizeColumnsToContents()
+            table.setItem(row, column, QTableWidgetItem(text))
+    metrics = table.fontMetrics()
+    for column, title in enumerate(list(headers)[:-1]):
+        texts = [title, *(cells[column] for cells in rows if column < len(cells))]
+        table.setColumnWidth(column, min(WIDEST_COLUMN, max(map(metrics.horizontalAdvance, texts)) + COLUMN_GAP))
+    table.setWordWrap(True)
+    table.verticalHeader().setMinimumSectionSize(table.verticalHeader().defaultSectionSize())
+    table.verticalHeader().setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
+    table.setVerticalScrollMode(QTableWidget.ScrollMode.ScrollPerPixel)
 
 
 class ComparisonDialog(QDialog):
@@ -61,7 +84,7 @@ class ComparisonDialog(QDialog):
             "\n".join([f"Old: {_local(old.created)}. New: {_local(new.created)}.", *remarks]), wrap=True
         )
         widgets.column(heading, splitter, margin=8, spacing=6, parent=self).setStretch(1, 1)
-        self.resize(900, 560)
+        self.resize(1100, 600)
 
 
 def compare_files(parent: QWidget, workspace: Workspace, paths: Sequence[Path]) -> None:
@@ -81,7 +104,7 @@ def _local(created: str) -> str:
 
 def _fastest(entry: history.Entry) -> str:
     """A case that fails by a fault counts only if no other was timed."""
-    own = [row for row in entry.results if row.variant != ONNX_VARIANT]
+    own = [row for row in entry.results if row.variant != ONNX_VARIANT and not row.variant.endswith(PINNED)]
     times = [(row.check.only_faulty, estimate.median) for row in own if (estimate := row.gpu_us or row.wall_us)]
     if not times:
         return ""
@@ -90,8 +113,10 @@ def _fastest(entry: history.Entry) -> str:
 
 
 def _describe(entry: history.Entry) -> list[str]:
-    statuses = [row.check.status for row in entry.results]
+    statuses = [row.check.status for row in entry.results if not row.variant.endswith(PINNED)]
     checks = ", ".join(f"{statuses.count(status)} {status}" for status in dict.fromkeys(statuses))
+    if len(statuses) < len(entry.results):
+        checks += ", against a pin"
     kernels = ", ".join(dict.fromkeys(row.kernel for row in entry.results))
     return [_local(entry.created), entry.command, kernels, checks, _fastest(entry)]
 
@@ -108,6 +133,8 @@ class HistoryPanel(QWidget):
         self.restore_button = widgets.button("Restore", self._restore)
         self.compare_button = widgets.button("Compare two", lambda: compare_files(self, workspace, self._chosen()))
         self.restore_button.setToolTip("Bring back this run's text, as unsaved edits, and its choices")
+        self.open_button.setToolTip("Show this run's results")
+        self.compare_button.setToolTip("Select two runs, to see their speedups and how their sources differ")
         buttons = widgets.column(self.open_button, self.restore_button, self.compare_button, None, spacing=3)
         widgets.row(self.table, buttons, margin=2, parent=self)
         self.table.itemSelectionChanged.connect(self._enable)
@@ -136,7 +163,7 @@ class HistoryPanel(QWidget):
             self._rows = rows
             self.table.clearSelection()
             empty = [["Each run appears here. Press F5 to make one."]]
-            fill_table(self.table, ["when", "command", "kernel", "cases", "fastest"], list(rows.values()) or empty)
+            fill_table(self.table, COLUMNS, list(rows.values()) or empty)
 
     def _chosen(self) -> list[Path]:
         """Oldest first."""

@@ -11,25 +11,29 @@ from PySide6.QtCore import (
     QItemSelectionModel,
     QModelIndex,
     QPersistentModelIndex,
+    QPoint,
     Qt,
     QTimer,
 )
-from PySide6.QtGui import QColor, QKeyEvent, QPainter, QPaintEvent
-from PySide6.QtWidgets import QTableView
+from PySide6.QtGui import QColor, QKeyEvent, QPainter, QPaintEvent, QResizeEvent
+from PySide6.QtWidgets import QMenu, QTableView
 
+from gpuprof.api.rebasing import baseline_name, with_baseline
 from gpuprof.api.reports import Status, Verdict
-from gpuprof.api.wording import RESULT_COLUMNS, SPREAD_COLUMNS, Column, format_size
+from gpuprof.api.wording import Column
 from gpuprof.ui import widgets
+from gpuprof.ui.results_columns import CASE, COLUMNS, MESSAGE, ColumnChoice
 from gpuprof.ui.rows import Row
 from gpuprof.ui.state import State
 
-COLUMNS = (
-    Column("case", "What sets this case apart from the others", lambda result: result.title),
-    Column("size", "The params that size this case's problem, as it was run", format_size),
-    *RESULT_COLUMNS,
-    *(column for column in SPREAD_COLUMNS if column.title in ("minimum", "p95", "spread")),
-    Column("message", "Why a case failed or could not run, and notes on how it ran", lambda result: result.message),
-)
+# A longer message is cut short, and its tooltip has the whole.
+MOST_LINES = 5
+# In pixels: the room round a cell's text, and that of a case's swatch.
+PADDING = 16
+SWATCH = 22
+# A longer name or message wraps.
+WIDEST_CASE = 380
+MESSAGE_WIDTH = 300
 _Index = QModelIndex | QPersistentModelIndex
 _ROOT = QModelIndex()
 _Role = Qt.ItemDataRole
@@ -74,9 +78,11 @@ class ResultsModel(QAbstractTableModel):
         if orientation != Qt.Orientation.Horizontal or not 0 <= section < len(COLUMNS):
             return None
         column = COLUMNS[section]
+        if column is MESSAGE and not any(row.result.message for row in self.rows):
+            return None
         answers: dict[int, Any] = {
             _Role.DisplayRole: column.title,
-            _Role.ToolTipRole: column.about,
+            _Role.ToolTipRole: widgets.tooltip(f"{column.about}.\nClick to sort. Right-click to choose columns."),
             _Role.TextAlignmentRole: _alignment(column),
         }
         return answers.get(role)
@@ -88,13 +94,11 @@ class ResultsModel(QAbstractTableModel):
         column = COLUMNS[index.column()]
         theme = self.state.theme
         if role == _Role.DisplayRole:
-            return self._label(row) if index.column() == 0 else str(column.text(row.result))
+            return self.text(row, column)
         if role == _Role.DecorationRole and index.column() == 0:
             return theme.case(row.index)
         if role == _Role.ToolTipRole:
-            return widgets.tooltip(
-                "\n".join(filter(None, (row.result.title, row.result.adapter.description, row.result.message)))
-            )
+            return widgets.tooltip(_about(row, column))
         if role == _Role.ForegroundRole and row in self._stale:
             return QColor(theme.quiet)
         if role == _Role.ForegroundRole and (outcome := column.outcome(row.result)):
@@ -103,8 +107,18 @@ class ResultsModel(QAbstractTableModel):
             return QColor(theme.bad if outcome in (Status.FAIL, Status.ERROR, Verdict.SLOWER) else theme.text)
         return _alignment(column) if role == _Role.TextAlignmentRole else None
 
-    def _label(self, row: Row) -> str:
+    def text(self, row: Row, column: Column) -> str:
+        if column is not CASE:
+            return str(column.text(row.result))
         return f"{row.label} (stale)" if row in self._stale else row.label
+
+
+def _about(row: Row, column: Column) -> str:
+    result = row.result
+    lines = [result.title, result.adapter.description]
+    if column.title == "speedup" and result.speedup and result.speedup.verdict is not Verdict.BASELINE:
+        lines.append(f"Against {result.speedup.baseline}, by {result.speedup.clock} time")
+    return "\n".join(filter(None, [*lines, result.message]))
 
 
 def _alignment(column: Column) -> int:
@@ -124,6 +138,15 @@ class ResultsTable(QTableView):
         self.horizontalHeader().setSortIndicator(-1, Qt.SortOrder.AscendingOrder)
         self.horizontalHeader().setSortIndicatorClearable(True)
         self.setSortingEnabled(True)
+        self.setWordWrap(True)
+        self.setVerticalScrollMode(QTableView.ScrollMode.ScrollPerPixel)
+        self.columns = ColumnChoice(state, self._fit)
+        self.menu = QMenu(self)
+        for part, show in ((self, self._show_row_menu), (self.horizontalHeader(), self._show_column_menu)):
+            part.setContextMenuPolicy(Qt.ContextMenuPolicy.CustomContextMenu)
+            part.customContextMenuRequested.connect(show)
+        # Of the columns that have any text, measured once for each set of rows.
+        self._widths: dict[str, int] = {}
         self._restoring = False
         # A sweep can update faster than a table can be laid out.
         self._timer = QTimer(self, singleShot=True, interval=30)
@@ -139,6 +162,7 @@ class ResultsTable(QTableView):
             state.theme_changed,
         ):
             signal.connect(self._refresh_soon)
+        self._restore()
 
     def _refresh_soon(self) -> None:
         if not self._timer.isActive():
@@ -153,25 +177,87 @@ class ResultsTable(QTableView):
         self._restoring = True
         self.selectionModel().select(selection, QItemSelectionModel.SelectionFlag.ClearAndSelect)
         self._restoring = False
-        self._fit_columns()
+        self._widths = {column.title: width for column in COLUMNS if (width := self._measure(column))}
+        self._fit()
 
-    def _fit_columns(self) -> None:
-        model = self.results
+    def _measure(self, column: Column) -> int:
+        """0 if no row has anything to say in it. A table without rows keeps its headings."""
         metrics = self.fontMetrics()
+        texts = {self.results.text(row, column) for row in self.results.rows}
+        if texts and not any(texts):
+            return 0
+        if column is CASE:
+            # With room for the mark, so that the columns stay put when an edit makes the rows stale.
+            texts = {f"{row.label} (stale)" for row in self.results.rows}
+        widest = max(map(metrics.horizontalAdvance, [f"{column.title}  ", *texts])) + PADDING
+        if column is CASE:
+            return min(WIDEST_CASE, widest + SWATCH)
+        return min(MESSAGE_WIDTH, widest) if column is MESSAGE else widest
+
+    def _fit(self) -> None:
+        # Room is always left for the scroll bar, or the columns would change as it came and went.
+        room = self.contentsRect().width() - self.verticalScrollBar().sizeHint().width()
+        shown = self.columns.shown([row.result for row in self.results.rows], self._widths, room)
         for index, column in enumerate(COLUMNS):
-            texts = [row.label + " (stale)    " if index == 0 else column.text(row.result) for row in model.rows[:200]]
-            self.setColumnHidden(index, bool(texts) and not any(texts) and column.title != "message")
-            widest = max((metrics.horizontalAdvance(text) for text in texts), default=0)
-            self.setColumnWidth(index, min(900, max(widest, metrics.horizontalAdvance(column.title) + 6)) + 14)
-        # Where a case has no figures, its message is what matters, so it comes into view.
-        header = self.horizontalHeader()
-        last = len(COLUMNS) - 1
-        failed = any(row.result.check.exit_code for row in model.rows)
-        timed = any(row.result.wall_us for row in model.rows)
-        message_first = failed and not timed
-        header.moveSection(header.visualIndex(last), 3 if message_first else last)
-        # A stretched figure would stand at the far right, away from its row.
-        header.setStretchLastSection(not message_first)
+            # The last stays, even if empty: a figure that took the spare room would stand far from its row.
+            self.setColumnHidden(index, column.title not in shown and column is not MESSAGE)
+            self.setColumnWidth(index, self._widths.get(column.title, 0))
+        others = sum(self._widths[title] for title in shown if title != MESSAGE.title)
+        self._wrap_rows(max(room - others, self._widths.get(MESSAGE.title, 0)))
+
+    def _wrap_rows(self, message_width: int) -> None:
+        metrics = self.fontMetrics()
+
+        def lines(text: str, width: int) -> int:
+            height = metrics.boundingRect(0, 0, width - PADDING // 2, 0, Qt.TextFlag.TextWordWrap, text).height()
+            return round(height / metrics.lineSpacing()) if text else 1
+
+        for position, row in enumerate(self.results.rows):
+            name_lines = lines(self.results.text(row, CASE), self._widths[CASE.title] - SWATCH)
+            more = min(MOST_LINES, max(name_lines, lines(row.result.message, message_width))) - 1
+            self.setRowHeight(position, self.verticalHeader().defaultSectionSize() + more * metrics.lineSpacing())
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        super().resizeEvent(event)
+        if event.size().width() != event.oldSize().width():
+            self._fit()
+
+    def _show_row_menu(self, at: QPoint) -> None:
+        self.menu.clear()
+        if (position := self.rowAt(at.y())) >= 0:
+            row = self.results.rows[position]
+            action = self.menu.addAction("Set as baseline", lambda: self._set_baseline(row))
+            action.setEnabled(self._can_be_baseline(row))
+        self._offer_columns(self.menu.addMenu("Columns"))
+        self.menu.popup(self.viewport().mapToGlobal(at))
+
+    def _show_column_menu(self, at: QPoint) -> None:
+        self.menu.clear()
+        self._offer_columns(self.menu)
+        self.menu.popup(self.horizontalHeader().mapToGlobal(at))
+
+    def _offer_columns(self, menu: QMenu) -> None:
+        shown = [column.title for index, column in enumerate(COLUMNS) if not self.isColumnHidden(index)]
+        self.columns.fill_menu(menu, shown, self._widths)
+
+    def _can_be_baseline(self, row: Row) -> bool:
+        state = self._state
+        return bool(state.report and not state.running and row in state.rows and row.result.wall_us)
+
+    def _set_baseline(self, chosen: Row) -> None:
+        """The samples are compared afresh, with no new run."""
+        state = self._state
+        # A run may have started while the menu was open.
+        if not state.report or not self._can_be_baseline(chosen):
+            return
+        state.report = with_baseline(state.report, state.rows.index(chosen))
+        for row, result in zip(state.rows, state.report.results, strict=True):
+            row.result = result
+        name = baseline_name(state.report.results, chosen.result)
+        can_run = state.kernel and name in (*state.kernel.variants, *state.setup.strategies)
+        state.setup.options["baseline"] = name if can_run else ""
+        state.setup_changed.emit()
+        state.results_changed.emit()
 
     def _on_selection(self) -> None:
         if not self._restoring:

@@ -123,7 +123,7 @@ def test_a_subset_or_an_added_case_is_listed_and_passes_unless_strict():
         ({}, {"settings": Settings(pattern="huge")}, "pattern"),
         ({}, {"inputs": {"x": "x.npy (sha256 other)"}}, "inputs differ: x"),
         ({"input_origins": {"w": "uniform"}}, {}, "inputs differ: w"),
-        ({"canary_us": (130, 130)}, {}, "the GPU itself ran 30% slower"),
+        ({"canary_us": (130, 130)}, {}, "the GPU itself ran 1.30× slower"),
         ({"canary_us": (101, 101)}, {"inputs": {"x": "moved.npy (sha256 same)"}}, ""),
     ],
 )
