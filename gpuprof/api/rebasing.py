@@ -16,7 +16,7 @@ def with_baseline(report: Report, index: int) -> Report:
 
     def unlikeness(position: int) -> tuple[bool, ...]:
         result = results[position]
-        own_params_differ = any(result.params.get(name) != chosen.params[name] for name in chosen.own_params)
+        own_params_differ = any(result.params.get(name) != chosen.params.get(name) for name in chosen.own_params)
         return (
             result.variant != chosen.variant,
             result.strategy != chosen.strategy,

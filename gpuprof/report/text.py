@@ -128,7 +128,7 @@ def format_speedup(speedup: Speedup | None) -> str:
 def _uncertainty(speedup: Speedup) -> str:
     low, high = speedup.low, speedup.high
     if not low or not high:
-        return f" ({format_factor(speedup.value)} in one round)" if speedup.verdict is Verdict.INCONCLUSIVE else ""
+        return f" (measured {format_factor(speedup.value)})" if speedup.verdict is Verdict.INCONCLUSIVE else ""
     if speedup.verdict is Verdict.SLOWER:
         return format_interval(1 / high, 1 / low)
     if speedup.verdict is Verdict.FASTER:
@@ -174,7 +174,7 @@ def varying_params(cases: Sequence[Named]) -> list[str]:
 
 
 def case_labels(cases: Sequence[Named], without: Sequence[str] = (), mark_cpu: bool = True) -> list[str]:
-    """For each case, just what sets it apart from the others. A variant that they share is named only if that is all."""
+    """For each case, just what sets it apart from the others. A variant that they all share is the last resort."""
     if not mark_cpu:
         return baseline_labels(cases)
     is_one_variant = len({case.variant for case in cases}) == 1

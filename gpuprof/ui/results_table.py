@@ -15,13 +15,13 @@ from PySide6.QtCore import (
     Qt,
     QTimer,
 )
-from PySide6.QtGui import QColor, QKeyEvent, QPainter, QPaintEvent, QResizeEvent
+from PySide6.QtGui import QColor, QIcon, QKeyEvent, QPainter, QPaintEvent, QResizeEvent
 from PySide6.QtWidgets import QMenu, QTableView
 
 from gpuprof.api.rebasing import baseline_name, with_baseline
 from gpuprof.api.reports import Status, Verdict
 from gpuprof.api.wording import Column
-from gpuprof.ui import widgets
+from gpuprof.ui import marks, widgets
 from gpuprof.ui.results_columns import CASE, COLUMNS, MESSAGE, ColumnChoice
 from gpuprof.ui.rows import Row
 from gpuprof.ui.state import State
@@ -45,6 +45,7 @@ class ResultsModel(QAbstractTableModel):
         self.state = state
         self.rows: list[Row] = []
         self._stale: set[Row] = set()
+        self._icons: dict[Row, QIcon] = {}
         self._order = (-1, Qt.SortOrder.AscendingOrder)
 
     def refresh(self) -> None:
@@ -62,6 +63,7 @@ class ResultsModel(QAbstractTableModel):
             else list(self.state.rows)
         )
         self._stale = set(filter(self.state.is_stale, self.rows))
+        self._icons = {row: marks.icon(mark) for row, mark in marks.marks_of(self.state).items()}
         self.endResetModel()
 
     def sort(self, column: int, order: Qt.SortOrder = Qt.SortOrder.AscendingOrder) -> None:
@@ -96,7 +98,7 @@ class ResultsModel(QAbstractTableModel):
         if role == _Role.DisplayRole:
             return self.text(row, column)
         if role == _Role.DecorationRole and index.column() == 0:
-            return theme.case(row.index)
+            return self._icons.get(row)
         if role == _Role.ToolTipRole:
             return widgets.tooltip(_about(row, column))
         if role == _Role.ForegroundRole and row in self._stale:
@@ -137,6 +139,7 @@ class ResultsTable(QTableView):
         self.setHorizontalScrollMode(QTableView.ScrollMode.ScrollPerPixel)
         self.horizontalHeader().setSortIndicator(-1, Qt.SortOrder.AscendingOrder)
         self.horizontalHeader().setSortIndicatorClearable(True)
+        self.horizontalHeader().setMinimumSectionSize(PADDING)
         self.setSortingEnabled(True)
         self.setWordWrap(True)
         self.setVerticalScrollMode(QTableView.ScrollMode.ScrollPerPixel)
@@ -153,6 +156,8 @@ class ResultsTable(QTableView):
         self._timer.timeout.connect(self.results.refresh)
         self.results.modelReset.connect(self._restore)
         self.selectionModel().selectionChanged.connect(self._on_selection)
+        self.doubleClicked.connect(self._show_failure)
+        state.selection_changed.connect(self._follow_selection)
         documents = state.documents
         for signal in (
             state.results_changed,
@@ -168,7 +173,20 @@ class ResultsTable(QTableView):
         if not self._timer.isActive():
             self._timer.start()
 
-    def _restore(self) -> None:
+    def _follow_selection(self) -> None:
+        """Another panel has chosen cases."""
+        rows = self.results.rows
+        chosen = [position for position, row in enumerate(rows) if row in self._state.selected]
+        if chosen != sorted(index.row() for index in self.selectionModel().selectedRows()):
+            self._show_selection()
+            if chosen:
+                self.scrollTo(self.results.index(chosen[0], 0))
+
+    def _show_failure(self, index: QModelIndex) -> None:
+        if self.results.rows[index.row()].result.check.status is Status.FAIL:
+            self._state.view_requested.emit("Check")
+
+    def _show_selection(self) -> None:
         model = self.results
         selection = QItemSelection()
         for position, row in enumerate(model.rows):
@@ -177,6 +195,9 @@ class ResultsTable(QTableView):
         self._restoring = True
         self.selectionModel().select(selection, QItemSelectionModel.SelectionFlag.ClearAndSelect)
         self._restoring = False
+
+    def _restore(self) -> None:
+        self._show_selection()
         self._widths = {column.title: width for column in COLUMNS if (width := self._measure(column))}
         self._fit()
 
@@ -196,12 +217,12 @@ class ResultsTable(QTableView):
 
     def _fit(self) -> None:
         # Room is always left for the scroll bar, or the columns would change as it came and went.
-        room = self.contentsRect().width() - self.verticalScrollBar().sizeHint().width()
+        room = self.contentsRect().width() - self.verticalScrollBar().sizeHint().width() - PADDING
         shown = self.columns.shown([row.result for row in self.results.rows], self._widths, room)
         for index, column in enumerate(COLUMNS):
             # The last stays, even if empty: a figure that took the spare room would stand far from its row.
             self.setColumnHidden(index, column.title not in shown and column is not MESSAGE)
-            self.setColumnWidth(index, self._widths.get(column.title, 0))
+            self.setColumnWidth(index, self._widths.get(column.title, PADDING))
         others = sum(self._widths[title] for title in shown if title != MESSAGE.title)
         self._wrap_rows(max(room - others, self._widths.get(MESSAGE.title, 0)))
 
@@ -261,10 +282,8 @@ class ResultsTable(QTableView):
 
     def _on_selection(self) -> None:
         if not self._restoring:
-            self._state.selected = [
-                self.results.rows[row] for row in sorted(i.row() for i in self.selectionModel().selectedRows())
-            ]
-            self._state.selection_changed.emit()
+            positions = sorted(index.row() for index in self.selectionModel().selectedRows())
+            self._state.select([self.results.rows[position] for position in positions])
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         if event.key() == Qt.Key.Key_Escape:

@@ -116,5 +116,5 @@ def test_text_with_commas_or_with_nothing_survives_the_copied_command_the_csv_an
 
 def test_a_sweep_that_repeats_a_value_still_sweeps_and_shows_the_quoted_form(project):
     done = command_line("compile", project.write("k.wgsl", TILED), "--set", "tile=8, 8, 2", "--set", "sign=")
-    assert done.stdout.splitlines() == ["default tile=8: ok", "default tile=2: ok"]
+    assert done.stdout.splitlines() == ["tile=8: ok", "tile=2: ok"]
     assert """write --set 'tile="8, 8, 2"'""" in done.stderr
