@@ -9,6 +9,9 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QColor, QGuiApplication, QPalette
 from PySide6.QtWidgets import QApplication
 
+# Softer than the variants' colours, so that a stage is not taken for a variant. They suit both themes.
+STAGE_COLOURS = ("#77aadd", "#ee8866", "#44bb99", "#aa4499", "#ddcc77", "#8877dd", "#ffaabb", "#bbcc33", "#99ddff")
+
 
 @dataclass(frozen=True)
 class Theme:
@@ -43,6 +46,9 @@ class Theme:
     def cool(self) -> QColor:
         """Blue, for what is as it should be, beside `heat`."""
         return QColor(60, 150, 230, 110)
+
+    def stage(self, index: int) -> QColor:
+        return QColor(STAGE_COLOURS[index % len(STAGE_COLOURS)])
 
     def case(self, index: int) -> QColor:
         """For series that are no results, which have `marks`. After a round the colours come in another shade."""

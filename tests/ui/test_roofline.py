@@ -2,7 +2,6 @@ import math
 
 import pyqtgraph as pg
 import pytest
-from PySide6.QtCore import Qt
 
 from gpuprof.report.adapter import Adapter, Implementation
 from gpuprof.report.records import Roofline, Work
@@ -26,7 +25,7 @@ def roofline_of(user, project):
 
 
 def ceilings(view):
-    lines = [item.yData for item in view.canvas.plot.listDataItems() if len(item.yData) == 2]
+    lines = [item.yData for item in view.canvas.plot.items if isinstance(item, pg.PlotDataItem)]
     return sorted(ys[0] for ys in lines if ys[0] == ys[1])
 
 
@@ -34,9 +33,10 @@ def labels(view):
     return {item.toPlainText(): item.pos().y() for item in view.canvas.plot.items if isinstance(item, pg.TextItem)}
 
 
-def hollow(view):
-    points = [item for item in view.canvas.plot.listDataItems() if len(item.yData) == 1]
-    return [item.opts["symbolBrush"].style() == Qt.BrushStyle.NoBrush for item in points]
+def faint(view):
+    dots = [item for item in view.canvas.plot.items if isinstance(item, pg.ScatterPlotItem)]
+    opacities = {spot.data(): item.opacity() for item in dots for spot in item.points()}
+    return [opacities[row] < 1 for row in view.state.rows]
 
 
 @pytest.mark.parametrize(
@@ -55,12 +55,13 @@ def test_f16_and_matrices_have_labelled_ceilings(roofline_of, f16, matrix, wante
     assert not view.adapter.isVisible()
 
 
-def test_the_roof_is_one_adapters_and_the_others_points_are_hollow(user, roofline_of):
+def test_the_roof_is_one_adapters_and_the_others_points_are_faint(user, roofline_of):
     view = roofline_of((WGPU, Roofline(100, 1000, 2)), (DAWN, Roofline(100, 3000, 2)))
     assert [row.label for row in user.state.rows] == ["a [wgpu]", "a [Dawn]"]
-    assert (ceilings(view), hollow(view)) == ([1000], [False, True])
+    assert (ceilings(view), faint(view)) == ([1000], [False, True])
+    assert sorted(text for text, _, _ in view.canvas.names.placed) == ["a [Dawn]", "a [wgpu]"]
     user.choose(view.adapter, "Limits of Dawn")
     view.redraw()
-    assert (ceilings(view), hollow(view)) == ([3000], [True, False])
+    assert (ceilings(view), faint(view)) == ([3000], [True, False])
     assert f"limits of {DAWN.description}" in view.caption.text()
-    assert "Hollow points ran on another adapter" in view.caption.text()
+    assert "Faint points ran on another adapter" in view.caption.text()

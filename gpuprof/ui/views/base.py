@@ -1,159 +1,37 @@
-"""What the views share: drawing only when seen, a message when there is nothing to draw, and themed plots."""
+"""What the views share: drawing only when seen, a message when there is nothing to draw, and the choice of cases."""
 
 from __future__ import annotations
 
-import html
-import math
 import time
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
-import numpy as np
-import pyqtgraph as pg
 from PySide6.QtCore import Qt, QTimer
-from PySide6.QtGui import QColor, QShowEvent
+from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QComboBox, QStackedWidget, QWidget
 
 from gpuprof.api.adapters import Implementation
 from gpuprof.api.reports import Clock
+from gpuprof.api.timings import Estimate
+from gpuprof.api.wording import format_time
 from gpuprof.ui import widgets
 from gpuprof.ui.rows import Row
 from gpuprof.ui.state import State
-from gpuprof.ui.theme import Theme
+from gpuprof.ui.views.canvas import CLICK_PIXELS as CLICK_PIXELS
+from gpuprof.ui.views.canvas import Canvas as Canvas
+from gpuprof.ui.views.canvas import Finder
+from gpuprof.ui.views.legend import swatch as swatch
+
+C = TypeVar("C", bound=Canvas)
 
 CLOCK_NAMES = {"GPU": Clock.GPU, "Wall": Clock.WALL, "Encode": Clock.ENCODE}
+CLOCKS_ABOUT = "GPU: by the adapter's timestamps. Wall: from recording to work done. Encode: the host's share."
 NO_TIMES = "Press F5 to time the ticked cases."
-# More than this cannot be told apart, and is slow to draw.
+# More than this cannot be set side by side.
 MAX_CASES = 24
-MAX_LEGEND = 10
+# Times that differ by more than this factor need a log scale.
+WIDE_SPREAD = 25
 SHORTEST_REDRAW_MS = 40
-# How far a click may miss.
-CLICK_PIXELS = 4
-
-
-class Axis(pg.AxisItem):  # type: ignore[misc]
-    """Plain numbers on a log scale too, and no more of them than fit."""
-
-    def updateAutoSIPrefix(self) -> None:
-        """pyqtgraph would show 0.000004 as 4, and leave the factor out of a label that has no unit."""
-
-    def tickStrings(self, values: Sequence[float], scale: float, spacing: float) -> list[str]:
-        if self.logMode:
-            return self.logTickStrings(values)
-        return [f"{0 if abs(value) < spacing * 1e-6 else value:,.9g}" for value in values]
-
-    def logTickValues(self, low: float, high: float, size: float, _: Any) -> list[tuple[float | None, list[float]]]:
-        if not -300 < low < high < 300:
-            return []
-        if high - low < 0.7:
-            linear = pg.AxisItem.tickSpacing(self, 10**low, 10**high, size)[0][0]
-            values = np.arange(math.ceil(10**low / linear), 10**high / linear) * linear
-            return [(1.0, np.log10(values).tolist())]
-        multiples = (1, 2, 5) if size / (high - low) > 110 else (1,)
-        decades = range(math.floor(low), math.ceil(high) + 1, max(1, math.ceil((high - low) * 45 / max(size, 1))))
-        return [(1.0, [value for d in decades for m in multiples if low <= (value := d + math.log10(m)) <= high])]
-
-    def logTickStrings(self, values: Sequence[float], *_: Any) -> list[str]:
-        return [f"{float(f'{10**value:.6g}'):,.10g}" for value in values]
-
-
-class Canvas(pg.GraphicsLayoutWidget):  # type: ignore[misc]
-    """Plots are made once and cleared for each drawing: pyqtgraph does not free the ones that are thrown away."""
-
-    def __init__(self, name: str, count: int = 1, colour_bar: bool = False) -> None:
-        super().__init__()
-        self.setAccessibleName(name)
-        self.setMinimumSize(200, 90)
-        self.ci.layout.setContentsMargins(4, 6, 12, 2)
-        self.ci.layout.setSpacing(0)
-        self.legend = pg.LegendItem(verSpacing=-6)
-        self.addItem(self.legend, 0, 0)
-        self.legend.layout.setContentsMargins(50, 0, 0, 0)
-        self.plots = [
-            self.addPlot(row + 1, 0, axisItems={side: Axis(side) for side in ("left", "bottom")}, enableMenu=False)
-            for row in range(count)
-        ]
-        self.plot = self.plots[0]
-        self.bar = pg.ColorBarItem(colorMap="viridis", interactive=False, width=12) if colour_bar else None
-        if self.bar:
-            self.addItem(self.bar, 1, 1)
-            self.bar.axis.setWidth(64)
-        self._theme: Theme | None = None
-
-    def start(self, theme: Theme) -> None:
-        self.set_legend([])
-        self._theme = theme
-        self.setBackground(theme.base)
-        for plot in self.plots:
-            plot.clear()
-            plot.setLogMode(False, False)
-            plot.showGrid(True, True, 0.15)
-            plot.enableAutoRange()
-            for side in ("left", "bottom"):
-                plot.getAxis(side).setTicks(None)
-        for axis in [plot.getAxis(side) for plot in self.plots for side in ("left", "bottom")] + (
-            [self.bar.axis] if self.bar else []
-        ):
-            axis.setPen(theme.quiet)
-            axis.setTextPen(theme.text)
-            axis.enableAutoSIPrefix(False)
-            axis.setStyle(maxTickLevel=1)
-
-    def on_click(self, plot: Any, clicked: Callable[[float, float], object]) -> None:
-        """`clicked` is given the place, in the plot's units. A drag is no click."""
-
-        def hear(event: Any) -> None:
-            is_plain = event.button() == Qt.MouseButton.LeftButton and not event.double()
-            if is_plain and plot.isVisible() and plot.vb.sceneBoundingRect().contains(event.scenePos()):
-                place = plot.vb.mapSceneToView(event.scenePos())
-                clicked(place.x(), place.y())
-
-        self.scene().sigMouseClicked.connect(hear)
-
-    def name_axes(self, bottom: str, left: str, index: int = 0) -> None:
-        """pyqtgraph's labels are HTML."""
-        for side, text in (("bottom", bottom), ("left", left)):
-            self.plots[index].setLabel(side, html.escape(text))
-            self.plots[index].getAxis(side).showLabel(bool(text))
-
-    def set_legend(self, entries: Sequence[tuple[Any, str]]) -> None:
-        """Above the plot, where it hides no data. With many cases, the results table's colours serve instead."""
-        entries = entries if len(entries) <= MAX_LEGEND else []
-        self.legend.clear()
-        widest = max((self.fontMetrics().horizontalAdvance(text) + 45 for _, text in entries), default=1)
-        self.legend.columnCount = max(1, min(len(entries), (self.width() - 70) // widest))
-        for item, text in entries:
-            assert self._theme
-            self.legend.setLabelTextColor(self._theme.text)
-            self.legend.addItem(item, html.escape(text))
-        self.legend.setMaximumHeight(20 * -(-len(entries) // self.legend.columnCount))
-        self.legend.setVisible(bool(entries))
-        # A wider legend may have held the plot at its old width.
-        self.legend.layout.invalidate()
-        self.ci.layout.invalidate()
-        self.resizeEvent(None)
-
-    def show_image(
-        self, values: Any, title: str, left: float = 0, top: float = 0, limits: tuple[float, float] | None = None
-    ) -> None:
-        """Each cell is centred on its index. Cells that are not finite stay blank."""
-        assert self.bar
-        finite = values[np.isfinite(values)]
-        low, high = limits or ((float(finite.min()), float(finite.max())) if finite.size else (0.0, 1.0))
-        image = pg.ImageItem(
-            np.where(np.isfinite(values), values, np.nan).astype(np.float32), axisOrder="row-major", levels=(low, high)
-        )
-        image.setRect(left - 0.5, top - 0.5, values.shape[1], values.shape[0])
-        self.plot.addItem(image)
-        self.plot.showGrid(False, False)
-        self.bar.setImageItem(image)
-        self.bar.setLevels((low, high if high > low else low + max(1e-30, abs(low) * 1e-3)))
-        self.bar.getAxis("left").setTextPen(self.bar.axis.textPen())
-        self.bar.getAxis("left").setLabel(html.escape(title))
-
-
-def swatch(colour: QColor | str, symbol: str = "s") -> Any:
-    return pg.ScatterPlotItem(symbol=symbol, size=9, brush=colour, pen=None)
 
 
 class View(QWidget):
@@ -175,6 +53,10 @@ class View(QWidget):
         self._timer = QTimer(self, singleShot=True, interval=SHORTEST_REDRAW_MS)
         self._timer.timeout.connect(self.redraw)
         self._built = False
+        # The cases in the plot, whose kernel and adapter an exported picture names.
+        self.pictured: list[Row] = []
+        # The end of the caption, which is about using the view, and so is left out of a picture.
+        self.hint = ""
         for signal in (state.results_changed, state.selection_changed, state.theme_changed):
             signal.connect(self.redraw_soon)
 
@@ -192,12 +74,28 @@ class View(QWidget):
         self.controls.addStretch()
 
     def add_canvas(self, count: int = 1, colour_bar: bool = False) -> Canvas:
-        self.pages.addWidget(canvas := Canvas(f"{self.title} plot", count, colour_bar))
+        return self.add_page(Canvas(f"{self.title} plot", count, colour_bar))
+
+    def add_page(self, canvas: C) -> C:
+        self.pages.addWidget(canvas)
         return canvas
 
-    def chooser(self, name: str, items: Sequence[str]) -> QComboBox:
+    def point_at_cases(self, canvas: Canvas, find: Finder) -> None:
+        """Hovering reads out what is found. A click selects its case, and a click on nothing clears the selection."""
+
+        def select(x: float, y: float) -> None:
+            hit = find(x, y)
+            rows = [hit.row] if hit and hit.row and hit.row in self.state.rows else []
+            self.state.select([] if rows == self.state.selected else rows)
+
+        canvas.on_hover(canvas.plot, find)
+        canvas.on_click(canvas.plot, select)
+
+    def chooser(self, name: str, items: Sequence[str], about: str = "") -> QComboBox:
         box = widgets.combo(name, items, self.redraw_soon)
         box.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToContents)
+        box.setMinimumWidth(60)  # Or a long item would widen the window.
+        box.setToolTip(widgets.tooltip(about or name))
         return box
 
     def showEvent(self, event: QShowEvent) -> None:
@@ -222,21 +120,30 @@ class View(QWidget):
         started = time.perf_counter()
         self.ensure_built()
         self.caption.setText("")
+        self.pictured = []
+        self.hint = ""
         page = self.draw()
+        self.caption.setText(f"{self.caption.text().rstrip()} {self.hint}".strip())
         self.message.setText(page if isinstance(page, str) else "")
         self.pages.setCurrentWidget(self.message if isinstance(page, str) else page)
         self.caption.setVisible(not isinstance(page, str) and bool(self.caption.text()))
         # Drawing takes processor time from a run, so it gets a small share.
         self._timer.setInterval(max(SHORTEST_REDRAW_MS, min(1000, round(8000 * (time.perf_counter() - started)))))
 
-    def rows_with(self, wanted: Callable[[Row], object], most: int = MAX_CASES) -> list[Row]:
-        rows = [row for row in self.state.shown if wanted(row)]
-        if MAX_LEGEND <= len(rows) <= most == MAX_CASES:
-            self.caption.setText("Colours are those of the results table. ")
-        if len(rows) > most:
-            self.caption.setText(f"The first {most} of {len(rows)} cases; select others in the table. ")
-        self.explain_faulty(rows[:most])
-        return rows[:most]
+    @property
+    def compared(self) -> list[Row]:
+        """The cases to set side by side. One selected row is nothing to compare, so it is only `singled_out`."""
+        return self.state.selected if len(self.state.selected) > 1 else self.state.rows
+
+    @property
+    def singled_out(self) -> Row | None:
+        return self.state.selected[0] if len(self.state.selected) == 1 else None
+
+    def picture(self, rows: Sequence[Row], wanted: Callable[[Row], object] = bool) -> list[Row]:
+        """Returns those that are wanted, which are then the view's subject."""
+        self.pictured = [row for row in rows if wanted(row)]
+        self.explain_faulty(self.pictured)
+        return self.pictured
 
     def explain_faulty(self, rows: Sequence[Row]) -> None:
         """In a plot, nothing else sets apart a case that failed and was still timed."""
@@ -264,3 +171,13 @@ def describe_batches(rows: Sequence[Row]) -> str:
         return "Each sample is one iteration."
     sizes = f"{batches[0]:,}" if len(batches) == 1 else f"{batches[0]:,} to {batches[-1]:,}"
     return f"Each sample is the mean of a batch of {sizes}, which hides spikes."
+
+
+def clock_with_times(name: str, has_times: Callable[[Clock], bool]) -> str:
+    """Wall time stands in on an adapter that has no timestamps."""
+    return "Wall" if CLOCK_NAMES[name] is Clock.GPU and not has_times(Clock.GPU) else name
+
+
+def describe_median(estimate: Estimate) -> str:
+    interval = f" ({format_time(estimate.low)} to {format_time(estimate.high)})" if estimate.low else ""
+    return format_time(estimate.median) + interval

@@ -241,7 +241,7 @@ class CheckView(View):
         name = Quantity(self.quantity.currentText())
         self.map.start(self.state.theme)
         self.map.name_axes("Last axis" if width == buffer.shape[-1] else "Last two axes", "Row")
-        self.map.show_image(self._values[name].reshape(-1, width), name, top=buffer.start // width)
+        self.map.show_images([self._values[name].reshape(-1, width)], (0, 1), name, top=buffer.start // width)
         if not np.isfinite(self._values[name]).all():
             self.explain(" Blank cells are not finite.")
         return self.map

@@ -1,21 +1,26 @@
-"""Each case's median as a bar, with its interval."""
+"""Each case's speedup or median as a bar, with its interval."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyqtgraph as pg
-from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QWidget
 
-from gpuprof.api.reports import Clock
+from gpuprof.api.reports import Clock, Verdict
 from gpuprof.api.wording import format_speedup, format_time
+from gpuprof.ui.marks import Mark
 from gpuprof.ui.rows import Row
-from gpuprof.ui.views.base import CLOCK_NAMES, View
+from gpuprof.ui.views.base import CLOCK_NAMES, CLOCKS_ABOUT, WIDE_SPREAD, describe_median
+from gpuprof.ui.views.stacked import StackedView
 
 SPEEDUP = "Speedup"
-ROW_HEIGHT = 17
+BAR_HEIGHT = 0.6
+# Round factors for the ticks on each side of 1.
+FACTORS = (1.01, 1.02, 1.05, 1.1, 1.2, 1.5, 2, 3, 5, 10, 20, 50, 100, 1e3, 1e4, 1e5, 1e6)
+TICK_PIXELS = 44
 
 
 @dataclass(frozen=True)
@@ -23,75 +28,128 @@ class _Bar:
     value: float
     low: float
     high: float
-    text: str
+    # Beside it, and in its read-out.
+    figure: str
+    details: str
 
 
-class CompareView(View):
+def _speedup_bar(row: Row) -> _Bar | None:
+    if not (speedup := row.result.speedup):
+        return None
+    details = format_speedup(speedup)
+    if speedup.verdict is not Verdict.BASELINE:
+        details += f"\nAgainst {speedup.baseline}, by {'GPU' if speedup.clock is Clock.GPU else 'wall'} time"
+    figure = format_speedup(replace(speedup, low=None, high=None))
+    return _Bar(speedup.value, speedup.low or speedup.value, speedup.high or speedup.value, figure, details)
+
+
+def _time_bar(row: Row, clock: Clock) -> _Bar | None:
+    if not (estimate := row.result.estimate(clock)):
+        return None
+    median = estimate.median
+    details = f"Median {describe_median(estimate)}"
+    return _Bar(median, estimate.low or median, estimate.high or median, format_time(median), details)
+
+
+def _factor_ticks(low: float, high: float, pixels: float) -> list[tuple[float, str]]:
+    """Half as fast reads 2×, on the slower side, as it does in the table."""
+    gap = TICK_PIXELS * (high - low) / max(pixels, 1)
+    ticks = [(0.0, "1×")]
+    last = 0.0
+    for factor in FACTORS:
+        if (place := math.log10(factor)) - last >= gap:
+            ticks += [(place, f"{factor:,.10g}×"), (-place, f"{factor:,.10g}×")]
+            last = place
+    return ticks
+
+
+class CompareView(StackedView):
     title = "Compare"
 
     def build(self) -> None:
-        self.measure = self.chooser("Measure", [SPEEDUP, *CLOCK_NAMES])
-        self.add_controls(self.measure)
-        self.canvas = self.add_canvas()
+        super().build()
+        about = f"Speedup: over the baseline of the same size. {CLOCKS_ABOUT}"
+        self.measure = self.chooser("Measure", [SPEEDUP, *CLOCK_NAMES], about)
+        self.add_controls(self.measure, self.by_speed)
+        self._bars: dict[Row, _Bar] = {}
+        self._is_speedup = False
+        self.canvas.plot.vb.sigResized.connect(self._tick_factors)
 
-    def _bar(self, row: Row) -> _Bar | None:
-        if (name := self.measure.currentText()) == SPEEDUP:
-            s = row.result.speedup
-            return _Bar(s.value, s.low or s.value, s.high or s.value, format_speedup(s)) if s else None
-        e = row.result.estimate(CLOCK_NAMES[name])
-        return _Bar(e.median, e.low or e.median, e.high or e.median, format_time(e.median)) if e else None
+    def describe(self, row: Row) -> str:
+        return self._bars[row].details
 
     def draw(self) -> QWidget | str:
         name = self.measure.currentText()
-        theme = self.state.theme
-        if not (rows := self.rows_with(self._bar, max(4, (self.pages.height() - 50) // ROW_HEIGHT))):
+        speedups = [row.result.speedup for row in self.compared if row.result.speedup]
+        if name == SPEEDUP and all(speedup.verdict is Verdict.BASELINE for speedup in speedups):
+            # With nothing to compare, every bar would be empty.
+            name = "GPU" if all(row.result.gpu_us for row in self.compared if row.result.wall_us) else "Wall"
+        self._is_speedup = name == SPEEDUP
+        found = {r: _speedup_bar(r) if self._is_speedup else _time_bar(r, CLOCK_NAMES[name]) for r in self.compared}
+        self._bars = bars = {row: bar for row, bar in found.items() if bar}
+        if not (rows := self.picture(list(bars))):
             return self.why_no_times(CLOCK_NAMES.get(name, Clock.WALL))
-        bars = [bar for row in rows if (bar := self._bar(row))]
-        self.canvas.start(theme)
-        self._draw_bars(rows, bars)
-        self._fit_axes(rows, bars)
-        self.explain("Whiskers are 95% intervals.")
-        if name == SPEEDUP:
-            self.canvas.name_axes("Speedup over the baseline (×)", "")
-            self.canvas.plot.addItem(pg.InfiniteLine(1, pen=pg.mkPen(theme.quiet, style=Qt.PenStyle.DashLine)))
-            self.explain(" Speedup is by GPU time within a strategy, and else by wall time.")
+        sign = -1 if self._is_speedup else 1
+        marks = self.stack(rows, lambda row: bars[row].figure, lambda row: sign * bars[row].value)
+        if self._is_speedup:
+            self._draw_speedups(marks)
         else:
-            self.canvas.name_axes(f"{name} time for an iteration (µs)", "")
+            self._draw_times(marks, name)
+        self.explain("Whiskers are 95% intervals.")
+        if self._is_speedup:
+            self.explain(" Speedup is by GPU time within a strategy, and else by wall time.")
         return self.canvas
 
-    def _draw_bars(self, rows: list[Row], bars: list[_Bar]) -> None:
-        theme = self.state.theme
-        plot = self.canvas.plot
-        places = -np.arange(len(rows))
-        values = np.array([bar.value for bar in bars])
-        below = np.array([bar.value - bar.low for bar in bars])
-        above = np.array([bar.high - bar.value for bar in bars])
-        brushes = [theme.case(row.index) for row in rows]
-        plot.showGrid(True, False, 0.15)
-        plot.addItem(pg.BarGraphItem(x0=0, width=values, y=places, height=0.6, brushes=brushes, pen=pg.mkPen(None)))
-        plot.addItem(pg.ErrorBarItem(x=values, y=places, left=below, right=above, beam=0.25, pen=theme.text))
-        for place, bar in zip(places, bars, strict=True):
-            note = pg.TextItem(bar.text, theme.text, anchor=(0, 0.5))
-            plot.addItem(note, ignoreBounds=True)
-            note.setPos(bar.high, place)
+    def _spans(self, rows: list[Row]) -> list[list[float]]:
+        return [[bar.low, bar.value, bar.high] for bar in map(self._bars.__getitem__, rows)]
 
-    def _shortened(self, labels: list[str]) -> list[str]:
-        """Cut to fit beside the bars, but never so that two cases look alike."""
-        for mode in (Qt.TextElideMode.ElideLeft, Qt.TextElideMode.ElideMiddle):
-            short = [self.fontMetrics().elidedText(label, mode, self.width() * 2 // 5) for label in labels]
-            if len(set(short)) == len(set(labels)):
-                return short
-        return labels
+    def _draw_speedups(self, marks: dict[Row, Mark]) -> None:
+        """On a log scale, where twice as fast and twice as slow are as long."""
+        self._draw_bars(marks, np.log10(self._spans(list(marks))).tolist())
+        lows, values, highs = np.log10(self._spans(list(self._bars))).T
+        # One wild interval must not squeeze every bar.
+        reach = max(2 * np.abs(values).max(), math.log10(2))
+        low = min(0, max(lows.min(), -reach))
+        high = max(0, min(highs.max(), reach))
+        margin = max(0.08 * (high - low), 0.005)
+        self.canvas.span(low - margin, high + margin)
+        self.canvas.add_rule(0)
+        self.canvas.name_axes("← slower | faster →", "")
+        self._tick_factors()
 
-    def _fit_axes(self, rows: list[Row], bars: list[_Bar]) -> None:
+    def _tick_factors(self, *_: object) -> None:
         plot = self.canvas.plot
-        metrics = self.fontMetrics()
-        labels = self._shortened([row.label for row in rows])
-        margin = max(map(metrics.horizontalAdvance, labels)) + 14
-        plot.getAxis("left").setTicks([[(-place, label) for place, label in enumerate(labels)]])
-        plot.getAxis("left").setWidth(margin)
-        # Room on the right for each bar's text.
-        room = max(60, self.width() - margin - 24)
-        ends = [bar.high * room / max(room / 4, room - metrics.horizontalAdvance(bar.text) - 12) for bar in bars]
-        plot.setXRange(0, max(ends), padding=0)
-        plot.setYRange(-max(len(rows), 3) + 0.4, 0.6, padding=0)
+        if self._is_speedup:
+            low, high = plot.viewRange()[0]
+            plot.getAxis("bottom").setTicks([_factor_ticks(low, high, plot.vb.width())])
+
+    def _draw_times(self, marks: dict[Row, Mark], name: str) -> None:
+        canvas = self.canvas
+        lows, values, highs = np.array(self._spans(list(self._bars))).T
+        canvas.show_times("bottom")
+        if values.max() > WIDE_SPREAD * values.min():
+            # A bar has no length on a log scale.
+            self.mark_medians(list(marks.values()), np.log10(self._spans(list(marks))).tolist())
+            canvas.plot.setLogMode(True, False)
+            canvas.span(math.log10(lows.min()) - 0.1, math.log10(highs.max()) + 0.1)
+            canvas.name_axes(f"{name} time (log scale)", "")
+        else:
+            self._draw_bars(marks, self._spans(list(marks)))
+            canvas.span(0, 1.05 * min(highs.max(), 2 * values.max()))
+            canvas.name_axes(f"{name} time for an iteration", "")
+
+    def _draw_bars(self, marks: dict[Row, Mark], spans: list[list[float]]) -> None:
+        fills = [pg.mkColor(mark.hue) for mark in marks.values()]
+        for fill in fills:
+            fill.setAlpha(130)
+        ends = np.array([value for _, value, _ in spans])
+        bars = pg.BarGraphItem(
+            x0=np.minimum(ends, 0),
+            width=np.abs(ends),
+            y=-np.arange(len(marks)),
+            height=BAR_HEIGHT,
+            brushes=fills,
+            pen=pg.mkPen(None),
+        )
+        self.canvas.plot.addItem(bars)
+        self.mark_medians(list(marks.values()), spans)

@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
 
 import pyqtgraph as pg
 from PySide6.QtCore import Qt
@@ -15,13 +14,19 @@ from gpuprof.api.adapters import short_names
 from gpuprof.api.reports import Clock, Limit, Roofline
 from gpuprof.api.wording import format_number, format_time
 from gpuprof.ui import widgets
+from gpuprof.ui.marks import Mark, marks_of
 from gpuprof.ui.rows import Row
-from gpuprof.ui.views.base import MAX_LEGEND, View
+from gpuprof.ui.views.base import View
+from gpuprof.ui.views.legend import Entry, variant_entries
+from gpuprof.ui.views.names import MOST_NAMES, Name
+from gpuprof.ui.views.readout import Hit
 
 # The plot reaches this factor beyond its outermost point or ridge.
 MARGIN = 8
 # Ceilings within this ratio have no room for a label between them.
 CROWDED = 1.6
+# The opacity of a point that ran on another adapter.
+FAINT = 0.3
 NO_AMOUNTS = (
     "Press F4 to count the bytes and flops. Or give the manifest `bytes`, and `flops` if it computes much: "
     'for example, bytes = "8 * n".'
@@ -39,6 +44,10 @@ class _Roof:
     # Those of other kinds of arithmetic, by name.
     other_ceilings: Mapping[str, float] = field(default_factory=dict)
 
+    @property
+    def highest(self) -> float:
+        return max([self.ceiling, *self.other_ceilings.values()])
+
 
 def _other_ceilings(limits: Roofline) -> dict[str, float]:
     rates = {"f16": limits.f16_gflop_per_s, "matrices": limits.matrix_gflop_per_s}
@@ -55,6 +64,20 @@ def _by_dispatch_size(row: Row) -> tuple[float, float]:
     return (work.moved_bytes or 0) / work.commands / 1e6, row.result.gb_per_s or 0
 
 
+def _name(row: Row) -> str:
+    return f"{row.label} (counted)" if row.result.work.counted else row.label
+
+
+def _describe_case(row: Row) -> str:
+    result = row.result
+    rates = {"GB/s": result.gb_per_s, "GFLOP/s": result.gflop_per_s}
+    figures = [format_time(result.time_us), *(f"{format_number(rate)} {unit}" for unit, rate in rates.items() if rate)]
+    lines = [_name(row), ", ".join(figures)]
+    if result.bound:
+        lines.append(f"{result.bound.share:.0%} of its adapter's {result.bound.limit} limit")
+    return "\n".join(lines)
+
+
 def _describe(limits: Roofline) -> str:
     parts = [f"{format_number(limits.gb_per_s)} GB/s", f"{format_number(limits.gflop_per_s)} GFLOP/s"]
     return ", ".join([*parts, f"{format_time(limits.dispatch_us)} a dispatch"])
@@ -64,15 +87,17 @@ class RooflineView(View):
     title = "Roofline"
 
     def build(self) -> None:
-        self.adapter = self.chooser("Whose limits", [])
+        self.adapter = self.chooser("Whose limits", [], "The adapter whose measured limits are drawn")
         self.add_controls(self.adapter)
         self.canvas = self.add_canvas()
+        self.point_at_cases(self.canvas, self._find)
+        self._hits: list[Hit] = []
 
     def draw(self) -> QWidget | str:
-        rows = self.rows_with(lambda row: row.result.roofline and row.result.gb_per_s)
+        rows = self.picture(self.compared, lambda row: row.result.roofline and row.result.gb_per_s)
         own = self._on_chosen_adapter(rows)
         if not rows:
-            if any(row.result.roofline for row in self.state.shown):
+            if any(row.result.roofline for row in self.compared):
                 return NO_AMOUNTS
             return self.why_no_times(Clock.GPU)
         limits = own[0].result.roofline
@@ -88,14 +113,19 @@ class RooflineView(View):
             roof = _Roof(Limit.LAUNCHES, 1e3 / limits.dispatch_us, Limit.MEMORY, limits.gb_per_s)
             points = {row: _by_dispatch_size(row) for row in rows}
         legend = self._draw_roof(roof, [x for x, _ in points.values()])
-        cases = [self._draw_point(row, *point, filled=row in own) for row, point in points.items()]
         self.canvas.plot.setLogMode(True, True)
-        self.canvas.set_legend(legend + cases if len(legend + cases) <= MAX_LEGEND else legend)
+        marks = marks_of(self.state)
+        self._draw_dots(points, marks, own)
+        self.canvas.set_legend([*legend, *self._case_entries(rows, marks)])
+        self.canvas.keep_zoom((points, limits))
         self.explain(f"Measured limits of {own[0].result.adapter.description}: {_describe(limits)}.")
         if len(own) < len(rows):
-            self.explain(" Hollow points ran on another adapter, which has other limits.")
+            self.explain(" Faint points ran on another adapter, which has other limits.")
         self._explain_counted(rows)
-        self.explain(" A point above the memory roof is served by a cache.")
+        if any(points[row][1] > points[row][0] * roof.slope or points[row][1] > roof.highest for row in own):
+            self.explain(" A point above the memory roof is served by a cache.")
+        if len(rows) > MOST_NAMES:
+            self.hint = "Hover or zoom to name the others."
         return self.canvas
 
     def _explain_counted(self, rows: list[Row]) -> None:
@@ -103,7 +133,9 @@ class RooflineView(View):
         if names := dict.fromkeys(name for result in counted for name in result.work.counted):
             is_estimate = any(result.counts and result.counts.is_estimate for result in counted)
             how = "estimated from a sample of the simulator's counts" if is_estimate else "counted by the simulator"
-            self.explain(f" Diamonds have their {' and '.join(names)} {how}, as the manifest gives none.")
+            self.explain(
+                f" Points marked (counted) have their {' and '.join(names)} {how}, as the manifest gives none."
+            )
 
     def _on_chosen_adapter(self, rows: list[Row]) -> list[Row]:
         """Offers a choice if the rows are of several adapters, as one's limits say nothing of another's cases."""
@@ -114,7 +146,7 @@ class RooflineView(View):
         self.adapter.setVisible(len(groups) > 1)
         return groups.get(self.adapter.currentText(), [])
 
-    def _draw_roof(self, roof: _Roof, xs: list[float]) -> list[tuple[Any, str]]:
+    def _draw_roof(self, roof: _Roof, xs: list[float]) -> list[Entry]:
         """Returns its entries in the legend."""
         theme = self.state.theme
         plot = self.canvas.plot
@@ -148,15 +180,25 @@ class RooflineView(View):
             # Text does not follow the plot's log scale.
             label.setPos(math.log10(right), math.log10(ceilings[names[-1] if is_under else names[0]]))
 
-    def _draw_point(self, row: Row, x: float, y: float, *, filled: bool) -> tuple[Any, str]:
-        """Returns its entry in the legend."""
-        theme = self.state.theme
-        colour = theme.case(row.index)
-        pen = pg.mkPen(theme.base) if filled else pg.mkPen(colour, width=2)
-        brush = pg.mkBrush(colour if filled else None)
-        is_counted = bool(row.result.work.counted)
-        symbol = "d" if is_counted else "o"
-        size = 15 if is_counted else 11  # A diamond looks smaller than a circle.
-        self.canvas.plot.plot([x], [y], pen=None, symbol=symbol, symbolSize=size, symbolPen=pen, symbolBrush=brush)
-        label = f"{row.label} (counted)" if is_counted else row.label
-        return pg.ScatterPlotItem(symbol=symbol, size=size - 2, pen=pen, brush=brush), label
+    def _draw_dots(self, points: dict[Row, tuple[float, float]], marks: dict[Row, Mark], own: list[Row]) -> None:
+        places = {row: (math.log10(x), math.log10(y)) for row, (x, y) in points.items()}
+        self._hits = [Hit(_describe_case(row), row, place) for row, place in places.items()]
+        for rows, opacity in (([row for row in places if row not in own], FAINT), (own, 1.0)):
+            dots = pg.ScatterPlotItem([{"pos": places[row], "data": row, **marks[row].spot(11)} for row in rows])
+            dots.setOpacity(opacity)
+            self.canvas.plot.addItem(dots)
+        if (chosen := self.singled_out) in places:
+            self.canvas.ring(*places[chosen])
+        # Where not all can be named: the selected case, each variant's highest, and then from the top down.
+        highest_first = sorted(places, key=lambda row: -places[row][1])
+        leaders = {row.result.variant: row for row in reversed(highest_first)}.values()
+        named = sorted(highest_first, key=lambda row: (row is not chosen, row not in leaders))
+        self.canvas.names.set_names([Name(*places[row], _name(row)) for row in named], self.state.theme)
+
+    def _case_entries(self, rows: list[Row], marks: dict[Row, Mark]) -> list[Entry]:
+        if len({row.result.variant for row in rows}) < len(rows):
+            return variant_entries(rows, marks)
+        return [(pg.ScatterPlotItem(**marks[row].spot()), _name(row)) for row in rows]
+
+    def _find(self, x: float, y: float) -> Hit | None:
+        return self.canvas.nearest(self._hits, x, y)
