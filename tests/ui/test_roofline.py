@@ -59,7 +59,7 @@ def test_the_roof_is_one_adapters_and_the_others_points_are_faint(user, roofline
     view = roofline_of((WGPU, Roofline(100, 1000, 2)), (DAWN, Roofline(100, 3000, 2)))
     assert [row.label for row in user.state.rows] == ["a [wgpu]", "a [Dawn]"]
     assert (ceilings(view), faint(view)) == ([1000], [False, True])
-    assert sorted(text for text, _, _ in view.canvas.names.placed) == ["a [Dawn]", "a [wgpu]"]
+    user.wait(lambda: {text for text, _, _ in view.canvas.names.placed} == {row.label for row in user.state.rows})
     user.choose(view.adapter, "Limits of Dawn")
     view.redraw()
     assert (ceilings(view), faint(view)) == ([3000], [True, False])

@@ -9,9 +9,8 @@ from typing import Any
 import numpy as np
 import pyqtgraph as pg
 
-from gpuprof.api.wording import format_time
+from gpuprof.api.wording import time_unit
 
-UNIT_US = {"s": 1e6, "ms": 1e3, "µs": 1.0, "ns": 1e-3}
 # What a tick's text needs, in pixels.
 TICK_WIDTH = 48
 TICK_HEIGHT = 22
@@ -21,8 +20,8 @@ def time_tick(us: float) -> str:
     """In the table's unit, but with just the digits that a tick has, however far the plot is zoomed."""
     if not us:
         return "0"
-    unit = format_time(abs(us)).split()[-1]
-    return f"{us / UNIT_US[unit]:,.7g} {unit}"
+    size_us, unit = time_unit(abs(us))
+    return f"{us / size_us:,.7g} {unit}"
 
 
 class Axis(pg.AxisItem):  # type: ignore[misc]

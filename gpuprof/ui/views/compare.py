@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import pyqtgraph as pg
 from PySide6.QtWidgets import QWidget
 
 from gpuprof.api.reports import Clock, Verdict
-from gpuprof.api.wording import format_speedup, format_time
+from gpuprof.api.wording import format_speedup, format_time, format_verdict
 from gpuprof.ui.marks import Mark
 from gpuprof.ui.rows import Row
 from gpuprof.ui.views.base import CLOCK_NAMES, CLOCKS_ABOUT, WIDE_SPREAD, describe_median
@@ -39,7 +39,7 @@ def _speedup_bar(row: Row) -> _Bar | None:
     details = format_speedup(speedup)
     if speedup.verdict is not Verdict.BASELINE:
         details += f"\nAgainst {speedup.baseline}, by {'GPU' if speedup.clock is Clock.GPU else 'wall'} time"
-    figure = format_speedup(replace(speedup, low=None, high=None))
+    figure = format_verdict(speedup)
     return _Bar(speedup.value, speedup.low or speedup.value, speedup.high or speedup.value, figure, details)
 
 

@@ -87,7 +87,7 @@ class ParallelPlot(Canvas):
         if len(self.rows) > 1:
             self.heights[:, :-1] += np.linspace(FAN / 2, -FAN / 2, len(self.rows))[:, None]
         self._draw_crowd(marks)
-        entries = [self._draw_role(role, row) for role, row in roles.items() if row in marks]
+        entries = [self._draw_role(role, row) for role, row in roles.items() if row and row in marks]
         self.set_legend([*reversed(entries), *variant_entries(self.rows, marks)])
         self._draw_axes(axes)
 

@@ -10,7 +10,6 @@ from gpuprof.api.timings import StageSpans, spans_by_stage
 from gpuprof.api.wording import format_time
 from gpuprof.ui import widgets
 from gpuprof.ui.rows import Row
-from gpuprof.ui.views.axis import time_tick
 from gpuprof.ui.views.base import View
 from gpuprof.ui.views.canvas import CLICK_PIXELS
 from gpuprof.ui.views.lanes import Lanes
@@ -91,7 +90,5 @@ class TimelineView(View):
         if min(misses) <= CLICK_PIXELS * self.canvas.plot.vb.viewPixelSize()[0]:
             number = misses.index(min(misses))
             span = lane.spans[number]
-            lines.insert(
-                1, f"Number {number + 1}: {format_time(span.duration_us)}, from {time_tick(round(span.start_us, 1))}"
-            )
+            lines.insert(1, f"Number {number + 1}: {format_time(span.duration_us)}, from {format_time(span.start_us)}")
         return Hit("\n".join(lines))

@@ -25,7 +25,8 @@ class TuneView(View):
 
     def build(self) -> None:
         self.contest = self.chooser("Contest", [], "Each size and adapter has a winner of its own")
-        self.progress = widgets.named(QProgressBar(textVisible=False, maximumWidth=120, maximumHeight=10), "Search")
+        self.progress = widgets.named(QProgressBar(textVisible=False), "Search")
+        self.progress.setMaximumSize(120, 10)
         self.count = widgets.named(widgets.label(), "Tried")
         self.count.setMinimumWidth(60)
         self.add_controls(self.contest, self.progress, self.count)
