@@ -57,11 +57,16 @@ def apply_winner(path: Path, text: str, files: Files, winner: Result) -> Applied
     return Applied(edited, line, tuple(underived), tuple(presets))
 
 
+def variant_table(document: Any, variant: str) -> Any:
+    """Of tomlkit's document. A lone variant has no table, and its keys stand at the top."""
+    return document["variants"][variant] if variant in document.get("variants", ()) else document
+
+
 def _with_params(text: str, variant: str, changes: Mapping[str, Value]) -> str:
     import tomlkit  # Few commands write TOML.
 
-    document: Any = tomlkit.parse(text)
-    owner = document["variants"][variant] if variant in document.get("variants", ()) else document
+    document = tomlkit.parse(text)
+    owner = variant_table(document, variant)
     if "params" in owner:
         params = owner["params"]
         for name, value in changes.items():

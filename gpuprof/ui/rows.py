@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from gpuprof.api.jobs import View
 from gpuprof.api.reports import Clock, Probe, Result, Sample
+from gpuprof.api.stepping import Stepped
 from gpuprof.ui.documents import Stamp
 from gpuprof.ui.setup import Setup
 
@@ -60,6 +61,9 @@ class Row:
     samples: Series = field(default_factory=Series)
     warm_up: Series = field(default_factory=Series)
     views: tuple[View, ...] = ()
+    # Its buffers after fewer steps; and while such are being fetched, the number of steps last asked for.
+    stepped: Stepped | None = None
+    awaited_steps: int | None = None
     # The choices as they were when it was run, or opened.
     setup: Setup | None = None
     # Of the data files and helpers that it was checked with.

@@ -28,6 +28,8 @@ class View:
     expected: Data | None = None
     # The flat index of the worst element.
     worst: int | None = None
+    # The places in `values` that failed the check; None if none did.
+    wrong: Data | None = None
 
     @property
     def width(self) -> int:
