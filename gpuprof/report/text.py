@@ -7,7 +7,7 @@ import os
 import re
 import textwrap
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Protocol
 
@@ -212,7 +212,7 @@ def _name_parts(cases: Sequence[Named], without: Sequence[str]) -> Iterator[_Nam
     wgsl = [case for case in cases if case.variant != ONNX_VARIANT]
     kernels_differ = len({case.kernel for case in cases}) > 1
     strategies_differ = len({case.strategy for case in wgsl}) > 1
-    places = _places(cases, wgsl)
+    places = _places(cases)
     for case in cases:
         choices = [case.strategy] if strategies_differ and case.variant != ONNX_VARIANT else []
         choices += [f"{name}={spell(case.params[name])}" for name in names if name in case.params]
@@ -220,8 +220,23 @@ def _name_parts(cases: Sequence[Named], without: Sequence[str]) -> Iterator[_Nam
         yield _NameParts(case.kernel if kernels_differ else "", " ".join(choices), place)
 
 
-def _places(cases: Sequence[Named], wgsl: Sequence[Named]) -> dict[str, str]:
+def _places(cases: Sequence[Named]) -> dict[str, str]:
     """By an adapter's description, a short name for it. Empty if the cases ran in one place."""
+    machines: dict[str, list[Named]] = {}
+    for case in cases:
+        machines.setdefault(case.adapter.machine, []).append(case)
+    if len(machines) < 2:
+        return _places_on_one_machine(cases)
+    places = {}
+    for machine, its_cases in machines.items():
+        within = _places_on_one_machine(its_cases)
+        for description in dict.fromkeys(case.adapter.description for case in its_cases):
+            places[description] = ", ".join(filter(None, (machine or "local", within.get(description))))
+    return places
+
+
+def _places_on_one_machine(cases: Sequence[Named]) -> dict[str, str]:
+    wgsl = [case for case in cases if case.variant != ONNX_VARIANT]
     native = {case.adapter.description: case.adapter.implementation for case in wgsl if not case.adapter.browser}
     if len(native) < 2 and len({case.adapter.browser for case in cases}) < 2:
         return {}
@@ -230,7 +245,7 @@ def _places(cases: Sequence[Named], wgsl: Sequence[Named]) -> dict[str, str]:
         if adapter.browser or len(native) < 2:
             return adapter.browser or "native"
         is_only_one = list(native.values()).count(adapter.implementation) == 1
-        return adapter.host if is_only_one else adapter.description
+        return adapter.host if is_only_one else replace(adapter, machine="").description
 
     return {case.adapter.description: place(case.adapter) for case in cases}
 

@@ -78,6 +78,15 @@ class Source:
         span = self.spans[bisect_right(self._starts, offset) - 1]
         return Span(0, span.file, span.offset + (offset - span.start if span.copied else 0), span.copied)
 
+    def is_copied(self, offset: int) -> bool:
+        """Whether a file has this very character."""
+        return self._origin(offset).copied
+
+    def stretch(self, offset: int) -> range:
+        """The text round an offset that has one origin: a copy, or what one edit wrote."""
+        after = bisect_right(self._starts, offset)
+        return range(self._starts[after - 1], self._starts[after] if after < len(self.spans) else len(self.text))
+
     def slice(self, start: int, end: int) -> Source:
         inside = self.spans[bisect_right(self._starts, start) : bisect_right(self._starts, end - 1)]
         return Source(self.text[start:end], (self._origin(start), *(Span(s.start - start, *s[1:]) for s in inside)))

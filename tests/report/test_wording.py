@@ -4,6 +4,7 @@ import pytest
 
 import gpuprof
 from gpuprof.api.rebasing import with_baseline
+from gpuprof.report.adapter import Adapter
 from gpuprof.report.records import Clock, Estimate, Speedup, Verdict
 from gpuprof.report.text import case_labels, format_estimate, format_speedup
 from tests.helpers import STEADY, made_up, report_of
@@ -58,3 +59,9 @@ def test_a_change_in_the_time_of_the_same_code_is_called_that():
     assert "not from an edit" in comparison.warnings[0]
     for edit in ({"source_hash": "y"}, {"sources": {"kernel.toml": "2"}}):
         assert "same code" not in gpuprof.compare(report_of(old), report_of(replace(new, **edit))).to_markdown()
+
+
+def test_machines_are_told_apart_and_so_are_the_adapters_of_one():
+    adapters = [Adapter("gpu"), Adapter("gpu", machine="box"), Adapter("gpu", machine="box", browser="Chrome")]
+    cases = [made_up("a", STEADY, adapter=adapter) for adapter in adapters]
+    assert case_labels(cases) == ["a [local]", "a [box, native]", "a [box, Chrome]"]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from functools import cached_property
 
 from gpuprof.wgsl.syntax import tree
 from gpuprof.wgsl.syntax.words import SPACES_AND_MODES, WORD_ATTRIBUTES
@@ -22,6 +23,9 @@ class Names:
         # The names in text that the parser could not follow, which may be anything.
         self.unread: set[tree.Name] = set()
         self.problems: list[tree.Problem] = []
+        # For a name that one scope declares again, its first declaration; and for a local, the one that it hides.
+        self.repeats: dict[tree.Declaration, tree.Declaration] = {}
+        self.hides: dict[tree.Declaration, tree.Declaration] = {}
         self._visible: dict[str, list[tree.Declaration]] = {}
         self._scopes: list[dict[str, tree.Declaration]] = []
         self._found: list[tree.Name] = []
@@ -35,6 +39,14 @@ class Names:
 
     def target(self, name: tree.Name) -> tree.Declaration | None:
         return self.locals.get(name) or self.module.named.get(name.text)
+
+    def is_use(self, name: tree.Name) -> bool:
+        """False of a word of the language, such as an address space, for which no declaration can stand."""
+        return name in self.locals or name in self._all_free
+
+    @cached_property
+    def _all_free(self) -> set[tree.Name]:
+        return {name for names in self.free.values() for name in names}
 
     def undeclared(self) -> list[tree.Name]:
         """In the order of the text. Predeclared names are among them."""
@@ -87,12 +99,16 @@ class Names:
     def _declare(self, declaration: tree.Declaration) -> None:
         name = declaration.name
         if (first := self._scopes[-1].setdefault(name, declaration)) is declaration:
-            self._visible.setdefault(name, []).append(declaration)
+            visible = self._visible.setdefault(name, [])
+            if hidden := visible[-1] if visible else self.module.named.get(name):
+                self.hides[declaration] = hidden
+            visible.append(declaration)
         else:
             self._repeated(declaration, first)
         self.local_words.add(name)
 
     def _repeated(self, declaration: tree.Declaration, first: tree.Declaration) -> None:
+        self.repeats[declaration] = first
         place = self.module.locate(first).seen_from(self.module.locate(declaration))
         self.problems.append(tree.Problem(declaration, f"`{declaration.name}` is declared already, at {place}"))
 

@@ -7,6 +7,7 @@ as `T:bool` does; `int` is any integer.
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
@@ -126,6 +127,28 @@ SUBGROUP_FUNCTIONS = frozenset([
     *_define("subgroupBarrier", _BOOLS, "->"),
 ])  # fmt: skip
 NUMERIC_FUNCTIONS = CONSTANT_FUNCTIONS | DERIVATIVES | BARRIERS | SUBGROUP_FUNCTIONS
+
+
+def general_signatures(name: str) -> tuple[str, ...]:
+    """As people write them, such as `(vecN<S>, vecN<S>) -> S`, and then what the letters mean. Empty if unknown."""
+    signatures = _SIGNATURES.get(name, [])
+    lines = [
+        f"{name}({', '.join(map(_spelled, each.parameters))})" + (f" -> {_spelled(each.result)}" if each.result else "")
+        for each in signatures
+    ]
+    letters = set(re.findall(r"\b[ST]\b", " ".join(lines)))
+    if letters:
+        kinds = ", ".join(kind for kind in ("f32", "f16", "i32", "u32", "bool") if kind in signatures[0].kinds)
+        lines.append(f"S is one of {kinds}" + ("; T is S or vecN<S>" if "T" in letters else ""))
+    return tuple(lines)
+
+
+def _spelled(pattern: str) -> str:
+    shape, _, own = pattern.partition(":")
+    scalar = {"": "S", "int": "i32 or u32"}.get(own, own)
+    if shape == "T":
+        return f"{scalar} or vecN<{scalar}>" if own else "T"
+    return scalar if shape == "S" else f"vec{'N' if shape == 'V' else shape}<{scalar}>"
 
 
 @lru_cache(4096)

@@ -1,0 +1,150 @@
+"""Which of the places that spell one word mean one thing, in every variant and every branch."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterator
+from dataclasses import dataclass
+from enum import Enum, auto
+from pathlib import Path
+
+from gpuprof.errors import Location
+from gpuprof.wgsl.editing.reading import Mention, Place, Reading, pointed_at
+from gpuprof.wgsl.editing.rough import DIRECTIVE, uncommented
+from gpuprof.wgsl.editing.shaders import Shaders
+from gpuprof.wgsl.preprocess.hosts import is_host, split_line
+from gpuprof.wgsl.semantics.types import Unknown
+from gpuprof.wgsl.source import Source
+from gpuprof.wgsl.syntax import tree
+
+
+class Reach(Enum):
+    LOCAL = auto()
+    MODULE = auto()
+    MEMBER = auto()
+
+
+@dataclass(frozen=True)
+class Declared:
+    place: Place
+    reach: Reach
+    # Where the function that holds a local starts and ends.
+    first: Place
+    last: Place
+
+
+class Survey:
+    """Every reading of a kernel's WGSL."""
+
+    def __init__(self, shaders: Shaders, path: str) -> None:
+        self.readings: list[Reading] = []
+        # Each file, or each of a host's strings that is in use.
+        self.sources: list[Source] = []
+        paths = {path: None}
+        for root in shaders.roots:
+            context = shaders.context(root)
+            self._add(shaders.linked(root, context))
+            paths |= dict.fromkeys(context.texts)
+        given = dict.fromkeys(each for root in shaders.roots for each in (root.path, *root.context.prelude))
+        strings = [each for each in given if is_host(split_line(each)[0])]
+        for string in strings:
+            self.sources.append(shaders.context(shaders.roots[0]).read_given(string, None))
+        hosts = {str(split_line(string)[0]) for string in strings}
+        for each in (each for each in paths if each not in hosts):
+            self.sources.append(Source.of(each, shaders.file(each).text))
+            if Path(each) not in given:
+                root = shaders.alone(each)
+                self._add(shaders.linked(root, shaders.context(root)))
+        for source in self.sources:
+            self._add(shaders.flat(source))
+
+    def _add(self, reading: Reading | None) -> None:
+        if reading:
+            self.readings.append(reading)
+
+
+class Symbols:
+    """Places are joined when any reading ties them. Renaming all of a group, or none, then changes no meaning."""
+
+    def __init__(self, survey: Survey, word: str) -> None:
+        self.word = word
+        self.declared: list[Declared] = []
+        # Those that are known to stand for nothing that the user has declared, such as a swizzle.
+        self.predeclared: set[Place] = set()
+        self._parents: dict[Hashable, Hashable] = {}
+        self._conditional = {place for source in survey.sources for place in _conditional_lines(source)}
+        for reading in survey.readings:
+            for mention in reading.mentions(word):
+                self._take(reading, mention)
+
+    def group(self, key: Hashable) -> Hashable:
+        while (parent := self._parents.get(key, key)) != key:
+            key = parent
+        return key
+
+    def join(self, first: Hashable, second: Hashable) -> None:
+        self._parents[self.group(first)] = self.group(second)
+
+    def declarations_of(self, place: Place) -> list[Declared]:
+        group = self.group(place)
+        return [each for each in self.declared if self.group(each.place) == group]
+
+    def _take(self, reading: Reading, mention: Mention) -> None:
+        node = mention.node
+        place = Place.of(mention.at)
+        names = reading.reflection.names
+        if isinstance(node, tree.Unread) or node in names.unread:
+            return
+        if isinstance(node, tree.Declaration):
+            self._declare(reading, node, mention)
+        elif target := reading.target(mention):
+            if reading.name_of(target) != self.word:
+                # It was imported under another name.
+                return
+            self.join(place, Place.of(reading.module.locate(target)))
+        elif isinstance(node, tree.Field):
+            base = reading.type_of(node.base, mention.within)
+            if base and not isinstance(pointed_at(base), Unknown):
+                self.predeclared.add(place)
+        elif not names.is_use(node):
+            self.predeclared.add(place)
+        elif "::" not in node.text:
+            # What a file does not declare itself comes to all its lines from one import or include.
+            self.join(place, place.path)
+
+    def _declare(self, reading: Reading, declaration: tree.Declaration, mention: Mention) -> None:
+        module = reading.module
+        place = Place.of(mention.at)
+        within = mention.within
+        if declaration is within:
+            reach = Reach.MODULE
+        else:
+            reach = Reach.MEMBER if isinstance(within, tree.Struct) else Reach.LOCAL
+        ends = (Place.of(module.source.locate(offset)) for offset in (within.start, within.end - 1))
+        self.declared.append(Declared(place, reach, *ends))
+        names = reading.reflection.names
+        # Each branch of an `#if` may have its own declaration, or one of them none.
+        twins: list[tree.Declaration | None] = [names.repeats.get(declaration)]
+        if reach is Reach.MEMBER:
+            assert isinstance(within, tree.Struct)
+            structs = (struct for struct in module.structs if struct.name == within.name)
+            twins += [member for struct in structs for member in struct.members if member.name == self.word]
+        elif reach is Reach.LOCAL and _is_conditional(declaration, place, self._conditional):
+            twins.append(names.hides.get(declaration))
+        for twin in filter(None, twins):
+            self.join(place, Place.of(module.locate(twin)))
+
+
+def _is_conditional(local: tree.Declaration, place: Place, lines: set[tuple[str, int]]) -> bool:
+    """The only attributes that a statement's declaration can have are WESL's conditions."""
+    return isinstance(local, tree.Variable) and (bool(local.attributes) or (place.path, place.line) in lines)
+
+
+def _conditional_lines(source: Source) -> Iterator[tuple[str, int]]:
+    """Those between an `#if` and its `#endif`."""
+    opened: list[Location] = []
+    for directive in DIRECTIVE.finditer(uncommented(source.text)):
+        at = source.locate(directive.end() - 1)
+        if (directive["name"] or "").startswith("if"):
+            opened.append(at)
+        elif directive["name"] == "endif" and opened:
+            yield from ((at.path, line) for line in range(opened.pop().line, at.line))
