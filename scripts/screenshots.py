@@ -38,8 +38,8 @@ def every_view(window, folder):
         window.menus.actions[theme].trigger()
         for width, height in ((1280, 720), (1920, 1080)):
             window.resize(width, height)
-            for title, view in window.views.views.items():
-                window.views.tabs.setCurrentWidget(view)
+            for title in window.views.views:
+                window.views.show_view(title)
                 wait(1)
                 window.grab().save(str(folder / f"{theme}-{width}-{title}.png".lower()))
 

@@ -23,12 +23,27 @@ from gpuprof.ui.editor.highlighter import Language
 from gpuprof.ui.editor.menu import fill_edit_menu
 from gpuprof.ui.editor.panel import EditorPanel
 from gpuprof.ui.file_dialogs import FileDialogs
-from gpuprof.ui.mailbox import describe_error
+from gpuprof.ui.panels import Panels
 from gpuprof.ui.side_windows import SideWindows
+from gpuprof.ui.toolbar import ToolBar
 from gpuprof.ui.views.panel import ViewsPanel
+from gpuprof.ui.views.sections import SECTIONS
 from gpuprof.ui.workspace import RECENT, Workspace
+from gpuprof.version import __version__
 
 _Keys = str | QKeySequence.StandardKey
+ABOUT = f"gpuprof {__version__}, a profiler for WebGPU compute kernels."
+# For the tool bar's tooltips.
+_ABOUT = {
+    "Run": "Check the ticked cases, and time them",
+    "Check": "Compare the outputs with the reference, and look for races and stray indices",
+    "Explain": "Find the slow lines, and measure what mending each would gain",
+    "Tune": "Search the values that the manifest lists under tune, for the fastest",
+    "Debug the invocation": "Show every value that one invocation makes, line by line",
+    "Stop": "End the run, and keep what it has measured",
+    "Live": "Check and time each edit against the pinned code, as you type",
+    "Pin baseline": "Keep the code in front as it is now, to compare later runs with",
+} | dict.fromkeys(("Sidebar", "Editor", "Views", "Results"), "Show or hide this panel")
 
 
 class Menus(QObject):
@@ -38,50 +53,50 @@ class Menus(QObject):
         workspace: Workspace,
         editor: EditorPanel,
         views: ViewsPanel,
+        panels: Panels,
         sides: SideWindows,
         set_theme: Callable[[str], None],
+        leave: Callable[[], None],
     ) -> None:
         super().__init__(window)
         self.window = window
         self.workspace = workspace
         self.state = workspace.state
         self.editor = editor
+        self.panels = panels
         self.sides = sides
         self.dialogs = FileDialogs(window, workspace)
         self.adapters = AdapterPicker(self.state)
         # By their text, without its marks.
         self.actions: dict[str, QAction] = {}
         bar = window.menuBar()
-        self._file_menu(bar.addMenu("&File"), views)
+        self._file_menu(bar.addMenu("&File"), views, leave)
         fill_edit_menu(bar.addMenu("&Edit"), self._add, editor, self.state)
-        self._run_menu(bar.addMenu("&Run"), views)
+        self._run_menu(bar.addMenu("&Run"))
         self._debug_menu(bar.addMenu("&Debug"), views)
         self._view_menu(bar.addMenu("&View"), views, set_theme)
-        self._tool_bar()
+        self._help_menu(bar.addMenu("&Help"))
+        self.tool_bar = ToolBar(self.state, self.actions, self.adapters, self._export)
+        window.addToolBar(self.tool_bar)
+        panels.changed.connect(self._tick_panels)
+        self._tick_panels()
         for signal in (self.state.activity_changed, self.state.live_changed, self.state.kernel_changed):
             signal.connect(self._enable)
 
     def _add(
         self, menu: QMenu, text: str, command: Callable[[], object], *keys: _Keys, checkable: bool = False
     ) -> QAction:
-        def perform() -> None:
-            try:
-                command()
-            except Error as error:
-                self.state.tell(describe_error(error))
-
-        action = self.actions[text.replace("&", "").rstrip("…")] = menu.addAction(text)
+        name = text.replace("&", "").rstrip("…")
+        action = self.actions[name] = menu.addAction(text)
         action.setShortcuts([QKeySequence(key) for key in keys])
         action.setCheckable(checkable)
-        action.setToolTip(
-            f"{action.iconText()} ({action.shortcut().toString(QKeySequence.SequenceFormat.NativeText)})"
-            if keys
-            else ""
-        )
-        action.triggered.connect(perform)
+        shortcut = action.shortcut().toString(QKeySequence.SequenceFormat.NativeText)
+        title = f"{name} ({shortcut})" if keys else name
+        action.setToolTip(widgets.tooltip(f"{title}\n{_ABOUT[name]}" if name in _ABOUT else title))
+        action.triggered.connect(lambda: self.state.attempt(command))
         return action
 
-    def _file_menu(self, menu: QMenu, views: ViewsPanel) -> None:
+    def _file_menu(self, menu: QMenu, views: ViewsPanel, leave: Callable[[], None]) -> None:
         add = self._add
         dialogs = self.dialogs
         templates = menu.addMenu("&New from a template")
@@ -100,7 +115,7 @@ class Menus(QObject):
             lambda: self.state.documents.revert(self.state.current_path or self.state.target_file),
         )
         menu.addSeparator()
-        add(menu, "Make a &manifest for this file", self.workspace.write_manifest, "Ctrl+M")
+        add(menu, "Make a &manifest for this file", self.workspace.write_manifest, "Ctrl+Shift+M")
         add(menu, "&Duplicate as a new variant…", dialogs.duplicate_variant, "Ctrl+D")
         menu.addSeparator()
         self._export = exports = menu.addMenu("&Export")
@@ -116,7 +131,7 @@ class Menus(QObject):
         add(menu, "Copy as a command &line", dialogs.copy_command, "Ctrl+Shift+C")
         add(menu, "&Compare two reports…", dialogs.compare_reports)
         menu.addSeparator()
-        add(menu, "&Quit", self.window.close, "Ctrl+Q")
+        add(menu, "&Quit", leave, "Ctrl+Q")
 
     def _open_string(self) -> None:
         view = self.editor.current_view()
@@ -129,17 +144,17 @@ class Menus(QObject):
         for path in self.state.remembered(RECENT):
             self._recent.addAction(widgets.literal(path), partial(self.workspace.open, Path(path)))
 
-    def _run_menu(self, menu: QMenu, views: ViewsPanel) -> None:
+    def _run_menu(self, menu: QMenu) -> None:
         add = self._add
         running = self.workspace.running
-        add(menu, "&Check", partial(running.start, Command.CHECK), "F6")
         add(menu, "&Run", partial(running.start, Command.RUN), "F5", "Ctrl+R")
-        add(menu, "&Explain", partial(self._explain, views), "F4")
+        add(menu, "&Check", partial(running.start, Command.CHECK), "F6")
+        add(menu, "&Explain", partial(running.start, Command.EXPLAIN), "F4")
         add(menu, "&Tune", partial(running.start, Command.TUNE), "F7")
         add(menu, "&Stop", running.stop, "Shift+F5", "Ctrl+.")
         menu.addSeparator()
         add(menu, "&Live", lambda: running.set_live(not self.state.live), "Ctrl+L", checkable=True)
-        add(menu, "&Pin baseline", lambda: running.on_compiled(running.pin()), "Ctrl+B")
+        add(menu, "&Pin baseline", lambda: running.on_compiled(running.pin()), "Ctrl+B").setIconText("Pin")
         add(menu, "&Unpin", running.unpin, "Ctrl+Shift+B")
         menu.addSeparator()
         menu.addMenu(self.adapters.rows)
@@ -147,10 +162,6 @@ class Menus(QObject):
         add(menu, "&Doctor", running.diagnose)
         running.diagnosed.connect(self.dialogs.show_diagnosis)
         add(menu, "Choose the &browser…", self.dialogs.choose_browser)
-
-    def _explain(self, views: ViewsPanel) -> None:
-        views.show_explanation()
-        self.workspace.running.start(Command.EXPLAIN)
 
     def _debug_menu(self, menu: QMenu, views: ViewsPanel) -> None:
         add = self._add
@@ -172,7 +183,7 @@ class Menus(QObject):
         self._enable_debugging()
 
     def _debug(self, views: ViewsPanel) -> None:
-        views.show_debugger()
+        self.state.view_requested.emit(views.debugger.title)
         views.debugger.debug()
 
     def _cursor_line(self) -> tuple[str, int]:
@@ -201,10 +212,16 @@ class Menus(QObject):
 
     def _view_menu(self, menu: QMenu, views: ViewsPanel, set_theme: Callable[[str], None]) -> None:
         add = self._add
-        for index in range(views.tabs.count()):
-            # Ctrl+0 resets the zoom, so the tenth view has no digit.
-            keys = f"Ctrl+{index + 1}" if index < 9 else "Ctrl+Shift+X"
-            add(menu, f"&{views.tabs.tabText(index)} view", partial(views.tabs.setCurrentIndex, index), keys)
+        for number, (section, titles) in enumerate(SECTIONS.items(), 1):
+            add(menu, f"&{section}", partial(views.show_section, section), f"Ctrl+{number}")
+            for title in (title for title in titles if title in views.views and len(titles) > 1):
+                action = add(menu, f"{title} view", partial(self.state.view_requested.emit, title))
+                action.setText(f"    {title}")
+        menu.addSeparator()
+        panels = menu.addMenu("&Panels")
+        for number, name in enumerate(self.panels.by_name, 1):
+            add(panels, f"&{name}", partial(self.panels.toggle, name), f"Ctrl+Alt+{number}", checkable=True)
+        add(panels, "Reset the &layout", self.panels.reset)
         menu.addSeparator()
         add(menu, "Zoom &in", partial(self.editor.change_zoom, 1), "Ctrl++", "Ctrl+=")
         add(menu, "Zoom &out", partial(self.editor.change_zoom, -1), "Ctrl+-")
@@ -215,17 +232,21 @@ class Menus(QObject):
             action = group.addAction(add(themes, f"&{choice}", partial(set_theme, choice.value), checkable=True))
             action.setChecked(choice == self.state.settings.value("theme", theme.Choice.SYSTEM.value))
 
-    def _tool_bar(self) -> None:
-        bar = self.window.addToolBar("Tools")
-        bar.setObjectName("tools")
-        bar.setMovable(False)
-        bar.toggleViewAction().setVisible(False)
-        bar.addWidget(self.adapters)
-        for group in (("Check", "Run", "Explain", "Tune", "Debug the invocation", "Stop"), ("Live", "Pin baseline")):
-            bar.addSeparator()
-            bar.addActions([self.actions[name] for name in group])
-        bar.addSeparator()
-        bar.addWidget(widgets.menu_button("Export", self._export))
+    def _tick_panels(self) -> None:
+        for name in self.panels.by_name:
+            self.actions[name].setChecked(self.panels.is_shown(name))
+
+    def _help_menu(self, menu: QMenu) -> None:
+        add = self._add
+        add(menu, "&Manual", partial(self._read, "window"), "F1")
+        add(menu, "The manifest's &keys", partial(self._read, "manifest"), "Shift+F1")
+        add(menu, "&Tutorial", partial(self._read, "tutorial"))
+        add(menu, "Keyboard &shortcuts", partial(self._read, "window", "keys"))
+        menu.addSeparator()
+        add(menu, "&About gpuprof", partial(self.state.tell, ABOUT))
+
+    def _read(self, page: str, anchor: str = "") -> None:
+        self.sides.manual.open(page, anchor)
 
     def _enable(self) -> None:
         state = self.state

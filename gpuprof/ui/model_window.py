@@ -17,6 +17,7 @@ from gpuprof.api.jobs import Engine, Job, Listener
 from gpuprof.api.models import ModelProfile, ModelRequest, Node
 from gpuprof.errors import Error, printable
 from gpuprof.ui import widgets
+from gpuprof.ui.flag_words import reword
 from gpuprof.ui.ranked_table import RankedRow, RankedTable
 from gpuprof.ui.side_window import SideWindow
 from gpuprof.ui.workspace import Workspace
@@ -81,9 +82,7 @@ class ModelWindow(SideWindow):
 
     def _ask_dimensions(self, names: Sequence[str]) -> None:
         before = {name: field.text() for name, field in self.dims.items()}
-        while item := self._dim_row.takeAt(0):
-            if widget := item.widget():
-                widget.deleteLater()
+        widgets.empty(self._dim_row)
         self.dims = {name: widgets.line_edit(name, "size") for name in names}
         for name, field in self.dims.items():
             field.setText(before.get(name, ""))
@@ -126,7 +125,7 @@ class ModelWindow(SideWindow):
             *(f"{each.code}: {each.text}" for each in profile.findings),
             *(f"warning: {w}" for w in profile.warnings),
         ]
-        self.findings.addItems([printable(line, one_line=True) for line in lines] or ["There are no findings."])
+        self.findings.addItems([printable(reword(line), one_line=True) for line in lines] or ["There are no findings."])
         self.method.setText(models.describe_method(profile))
         self._enable()
 

@@ -12,12 +12,13 @@ from typing import Any
 from PySide6.QtCore import QObject, Signal
 
 from gpuprof.api import authoring, live, service
-from gpuprof.api.jobs import Advanced, Engine, Event, Finished, Job, Printed, Sampled, Stopped, Updated, View
+from gpuprof.api.jobs import Advanced, Engine, Event, Finished, Job, Printed, Sampled, Searched, Stopped, Updated, View
 from gpuprof.api.options import Request
 from gpuprof.api.reports import Command, Diagnosis, Report, winners_by_contest
 from gpuprof.api.trust import FoldersNotAllowed, vetted
 from gpuprof.api.wording import case_labels
 from gpuprof.errors import Error
+from gpuprof.ui.flag_words import reworded
 from gpuprof.ui.mailbox import Mailbox, describe_error
 from gpuprof.ui.rows import Data, Row, Series, to_array
 from gpuprof.ui.setup import Setup
@@ -41,7 +42,6 @@ class Running(QObject):
         self._again: Callable[[], object] = self.stop
         # The folder of the last question of trust.
         self._asked_about: Path | None = None
-        self._is_live = False
         self._has_rows = False
         # While the job is the debugger's, what is told how it ends.
         self._debugger: Callable[[Finished], None] | None = None
@@ -57,6 +57,8 @@ class Running(QObject):
             return live.perform(job, replace(request, save_outputs=save_outputs), pin)
 
         self.submit(command, work, partial(self.start, command, save_outputs))
+        if self.state.running and not save_outputs:
+            self.state.command_started.emit(command)
 
     def export_page(self, path: Path) -> None:
         def work(request: Request, job: Job[Any]) -> str:
@@ -116,7 +118,8 @@ class Running(QObject):
         state = self.state
         self.stop()
         self._tell_debugger(Finished(error=Stopped()))
-        self._is_live = is_live
+        state.is_timing_an_edit = is_live
+        state.search_progress = None
         self._has_rows = False
         state.running = True
         state.printed = ""
@@ -137,7 +140,7 @@ class Running(QObject):
         if self._asked_about:
             self.state.dismiss_about(self._asked_about)
         self._job = None
-        self.state.running = False
+        self.state.running = self.state.is_timing_an_edit = False
         self.state.set_activity("")
 
     def close(self) -> None:
@@ -169,7 +172,7 @@ class Running(QObject):
         pin = self.state.pin
         variant = self.state.focused_variant
         # An edit never interrupts a run that the user asked for.
-        if not state.live or not pin or (state.running and not self._is_live):
+        if not state.live or not pin or (state.running and not state.is_timing_an_edit):
             return
         if not succeeded:
             state.set_verdict("It does not compile")
@@ -200,6 +203,9 @@ class Running(QObject):
         state = self.state
         if isinstance(event, Advanced):
             state.set_activity(event.text, event.share)
+        elif isinstance(event, Searched):
+            state.search_progress = event.tried, event.total
+            state.activity_changed.emit()
         elif isinstance(event, Printed):
             state.printed = (state.printed + event.text)[-PRINTED_CHARACTERS:]
             state.compiled_changed.emit()
@@ -227,7 +233,7 @@ class Running(QObject):
         if event.views is not None:
             self._keep_views(state.rows[event.index], event.views)
         row = state.rows[event.index]
-        row.result = event.result
+        row.result = reworded(event.result)
         row.texts = {path: self._texts[key] for path, key in row.result.sources.items() if key in self._texts}
         row.samples = Series(samples)
         self._announce()
@@ -254,7 +260,7 @@ class Running(QObject):
         setup = self._setup if self._job else deepcopy(state.setup)
         for index, (result, samples) in enumerate(zip(report.results, arrays, strict=True)):
             row = known.pop((result.title, result.adapter.description), None) or Row(result, index, setup=setup)
-            row.result = result
+            row.result = reworded(result)
             row.texts = report.texts(result)
             row.samples = Series(samples)
             row.batch = result.samples[0].batch if result.samples else 0
@@ -265,7 +271,8 @@ class Running(QObject):
     def _finish(self, event: Finished, arrays: list[Data]) -> None:
         state = self.state
         report = event.value
-        state.running = False
+        was_live = state.is_timing_an_edit
+        state.running = state.is_timing_an_edit = False
         stopped = isinstance(event.error, Stopped) or (isinstance(report, Report) and report.interrupted)
         remark = report if isinstance(report, str) else ""
         state.set_activity("Stopped" if stopped else remark)
@@ -278,7 +285,7 @@ class Running(QObject):
         elif isinstance(report, Report) and report.results:
             self.show_report(report, arrays)
             state.history_changed.emit()
-            state.set_verdict(live.verdict(report) if self._is_live and not stopped else "", of_a_run=True)
+            state.set_verdict(live.verdict(report) if was_live and not stopped else "", of_a_run=True)
             if failed := next((row for row in state.rows if row.result.check.device_failed), None):
                 state.tell(f"{failed.label}: {failed.result.check.message}")
             if report.halted:

@@ -2,21 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QCheckBox, QComboBox, QFormLayout, QLabel, QLineEdit, QScrollArea, QSizePolicy, QWidget
+from PySide6.QtWidgets import QCheckBox, QComboBox, QLineEdit, QScrollArea, QSizePolicy, QWidget
 
 from gpuprof.api.choices import ARGS_MODES, ARGS_PREFIX, ONNX_VARIANT, STRATEGIES, names_in, write_value
 from gpuprof.api.files import DATA_SUFFIXES
+from gpuprof.api.jobs import Compiled
 from gpuprof.api.kernels import builtin_manifests
 from gpuprof.api.reports import Status
-from gpuprof.ui import widgets
+from gpuprof.ui import marks, widgets
 from gpuprof.ui.file_dialogs import FileDialogs
-from gpuprof.ui.file_pickers import add_picker, pick_data, pick_prelude
-from gpuprof.ui.setup import COUNT_FIELDS, EXACT_COUNTS, FIELDS, SWITCHES
+from gpuprof.ui.file_pickers import add_picker, pick_data
+from gpuprof.ui.flag_words import reword
+from gpuprof.ui.look import style_sheet
+from gpuprof.ui.sidebar.fold import Fold
+from gpuprof.ui.sidebar.form import Form
+from gpuprof.ui.sidebar.options import Options
+from gpuprof.ui.sidebar.param_help import describe_param
 from gpuprof.ui.state import State
 from gpuprof.ui.workspace import RECENT, Workspace
 
@@ -24,64 +29,16 @@ NO_PRESET = "default size"
 SWEEP_HINT = "A list sweeps: 64,128 or 64..1024"
 PARAM_HINT = f'{SWEEP_HINT}\nQuotes make one value: "8, 8, 1", or "" for nothing'
 PAIRS_HINT = "One case for each pair: (64,128),(256,512)"
+UNIFORM_HINT = f"A value that the shader reads from a uniform.\n{SWEEP_HINT}"
 INPUT_HINT = f"A file ({' '.join(DATA_SUFFIXES)}), or FILE:NAME for one array of several"
-LABEL_WIDTH = 105
+STRATEGY_HINTS = {
+    "args": f"How each dispatch gets its uniforms: {', '.join(ARGS_MODES)}",
+    "chunk": f"How many steps a chunk has.\n{SWEEP_HINT}",
+    "per_submit": f"How many chunks a submit has.\n{SWEEP_HINT}",
+    "inflight": f"How many submits may be unfinished before the host waits.\n{SWEEP_HINT}",
+    "workgroups": f"How many workgroups run side by side.\n{SWEEP_HINT}",
+}
 MAX_UNIFORM_FIELDS = 48
-
-
-class Form(QWidget):
-    """Text fields. Each is a label, a tooltip and a placeholder. They are rebuilt only when their names change."""
-
-    def __init__(
-        self,
-        values: Callable[[], dict[str, str]],
-        changed: Callable[[], None],
-        indent: int = 0,
-        equip: Callable[[str, QLineEdit], None] | None = None,
-    ) -> None:
-        """`equip` is shown each new field, with its name."""
-        super().__init__()
-        self._equip = equip
-        self._values = values
-        self._changed = changed
-        self.fields: dict[str, QLineEdit] = {}
-        self._layout = QFormLayout(self, verticalSpacing=2)
-        self._layout.setContentsMargins(indent, 0, 0, 0)
-
-    def show_fields(self, wanted: Mapping[str, tuple[str, str, str]]) -> None:
-        if list(wanted) != list(self.fields):
-            while self._layout.rowCount():
-                self._layout.removeRow(0)
-            self.fields = {name: widgets.line_edit(title) for name, (title, _, _) in wanted.items()}
-            for name, field in self.fields.items():
-                field.textEdited.connect(partial(self._edit, name))
-                if self._equip:
-                    self._equip(name, field)
-                title = widgets.label(
-                    self.fontMetrics().elidedText(wanted[name][0], Qt.TextElideMode.ElideLeft, LABEL_WIDTH)
-                )
-                title.setToolTip(widgets.tooltip(wanted[name][0]))
-                self._layout.addRow(title, field)
-        for name, (_, about, placeholder) in wanted.items():
-            field = self.fields[name]
-            field.setPlaceholderText(placeholder)
-            field.setToolTip(widgets.tooltip(about))
-            if field.text() != (text := self._values().get(name, "")):
-                field.setText(text)
-        self.setVisible(bool(wanted))
-
-    def _edit(self, name: str, text: str) -> None:
-        self._values()[name] = text
-        self._changed()
-
-
-def _heading(text: str) -> QLabel:
-    made = widgets.label(text)
-    font = made.font()
-    font.setBold(True)
-    made.setFont(font)
-    made.setContentsMargins(0, 7, 0, 0)
-    return made
 
 
 class SetupPanel(QScrollArea):
@@ -94,14 +51,19 @@ class SetupPanel(QScrollArea):
         changed = state.setup_changed.emit
         self.setFrameShape(QScrollArea.Shape.NoFrame)
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self.setMinimumWidth(170)
         self._targets: dict[str, Path] = {}
+        # Each variant as it last compiled. A mistake in mid-edit hides its uniforms and refusals, which must not jump.
+        self._compiled: dict[str, Compiled] = {}
         self.kernels = widgets.combo("Kernel", [], lambda name: workspace.open(self._targets[name]))
+        self.kernels.setToolTip("The open kernel. The list has the built-in ones, and those that you opened lately.")
         self.kernels.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
         self.kernels.setMaxVisibleItems(24)
         self.description = widgets.label(quiet=True, wrap=True)
         self.variants: dict[str, QCheckBox] = {}
         self._variant_column = widgets.column()
         self.presets = widgets.combo("Preset", [], self._choose_preset)
+        self.presets.setToolTip("A named set of params, from the manifest")
         self.params = Form(lambda: state.setup.params, changed)
         self.uniforms = Form(lambda: state.setup.params, changed)
         self.new_param = widgets.line_edit("Add a param", "Add NAME=VALUE")
@@ -112,38 +74,40 @@ class SetupPanel(QScrollArea):
         self.refusals = widgets.label(quiet=True, wrap=True)
         self.variant_refusals = widgets.label(quiet=True, wrap=True)
         self.inputs = Form(lambda: state.setup.inputs, changed, equip=self._equip_input)
-        self.switches = {
-            key: widgets.check_box(text, partial(self._switch, key), about) for key, (text, about) in SWITCHES.items()
-        }
-        self.options = Form(lambda: state.setup.options, changed, equip=self._equip_option)
-        self.exact_counts = widgets.check_box(EXACT_COUNTS[0], partial(self._switch, "exact_counts"), EXACT_COUNTS[1])
-        self.counting = Form(lambda: state.setup.options, changed)
-        self._headings = {self.uniforms: _heading("Uniforms"), self.inputs: _heading("Input files")}
-        self._lay_out()
-        for signal in (state.kernel_changed, state.setup_changed, state.compiled_changed):
-            signal.connect(self._refresh)
-
-    def _lay_out(self) -> None:
-        strategies = [widget for name in STRATEGIES for widget in (self.strategies[name], self.strategy_options[name])]
+        self.options = Options(state, self._dialogs)
+        self.switches = self.options.switches
+        self.folds = {fold.title: fold for fold in (*self._make_folds(), *self.options.folds)}
         inner = QWidget()
-        widgets.column(
-            self.kernels, self.description, _heading("Variants"), self._variant_column, self.variant_refusals,
-            _heading("Params"), self.presets, self.params, self.new_param,
-            _heading("Strategies"), widgets.column(*strategies), self.refusals,
-            self._headings[self.uniforms], self.uniforms, self._headings[self.inputs], self.inputs,
-            _heading("Options"), widgets.column(*self.switches.values()), self.options,
-            _heading("Counts"), self.exact_counts, self.counting, None,
-            margin=7, spacing=3, parent=inner,
-        )  # fmt: skip
+        top = widgets.column(self.kernels, self.description, margin=6, spacing=3)
+        widgets.column(top, *self.folds.values(), None, parent=inner)
         inner.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
         self.setWidget(inner)
+        state.kernel_opened.connect(self._compiled.clear)
+        for signal in (state.kernel_changed, state.setup_changed, state.compiled_changed):
+            signal.connect(self._refresh)
+        state.theme_changed.connect(self._on_theme)
+        self._on_theme()
+
+    def _make_folds(self) -> list[Fold]:
+        fold = partial(Fold, self.state)
+        strategies = (widget for name in STRATEGIES for widget in (self.strategies[name], self.strategy_options[name]))
+        variants = self._variant_column, self.variant_refusals
+        params = self.presets, self.params, self.new_param
+        return [
+            fold("Variants", "The kernel's implementations. Each ticked one is run.", *variants, is_open=True),
+            fold("Params", f"Its sizes and constants. Empty is the default.\n{SWEEP_HINT}", *params, is_open=True),
+            fold("Strategies", "Ways to dispatch the same source", widgets.column(*strategies), self.refusals),
+            fold("Uniforms", "Other values for the shader's uniforms than the manifest's", self.uniforms),
+            fold("Input files", "Your own data, in place of an input's", self.inputs),
+        ]
+
+    def _on_theme(self) -> None:
+        for fold in self.folds.values():
+            fold.header.setStyleSheet(style_sheet(self.state.theme))
+        self._show_variants()
 
     def _equip_input(self, _: str, field: QLineEdit) -> None:
         add_picker(field, self._dialogs, pick_data)
-
-    def _equip_option(self, name: str, field: QLineEdit) -> None:
-        if name == "prelude":
-            add_picker(field, self._dialogs, pick_prelude)
 
     def _options_of(self, strategy: str) -> dict[str, str]:
         return self.state.setup.strategies.get(strategy, {})
@@ -176,13 +140,12 @@ class SetupPanel(QScrollArea):
         setup.strategies = {each: setup.strategies.get(each, {}) for each in STRATEGIES if each in ticked}
         self.state.setup_changed.emit()
 
-    def _switch(self, key: str, on: bool) -> None:
-        self.state.setup.options[key] = "on" if on else ""
-        self.state.setup_changed.emit()
-
     def _refresh(self) -> None:
         state = self.state
         kernel = self.state.kernel
+        self._compiled.update(
+            {name: new for name, new in state.compiled.items() if new.check.status is not Status.ERROR}
+        )
         self._targets = builtin_manifests()
         for path in map(Path, [str(state.target), *state.remembered(RECENT)]):
             if path not in self._targets.values():
@@ -201,19 +164,27 @@ class SetupPanel(QScrollArea):
         self._show_variants()
         self._show_params()
         self._show_strategies()
-        for key, box in self.switches.items():
-            box.setChecked(bool(state.setup.options.get(key)))
-        self.options.show_fields(FIELDS)
-        self.exact_counts.setChecked(bool(state.setup.options.get("exact_counts")))
-        self.counting.show_fields(COUNT_FIELDS)
-        for form, heading in self._headings.items():
-            heading.setVisible(bool(form.fields))
+        self.options.refresh()
+        self._sum_up_folds()
+
+    def _sum_up_folds(self) -> None:
+        setup = self.state.setup
+        ticked = len(self.state.ticked_variants) + setup.onnx
+        self.folds["Variants"].gist.setText(f"{ticked} ticked")
+        names = list(setup.strategies)
+        self.folds["Strategies"].gist.setText(names[0] if len(names) == 1 else f"{len(names)} ticked")
+        for title, form in (("Params", self.params), ("Uniforms", self.uniforms), ("Input files", self.inputs)):
+            self.folds[title].count(sum(bool(field.text().strip()) for field in form.fields.values()))
+            self.folds[title].setVisible(bool(form.fields) or form is self.params)
 
     def _show_variants(self) -> None:
         state = self.state
         kernel = self.state.kernel
-        about = {name: variant.description for name, variant in kernel.variants.items()} if kernel else {}
-        about[ONNX_VARIANT] = "Time the kernel's ONNX graph in ONNX Runtime"
+        about = (
+            {name: each.description or "Tick it to run it" for name, each in kernel.variants.items()} if kernel else {}
+        )
+        if (kernel and kernel.onnx) or state.setup.onnx:
+            about[ONNX_VARIANT] = "Time the kernel's ONNX graph in ONNX Runtime"
         if list(about) != list(self.variants):
             for box in self.variants.values():
                 box.hide()
@@ -223,8 +194,9 @@ class SetupPanel(QScrollArea):
                 self._variant_column.addWidget(box)
         # One that is refused only by the first strategy can still run under another.
         reasons = {
-            name: compiled.check.message
-            for name, compiled in state.compiled.items()
+            name: reword(compiled.check.message)
+            for name, compiled in self._compiled.items()
+            if name in about
             if compiled.check.status is Status.UNSUPPORTED and len(compiled.refusals) in (0, len(STRATEGIES))
         }
         # Only the first adapter has been asked.
@@ -232,11 +204,10 @@ class SetupPanel(QScrollArea):
         where = ", on the first adapter" if elsewhere else ""
         self.variant_refusals.setText("\n".join(f"{name}{where}: {reason}" for name, reason in reasons.items()))
         self.variant_refusals.setVisible(bool(reasons))
-        if not kernel or not kernel.onnx:
-            reasons[ONNX_VARIANT] = "This kernel's manifest names no ONNX graph"
         for name, box in self.variants.items():
             box.setChecked(state.setup.onnx if name == ONNX_VARIANT else name not in state.setup.unticked)
-            box.setEnabled(name not in reasons or (elsewhere and name != ONNX_VARIANT))
+            box.setEnabled(name not in reasons or elsewhere)
+            box.setIcon(marks.icon(marks.Mark(state.theme, marks.variant_colour(state, name).name())))
             box.setToolTip(widgets.tooltip(reasons.get(name, about[name])))
 
     def _show_params(self) -> None:
@@ -259,28 +230,30 @@ class SetupPanel(QScrollArea):
                 )
                 for b in buffers
             }
-        uniforms = dict(
-            [item for compiled in state.compiled.values() for item in compiled.uniforms.items()][:MAX_UNIFORM_FIELDS]
-        )
+        compiled = [self._compiled[name] for name in (kernel.variants if kernel else ()) if name in self._compiled]
+        uniforms = dict([item for each in compiled for item in each.uniforms.items()][:MAX_UNIFORM_FIELDS])
         # In a steady order, and also while a mistake in a field hides the rest, so that typing is never interrupted.
         names = [
             *defaults,
             *(name for name in state.setup.params if name not in defaults and not name.startswith(ARGS_PREFIX)),
         ]
         defaults |= {name: "from the pairs" for paired in state.setup.paired for name in paired}
-        self.params.show_fields(
-            {name: (name, PAIRS_HINT if "," in name else PARAM_HINT, defaults.get(name, "")) for name in names}
-        )
+        self.params.show_fields({name: (name, self._explain_param(name), defaults.get(name, "")) for name in names})
         typed = [name for name in state.setup.params if name.startswith(ARGS_PREFIX) and name not in uniforms]
         kept = list(self.uniforms.fields) if typed and set(typed) <= set(self.uniforms.fields) else [*uniforms, *typed]
         self.uniforms.show_fields(
-            {name: (name.removeprefix(ARGS_PREFIX), SWEEP_HINT, uniforms.get(name, "")) for name in kept}
+            {name: (name.removeprefix(ARGS_PREFIX), UNIFORM_HINT, uniforms.get(name, "")) for name in kept}
         )
         self.inputs.show_fields(inputs)
 
+    def _explain_param(self, name: str) -> str:
+        if "," in name:
+            return PAIRS_HINT
+        return f"{describe_param(self.state.kernel, name)}\n\n{PARAM_HINT}" if self.state.kernel else PARAM_HINT
+
     def _show_strategies(self) -> None:
         state = self.state
-        compiled = [state.compiled[name] for name in state.ticked_variants if name in state.compiled]
+        compiled = [self._compiled[name] for name in state.ticked_variants if name in self._compiled]
         refused = {
             name: compiled[0].refusals[name]
             for name in STRATEGIES
@@ -293,7 +266,7 @@ class SetupPanel(QScrollArea):
             box.setToolTip(widgets.tooltip(refused.get(name, STRATEGIES[name].summary)))
             options = STRATEGIES[name].options if ticked else {}
             fields = {
-                key: (key, ", ".join(ARGS_MODES) if key == "args" else SWEEP_HINT, str(value or "automatic"))
+                key: (key, STRATEGY_HINTS.get(key, SWEEP_HINT), str(value or "automatic"))
                 for key, value in options.items()
             }
             self.strategy_options[name].show_fields(fields)

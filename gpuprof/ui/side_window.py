@@ -13,6 +13,7 @@ from PySide6.QtWidgets import QFileDialog, QPlainTextEdit, QWidget
 from gpuprof.api.jobs import Advanced, Engine, Event, Finished, Job, Listener, Printed, Stopped
 from gpuprof.errors import Error, printable
 from gpuprof.ui import widgets
+from gpuprof.ui.flag_words import reword
 from gpuprof.ui.mailbox import describe_error
 from gpuprof.ui.workspace import Workspace
 
@@ -79,7 +80,7 @@ class SideWindow(QWidget):
         self.stop_button.setEnabled(is_busy)
 
     def say(self, text: str, *, is_bad: bool = False) -> None:
-        self.status.setText(printable(text))
+        self.status.setText(printable(reword(text)))
         self.status.setStyleSheet(f"color: {self.state.theme.bad}" if is_bad else "")
 
     def stop(self) -> None:

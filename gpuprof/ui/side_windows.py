@@ -7,6 +7,7 @@ from functools import cached_property
 from PySide6.QtWidgets import QWidget
 
 from gpuprof.ui.capture.window import CaptureWindow
+from gpuprof.ui.manual_window import ManualWindow
 from gpuprof.ui.model_window import ModelWindow
 from gpuprof.ui.side_window import SideWindow
 from gpuprof.ui.workspace import Workspace
@@ -27,6 +28,10 @@ class SideWindows:
     def model(self) -> ModelWindow:
         return ModelWindow(self._main, self._workspace)
 
+    @cached_property
+    def manual(self) -> ManualWindow:
+        return ManualWindow(self._workspace.state)
+
     def _made(self) -> list[SideWindow]:
         return [window for window in vars(self).values() if isinstance(window, SideWindow)]
 
@@ -38,3 +43,6 @@ class SideWindows:
     def shut_down(self) -> None:
         for window in self._made():
             window.shut_down()
+        if "manual" in vars(self):
+            self.manual.close()
+            self.manual.deleteLater()

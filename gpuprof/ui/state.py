@@ -23,6 +23,8 @@ from gpuprof.ui.debugger.session import Session, Subject
 from gpuprof.ui.debugger.walk import Move, Walk
 from gpuprof.ui.documents import Documents
 from gpuprof.ui.fault_marks import still_standing
+from gpuprof.ui.flag_words import reword
+from gpuprof.ui.mailbox import describe_error
 from gpuprof.ui.rows import Row
 from gpuprof.ui.setup import Setup
 from gpuprof.ui.theme import LIGHT
@@ -38,6 +40,8 @@ class Notice:
 
 
 class State(QObject):
+    # Another one, which has yet to load.
+    kernel_opened = Signal()
     kernel_changed = Signal()
     setup_changed = Signal()
     compiled_changed = Signal()
@@ -103,6 +107,8 @@ class State(QObject):
         self.report: Report | None = None
         self.selected: list[Row] = []
         self.running = False
+        # The job that is running is live mode's, and not one that the user asked for.
+        self.is_timing_an_edit = False
         self.activity = ""
         self.progress = 0.0
         # Of a search: how many configurations have been tried, and of how many.
@@ -232,6 +238,13 @@ class State(QObject):
         self.selected = rows
         self.selection_changed.emit()
 
+    def show_evidence(self, title: str, row: Row) -> None:
+        """Bring a view to the front, and see that it is about this case."""
+        shown = {"Check": self.current, "Lines": self.explained, "Experiments": self.explained}.get(title, row)
+        if shown is not row and row in self.rows:
+            self.select([row])
+        self.view_requested.emit(title)
+
     def _choose_explained(self) -> None:
         last = self.explained
         row = nearest_row(self.selected or self.edited_rows, self.cursor.path, last)
@@ -321,10 +334,18 @@ class State(QObject):
         self, text: str, choices: Mapping[str, Callable[[], object] | None] | None = None, about: Path | None = None
     ) -> None:
         """A new remark replaces older ones. A question stays until it is answered, or another is `about` its file."""
+        text = reword(text)
         notice = Notice(text, choices, about) if choices else Notice(text)
         questions = [old for old in self.notices if len(old.choices) > 1 and old.text != text]
         self.notices = [old for old in questions if not about or old.about != about] + [notice]
         self.notices_changed.emit()
+
+    def attempt(self, command: Callable[[], object]) -> None:
+        """What goes wrong becomes a notice."""
+        try:
+            command()
+        except Error as error:
+            self.tell(describe_error(error))
 
     def dismiss(self, notice: Notice | None = None) -> None:
         """One notice, or else every remark."""

@@ -16,9 +16,12 @@ from PySide6.QtWidgets import (
     QHBoxLayout,
     QHeaderView,
     QLabel,
+    QLayout,
     QLineEdit,
     QMenu,
     QPushButton,
+    QScrollArea,
+    QSizePolicy,
     QSplitter,
     QTableView,
     QToolButton,
@@ -27,6 +30,7 @@ from PySide6.QtWidgets import (
 )
 
 from gpuprof.errors import Diagnostic, Location
+from gpuprof.ui.flag_words import reword
 
 W = TypeVar("W", bound=QWidget)
 
@@ -69,16 +73,42 @@ def label(text: str = "", *, quiet: bool = False, wrap: bool = False) -> QLabel:
     return made
 
 
+def heading(text: str, scale: float = 1.0) -> QLabel:
+    made = label(text)
+    font = made.font()
+    font.setBold(True)
+    font.setPointSizeF(scale * font.pointSizeF())
+    made.setFont(font)
+    return made
+
+
+def scrolling(page: QWidget, name: str) -> QScrollArea:
+    """Up and down only: the page is as wide as its room."""
+    made = named(QScrollArea(widgetResizable=True), name)
+    made.setFrameShape(QScrollArea.Shape.NoFrame)
+    made.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+    page.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
+    made.setWidget(page)
+    return made
+
+
+def empty(layout: QBoxLayout) -> None:
+    while item := layout.takeAt(0):
+        if widget := item.widget():
+            widget.hide()
+            widget.deleteLater()
+
+
 def tooltip(text: str) -> str:
     """Qt guesses whether a tooltip is HTML, so it is made HTML for certain."""
-    return "<qt>" + html.escape(text).replace("\n", "<br>") + "</qt>" if text else ""
+    return "<qt>" + html.escape(reword(text)).replace("\n", "<br>") + "</qt>" if text else ""
 
 
 def describe_problem(problem: Diagnostic) -> str:
     """With only its file's name, as the tabs have."""
     at = problem.location
     place = f"{Location(Path(at.path).name, at.line, at.column)}: " if at else ""
-    return f"{place}{problem.severity}: {problem.message}"
+    return f"{place}{problem.severity}: {reword(problem.message)}"
 
 
 def literal(text: str) -> str:
@@ -119,7 +149,7 @@ def refill(box: QComboBox, items: Sequence[str], current: str | None = None) -> 
     box.setCurrentIndex(max(0, box.findText(current, Qt.MatchFlag.MatchExactly | Qt.MatchFlag.MatchCaseSensitive)))
 
 
-def _fill(layout: QBoxLayout, parts: Sequence[QWidget | QBoxLayout | None], margin: int, spacing: int) -> None:
+def _fill(layout: QBoxLayout, parts: Sequence[QWidget | QLayout | None], margin: int, spacing: int) -> None:
     layout.setContentsMargins(margin, margin, margin, margin)
     layout.setSpacing(spacing)
     for part in parts:
@@ -131,7 +161,7 @@ def _fill(layout: QBoxLayout, parts: Sequence[QWidget | QBoxLayout | None], marg
             layout.addLayout(part)
 
 
-def row(*parts: QWidget | QBoxLayout | None, margin: int = 4, parent: QWidget | None = None) -> QHBoxLayout:
+def row(*parts: QWidget | QLayout | None, margin: int = 4, parent: QWidget | None = None) -> QHBoxLayout:
     """None is a stretch."""
     layout = QHBoxLayout(parent) if parent else QHBoxLayout()
     _fill(layout, parts, margin, 6)
@@ -139,7 +169,7 @@ def row(*parts: QWidget | QBoxLayout | None, margin: int = 4, parent: QWidget | 
 
 
 def column(
-    *parts: QWidget | QBoxLayout | None, margin: int = 0, spacing: int = 0, parent: QWidget | None = None
+    *parts: QWidget | QLayout | None, margin: int = 0, spacing: int = 0, parent: QWidget | None = None
 ) -> QVBoxLayout:
     layout = QVBoxLayout(parent) if parent else QVBoxLayout()
     _fill(layout, parts, margin, spacing)

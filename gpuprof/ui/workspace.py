@@ -105,6 +105,7 @@ class Workspace(QObject):
         state.printed = ""
         state.remember(RECENT, list(dict.fromkeys([str(path), *state.remembered(RECENT)]))[:MAX_RECENT])
         self.running.unpin()
+        state.kernel_opened.emit()
         for signal in (state.files_changed, state.kernel_changed, state.compiled_changed, state.results_changed):
             signal.emit()
         if line := split_line(path)[1]:
@@ -236,7 +237,17 @@ class Workspace(QObject):
     def write_manifest(self) -> None:
         """For the open bare file."""
         job = authoring.start_writing_guesses(self.compiling.engine, self.state.target, self.state.request("new", []))
-        self.mailbox.in_background(job.wait, lambda made: self.open(made[0]))
+        self.mailbox.in_background(job.wait, self._open_manifest)
+
+    def _open_manifest(self, made: list[Path]) -> None:
+        """With its reference in front, as that is what is left to write."""
+        state = self.state
+        manifest, *references = made
+        self.open(manifest)
+        for reference in filter(state.documents.open, references):
+            state.open_paths = [*state.open_paths, reference]
+            state.current_path = reference
+            state.files_changed.emit()
 
     def duplicate_variant(self, name: str) -> None:
         state = self.state

@@ -105,9 +105,14 @@ class User:
 
     def view(self, title):
         view = self.window.views.views[title]
-        self.do(f"{title} view")
+        self.do("Summary" if title == "Summary" else f"{title} view")
         view.redraw()
         return view
+
+    def advice(self, words):
+        """The Summary's first card whose title or evidence has them."""
+        cards = self.view("Summary").advice
+        return next(card for card in cards if words in card.advice.title + card.advice.evidence)
 
 
 @pytest.fixture

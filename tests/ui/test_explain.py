@@ -88,14 +88,6 @@ def click_row(user, table, name):
     user.qtbot.mouseClick(table.viewport(), LEFT, pos=table.visualRect(index).center())
 
 
-def click_finding(user, words):
-    findings = user.window.views.findings
-    place = findings.document().find(words)
-    place.setPosition(place.selectionStart() + 2)
-    findings.setTextCursor(place)
-    user.qtbot.mouseClick(findings.viewport(), LEFT, pos=findings.cursorRect(place).center())
-
-
 def test_explain_paints_each_line_and_ties_the_table_to_the_editor(user, slow, project, qtbot):
     window = user.start(slow)
     assert "Press F4" in user.view("Lines").message.text()
@@ -106,9 +98,9 @@ def test_explain_paints_each_line_and_ties_the_table_to_the_editor(user, slow, p
     # Explain has a strategy of its own.
     user.click(window.setup.strategies["single-pass"])
     user.click(window.setup.strategies["sync-each"])
-    user.fill(window.setup.counting.fields["experiments"], "2")
+    user.fill(window.setup.options.fields["experiments"], "2")
     user.run("Explain")
-    assert window.views.tabs.currentWidget().title == "Lines"
+    assert window.views.current.title == "Summary"
     assert [row.result.strategy_name for row in user.state.rows] == ["single-pass"]
 
     strip = window.editor.heat_strip
@@ -198,16 +190,16 @@ def test_heat_follows_its_lines_and_live_mode_counts_each_edit(user, slow, qtbot
 def test_a_report_opens_with_its_lines_and_settings_though_its_kernel_is_gone(user, slow, project, tmp_path_factory):
     window = user.start(slow)
     for name, text in {"subgroup_size": "16", "banks": "16", "experiments": "1"}.items():
-        user.fill(window.setup.counting.fields[name], text)
-    user.click(window.setup.exact_counts)
+        user.fill(window.setup.options.fields[name], text)
+    user.click(window.setup.switches["exact_counts"])
     user.run("Explain")
     assert user.state.report.settings.counts == "all"
     user.choose(window.editor.heat_strip.chooser, "wavefronts/ideal")
     saved = shutil.copy(user.export("Report as JSON", project.folder / "r.json"), tmp_path_factory.mktemp("saved"))
-    user.fill(window.setup.counting.fields["banks"], "64")
+    user.fill(window.setup.options.fields["banks"], "64")
     assert user.editor.heat.is_stale
     assert not user.state.is_stale(user.state.rows[0])
-    assert "(stale)" in window.views.findings.toPlainText()
+    assert "stale" in user.view("Summary").lead.text()
     user.do("Copy as a command line")
     assert QGuiApplication.clipboard().text().startswith("gpuprof explain ")
     assert "--banks 64 --counts all --budget 1" in QGuiApplication.clipboard().text()
@@ -217,7 +209,7 @@ def test_a_report_opens_with_its_lines_and_settings_though_its_kernel_is_gone(us
     window.history.table.selectRow(0)
     user.click(window.history.open_button)
     user.wait(lambda: not user.editor.heat.is_stale)
-    assert window.setup.counting.fields["banks"].text() == "16"
+    assert window.setup.options.fields["banks"].text() == "16"
 
     user.close()
     for name in ("k.wgsl", "twice.wgsl", "k.toml"):
@@ -226,8 +218,8 @@ def test_a_report_opens_with_its_lines_and_settings_though_its_kernel_is_gone(us
     user.wait(lambda: user.state.rows)
     assert (cursor(user)[0], heat(user)) == ("k.wgsl (report)", {8: "16×", 10: "16×"})
     assert user.editor.isReadOnly()
-    assert window.setup.exact_counts.isChecked()
-    assert window.setup.counting.fields["experiments"].text() == "1"
+    assert window.setup.switches["exact_counts"].isChecked()
+    assert window.setup.options.fields["experiments"].text() == "1"
     view = user.view("Lines")
     assert "subgroups of 16 and 16 banks" in view.caption.text()
     click_row(user, view.lines, "twice.wgsl:2")
@@ -262,7 +254,7 @@ def test_findings_and_experiments_lead_to_their_lines_and_estimates_are_marked(u
     user.editor.go_to(2)
     qtbot.keyClick(user.editor, Qt.Key.Key_Return)
     for line in (8, 10):
-        click_finding(user, f"<i>Line {line}</i>")
+        user.click(user.advice(f"<i>Line {line}</i>").buttons[f"Go to line {line + 1}"])
         assert cursor(user) == ("k.wgsl", line + 1)
 
     view = user.view("Experiments")
@@ -294,11 +286,11 @@ def test_each_variants_file_shows_its_own_counts_with_no_device(user):
         source = user.state.kernel.variants[variant].stages[0].source
         window.editor.tabs.setCurrentWidget(window.editor.editors[source])
         assert max(heat(user).values()) == worst
-        assert f"Findings on {variant}" in window.views.findings.toPlainText()
+        assert user.view("Summary").cases.currentText() == variant
     assert len(user.view("Lines").cases.model().sheet.headings) == 1 + len(user.state.rows)
     assert "The simulator has no times" in user.view("Experiments").message.text()
     for field, text, told in (("banks", "33", "banks must be a power of two"), ("experiments", "-1", "under Counts")):
-        user.fill(window.setup.counting.fields[field], text)
+        user.fill(window.setup.options.fields[field], text)
         user.do("Explain")
         assert told in user.notices()
 

@@ -85,6 +85,7 @@ def test_from_a_dropped_bare_file_to_a_checked_result(user, project):
     user.do("Make a manifest for this file")
     user.wait(lambda: project.folder / "k.toml" in window.editor.editors)
     user.wait(user.compiled)
+    assert user.editor.accessibleName() == "k_reference.py"
     window.editor.tabs.setCurrentIndex(1)
     user.editor.setTextCursor(user.editor.document().find("# reference ="))
     user.do("Toggle comment")
@@ -154,7 +155,7 @@ def test_from_a_sweep_to_every_view_and_export(user, project):
     window.results.selectRow(4)
     ((row, (curve, _, _)),) = user.view("Iterations").curves.items()
     assert curve.yData.tolist() == [sample.gpu_us for sample in row.result.samples]
-    assert "rows=4 cols=16" in window.views.findings.toPlainText()
+    assert "rows=4 cols=16" in user.view("Summary").cases.currentText()
     shown, report = user.column("GPU"), user.export("Report as JSON", project.folder / "r.json")
     user.start(report)
     user.wait(lambda: user.column("GPU") == shown)

@@ -16,6 +16,7 @@ from gpuprof.errors import Error, printable
 from gpuprof.ui import widgets
 from gpuprof.ui.capture.form import CaptureForm
 from gpuprof.ui.capture.timeline import CaptureTimeline
+from gpuprof.ui.flag_words import reword
 from gpuprof.ui.ranked_table import RankedRow, RankedTable
 from gpuprof.ui.side_window import SideWindow, text_pane
 from gpuprof.ui.workspace import Workspace
@@ -93,7 +94,7 @@ class CaptureWindow(SideWindow):
         lines = [f"{habit.code}: {habit.text}" for habit in capture.findings]
         lines += (f"warning: {text}" for text in capturing.capture_warnings(capture))
         lines.append(capturing.describe_hooks(capture))
-        self.findings.setPlainText("\n".join(printable(line, one_line=True) for line in lines))
+        self.findings.setPlainText("\n".join(printable(reword(line), one_line=True) for line in lines))
         self.notes.setCurrentWidget(self.findings)
         self.export_button.setEnabled(True)
 

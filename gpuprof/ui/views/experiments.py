@@ -13,7 +13,7 @@ from PySide6.QtWidgets import QLabel, QScrollArea, QWidget
 from gpuprof.api.adapters import Implementation
 from gpuprof.api.reports import Command, Experiment, Speedup, Verdict
 from gpuprof.api.wording import EXPERIMENT_CAVEAT, experiment_label, experiment_outcome
-from gpuprof.ui import widgets
+from gpuprof.ui import marks, widgets
 from gpuprof.ui.counts import places
 from gpuprof.ui.rows import Row
 from gpuprof.ui.state import State
@@ -91,7 +91,8 @@ class ExperimentsView(View):
         lows = np.array([speedup.low or speedup.value for speedup in speedups])
         highs = np.array([speedup.high or speedup.value for speedup in speedups])
         # Only a certain gain gets the case's colour.
-        brushes = [theme.case(row.index) if s.verdict is Verdict.FASTER else QColor(theme.line) for s in speedups]
+        colour = marks.mark_of(self.state, row).colour
+        brushes = [colour if s.verdict is Verdict.FASTER else QColor(theme.line) for s in speedups]
         plot.showGrid(False, False)
         plot.addItem(pg.BarGraphItem(x0=0, width=values, y=ys, height=BAR_HEIGHT, brushes=brushes, pen=pg.mkPen(None)))
         plot.addItem(pg.InfiniteLine(1, pen=pg.mkPen(theme.quiet, style=Qt.PenStyle.DashLine)))

@@ -1,100 +1,129 @@
-"""The views' tabs, with the current case's findings below them."""
+"""The view in front, and under it the samples of a run as they arrive."""
 
 from __future__ import annotations
 
 from pathlib import Path
 
 from PySide6.QtCore import Qt
-from PySide6.QtGui import QResizeEvent
-from PySide6.QtWidgets import QProxyStyle, QStyle, QStyleOption, QTabWidget, QWidget
+from PySide6.QtWidgets import QStackedWidget, QWidget
 
 from gpuprof.api.reports import Command
 from gpuprof.ui import widgets
-from gpuprof.ui.state import State
+from gpuprof.ui.look import style_sheet
+from gpuprof.ui.summary.start import StartPage
 from gpuprof.ui.views.base import View
 from gpuprof.ui.views.check import CheckView
 from gpuprof.ui.views.compare import CompareView
 from gpuprof.ui.views.debug import DebugView
 from gpuprof.ui.views.distribution import DistributionView
 from gpuprof.ui.views.experiments import ExperimentsView
-from gpuprof.ui.views.findings import Findings
 from gpuprof.ui.views.iterations import IterationsView
 from gpuprof.ui.views.lines import LinesView
 from gpuprof.ui.views.picture import export_picture
 from gpuprof.ui.views.roofline import RooflineView
+from gpuprof.ui.views.sections import SECTIONS, SectionBar, section_of
+from gpuprof.ui.views.summary import SummaryView
 from gpuprof.ui.views.sweep import SweepView
 from gpuprof.ui.views.timeline import TimelineView
+from gpuprof.ui.workspace import Workspace
 
+# Each also has its place in `SECTIONS`.
 VIEWS: tuple[type[View], ...] = (
+    CheckView,
+    DebugView,
     IterationsView,
     DistributionView,
     CompareView,
     SweepView,
-    RooflineView,
     TimelineView,
-    CheckView,
-    DebugView,
     LinesView,
     ExperimentsView,
+    RooflineView,
 )
-# In pixels.
-TAB_PADDING = 5
-# Of the usual size of type. Where even the last does not fit, the tabs scroll.
-TAB_SCALES = (1.0, 0.92, 0.84)
+# A command opens on the Summary, unless the user is watching one of the views that it fills.
+_FILLS: dict[str, tuple[str, ...]] = {
+    Command.CHECK: ("Check",),
+    Command.RUN: ("Iterations", "Distribution", "Compare", "Sweep", "Timeline", "Roofline"),
+    Command.EXPLAIN: ("Lines", "Experiments"),
+}
+# In pixels. A lower panel gives all its height to the Summary once a run is over.
+ROOM_FOR_BOTH = 640
 
 
-class _SnugTabs(QProxyStyle):
-    """So that every view's tab fits on a laptop's screen."""
-
-    def pixelMetric(
-        self, metric: QStyle.PixelMetric, option: QStyleOption | None = None, widget: QWidget | None = None
-    ) -> int:
-        if metric == QStyle.PixelMetric.PM_TabBarTabHSpace:
-            return 2 * TAB_PADDING
-        return super().pixelMetric(metric, option, widget)
+class RunningPlot(IterationsView):
+    is_compact = True
 
 
 class ViewsPanel(QWidget):
-    def __init__(self, state: State) -> None:
+    def __init__(self, workspace: Workspace, start: StartPage) -> None:
         super().__init__()
-        self.state = state
-        self.tabs = widgets.named(QTabWidget(documentMode=True), "Views")
-        self._tab_style = _SnugTabs("Fusion")
-        self._tab_style.setParent(self)
-        self.tabs.tabBar().setStyle(self._tab_style)
-        self.findings = Findings(state)
-        self.views = {kind.title: kind(state) for kind in VIEWS}
-        for title, view in self.views.items():
-            self.tabs.addTab(view, title)
-        parts = [(self.tabs, 400, 4), (self.findings, 96, 1)]
-        widgets.column(widgets.splitter("Views and findings", Qt.Orientation.Vertical, parts), parent=self)
+        self.state = state = workspace.state
+        self.summary = SummaryView(workspace, start)
+        self.views = {view.title: view for view in (self.summary, *(kind(state) for kind in VIEWS))}
         (self.debugger,) = (view for view in self.views.values() if isinstance(view, DebugView))
-        state.debug_requested.connect(self.show_debugger)
-        state.view_requested.connect(lambda title: self.tabs.setCurrentWidget(self.views[title]))
-        state.report_opened.connect(self._on_report)
-        # The debugger needs the height, and findings are about times.
-        self.tabs.currentChanged.connect(lambda: self.findings.setHidden(self.tabs.currentWidget() is self.debugger))
+        self.current: View = self.summary
+        self.bar = SectionBar(self.views)
+        self._stack = widgets.named(QStackedWidget(), "Views")
+        for view in self.views.values():
+            self._stack.addWidget(view)
+        self.running_plot = RunningPlot(state)
+        parts = [(self._stack, 340, 4), (self.running_plot, 150, 1)]
+        splitter = widgets.splitter("Views and samples", Qt.Orientation.Vertical, parts)
+        widgets.column(self.bar, splitter, parent=self).setStretch(1, 1)
+        self.bar.chosen.connect(self.show_view)
+        state.view_requested.connect(self.show_view)
+        state.debug_requested.connect(lambda _: self.show_view(DebugView.title))
+        state.command_started.connect(self._follow_command)
+        state.report_opened.connect(self._follow_report)
+        state.kernel_opened.connect(lambda: self.show_view(SummaryView.title))
+        for signal in (state.activity_changed, state.results_changed, state.samples_arrived):
+            signal.connect(self._place_running_plot)
+        state.theme_changed.connect(self._paint)
+        self._paint()
+        self.show_view(SummaryView.title)
 
-    def resizeEvent(self, event: QResizeEvent) -> None:
-        bar = self.tabs.tabBar()
-        for scale in TAB_SCALES:
-            font = self.font()
-            font.setPointSizeF(scale * font.pointSizeF())
-            bar.setFont(font)
-            if bar.sizeHint().width() <= self.width():
-                break
+    def _paint(self) -> None:
+        for part in (self.bar, self.summary):
+            part.setStyleSheet(style_sheet(self.state.theme))
 
-    def show_debugger(self, *_: object) -> None:
-        self.tabs.setCurrentWidget(self.debugger)
+    def show_view(self, title: str) -> None:
+        self.current = self.views[title]
+        self._stack.setCurrentWidget(self.current)
+        self.bar.mark(title)
+        self._place_running_plot()
 
-    def show_explanation(self) -> None:
-        if not isinstance(self.tabs.currentWidget(), ExperimentsView):
-            self.tabs.setCurrentWidget(self.views[LinesView.title])
+    def show_section(self, name: str) -> None:
+        """Or its next view, if it is in front already."""
+        title = self.bar.fronts[name]
+        if section_of(self.current.title) == name:
+            titles = [each for each in SECTIONS[name] if each in self.views]
+            title = titles[(titles.index(title) + 1) % len(titles)]
+        self.state.view_requested.emit(title)
 
-    def _on_report(self) -> None:
-        if self.state.report and self.state.report.command == Command.EXPLAIN:
-            self.show_explanation()
+    def _follow_command(self, command: str) -> None:
+        if command == Command.TUNE and "Tune" in self.views:
+            self.show_view("Tune")
+        elif self.current.title not in _FILLS.get(command, ()):
+            self.show_view(SummaryView.title)
+
+    def _follow_report(self) -> None:
+        assert self.state.report
+        self._follow_command(self.state.report.command)
+
+    def resizeEvent(self, event: object) -> None:
+        self._place_running_plot()
+
+    def _place_running_plot(self) -> None:
+        state = self.state
+        has_samples = any(row.samples.count or row.warm_up.count for row in state.rows)
+        if self.current is self.summary and self.height() >= ROOM_FOR_BOTH:
+            # Between a live edit's two results there are none, and the plot must not blink.
+            is_wanted = has_samples or (state.is_timing_an_edit and self.running_plot.isVisible())
+        else:
+            is_watched = state.running and not state.report and not state.is_timing_an_edit
+            is_wanted = has_samples and is_watched and self.current.title != IterationsView.title
+        self.running_plot.setVisible(is_wanted)
 
     def export_plot(self, path: Path) -> None:
-        view = self.views[self.tabs.tabText(self.tabs.currentIndex())]
+        view = self.running_plot if self.current is self.summary and self.running_plot.isVisible() else self.current
         export_picture(view, self.state, path)

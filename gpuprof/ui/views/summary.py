@@ -1,0 +1,165 @@
+"""One case's answers, and the advice on it."""
+
+from __future__ import annotations
+
+from functools import partial
+
+from PySide6.QtWidgets import QComboBox, QWidget
+
+from gpuprof.api.adapters import Implementation
+from gpuprof.api.reports import Command
+from gpuprof.api.wording import format_size
+from gpuprof.ui import marks, widgets
+from gpuprof.ui.look import Role, styled
+from gpuprof.ui.rows import Row
+from gpuprof.ui.summary.advice import Advice, advise
+from gpuprof.ui.summary.answers import how_fast, how_near, is_it_right, overall
+from gpuprof.ui.summary.cards import AdviceCard, AnswerCard, Wrapping
+from gpuprof.ui.summary.remedies import Remedies, Remedy
+from gpuprof.ui.summary.start import StartPage
+from gpuprof.ui.views.base import View
+from gpuprof.ui.workspace import Workspace
+
+# In pixels.
+LEAST_CARD_WIDTH = 135
+
+
+class SummaryView(View):
+    title = "Summary"
+
+    def __init__(self, workspace: Workspace, start: StartPage) -> None:
+        super().__init__(workspace.state)
+        self.workspace = workspace
+        self.start = start
+        self.row: Row | None = None
+        self.advice: list[AdviceCard] = []
+        # What the advice was made from, as most redrawings change none of it.
+        self._listed: object = None
+        state = self.state
+        for signal in (
+            state.explained_changed,
+            state.setup_changed,
+            state.kernel_changed,
+            state.activity_changed,
+            state.documents.changed,
+            state.documents.watched_changed,
+        ):
+            signal.connect(self.redraw_soon)
+
+    def build(self) -> None:
+        self.controls.setContentsMargins(0, 0, 0, 0)
+        self.cases = widgets.combo("The case that is summed up", [], lambda _: self._choose_case())
+        self.cases.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToContents)
+        self.cases.setMinimumWidth(80)
+        self.about = widgets.label(quiet=True, wrap=True)
+        self.again = styled(widgets.button("Stale: run again", self._repeat), Role.PRIMARY)
+        self.again.setToolTip("The code, the data or the choices have changed since these results were made")
+        self.overall = widgets.label(wrap=True)
+        self.right = AnswerCard("Is it right?", "Its outputs against the reference, and the sanitizer's faults")
+        self.fast = AnswerCard("How fast?", "The median time for an iteration, with its 95% interval")
+        self.near = AnswerCard("How near its limit?", "Of memory, arithmetic and launches, the limit that is nearest")
+        self.right.clicked.connect(partial(self._show_evidence, "Check"))
+        self.fast.clicked.connect(lambda: self._show_evidence("Compare" if len(self.state.rows) > 1 else "Iterations"))
+        self.near.clicked.connect(partial(self._show_evidence, "Roofline"))
+        self.lead = widgets.label(quiet=True)
+        self._advice_column = widgets.column(spacing=6)
+        head = widgets.row(self.cases, self.about, self.again, margin=0)
+        head.setStretch(1, 1)
+        answers = Wrapping([self.right, self.fast, self.near], LEAST_CARD_WIDTH)
+        page = QWidget()
+        widgets.column(
+            self.overall, head, answers, self.lead, self._advice_column, None, margin=8, spacing=6, parent=page
+        )
+        self._answers_page = widgets.scrolling(page, "Answers")
+        self._start_page = widgets.scrolling(self.start, "Ways to start")
+        self.pages.addWidget(self._answers_page)
+        self.pages.addWidget(self._start_page)
+
+    def _choose_row(self) -> Row | None:
+        """The case of the Lines view, unless a failure or a search's winner has more to say."""
+        state = self.state
+        if state.is_timing_an_edit and self.row:
+            return self.row  # Or the page would blink at each edit.
+        if state.selected:
+            return state.selected[0]
+        if state.report and state.report.winners:
+            return state.current
+        rows = state.edited_rows or state.rows
+        preferred = [row for row in rows if row is state.explained] + rows[::-1]
+        return max(
+            preferred, key=lambda row: (bool(row.result.check.exit_code), row.result.check.runnable), default=None
+        )
+
+    def draw(self) -> QWidget | str:
+        state = self.state
+        row = self.row = self._choose_row()
+        if not row:
+            return "Checking…" if state.running else self._start_page
+        result = row.result
+        is_stale = state.is_stale(row)
+        self._show_heading(row)
+        answers = is_it_right(result), how_fast(result, state.running), how_near(result)
+        for card, answer in zip((self.right, self.fast, self.near), answers, strict=True):
+            card.show_answer(answer.stale() if is_stale else answer, state.theme)
+        has_times = result.adapter.implementation is not Implementation.SIMULATOR
+        is_timing_next = has_times and not state.running and not result.time_us
+        remedies = Remedies(self.workspace, row)
+        self._show_advice([(advice, remedies.of(advice)) for advice in advise(result, is_timing_next)], row)
+        return self._answers_page
+
+    def _is_stale(self, row: Row) -> bool:
+        return self.state.counts_are_stale(row) if row.result.counts else self.state.is_stale(row)
+
+    def _show_heading(self, row: Row) -> None:
+        state = self.state
+        result = row.result
+        if row in state.rows:
+            widgets.refill(self.cases, [each.label for each in state.rows])
+            for each, mark in marks.marks_of(state).items():
+                self.cases.setItemIcon(state.rows.index(each), marks.icon(mark))
+            self.cases.setCurrentIndex(state.rows.index(row))
+            stale = " Some are stale." if not self._is_stale(row) and any(map(state.is_stale, state.rows)) else ""
+            self.overall.setText(overall(state.edited_rows) + stale)
+            self.overall.setVisible(len(state.edited_rows) > 1)
+            self.overall.setEnabled(not self._is_stale(row))
+        parts = [
+            result.kernel,
+            format_size(result),
+            "software adapter" if result.adapter.software else result.adapter.title,
+        ]
+        is_stale = self._is_stale(row)
+        # In live mode the next run is on its way, and a button that came and went would shift the page.
+        offers_run = is_stale and not state.live and not state.running and bool(Remedies(self.workspace, row).kernel)
+        self.again.setVisible(offers_run)
+        self.about.setText(" · ".join(filter(None, ["Stale" if is_stale and not offers_run else "", *parts])))
+        self.about.setToolTip(widgets.tooltip(f"{result.title}\n{result.adapter.description}"))
+
+    def _show_advice(self, listed: list[tuple[Advice, tuple[Remedy, ...]]], row: Row) -> None:
+        theme = self.state.theme
+        is_awaited = self.state.running and not listed
+        self.lead.setText("Next, by stale results" if self._is_stale(row) else "Next")
+        if self._listed == (listed, row, theme, is_awaited):
+            return
+        self._listed = listed, row, theme, is_awaited
+        widgets.empty(self._advice_column)
+        self.advice = [AdviceCard(*item, theme, is_first=not position) for position, item in enumerate(listed)]
+        for position, card in enumerate(self.advice):
+            if position == 1:
+                self._advice_column.addWidget(widgets.label("Also", quiet=True))
+            self._advice_column.addWidget(card)
+        if not listed:
+            text = "Findings come when the run ends." if is_awaited else "There are no findings on this case."
+            self._advice_column.addWidget(widgets.label(text, quiet=True))
+
+    def _choose_case(self) -> None:
+        self.state.select(self.state.rows[self.cases.currentIndex() :][:1])
+
+    def _show_evidence(self, title: str) -> None:
+        if self.row:
+            self.state.show_evidence(title, self.row)
+
+    def _repeat(self) -> None:
+        report = self.state.report
+        self.workspace.running.start(
+            Command(report.command) if report and report.command in list(Command) else Command.RUN
+        )
