@@ -38,6 +38,8 @@ class ToolBar(QToolBar):
         self._export = widgets.menu_button("Export", exports)
         self._export.setToolTip("Save the results, a plot, or a page that runs in a browser")
         self.toggleViewAction().setVisible(False)
+        for overflow in self.findChildren(QToolButton):
+            overflow.setAccessibleName("More tools")
         self.setIconSize(QSize(18, 18))
         self.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
         for group in (_JOBS, _EDITING):

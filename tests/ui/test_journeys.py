@@ -90,7 +90,7 @@ def test_from_a_dropped_bare_file_to_a_checked_result(user, project):
     user.editor.setTextCursor(user.editor.document().find("# reference ="))
     user.do("Toggle comment")
     user.wait(lambda: project.folder / "k_reference.py" in window.editor.editors)
-    window.editor.tabs.setCurrentIndex(2)
+    window.editor.tabs.setCurrentWidget(window.editor.editors[project.folder / "k_reference.py"])
     user.retype('raise NotImplementedError("write the reference")', "return 2 * x")
     user.run("Check")
     assert user.column("check") == ["pass"]
