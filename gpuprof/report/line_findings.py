@@ -12,7 +12,7 @@ from gpuprof.report.counts import AccessCounts, AccessKind, Counts, ExperimentKi
 from gpuprof.report.line_advice import Advice
 from gpuprof.report.records import Experiment, Finding, Limit, Result, Speedup, Verdict
 from gpuprof.report.suspects import Suspect
-from gpuprof.report.text import describe_speedup, format_interval
+from gpuprof.report.text import describe_speedup, format_speedup
 
 # The least speedup that is worth a finding: for a cost that can be mended, and for taking out work that is needed.
 GAIN = 1.1
@@ -105,7 +105,7 @@ def _finding(lead: _Lead, counts: Counts, doubt: str) -> Finding:
 def _outcome(speedup: Speedup) -> str:
     if speedup.verdict in (Verdict.FASTER, Verdict.SLOWER):
         return f"the kernel measures {describe_speedup(speedup)}"
-    return f"this adapter measures no clear difference{format_interval(speedup.low, speedup.high)}"
+    return f"this adapter measures {format_speedup(speedup)}"
 
 
 def _line(at: Location) -> tuple[str, int]:

@@ -214,7 +214,7 @@ class Menus(QObject):
         add = self._add
         for number, (section, titles) in enumerate(SECTIONS.items(), 1):
             add(menu, f"&{section}", partial(views.show_section, section), f"Ctrl+{number}")
-            for title in (title for title in titles if title in views.views and len(titles) > 1):
+            for title in titles if len(titles) > 1 else ():
                 action = add(menu, f"{title} view", partial(self.state.view_requested.emit, title))
                 action.setText(f"    {title}")
         menu.addSeparator()

@@ -11,10 +11,10 @@ from typing import Any
 
 from PySide6.QtCore import QObject, Signal
 
-from gpuprof.api import authoring, live, service
+from gpuprof.api import live, service
 from gpuprof.api.jobs import Advanced, Engine, Event, Finished, Job, Printed, Sampled, Searched, Stopped, Updated, View
 from gpuprof.api.options import Request
-from gpuprof.api.reports import Command, Diagnosis, Report, winners_by_contest
+from gpuprof.api.reports import Command, Diagnosis, Report
 from gpuprof.api.trust import FoldersNotAllowed, vetted
 from gpuprof.api.wording import case_labels
 from gpuprof.errors import Error
@@ -273,6 +273,7 @@ class Running(QObject):
         report = event.value
         was_live = state.is_timing_an_edit
         state.running = state.is_timing_an_edit = False
+        state.search_progress = None
         stopped = isinstance(event.error, Stopped) or (isinstance(report, Report) and report.interrupted)
         remark = report if isinstance(report, str) else ""
         state.set_activity("Stopped" if stopped else remark)
@@ -290,15 +291,8 @@ class Running(QObject):
                 state.tell(f"{failed.label}: {failed.result.check.message}")
             if report.halted:
                 state.tell(f"{report.halted[0].upper()}{report.halted[1:]}.")
-            if report.winners:
-                state.tell("\n".join(self._describe_winner(indices) for indices in winners_by_contest(report)))
         self._job = None
         self._tell_debugger(event)
-
-    def _describe_winner(self, indices: list[int]) -> str:
-        best, *ties = (self.state.rows[index] for index in indices)
-        tied = f", tied with {len(ties)} more" if ties else ""
-        return f"Best: {best.label}{tied}. For the manifest:\n{authoring.winning_params(best.result)}"
 
     def _ask_trust(self, folders: list[str]) -> None:
         again = self._again

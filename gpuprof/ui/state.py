@@ -75,6 +75,8 @@ class State(QObject):
     view_requested = Signal(str)
     # With the text that chooses an adapter, which is to be ticked beside those that are.
     adapter_requested = Signal(str)
+    # With a Row, and how many of its steps to run for the Check view.
+    step_requested = Signal(object, int)
     # With an Ask.
     debug_requested = Signal(object)
     # Its answers, or whether they are stale.

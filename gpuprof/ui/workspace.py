@@ -26,6 +26,7 @@ from gpuprof.ui.rows import Data, to_array
 from gpuprof.ui.running import TRUSTED, Running
 from gpuprof.ui.setup import HARDWARE_OPTIONS, Setup, counting_options
 from gpuprof.ui.state import State
+from gpuprof.ui.stepping import Stepping
 
 RECENT = "recent"
 MAX_RECENT = 10
@@ -45,6 +46,8 @@ class Workspace(QObject):
         self.compiling = Compiling(state, self.mailbox)
         self.running = Running(state, self.mailbox)
         self.debugger = Asking(state, self.running)
+        self.stepping = Stepping(state, self.running)
+        state.step_requested.connect(self.stepping.ask)
         self.compiling.settled.connect(self.running.on_compiled)
         state.documents.recovered.connect(self._on_recovered)
         state.documents.conflicted.connect(self._on_conflict)

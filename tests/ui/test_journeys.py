@@ -122,13 +122,13 @@ def test_from_a_sweep_to_every_view_and_export(user, project):
     user.fill(window.setup.params.fields["cols"], "8..32")
     user.click(window.setup.variants["tree"])
     user.run()
-    assert user.column("case") == [f"tuned rows={rows} cols={cols}" for rows in (2, 4) for cols in (8, 16, 32)]
+    assert user.column("case") == [f"rows={rows} cols={cols}" for rows in (2, 4) for cols in (8, 16, 32)]
     user.do("Debug the invocation")
     user.wait(lambda: user.state.walk)
     for title in window.views.views:
         view = user.view(title)
-        # Only Explain has experiments.
-        assert (view.pages.currentWidget() is view.message) == (title == "Experiments"), title
+        # Other commands fill these two.
+        assert (view.pages.currentWidget() is view.message) == (title in ("Experiments", "Tune")), title
     sweep = user.view("Sweep")
     times = [row.result.gpu_us.median for row in user.state.rows]
     assert [line.yData.tolist() for line in sweep.lines.plot.listDataItems()] == [times[start::3] for start in range(3)]
@@ -212,7 +212,8 @@ def test_tune_shows_its_rows_and_its_winner(user):
     user.start(KERNELS / "tree_sum.toml")
     user.run("Tune")
     assert user.column("check") == ["pass", "pass", "pass", "fail", "unsupported"]
-    assert f"[params]\nWG = {user.state.rows[0].result.params['WG']}" in user.notices()
+    assert user.window.views.current.title == "Tune"
+    assert f"WG={user.state.rows[0].result.params['WG']}" in user.view("Tune").best.text()
 
 
 def test_strategy_options_and_uniform_values_are_forms(user):

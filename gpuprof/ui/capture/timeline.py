@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 import pyqtgraph as pg
-from PySide6.QtCore import QPointF, Qt, Signal
+from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QColor, QGuiApplication
 from PySide6.QtWidgets import QWidget
 
@@ -16,7 +16,9 @@ from gpuprof.api.wording import format_bytes, format_time
 from gpuprof.errors import printable
 from gpuprof.ui import widgets
 from gpuprof.ui.state import State
-from gpuprof.ui.views.base import CLICK_PIXELS, Canvas, swatch
+from gpuprof.ui.views.canvas import CLICK_PIXELS, Canvas
+from gpuprof.ui.views.legend import swatch
+from gpuprof.ui.views.readout import Hit
 
 HINT = "Scroll to zoom, and drag to move. Click a dispatch for its kernel, and Shift+click another for a range."
 # The palette's last colour is grey, which here stands for all the other kernels.
@@ -51,7 +53,7 @@ class CaptureTimeline(QWidget):
         self._anchor: int | None = None
         self.canvas.plot.setMouseEnabled(y=False)
         self.canvas.on_click(self.canvas.plot, self.click)
-        self.canvas.scene().sigMouseMoved.connect(self._hover)
+        self.canvas.on_hover(self.canvas.plot, self._read_out)
         state.theme_changed.connect(self._draw)
 
     def show_capture(self, capture: Capture) -> None:
@@ -122,10 +124,9 @@ class CaptureTimeline(QWidget):
             self._anchor = moment.number
             self.kernel_chosen.emit(moment.kernel)
 
-    def _hover(self, at: QPointF) -> None:
-        place = self.canvas.plot.vb.mapSceneToView(at)
-        moment = self.moment_at(place.x(), place.y())
-        self.caption.setText(_describe(self.capture, moment) if self.capture and moment else HINT)
+    def _read_out(self, x: float, y: float) -> Hit | None:
+        moment = self.moment_at(x, y)
+        return Hit(_describe(self.capture, moment)) if self.capture and moment else None
 
 
 def _extents_ms(moments: Sequence[Moment]) -> tuple[Any, Any]:

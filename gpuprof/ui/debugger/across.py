@@ -20,7 +20,9 @@ from gpuprof.ui.debugger.walk import Landing
 from gpuprof.ui.rows import Data
 from gpuprof.ui.state import State
 from gpuprof.ui.theme import Theme
-from gpuprof.ui.views.base import CLICK_PIXELS, Canvas, swatch
+from gpuprof.ui.views.canvas import CLICK_PIXELS, Canvas
+from gpuprof.ui.views.legend import swatch
+from gpuprof.ui.views.readout import Hit
 
 # More are slow to draw, and hide one another.
 MAX_POINTS = 4096
@@ -135,6 +137,7 @@ class AcrossPanel(QWidget):
         self.table.activated.connect(lambda index: self._debug(index.row()))
         self.canvas = Canvas("Plot of the line")
         self.canvas.on_click(self.canvas.plot, self._on_click)
+        self.canvas.on_hover(self.canvas.plot, self._read_out)
         controls = widgets.row(self.names, self.turn)
         controls.setStretch(0, 1)
         both = widgets.splitter("Line", Qt.Orientation.Horizontal, [(self.table, 260, 1), (self.canvas, 290, 2)])
@@ -222,11 +225,24 @@ class AcrossPanel(QWidget):
         self.canvas.plot.addItem(pg.ScatterPlotItem(x, y, symbol=symbol, size=size, brush=colour, pen=None))
         return np.column_stack([x, y, rows])
 
-    def _on_click(self, x: float, y: float) -> None:
+    def _point_near(self, x: float, y: float) -> Data | None:
         pixel_width, pixel_height = self.canvas.plot.vb.viewPixelSize()
         distances = np.hypot((self._points[:, 0] - x) / pixel_width, (self._points[:, 1] - y) / pixel_height)
-        if distances.size and distances.min() <= 2 * CLICK_PIXELS:
-            row = int(self._points[distances.argmin(), 2])
+        return self._points[distances.argmin()] if distances.size and distances.min() <= 2 * CLICK_PIXELS else None
+
+    def _read_out(self, x: float, y: float) -> Hit | None:
+        if (point := self._point_near(x, y)) is None:
+            return None
+        model = self.model
+        lines = (
+            f"{model.headerData(column, Qt.Orientation.Horizontal)}: {model.index(int(point[2]), column).data()}"
+            for column in range(model.columnCount())
+        )
+        return Hit("\n".join(lines), at=(point[0], point[1]))
+
+    def _on_click(self, x: float, y: float) -> None:
+        if (point := self._point_near(x, y)) is not None:
+            row = int(point[2])
             self.table.selectRow(row)
             self._debug(row)
 

@@ -14,7 +14,8 @@ from gpuprof.ui.debugger.stepper import Stepper
 from gpuprof.ui.debugger.variables import VariablesTree
 from gpuprof.ui.debugger.written import describe_writer, sentence
 from gpuprof.ui.state import State
-from gpuprof.ui.views.base import Canvas, View
+from gpuprof.ui.views.base import View
+from gpuprof.ui.views.canvas import Canvas
 
 NO_TRACE = "Choose an invocation and press F9, to see its values beside each line."
 NO_LINE = "Put the cursor on a line and press Shift+F9, to see its values across the invocations."

@@ -17,7 +17,9 @@ from gpuprof.ui import marks, widgets
 from gpuprof.ui.counts import places
 from gpuprof.ui.rows import Row
 from gpuprof.ui.state import State
-from gpuprof.ui.views.base import Canvas, View
+from gpuprof.ui.views.base import View
+from gpuprof.ui.views.canvas import Canvas
+from gpuprof.ui.views.readout import Hit
 
 NO_EXPERIMENTS = "Press F4 to time the kernel with each suspect cost removed."
 # In pixels: a bar with its words above it; and the axis below them all.
@@ -50,6 +52,7 @@ class ExperimentsView(View):
         self.canvas.plot.setMouseEnabled(False, False)
         self.canvas.plot.hideButtons()
         self.canvas.on_click(self.canvas.plot, self._on_click)
+        self.canvas.on_hover(self.canvas.plot, self._read_out)
         self.dropped = widgets.named(QLabel(textFormat=Qt.TextFormat.RichText, wordWrap=True, margin=6), "Dropped")
         self.dropped.setMinimumWidth(40)
         self.dropped.setTextInteractionFlags(Qt.TextInteractionFlag.TextBrowserInteraction)
@@ -78,7 +81,9 @@ class ExperimentsView(View):
         self._list_dropped(row)
         stale = " (stale)" if self.state.counts_are_stale(row) else ""
         self.explain(f"Experiments on {row.label}{stale}. {EXPERIMENT_CAVEAT}")
-        self.explain(" Whiskers are 95% intervals, and a click leads to the line.")
+        self.explain(" Whiskers are 95% intervals.")
+        self.hint = "A click leads to the line."
+        self.pictured = [row]
         return self.page
 
     def _draw_bars(self, row: Row, speedups: list[Speedup]) -> None:
@@ -129,9 +134,17 @@ class ExperimentsView(View):
         self.dropped.setText("".join(lines))
         self.dropped.setVisible(bool(lines))
 
+    def _experiment_at(self, y: float) -> Experiment | None:
+        return self.measured[position] if 0 <= (position := int(ROW_TOP - y)) < len(self.measured) else None
+
+    def _read_out(self, _: float, y: float) -> Hit | None:
+        if not (row := self.state.explained) or not (experiment := self._experiment_at(y)):
+            return None
+        return Hit(f"{experiment_label(experiment, row.result.main_path)}\n{experiment_outcome(experiment)}")
+
     def _on_click(self, _: float, y: float) -> None:
-        if 0 <= (position := int(ROW_TOP - y)) < len(self.measured):
-            self._go_to(self.measured[position])
+        if experiment := self._experiment_at(y):
+            self._go_to(experiment)
 
     def _go_to(self, experiment: Experiment) -> None:
         if (row := self.state.explained) and experiment.places:

@@ -25,6 +25,7 @@ from gpuprof.ui.views.sections import SECTIONS, SectionBar, section_of
 from gpuprof.ui.views.summary import SummaryView
 from gpuprof.ui.views.sweep import SweepView
 from gpuprof.ui.views.timeline import TimelineView
+from gpuprof.ui.views.tune import TuneView
 from gpuprof.ui.workspace import Workspace
 
 # Each also has its place in `SECTIONS`.
@@ -36,6 +37,7 @@ VIEWS: tuple[type[View], ...] = (
     CompareView,
     SweepView,
     TimelineView,
+    TuneView,
     LinesView,
     ExperimentsView,
     RooflineView,
@@ -96,13 +98,13 @@ class ViewsPanel(QWidget):
         """Or its next view, if it is in front already."""
         title = self.bar.fronts[name]
         if section_of(self.current.title) == name:
-            titles = [each for each in SECTIONS[name] if each in self.views]
+            titles = list(SECTIONS[name])
             title = titles[(titles.index(title) + 1) % len(titles)]
         self.state.view_requested.emit(title)
 
     def _follow_command(self, command: str) -> None:
-        if command == Command.TUNE and "Tune" in self.views:
-            self.show_view("Tune")
+        if command == Command.TUNE:
+            self.show_view(TuneView.title)
         elif self.current.title not in _FILLS.get(command, ()):
             self.show_view(SummaryView.title)
 
