@@ -46,15 +46,13 @@ def apply_winner(path: Path, text: str, files: Files, winner: Result) -> Applied
     """`text` is the manifest as it is now. Nothing is written. Raises Error."""
     kernel = read_manifest(winner.kernel, path, text, files)
     changes = changes_for(kernel, winner)
-    edited = _with_params(text, winner.variant, changes)
+    edited = _with_params(text, winner.variant, changes) if changes else text
     if changes_for(read_manifest(winner.kernel, path, edited, files), winner):
         raise Error(f"{path.name} is laid out in a way that cannot be edited; set the params by hand")
-    pairs = zip(text.splitlines(), edited.splitlines(), strict=False)
-    line = next((number for number, (old, new) in enumerate(pairs, 1) if old != new), len(edited.splitlines()))
     variant = kernel.variants[winner.variant]
     underived = [name for name in changes if name in variant.derive and name not in variant.params]
     presets = [name for name, values in kernel.presets.items() if values.keys() & changes.keys()]
-    return Applied(edited, line, tuple(underived), tuple(presets))
+    return Applied(edited, _first_difference(text, edited) + 1, tuple(underived), tuple(presets))
 
 
 def variant_table(document: Any, variant: str) -> Any:
@@ -67,15 +65,33 @@ def _with_params(text: str, variant: str, changes: Mapping[str, Value]) -> str:
 
     document = tomlkit.parse(text)
     owner = variant_table(document, variant)
-    if "params" in owner:
-        params = owner["params"]
-        for name, value in changes.items():
-            params[name] = value
-        if isinstance(params, tomlkit.items.InlineTable):
-            owner["params"] = _inline(params)
-    elif changes:
+    if "params" not in owner:
         owner["params"] = _inline(changes)
+        return _above_comments(text, tomlkit.dumps(document))
+    params = owner["params"]
+    for name, value in changes.items():
+        params[name] = value
+    if isinstance(params, tomlkit.items.InlineTable):
+        owner["params"] = _inline(params)
     return tomlkit.dumps(document)
+
+
+def _above_comments(before: str, after: str) -> str:
+    """tomlkit adds a key just above the next table, and so parts that table from its comment."""
+    lines = before.splitlines(keepends=True)
+    place = _first_difference(before, after)
+    added = after.splitlines(keepends=True)[place]
+    if not added.lstrip().startswith("params = "):
+        return after
+    while place and lines[place - 1].strip()[:1] in ("", "#"):
+        place -= 1
+    return "".join([*lines[:place], added, *lines[place:]])
+
+
+def _first_difference(before: str, after: str) -> int:
+    """The index of that line."""
+    pairs = list(zip(before.splitlines(keepends=True), after.splitlines(keepends=True), strict=False))
+    return next((index for index, (old, new) in enumerate(pairs) if old != new), len(pairs))
 
 
 def _inline(values: Mapping[str, Any]) -> Any:

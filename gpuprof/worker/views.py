@@ -7,8 +7,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gpuprof.report.records import Check
+from gpuprof.report.records import Check, OutputCheck
 from gpuprof.wgsl.semantics.layout import Data, field, field_paths
+from gpuprof.worker.checking.elements import _Piece
+from gpuprof.worker.checking.tolerance import Tolerance
 from gpuprof.worker.runners import Runner
 
 # Enough to plot and scroll through, and small enough to send for every case.
@@ -47,21 +49,39 @@ def row_length(shape: tuple[int, ...]) -> int:
 
 def views(runner: Runner, outputs: Mapping[str, Data], verdict: Check) -> tuple[View, ...]:
     problem = runner.problem
+    checks = {output.name: output for output in verdict.outputs}
     found = []
-    worst = {output.name: output.worst[0].index for output in verdict.outputs if output.worst}
     for name in sorted(problem.buffers, key=lambda name: name not in outputs):
         role = "output" if name in outputs else "input" if name in problem.inputs else "scratch"
         dense = (
             outputs[name] if name in outputs else problem.input(name) if name in problem.inputs else runner.read(name)
         )
-        for path in field_paths(dense.dtype) if dense is not None else ():
-            assert dense is not None
+        if dense is None:
+            continue
+        for path in field_paths(dense.dtype):
             label = ".".join((name, *path))
-            part = field(dense, path)
-            place = int(np.ravel_multi_index(worst[label], part.shape)) if worst.get(label) else None
-            row = row_length(part.shape) if 0 < row_length(part.shape) <= VIEW_ELEMENTS else 1
-            length = VIEW_ELEMENTS // row * row
-            start = max(0, min(((place or 0) - length // 2) // row * row, part.size - length))
-            want = field(runner.expected[name], path).flat[start : start + length] if name in runner.expected else None
-            found.append(View(label, role, part.shape, start, part.flat[start : start + length], want, place))
+            expected = field(runner.expected[name], path) if name in runner.expected else None
+            found.append(_view(label, role, field(dense, path), expected, checks.get(label)))
     return tuple(found)
+
+
+def _view(name: str, role: str, whole: Data, expected: Data | None, check: OutputCheck | None) -> View:
+    """Whole rows, round the worst element."""
+    index = check.worst[0].index if check and check.worst else ()
+    worst = int(np.ravel_multi_index(index, whole.shape)) if index else None
+    row = row_length(whole.shape) if 0 < row_length(whole.shape) <= VIEW_ELEMENTS else 1
+    length = VIEW_ELEMENTS // row * row
+    start = max(0, min(((worst or 0) - length // 2) // row * row, whole.size - length))
+    got = whole.flat[start : start + length]
+    want = None if expected is None else expected.flat[start : start + length]
+    wrong = None
+    if want is not None and check and check.wrong:
+        # A hard check compares only the elements whose expected values the type can hold.
+        wrong = wrong_places(got, want, check, hard=check.compared < whole.size)
+    return View(name, role, whole.shape, start, got, want, worst, wrong)
+
+
+def wrong_places(got: Data, want: Data, check: OutputCheck, hard: bool) -> Data:
+    """The flat indices that fail by a check's tolerance."""
+    with np.errstate(all="ignore"):
+        return _Piece(0, got, want, Tolerance(check.rtol, check.atol), False, hard).wrong_places

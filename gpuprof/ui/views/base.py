@@ -17,10 +17,7 @@ from gpuprof.api.wording import format_time
 from gpuprof.ui import widgets
 from gpuprof.ui.rows import Row
 from gpuprof.ui.state import State
-from gpuprof.ui.views.canvas import CLICK_PIXELS as CLICK_PIXELS
-from gpuprof.ui.views.canvas import Canvas as Canvas
-from gpuprof.ui.views.canvas import Finder
-from gpuprof.ui.views.legend import swatch as swatch
+from gpuprof.ui.views.canvas import Canvas, Finder
 
 C = TypeVar("C", bound=Canvas)
 

@@ -54,6 +54,7 @@ class Canvas(pg.GraphicsLayoutWidget):  # type: ignore[misc]
             self.bar.axis.tickStrings = lambda values, *_: [self.bar_wording(value) for value in values]
             self.addItem(self.bar, 1, count)
             self.bar.axis.setWidth(58)
+            self.bar.layout.setContentsMargins(8, 8, 0, 40)  # Level with the plot, and not with its axis.
         # Words a value on the colour bar.
         self.bar_wording: Callable[[float], str] = "{:.4g}".format
         self.names = Names(self.plot.vb)
@@ -144,6 +145,7 @@ class Canvas(pg.GraphicsLayoutWidget):  # type: ignore[misc]
 
     def note_zoom(self, *_: object) -> None:
         self._zoom = self.plot.viewRange()
+        self.hide_readout()
         self.plot.showButtons()
         self.reframed.emit()
 
@@ -177,8 +179,9 @@ class Canvas(pg.GraphicsLayoutWidget):  # type: ignore[misc]
         """`clicked` is given the place, in the plot's units. A drag is no click."""
 
         def hear(event: Any) -> None:
-            is_plain = event.button() == Qt.MouseButton.LeftButton and not event.double() and not event.isAccepted()
-            if is_plain and (place := self.place_in(plot, event.scenePos())) is not None:
+            is_plain = event.button() == Qt.MouseButton.LeftButton and not event.double()
+            is_on_button = event.isAccepted() and event.acceptedItem is plot.autoBtn
+            if is_plain and not is_on_button and (place := self.place_in(plot, event.scenePos())) is not None:
                 clicked(place.x(), place.y())
 
         self.scene().sigMouseClicked.connect(hear)

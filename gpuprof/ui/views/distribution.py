@@ -92,8 +92,10 @@ class DistributionView(StackedView):
         places = places[np.isfinite(places)]
         low = places.min()
         extent = places.max() - low
-        width = max(narrowest, extent / min(MOST_BINS, 2 * math.sqrt(places.size)))
-        counts = np.bincount(((places - low) / width).astype(int))
+        wanted = min(MOST_BINS, math.ceil(2 * math.sqrt(places.size)))
+        count = max(1, min(wanted, int(extent / narrowest)))
+        width = max(narrowest, extent / count)
+        counts = np.bincount(np.minimum((places - low) / width, count - 1).astype(int))
         bins = np.flatnonzero(counts)
         heights = np.maximum(LOWEST, TALLEST * counts[bins] / counts.max())
         fill = mark.colour

@@ -32,7 +32,9 @@ class Lanes(Canvas):
         self.scroller.hide()
         # The indices of the lanes in view.
         self.in_view = range(0)
-        self._revealed: int | None = None
+        # How many lanes high the plot is, which is more than there are if they would be too tall.
+        self._depth = 1.0
+        self._revealed: tuple[int | None, int] = (None, 0)
 
     def arrange(self, names: Sequence[str], figures: Sequence[str], chosen: int | None = None) -> range:
         """After the legend is set. Returns the lanes to draw, among which is one that has just been `chosen`."""
@@ -44,14 +46,14 @@ class Lanes(Canvas):
         self._write("left", self._shortened(names))
         self._write("right", figures)
         self.plot.showGrid(True, False, 0.15)
-        self.plot.setYRange(0.5 - max(len(self.in_view), height / TALLEST_LANE), 0.5, padding=0)
+        self._depth = max(len(self.in_view), height / TALLEST_LANE)
         if chosen is not None and chosen in self.in_view:
             self._shade(first - chosen)
         return self.in_view
 
     def span(self, low: float, high: float) -> None:
-        """The same for all lanes, so that scrolling does not move the axis."""
-        self.plot.setXRange(low, high, padding=0)
+        """After any change of scale. It is the same for all lanes, so that scrolling does not move the axis."""
+        self.plot.setRange(xRange=(low, high), yRange=(0.5 - self._depth, 0.5), padding=0)
         self.keep_zoom((low, high))
         if not self._zoom:
             self.plot.hideButtons()
@@ -70,10 +72,10 @@ class Lanes(Canvas):
         scroller.blockSignals(True)
         scroller.setRange(0, max(0, count - room))
         scroller.setPageStep(room)
-        if chosen is not None and chosen != self._revealed and not 0 <= chosen - scroller.value() < room:
+        if chosen is not None and (chosen, room) != self._revealed and not 0 <= chosen - scroller.value() < room:
             scroller.setValue(chosen - room // 2)
         scroller.blockSignals(False)
-        self._revealed = chosen
+        self._revealed = chosen, room
         width = scroller.sizeHint().width() if count > room else 0
         scroller.setGeometry(self.width() - width, 0, width, self.height())
         scroller.setVisible(count > room)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from pathlib import Path
 
+import pyqtgraph as pg
 from PySide6.QtCore import QBuffer, QRect, QRectF, QSize, Qt
 from PySide6.QtGui import QColor, QFont, QFontMetrics, QImage, QPaintDevice, QPainter
 from PySide6.QtSvg import QSvgGenerator
@@ -69,7 +70,17 @@ class _Page:
                 painter.setFont(font)
                 painter.setPen(QColor(colour))
                 painter.drawText(place, WRAPPED | Qt.TextFlag.TextDontClip, text)
-            self.canvas.scene().render(painter, self._plot, self.canvas.sceneRect())
+            self._paint_plot(painter)
+
+    def _paint_plot(self, painter: QPainter) -> None:
+        """On a screen pyqtgraph copies its symbols from a sheet of pixels, which an SVG cannot do."""
+        scene = self.canvas.scene()
+        scatters = [item for item in scene.items() if isinstance(item, pg.ScatterPlotItem)]
+        for scatter in scatters:
+            scatter.setExportMode(True, {"antialias": True})
+        scene.render(painter, self._plot, self.canvas.sceneRect())
+        for scatter in scatters:
+            scatter.setExportMode(False)
 
 
 def export_picture(view: View, state: State, path: Path) -> None:

@@ -50,12 +50,10 @@ class StackedView(View):
     def mark_medians(self, marks: Sequence[Mark], spans: Sequence[Sequence[float]], drop: float = 0.0) -> None:
         """For each lane in view: the low end of its interval, its value, and the high end."""
         plot = self.canvas.plot
-        theme = self.state.theme
+        pen = pg.mkPen(self.state.theme.text, width=1.5)
         lows, values, highs = np.array(spans).T
         ys = -np.arange(len(marks)) - drop
-        plot.addItem(
-            pg.ErrorBarItem(x=values, y=ys, left=values - lows, right=highs - values, beam=0.2, pen=theme.text)
-        )
+        plot.addItem(pg.ErrorBarItem(x=values, y=ys, left=values - lows, right=highs - values, beam=0.2, pen=pen))
         spots = [{"pos": (x, y), **mark.spot()} for x, y, mark in zip(values, ys, marks, strict=True)]
         plot.addItem(pg.ScatterPlotItem(spots))
 

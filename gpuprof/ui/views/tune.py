@@ -99,7 +99,7 @@ class TuneView(View):
         if self._is_searching:
             self.progress.setRange(0, total)
             self.progress.setValue(tried)
-            self.count.setText(f"{tried:,} of {total:,}" + (": timing the finalists" if tried >= total else " tried"))
+            self.count.setText(f"{tried:,} of {total:,} tried")
             return
         untimed = sum(not row.result.wall_us for row in rows)
         remark = f", of which {untimed:,} could not be timed" if untimed else ""
@@ -127,8 +127,7 @@ class TuneView(View):
         rank = "Best so far" if not winners else "Best" if best is winners[0] else "Tied with the best"
         self.best.setText(f"{rank}: {' '.join([result.variant, *values])}, {format_time(estimate.median)}")
         if len(winners) > 1:
-            self.explain(f"No clear difference parts the first {len(winners)}. ")
-            self.hint = "Select any of them to apply it."
+            self.hint = f"The first {len(winners)} tie: select any of them to apply it."
 
     def _describe_gain(self, contest: Contest, best: Row, defaults: Row | None) -> str:
         if not defaults:
