@@ -18,7 +18,7 @@ MOST_NAMES = 16
 POINT_RADIUS = 6
 GAPS = (9, 28)
 # In lines of text, from the point's own.
-SHIFTS = (0, -1, 1, -2, 2, -3, 3, -4, 4)
+SHIFTS = (0, -1, 1, -2, 2, -3, 3, -4, 4, -5, 5, -6, 6)
 
 
 @dataclass(frozen=True)

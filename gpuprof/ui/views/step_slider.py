@@ -33,7 +33,7 @@ class StepSlider(QWidget):
     def follow(self, row: Row | None) -> Stepped | None:
         """Returns the buffers that take the place of the row's own, if any do."""
         slider = self.slider
-        total = min(row.result.work.steps, MOST_STEPS) if row else 1
+        total = self._steps_of(row) if row else 1
         self.setVisible(total > 1)
         slider.blockSignals(True)
         slider.setMaximum(total)
@@ -50,6 +50,13 @@ class StepSlider(QWidget):
         self.label.setMinimumWidth(self.fontMetrics().horizontalAdvance(f"After step {total:,} of {total:,}… "))
         self.label.setText(f"After step {slider.value():,} of {total:,}{'…' if row.awaited_steps else ''}")
         return row.stepped if slider.value() < total else None
+
+    def _steps_of(self, row: Row) -> int:
+        """A hard check of another size may have run another number of steps, which no result records."""
+        variant = self.state.kernel.variants.get(row.result.variant) if self.state.kernel else None
+        if variant and row.failed_probe and variant.steps.names & row.failed_probe.params.keys():
+            return 1
+        return min(row.result.work.steps, MOST_STEPS)
 
     def _obstacle(self, row: Row) -> str:
         state = self.state

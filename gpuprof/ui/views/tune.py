@@ -68,7 +68,10 @@ class TuneView(View):
         if not found:
             return self._why_none()
         contest = found[self.contest.currentIndex()]
-        own = self.picture([rows[index] for index in contest.indices])
+        own = self.picture([rows[index] for index in contest.indices], lambda row: not self._is_waiting(row))
+        if not own:
+            self.headline.hide()
+            return self._why_none()
         winners = [rows[index] for index in contest.winners]
         best = None if contest.best is None else rows[contest.best]
         if self.singled_out in winners:
@@ -84,6 +87,10 @@ class TuneView(View):
         self.canvas.draw_search({row: marks[row] for row in own}, contest.clock, roles)
         self.explain("A line is one configuration. The fastest quarter are in full colour.")
         return self.canvas
+
+    def _is_waiting(self, row: Row) -> bool:
+        """It has been checked, and its turn to be timed is still to come."""
+        return self._is_searching and row.result.check.runnable and not row.result.wall_us
 
     def _why_none(self) -> str:
         if self._is_searching:
@@ -131,7 +138,7 @@ class TuneView(View):
 
     def _describe_gain(self, contest: Contest, best: Row, defaults: Row | None) -> str:
         if not defaults:
-            return f"The defaults {'have not been tried yet' if self._is_searching else 'were not among those tried'}."
+            return f"The defaults {'have not been timed yet' if self._is_searching else 'were not among those tried'}."
         if defaults is best:
             return "These are the defaults."
         if not (estimate := defaults.result.estimate(contest.clock)):
