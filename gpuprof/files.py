@@ -13,6 +13,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO, Any
 
+from gpuprof import disk
 from gpuprof.errors import Error, Location
 
 Target = str | os.PathLike[str] | IO[str] | IO[bytes]
@@ -65,9 +66,10 @@ def decode(data: bytes) -> TextFile:
 
 def read_text_file(path: Path, wanted_at: Location | None = None) -> TextFile:
     try:
-        if path.exists() and not path.is_file():
+        here = disk.here(path)
+        if here.exists() and not here.is_file():
             raise Error(f"cannot read {path}: it is not a regular file", wanted_at)
-        with path.open("rb") as file:
+        with here.open("rb") as file:
             data = file.read(MAX_TEXT_BYTES + 1)
         if len(data) > MAX_TEXT_BYTES:
             raise Error(f"the file is over the limit of {MAX_TEXT_BYTES // 2**20} MiB", Location(str(path)))
@@ -89,7 +91,7 @@ class Files:
         return read_text_file(path, wanted_at).text if text is None else text
 
     def exists(self, path: Path) -> bool:
-        return str(path) in self.unsaved or os.path.isfile(path)  # noqa: PTH113  (never raises, whatever the name)
+        return str(path) in self.unsaved or os.path.isfile(disk.here(path))  # noqa: PTH113  (never raises)
 
 
 def text_key(text: str) -> str:

@@ -16,6 +16,9 @@ missing_packages() {
     if [ -n "$wants_browser" ]; then
         type -P Xvfb >/dev/null || wanted+=(xvfb)
         type -P npm >/dev/null || wanted+=(npm)
+        type -P ssh >/dev/null || wanted+=(openssh-client)
+        [ -x /usr/sbin/sshd ] || wanted+=(openssh-server)
+        type -P initdb >/dev/null || compgen -G '/usr/lib/postgresql/*/bin/initdb' >/dev/null || wanted+=(postgresql)
     fi
     for package in "${wanted[@]}"; do
         # Newer releases add t64 to some names.

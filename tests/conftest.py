@@ -38,3 +38,18 @@ def bench():
     from benchmarks.plain import open_bench
 
     return open_bench()
+
+
+@pytest.fixture(scope="session")
+def _ssh_server(tmp_path_factory):
+    from tests.servers import SshServer
+
+    server = SshServer(tmp_path_factory.mktemp("ssh"))
+    yield server
+    server.close()
+
+
+@pytest.fixture
+def ssh(_ssh_server, monkeypatch):
+    monkeypatch.setenv("GPUPROF_SSH", _ssh_server.command)
+    return _ssh_server

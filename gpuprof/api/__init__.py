@@ -10,9 +10,10 @@ from typing import Unpack, overload
 from gpuprof.api import capturing, debugging, models
 from gpuprof.api.capturing import Block, Capture, CaptureOptions, CaptureRequest
 from gpuprof.api.defining import Definition, define_kernel
+from gpuprof.api.machines import adapter_choices
 from gpuprof.api.mistakes import noting_every_mistake
 from gpuprof.api.models import ModelOptions, ModelProfile, ModelRequest
-from gpuprof.api.options import KernelLike, Options, Request, adapter_choices
+from gpuprof.api.options import KernelLike, Options, Request
 from gpuprof.api.service import shared_engine, start, start_doctor
 from gpuprof.api.waiting import wait_for
 from gpuprof.errors import DeviceError, Error
@@ -165,9 +166,17 @@ def compare(
 
 
 @keywords()
-def doctor(adapter: str | Sequence[str] | None = None, *, browser: bool = False) -> Diagnosis:
+def doctor(
+    adapter: str | Sequence[str] | None = None,
+    *,
+    browser: bool = False,
+    pair: bool = False,
+    host: str | Sequence[str] | None = None,
+    host_python: StrPath | Sequence[StrPath] | None = None,
+) -> Diagnosis:
     """Try on this machine what checks and times assume; by default under both wgpu and Dawn. See `passed`."""
-    return wait_for(partial(start_doctor, shared_engine(), adapter_choices(adapter, browser)))
+    chosen = {"adapter": adapter, "browser": browser, "pair": pair, "host": host, "host_python": host_python}
+    return wait_for(partial(start_doctor, shared_engine(), adapter_choices(chosen)))
 
 
 @noting_every_mistake()

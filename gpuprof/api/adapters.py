@@ -6,7 +6,8 @@ import os
 from collections.abc import Callable, Sequence
 
 from gpuprof.devices.browser import chrome
-from gpuprof.devices.choice import BROWSER, SIMULATOR
+from gpuprof.devices.choice import BROWSER, PAIR, SIMULATOR
+from gpuprof.plan.places import Place
 from gpuprof.report.adapter import Adapter, Implementation
 from gpuprof.report.text import describe_adapter
 
@@ -19,6 +20,7 @@ __all__ = [
     "choice_of",
     "choose_browser",
     "describe_adapter",
+    "describe_choices",
     "short_names",
     "suggest_browser",
 ]
@@ -27,6 +29,23 @@ __all__ = [
 def choice_of(number: int) -> str:
     """The text that chooses an adapter of the list. The first is the default, and so needs none."""
     return str(number) if number else ""
+
+
+def describe_choices(choices: Sequence[str], listed: Sequence[Adapter]) -> str:
+    """For a status bar. `listed` holds this machine's adapters."""
+    own = [listed[int(choice or 0)] for choice in choices if listed and (choice or "0").isdecimal()]
+    # Several whole descriptions would widen the window.
+    names = short_names(own) if len(choices) > 1 else [adapter.description for adapter in own]
+    software = [name for name, adapter in zip(names, own, strict=True) if adapter.software]
+    parts = [name for name in names if name not in software]
+    if software:
+        parts.append(", ".join(software) + ": software, so times say little about a GPU")
+    parts += [words for choice, words in _OTHERS.items() if choice in choices]
+    parts += dict.fromkeys(f"On {host}, through ssh" for choice in choices if (host := Place.of(choice).host))
+    return "; ".join(parts) or "No adapter"
+
+
+_OTHERS = {BROWSER: "Browser", PAIR: "A paired browser", SIMULATOR: "Simulator: it checks, and has no times"}
 
 
 def short_names(adapters: Sequence[Adapter]) -> list[str]:

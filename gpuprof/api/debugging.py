@@ -16,6 +16,7 @@ from gpuprof.engine.thread import Engine, Job, Listener
 from gpuprof.errors import DeviceError, Error, Unsupported
 from gpuprof.kernel.guessed_growth import growth_note
 from gpuprof.plan.case import Case
+from gpuprof.plan.places import Place
 from gpuprof.plan.strategies import Strategy
 from gpuprof.report.text import shorten_paths
 from gpuprof.report.traces import (
@@ -44,6 +45,7 @@ __all__ = [
 # Those that choose a case and its data, and the time allowed.
 OPTIONS = (
     "variant", "variants", "params", "preset", "inputs", "include", "prelude", "adapter", "seed", "pattern", "timeout",
+    "host", "host_python", "pair",
 )  # fmt: skip
 
 
@@ -72,7 +74,7 @@ def perform(
 def _ask(session: Session, case: Case, query: Query, any_adapter: bool) -> Debugged:
     """With `any_adapter`, the simulator stands in for one that is missing, or that cannot run the case."""
     call = Debug(SentCase.of(case), session.settings, query)
-    if any_adapter and case.adapter != SIMULATOR:
+    if any_adapter and Place.of(case.adapter).adapter != SIMULATOR:
         try:
             contender = session.new_contender(case)
         except DeviceError:

@@ -10,8 +10,9 @@ from typing import Any, TypedDict
 
 import numpy as np
 
+from gpuprof.api.machines import machines_of
 from gpuprof.api.options import number_option
-from gpuprof.engine.models import list_dimensions, profile_model
+from gpuprof.engine.models import list_dimensions, profile_far, profile_model
 from gpuprof.engine.thread import Engine, Job, Listener
 from gpuprof.errors import Error
 from gpuprof.files import check_new_folder
@@ -67,6 +68,8 @@ class ModelOptions(TypedDict, total=False):
     time: Seconds of timing the whole model.
     extract: Nodes to write as a kernel folder: their names, or patterns such as "Einsum*".
     out: That folder, which must be new or empty.
+    host: Run it on this ssh destination.
+    host_python: The Python that has gpuprof there.
     progress: Whether to show a bar. By default, for long work in a terminal or a notebook.
     """
 
@@ -76,6 +79,8 @@ class ModelOptions(TypedDict, total=False):
     time: float
     extract: str | Sequence[str]
     out: StrPath
+    host: str
+    host_python: StrPath
     progress: bool | None
 
 
@@ -84,6 +89,8 @@ class ModelRequest:
     setting: ModelSetting
     time_s: float
     extraction: Extraction | None
+    # Empty for this one.
+    machine: str = ""
 
     @staticmethod
     def of(path: StrPath, options: Mapping[str, Any]) -> ModelRequest:
@@ -102,7 +109,11 @@ class ModelRequest:
             {name: source for name, source in inputs.items() if isinstance(source, np.ndarray)},
             int(number_option(given, "seed", 0, 0, 2**53)),
         )
-        return ModelRequest(setting, number_option(given, "time", DEFAULT_TIME_S, 0.001, 600), _extraction(given))
+        machines = machines_of(given)
+        if len(machines) > 1:
+            raise Error("a model is profiled on one host at a time")
+        time_s = number_option(given, "time", DEFAULT_TIME_S, 0.001, 600)
+        return ModelRequest(setting, time_s, _extraction(given), "".join(map(str, machines)))
 
 
 def _extraction(given: Mapping[str, Any]) -> Extraction | None:
@@ -124,6 +135,10 @@ def start(
 ) -> Job[ModelProfile]:
     """With a profile that is `known`, of the same request, it only extracts."""
     r = request
+    if r.machine:
+        return engine.submit(
+            lambda job: profile_far(job, r.machine, r.setting, r.time_s, r.extraction, known), listener
+        )
     return engine.submit(lambda job: profile_model(job, r.setting, r.time_s, r.extraction, known), listener)
 
 

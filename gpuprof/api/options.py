@@ -10,8 +10,9 @@ from typing import Any, Literal, TypedDict
 
 import numpy as np
 
+from gpuprof.api.machines import adapter_choices
 from gpuprof.api.params import several, sweep_of
-from gpuprof.devices.choice import BROWSER, DAWN, DEFAULT, SIMULATOR, WGPU
+from gpuprof.devices.choice import DEFAULT
 from gpuprof.engine.tuning.search import DEFAULT_BUDGET
 from gpuprof.errors import Error, did_you_mean
 from gpuprof.files import Files
@@ -21,6 +22,7 @@ from gpuprof.kernel.generated import PATTERNS
 from gpuprof.kernel.model import Kernel
 from gpuprof.kernel.sweeps import MAX_CASES
 from gpuprof.plan.case import Case, Selection, select_cases
+from gpuprof.plan.places import Place
 from gpuprof.plan.strategies import DEFAULT_STRATEGY
 from gpuprof.report.counts import Hardware
 from gpuprof.report.records import ONNX_VARIANT, Bounds, Command, Settings
@@ -36,7 +38,7 @@ MAX_REPEAT = 100_000
 EXPLAIN_TIME_S = 0.25
 
 _HARDWARE_RANGES = {"subgroup_size": (4, 128), "banks": (4, 128), "bank_bytes": (4, 16)}
-_SWITCHES = ("browser", "onnx", "cold", "hard", "runtime_checks", "rewrites", "keep_outputs", "progress")
+_SWITCHES = ("browser", "pair", "onnx", "cold", "hard", "runtime_checks", "rewrites", "keep_outputs", "progress")
 
 
 class Options(TypedDict, total=False):
@@ -52,6 +54,10 @@ class Options(TypedDict, total=False):
     prelude: Files to join in front of each source.
     adapter: "wgpu", "dawn", "simulator" or words from an adapter's name; or several.
     browser: Run in the installed Chrome.
+    pair: Print an address, and run in the browser that opens it.
+    host: Run on this ssh destination, or on several. "local" is this machine.
+    host_python: The Python that has gpuprof there: one for all the hosts, or one for each.
+    study: For `tune`: a file or a database's URL, through which processes share the search.
     onnx: Add ONNX Runtime as a variant.
     onnx_web: The folder of onnxruntime-web, for `onnx` in a browser.
     baseline: The variant or strategy that the others are compared with.
@@ -92,6 +98,10 @@ class Options(TypedDict, total=False):
     prelude: StrPath | Sequence[StrPath]
     adapter: str | Sequence[str] | None
     browser: bool
+    pair: bool
+    host: str | Sequence[str] | None
+    host_python: StrPath | Sequence[StrPath] | None
+    study: StrPath | None
     onnx: bool
     onnx_web: StrPath | None
     baseline: str | None
@@ -132,6 +142,7 @@ class Request:
     files: Files = field(default_factory=Files)
     prelude: Sequence[StrPath] = ()
     keep_outputs: bool = False
+    study: str = field(default="", repr=False)
 
     @staticmethod
     def of(command: str, kernel: KernelLike | Sequence[KernelLike], options: Mapping[str, Any]) -> Request:
@@ -151,7 +162,7 @@ class Request:
             paired=paired,
             preset=given.get("preset"),
             inputs=given.get("inputs", {}),
-            adapters=adapter_choices(given.get("adapter"), bool(given.get("browser"))) or [DEFAULT],
+            adapters=adapter_choices(given) or [DEFAULT],
             onnx=bool(given.get("onnx")),
         )
         budget = int(number_option(given, "budget", DEFAULT_BUDGET, 0 if command == Command.EXPLAIN else 1, MAX_CASES))
@@ -176,6 +187,7 @@ class Request:
             budget=budget,
             prelude=several(given.get("prelude", ())),
             keep_outputs=bool(given.get("keep_outputs")),
+            study=_study(command, given.get("study"), selection),
         )
 
     def with_kernels(self, kernels: Sequence[Kernel]) -> Request:
@@ -221,14 +233,16 @@ class Request:
         return cases
 
 
-def adapter_choices(adapter: str | Sequence[str] | None, browser: bool) -> list[str]:
-    """Each text once. That of an implementation has one spelling, as it names a worker."""
-    texts = [] if adapter is None else [str(text) for text in several(adapter)]
-    if browser:
-        texts.append(BROWSER)
-    return list(
-        dict.fromkeys(text.lower() if text.lower() in (WGPU, DAWN, BROWSER, SIMULATOR) else text for text in texts)
-    )
+def _study(command: str, study: object, selection: Selection) -> str:
+    if study is None:
+        return ""
+    if not isinstance(study, str | os.PathLike) or not (text := os.fspath(study)) or "\0" in text:
+        raise Error("a study is named by a file or by a database's URL")
+    if command != Command.TUNE:
+        raise Error("only tune has a study")
+    if any(Place.of(choice).host for choice in selection.adapters):
+        raise Error("a study cannot go with a host; start gpuprof on each machine, with the same study")
+    return text if "://" in text else str(absolute(text))
 
 
 def _check_kinds(given: Mapping[str, Any]) -> None:

@@ -4,23 +4,21 @@ from __future__ import annotations
 
 import atexit
 import os
-import threading
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 from gpuprof.api.options import Request
-from gpuprof.engine import jobs
+from gpuprof.engine import jobs, spreading
 from gpuprof.engine.doctor import diagnose
 from gpuprof.engine.fitting import Fitter
-from gpuprof.engine.session import Session
 from gpuprof.engine.thread import Engine, Job, Listener
-from gpuprof.engine.tuning import search
+from gpuprof.engine.work import Work
 from gpuprof.errors import Error
 from gpuprof.page.export import write_page
 from gpuprof.plan.case import Case
-from gpuprof.report import history, statistics
+from gpuprof.report import history
 from gpuprof.report.diagnosis import Diagnosis
 from gpuprof.report.records import Command, Result
 from gpuprof.report.report import Report
@@ -46,16 +44,18 @@ def start(engine: Engine, request: Request, listener: Listener | None = None) ->
 def perform(
     job: Job[Any], request: Request, cases: Sequence[Case], with_views: bool = False, is_live: bool = False
 ) -> Report:
-    session = Session(job, request.settings, with_views)
-    session.is_live = is_live
-    session.keeps_outputs = request.keep_outputs
-    if request.command != Command.CHECK:
-        # While this thread waits for the worker to start.
-        threading.Thread(target=statistics.preload, daemon=True).start()
-    if request.command == Command.TUNE:
-        report = search.tune_cases(session, cases, list(request.selection.params), request.budget)
-    else:
-        report = jobs.run_cases(session, cases, Command(request.command), request.save_outputs)
+    work = Work(
+        Command(request.command),
+        request.settings,
+        with_views,
+        is_live,
+        request.keep_outputs,
+        request.save_outputs,
+        tuple(request.selection.params),
+        request.budget,
+        request.study,
+    )
+    report = spreading.perform(job, work, cases)
     if request.command != Command.CHECK and report.results:
         try:
             history.add(report)
@@ -64,8 +64,10 @@ def perform(
     return report
 
 
-def start_compile(engine: Engine, request: Request) -> Job[list[tuple[Result, Compiled]]]:
-    return engine.submit(lambda job: jobs.compile_cases(job, request.cases(), request.settings))
+def start_compile(
+    engine: Engine, request: Request, listener: Listener | None = None
+) -> Job[list[tuple[Result, Compiled]]]:
+    return engine.submit(lambda job: jobs.compile_cases(job, request.cases(), request.settings), listener)
 
 
 def start_export(engine: Engine, request: Request, path: Path, listener: Listener) -> Job[int]:
@@ -83,5 +85,5 @@ def start_doctor(engine: Engine, choices: Sequence[str], listener: Listener | No
     return engine.submit(lambda job: diagnose(job, choices), listener)
 
 
-def start_adapters(engine: Engine, listener: Listener | None = None) -> Job[jobs.AdapterList]:
-    return engine.submit(jobs.list_adapters, listener)
+def start_adapters(engine: Engine, listener: Listener | None = None, machine: str = "") -> Job[jobs.AdapterList]:
+    return engine.submit(lambda job: jobs.list_adapters(job, machine), listener)

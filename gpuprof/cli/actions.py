@@ -21,7 +21,7 @@ from gpuprof.api.models import is_model
 from gpuprof.api.options import Request
 from gpuprof.api.reports import Command, Report, Result, Status, is_report
 from gpuprof.api.wording import case_labels, format_bytes, shorten_paths
-from gpuprof.cli import explaining, signals, tables
+from gpuprof.cli import explaining, machines, signals, tables
 from gpuprof.cli.progress import progress_bar
 from gpuprof.cli.terminal import print_diagnostics, print_faults, say, wait_for
 from gpuprof.errors import Diagnostic, Error, did_you_mean
@@ -160,6 +160,7 @@ def perform(command: Command, kernels: Sequence[str], options: Mapping[str, Any]
         explaining.print_explanation(report, options["details"])
     else:
         tables.print_report(report, options["details"])
+    machines.print_machines(report)
     if spared:
         what = "timed" if report.results else "checked"
         names = ", ".join(str(files[name]) for name in spared)
@@ -175,7 +176,8 @@ def perform(command: Command, kernels: Sequence[str], options: Mapping[str, Any]
 def compile_kernels(kernels: Sequence[str], options: Mapping[str, Any], show: Show) -> int:
     request = _request("compile", kernels, options)
     request = _loaded(request) if show is Show.DESCRIPTION else request
-    found = wait_for(service.start_compile(service.shared_engine(), request))
+    with progress_bar() as listener:
+        found = wait_for(service.start_compile(service.shared_engine(), request, listener))
     if not found:
         raise Error("there is no WGSL to compile")
     results = [replace(result, diagnostics=compiled.diagnostics) for result, compiled in found]

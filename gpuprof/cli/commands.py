@@ -93,20 +93,20 @@ def _list() -> None:
     listings.print_catalog()
 
 
-@_command("adapters")
-def _adapters() -> None:
+@_command("adapters", flags.HOSTING)
+def _adapters(**options: Any) -> None:
     """List adapters, with their features and limits."""
     from gpuprof.cli import listings
 
-    listings.print_adapters()
+    listings.print_adapters(options)
 
 
-@_command("doctor", {"adapter": flags.Adapters, "browser": flags.Browser})
+@_command("doctor", flags.PLACING)
 def _doctor(file: flags.DoctorJson = None, **options: Any) -> int:
     """Try gpuprof's assumptions on this machine, and write a file for a bug report."""
     from gpuprof.cli import doctor
 
-    return doctor.examine(options["adapter"], options["browser"], file)
+    return doctor.examine(options, file)
 
 
 @_command("compile", flags.SHARED)
@@ -148,7 +148,7 @@ def _capture(
     return capturing.capture(target, out, csv, {**options, "args": args})
 
 
-@_command("model", flags.MODELLING)
+@_command("model", flags.MODELLING, flags.HOSTING)
 def _model(file: flags.ModelFile, csv: flags.NodesCsv = None, **options: Any) -> int:
     """Time each operator of an ONNX model, or make a kernel of some."""
     from gpuprof.cli import models
@@ -206,6 +206,7 @@ def _explain(kernels: flags.Kernels, **options: Any) -> int:
     flags.SHARED,
     _without(flags.CHECKING, "onnx", "onnx_web", "save_outputs"),
     flags.TIMING,
+    {"study": flags.Study},
 )
 def _tune(kernel: flags.Kernel, budget: flags.Budget = None, **options: Any) -> int:
     """Search the manifest's tune space for the fastest params."""
@@ -234,7 +235,7 @@ def _compare(
 
 @_command(
     "export",
-    _without(flags.SHARED, "adapter", "browser", "no_runtime_checks"),
+    _without(flags.SHARED, *flags.PLACING, "no_runtime_checks"),
     flags.BOUNDING,
     {"baseline": flags.Baseline},
 )

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 from gpuprof.api import service
 from gpuprof.api.files import check_writable, data_folder
-from gpuprof.api.options import adapter_choices
+from gpuprof.api.machines import adapter_choices
 from gpuprof.api.reports import Outcome
 from gpuprof.cli.progress import progress_bar
 from gpuprof.cli.tables import print_table
@@ -17,15 +18,13 @@ from gpuprof.errors import Error
 _STYLES = {Outcome.HOLDS: "green", Outcome.FAILS: "bold red"}
 
 
-def examine(adapters: Sequence[str] | None, browser: bool, file: str | None) -> int:
+def examine(options: Mapping[str, Any], file: str | None) -> int:
     if file == "":
         raise Error("--json needs a name, and was given an empty one")
     path = Path(file) if file else data_folder() / "doctor.json"
     check_writable(path)
     with progress_bar() as listener:
-        diagnosis = wait_for(
-            service.start_doctor(service.shared_engine(), adapter_choices(adapters, browser), listener)
-        )
+        diagnosis = wait_for(service.start_doctor(service.shared_engine(), adapter_choices(options), listener))
     for examination in diagnosis.examinations:
         say(examination.heading, "")
         if examination.trials:

@@ -50,6 +50,17 @@ Adapters = Annotated[
     _option("--adapter", "TEXT", "wgpu, dawn, simulator, part of an adapter's name, or its number. Repeatable."),
 ]
 Browser = Annotated[bool, _switch("--browser", "Use Chrome, Chromium or Edge. With --adapter, use both.")]
+Pair = Annotated[bool, _switch("--pair", "Print an address, and use the browser that opens it.")]
+Hosts = Annotated[
+    list[str] | None, _option("--host", "DESTINATION", "Run there, through ssh; local is this machine. Repeatable.")
+]
+HostPythons = Annotated[
+    list[str] | None,
+    _option(
+        "--host-python", "PATH", "The Python that has gpuprof there: one, or one for each host. [default: python3]"
+    ),
+]
+Study = Annotated[str | None, _option("--study", "URL", "Share the search through this file or database.")]
 Seed = Annotated[int | None, _option("--seed", "N", "The seed of random inputs. [default: 0]")]
 Batch = Annotated[int | None, _option("--batch", "N", "Iterations in a sample. [default: enough for 2 ms]")]
 Timeout = Annotated[float | None, _option("--timeout", "SECONDS", "For each compile, wait or reference. [default: 30]")]
@@ -139,9 +150,11 @@ KernelsCsv = Annotated[str | None, _option("--csv", "FILE", "Write a row for eac
 
 # Each option's name in Python, its declaration and its default.
 READING = {"params": Params, "include": Include, "prelude": Prelude}
+HOSTING = {"host": Hosts, "host_python": HostPythons}
+PLACING = {"adapter": Adapters, "browser": Browser, "pair": Pair, **HOSTING}
 SHARED = {
     "variants": Variants, "strategies": Strategies, "params": Params, "preset": Preset, "inputs": Inputs,
-    "include": Include, "prelude": Prelude, "adapter": Adapters, "browser": Browser, "seed": Seed, "batch": Batch,
+    "include": Include, "prelude": Prelude, **PLACING, "seed": Seed, "batch": Batch,
     "timeout": Timeout, "time": Time, "no_runtime_checks": NoRuntimeChecks, "no_rewrites": NoRewrites,
 }  # fmt: skip
 BOUNDING = {"rtol": Rtol, "atol": Atol, "max_nmse": MaxNmse, "min_cosine": MinCosine}
@@ -152,7 +165,7 @@ CHECKING = {
 }  # fmt: skip
 ONE_CASE = {
     "variants": Variant, "params": Params, "preset": Preset, "inputs": Inputs, "include": Include, "prelude": Prelude,
-    "adapter": Adapters, "seed": Seed, "pattern": Pattern, "timeout": Timeout,
+    "adapter": Adapters, "pair": Pair, **HOSTING, "seed": Seed, "pattern": Pattern, "timeout": Timeout,
 }  # fmt: skip
 WATCHING = {"invocation": Invocation, "line": Line, "element": Element, "stage": Stage, "step": Step, "whole": Whole}
 TIMING = {"cold": Cold, "samples": Samples, "trace": Trace}

@@ -2,12 +2,17 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+from typing import Any
+
 from gpuprof.api import load, service
 from gpuprof.api.adapters import browser_path, describe_adapter
 from gpuprof.api.choices import DEFAULT_STRATEGY, ONNX_VARIANT, STRATEGIES
 from gpuprof.api.kernels import builtin_names
+from gpuprof.api.machines import Place, machines_of
+from gpuprof.cli.progress import progress_bar
 from gpuprof.cli.tables import print_table
-from gpuprof.cli.terminal import wait_for
+from gpuprof.cli.terminal import say, wait_for
 
 
 def print_catalog() -> None:
@@ -28,11 +33,14 @@ def print_catalog() -> None:
     print_table(["strategy", "options", "what it does"], rows)
 
 
-def print_adapters() -> None:
-    found = wait_for(service.start_adapters(service.shared_engine()))
-    for number, adapter in enumerate(found.adapters):
-        default = " (the default)" if number == 0 else ""
-        print(f"{number}{default}: {describe_adapter(adapter)}\n")
-    if found.no_dawn:
-        print(f"dawn: {found.no_dawn}")
-    print(f"browser: {browser_path() or 'none found'}")
+def print_adapters(options: Mapping[str, Any]) -> None:
+    for place in machines_of(options) or [Place()]:
+        with progress_bar() as listener:
+            found = wait_for(service.start_adapters(service.shared_engine(), listener, str(place)))
+        for number, adapter in enumerate(found.adapters):
+            default = " (the default)" if number == 0 else ""
+            say(f"{number}{default}: {describe_adapter(adapter)}\n")
+        if found.no_dawn:
+            say(f"dawn: {found.no_dawn}")
+        if not place.host:
+            say(f"browser: {browser_path() or 'none found'}")

@@ -13,6 +13,7 @@ from gpuprof.devices.simulator import AsWritten, SimulatorDevice
 from gpuprof.devices.tint import Tint
 from gpuprof.devices.wgpu.dialect import Naga
 from gpuprof.errors import Error
+from gpuprof.plan import places
 from gpuprof.report.adapter import Adapter, Implementation
 
 if TYPE_CHECKING:
@@ -22,6 +23,7 @@ DEFAULT = ""
 WGPU = Implementation.WGPU.value
 DAWN = Implementation.DAWN.value
 BROWSER = Implementation.BROWSER.value
+PAIR = places.PAIR
 SIMULATOR = Implementation.SIMULATOR.value
 
 
@@ -44,10 +46,10 @@ def open_device(choice: str, scratch: Path | None = None) -> Device:
     if choice == SIMULATOR:
         return SimulatorDevice()
     if choice == BROWSER:
-        from gpuprof.devices.browser.device import BrowserDevice
+        from gpuprof.devices.browser.device import StartedBrowser
 
         assert scratch
-        return BrowserDevice(scratch)
+        return StartedBrowser(scratch)
     from gpuprof.devices.native.device import NativeDevice
 
     words = choice.lower().replace(":", " ").split()

@@ -71,6 +71,8 @@ class Timing:
     host: tuple[tuple[float, float], ...] = ()
     # The timer's resolution, as far as it has shown.
     tick_us: float = 0.0
+    # Why these times are not to be believed, if so. The outputs are sound all the same.
+    spoiled: str = ""
 
     @property
     def gpu_us(self) -> float | None:

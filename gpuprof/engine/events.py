@@ -37,6 +37,13 @@ class Updated:
 
 
 @dataclass(frozen=True)
+class Settled:
+    """Nothing more will be done with this case, so a link that drops does not cost its result."""
+
+    index: int
+
+
+@dataclass(frozen=True)
 class Sampled:
     index: int
     samples: tuple[Sample, ...]
@@ -64,4 +71,4 @@ class Errand:
     run: Callable[[], None]
 
 
-Event = Advanced | Searched | Updated | Sampled | Printed | Finished | Errand
+Event = Advanced | Searched | Updated | Settled | Sampled | Printed | Finished | Errand

@@ -8,24 +8,27 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
-from functools import cache
+from functools import cache, partial
 from importlib import metadata
 from pathlib import Path
 from typing import Any
 
-from gpuprof.devices.choice import DAWN, DEFAULT, SIMULATOR
+from gpuprof.devices.choice import DAWN, DEFAULT, PAIR, SIMULATOR
 from gpuprof.engine import measure
 from gpuprof.engine.counting import counting_for
+from gpuprof.engine.events import Settled
+from gpuprof.engine.far.messages import KeepWarm
 from gpuprof.engine.hard import check_hard, suggest_hard
 from gpuprof.engine.sanitizing import EXPLAIN_BUDGET_S
 from gpuprof.engine.second_opinion import with_second_opinion
-from gpuprof.engine.session import Contender, Halted, Session
-from gpuprof.engine.supervisor import START_DEADLINE_S, Stopped
-from gpuprof.engine.thread import Job
+from gpuprof.engine.session import Contender, Session
+from gpuprof.engine.supervisor import START_DEADLINE_S, Halted, Stopped
+from gpuprof.engine.thread import Engine, Job
 from gpuprof.engine.warm_up import BURST_S, Clocks
 from gpuprof.errors import DeviceError, Error
 from gpuprof.kernel.model import DataFile
 from gpuprof.plan.case import Case
+from gpuprof.plan.places import Place
 from gpuprof.report.adapter import Adapter, Implementation
 from gpuprof.report.records import Command, Result, Settings, params_text
 from gpuprof.report.report import FORMAT, Report
@@ -52,9 +55,11 @@ class AdapterList:
     no_dawn: str = ""
 
 
-def list_adapters(job: Job[Any]) -> AdapterList:
-    adapters = job.engine.worker(DEFAULT).call(job, START_DEADLINE_S, ListAdapters(Implementation.WGPU))
-    dawn = job.engine.worker(DAWN)
+def list_adapters(job: Job[Any], machine: str = DEFAULT) -> AdapterList:
+    """`machine` is any text that chooses one of its adapters."""
+    place = Place.of(machine)
+    adapters = job.engine.worker(place.choosing(DEFAULT)).call(job, START_DEADLINE_S, ListAdapters(Implementation.WGPU))
+    dawn = job.engine.worker(place.choosing(DAWN))
     try:
         return AdapterList(adapters + dawn.call(job, START_DEADLINE_S, ListAdapters(Implementation.DAWN)))
     except Error as error:
@@ -110,6 +115,8 @@ def run_cases(session: Session, cases: Sequence[Case], command: Command, save: P
             contender = check_case(session, case, keep=keep, save=savings[index] if savings else None)
             if keep:
                 group.append(contender)
+            if not keep or not contender.result.check.runnable:
+                session.emit(Settled(index))
             following = cases[index + 1] if index + 1 < len(cases) else None
             if group and (following is None or is_full(session, group, following)):
                 measurement = measure.Measurement(session, group, session.settings.time_s)
@@ -162,7 +169,7 @@ def given_inputs(cases: Sequence[Case], results: Sequence[Result]) -> dict[str, 
 
 def reported(session: Session, command: Command, cases: Sequence[Case], work: Callable[[], None]) -> Report:
     """Do the work, and report on as much of it as was finished."""
-    created = datetime.now(UTC).isoformat(timespec="seconds")
+    created = now()
     interrupted = False
     halted = ""
     try:
@@ -174,25 +181,30 @@ def reported(session: Session, command: Command, cases: Sequence[Case], work: Ca
         interrupted = True
     finally:
         session.release(session.contenders, forget_data=True)
-    results = tuple(contender.result for contender in session.contenders)
-    report = Report(
-        format=FORMAT,
-        command=command,
-        created=created,
-        results=results,
-        settings=session.settings,
-        versions=versions(),
-        kernels={case.configuration.kernel.name: str(case.configuration.kernel.path) for case in cases},
-        inputs=given_inputs(cases, results),
-        sources=session.texts,
-        interrupted=interrupted,
-        halted=halted,
-        prelude=tuple(dict.fromkeys(str(file) for case in cases for file in case.configuration.kernel.extra_prelude)),
-    ).analysed()
+    report = report_of(command, session.settings, cases, [contender.result for contender in session.contenders])
+    report = replace(report, created=created, sources=session.texts, interrupted=interrupted, halted=halted).analysed()
     if session.keeps_outputs:
         for result, contender in zip(report.results, session.contenders, strict=True):
             result.keep({name: array.copy() for name, array in contender.outputs.items()})
     return report
+
+
+def report_of(command: Command, settings: Settings, cases: Sequence[Case], results: Sequence[Result]) -> Report:
+    return Report(
+        format=FORMAT,
+        command=command,
+        created=now(),
+        results=tuple(results),
+        settings=settings,
+        versions=versions(),
+        kernels={case.configuration.kernel.name: str(case.configuration.kernel.path) for case in cases},
+        inputs=given_inputs(cases, results),
+        prelude=tuple(dict.fromkeys(str(file) for case in cases for file in case.configuration.kernel.extra_prelude)),
+    )
+
+
+def now() -> str:
+    return datetime.now(UTC).isoformat(timespec="seconds")
 
 
 @cache
@@ -204,6 +216,15 @@ def versions() -> dict[str, str]:
         except metadata.PackageNotFoundError:
             continue
     return found
+
+
+def stay_warm(engine: Engine, choice: str, seconds: float) -> None:
+    """For so long, load the adapter whenever no job is waiting."""
+    if (place := Place.of(choice)).host:
+        engine.submit(lambda _: engine.link(choice).notify(KeepWarm(place.adapter, seconds)))
+    # An idle engine must not wait for someone to open a browser.
+    elif choice != PAIR:
+        engine.while_idle(partial(keep_warm, choice=choice), seconds)
 
 
 def keep_warm(job: Job[None], choice: str) -> None:

@@ -11,7 +11,7 @@ from typing import Any
 
 from gpuprof.engine import calibration, roofline
 from gpuprof.engine.calibration import Fixture
-from gpuprof.engine.events import Sampled
+from gpuprof.engine.events import Sampled, Settled
 from gpuprof.engine.experiments import Experiments
 from gpuprof.engine.loop_bounding import passes_unbounded, time_unbounded
 from gpuprof.engine.session import Contender, Session
@@ -241,6 +241,7 @@ class Measurement:
                 check = contender.result.check if concluded.check.runnable else failed
                 limits = rooflines.get(contender.case.adapter) if contender.result.gpu_us else None
                 self._record(contender, check=check, timeline=concluded.timeline, roofline=limits)
+            self.session.emit(Settled(contender.index))
 
 
 def _usable(samples: Sequence[Sample]) -> tuple[Sample, ...]:

@@ -10,6 +10,7 @@ from gpuprof.devices.dawn import install_command, is_installed
 from gpuprof.engine.thread import Job
 from gpuprof.errors import Cause, Diagnostic, Error
 from gpuprof.plan.case import Case
+from gpuprof.plan.places import Place
 from gpuprof.report.adapter import Adapter, Implementation
 from gpuprof.report.records import Check, Settings, Status
 from gpuprof.worker.messages import Compile
@@ -37,9 +38,10 @@ def with_second_opinion(
 
 def _advice(job: Job[Any], case: Case, settings: Settings, cause: Cause) -> str:
     lead = _LEADS.get(cause, "")
-    if not is_installed():
+    place = Place.of(case.adapter)
+    if not place.host and not is_installed():
         return lead and f"{lead}: use {_FLAG}, after {install_command()}"
-    worker = job.engine.worker(DAWN)
+    worker = job.engine.worker(place.choosing(DAWN))
     if not worker.unavailable:
         try:
             worker.open(job)

@@ -10,12 +10,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
-from gpuprof.engine.events import Sampled, Updated
+from gpuprof.engine.events import Sampled, Settled, Updated
 from gpuprof.engine.fitting import Fitter
 from gpuprof.engine.post_mortem import blame_the_guess
 from gpuprof.engine.sanitizing import SWEEP_BUDGET_S, budget_s, with_the_loop
 from gpuprof.engine.second_opinion import with_second_opinion
-from gpuprof.engine.supervisor import Stopped, Worker
+from gpuprof.engine.supervisor import Halted, Stopped, Worker
 from gpuprof.engine.thread import Job
 from gpuprof.errors import Cause, Error, KernelTimedOut
 from gpuprof.plan.case import Case
@@ -38,10 +38,6 @@ R = TypeVar("R")
 
 # Names a case to the worker that holds it.
 new_key = itertools.count(1).__next__
-
-
-class Halted(Stopped):
-    """gpuprof stopped the job, for the reason that this holds."""
 
 
 @dataclass(eq=False)
@@ -111,7 +107,7 @@ class Session:
         self.keeps_outputs = False
         self.fitter = Fitter(job)
 
-    def emit(self, event: Updated | Sampled) -> None:
+    def emit(self, event: Updated | Sampled | Settled) -> None:
         """A session of gpuprof's own cases keeps them from the listener, who would take them for the user's."""
         if self._streams:
             self.job.emit(event)
@@ -252,6 +248,6 @@ class Session:
         self.held_bytes = 0
 
     def unload(self, worker: Worker, keys: list[int], forget_data: bool = False) -> None:
-        if worker.process and (keys or forget_data):
+        if worker.is_running and (keys or forget_data):
             with contextlib.suppress(Error, Stopped):  # A worker that has died holds nothing.
                 worker.call(_Unstoppable(), self.settings.timeout_s, Release(keys, forget_data))

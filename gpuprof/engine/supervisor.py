@@ -22,6 +22,7 @@ from gpuprof.errors import Cause, DeviceError, Error
 from gpuprof.report.adapter import Adapter
 from gpuprof.worker import callbacks, messages
 from gpuprof.worker.activities import Activity
+from gpuprof.worker.borrowing import MIRROR_SETTING, Brought, Want
 from gpuprof.worker.wire import Frame, Receiver, Sender
 
 WORKER_CODE = "import sys; sys.path.append(sys.argv[1]); from gpuprof.worker.process import main; main(sys.argv[2])"
@@ -40,6 +41,10 @@ class Stopped(Exception):
     """The user stopped the job."""
 
 
+class Halted(Stopped):
+    """gpuprof stopped the job, for the reason that this holds."""
+
+
 class Caller(Protocol):
     """The job on whose behalf a call is made."""
 
@@ -54,9 +59,21 @@ class Caller(Protocol):
         """For the user's own code. Raises Stopped."""
 
 
+class Desk(Protocol):
+    """The user's machine, as an engine on another sees it. Both calls raise Stopped."""
+
+    @property
+    def mirror(self) -> Path: ...
+
+    def ask(self, question: callbacks.Question) -> callbacks.Returned: ...
+
+    def bring(self, wants: list[Want]) -> Brought: ...
+
+
 class Worker:
-    def __init__(self, choice: str) -> None:
+    def __init__(self, choice: str, desk: Desk | None = None) -> None:
         self.choice = choice
+        self._desk = desk
         self.process: subprocess.Popen[bytes] | None = None
         # Counts processes, so that callers can tell when what they loaded has gone.
         self.generation = 0
@@ -92,6 +109,10 @@ class Worker:
         if self._adapter is None:
             self._adapter = self.call(caller, START_DEADLINE_S, messages.Open(self.choice))
         return self._adapter
+
+    @property
+    def is_running(self) -> bool:
+        return self.process is not None
 
     def forget_arrays(self) -> None:
         """The user may change an array between jobs."""
@@ -130,8 +151,8 @@ class Worker:
                     caller.on_progress(reply.share)
                 case messages.Wrote():
                     caller.on_print(reply.text, reply.to_stderr)
-                case messages.Asks():
-                    self._answer(caller, sender, reply.question)
+                case messages.Asks() | messages.Needs():
+                    self._answer(caller, sender, reply)
                     heard_at = now = time.monotonic()
             if now - heard_at > allowed_s:
                 raise self._after(post_mortem.explain_timeout(activity, allowed_s, self._log_tail(), self._adapter))
@@ -139,9 +160,16 @@ class Worker:
                 self.close(gently=False)
                 raise Stopped
 
-    def _answer(self, caller: Caller, sender: Sender, question: callbacks.Question) -> None:
+    def _answer(self, caller: Caller, sender: Sender, asked: messages.Asks | messages.Needs) -> None:
+        returned: Brought | callbacks.Returned
         try:
-            returned = caller.on_errand(partial(callbacks.answer, question))
+            if isinstance(asked, messages.Needs):
+                assert self._desk
+                returned = self._desk.bring(asked.wants)
+            elif self._desk:
+                returned = self._desk.ask(asked.question)
+            else:
+                returned = caller.on_errand(partial(callbacks.answer, asked.question))
         except BaseException:
             self.close(gently=False)  # It would wait for ever.
             raise
@@ -178,6 +206,10 @@ class Worker:
         self._log.seek(max(0, self._log.seek(0, os.SEEK_END) - LOG_TAIL_BYTES))
         return self._log.read().decode(errors="replace")
 
+    def _settings(self) -> dict[str, str]:
+        """For the worker's environment."""
+        return {MIRROR_SETTING: str(self._desk.mirror)} if self._desk else {}
+
     def _start(self) -> Sender:
         self._environment = _environment()
         self._folder = _working_folder()
@@ -191,7 +223,7 @@ class Worker:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=self._log,
-            env=self._environment,
+            env=self._environment | self._settings(),
             cwd=None if self._folder else tempfile.gettempdir(),
             creationflags=OWN_GROUP["creationflags"] | getattr(subprocess, "CREATE_NO_WINDOW", 0),
         )

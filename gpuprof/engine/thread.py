@@ -9,11 +9,17 @@ import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import Future
+from dataclasses import replace
 from typing import Any, Generic, TypeVar
 
+from gpuprof.devices.choice import PAIR
 from gpuprof.engine.events import Advanced, Errand, Event, Finished, Printed
-from gpuprof.engine.supervisor import POLL_S, Stopped, Worker
+from gpuprof.engine.far.link import Link
+from gpuprof.engine.far.worker import FarWorker
+from gpuprof.engine.paired import PairedWorker
+from gpuprof.engine.supervisor import POLL_S, Desk, Stopped, Worker
 from gpuprof.errors import Diagnostic, Error
+from gpuprof.plan.places import Place
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -26,6 +32,7 @@ class Job(Generic[T]):
     def __init__(self, engine: Engine, work: Callable[[Job[T]], T], listener: Listener | None) -> None:
         self.number = next(_numbers)
         self.engine = engine
+        self.refreshes = True
         self._work = work
         self._listener = listener
         self._stop = threading.Event()
@@ -93,16 +100,20 @@ class Job(Generic[T]):
 
 
 class Engine:
-    def __init__(self) -> None:
+    def __init__(self, desk: Desk | None = None) -> None:
+        self._desk = desk
         self.workers: dict[str, Worker] = {}
+        self.links: dict[tuple[Place, int], Link] = {}
         self._jobs: queue.SimpleQueue[Job[Any] | None] = queue.SimpleQueue()
         self._unfinished: set[Job[Any]] = set()
         self._idle: tuple[Callable[[Job[None]], None], float] | None = None
         self._thread = threading.Thread(target=self._serve, name="gpuprof-engine", daemon=True)
         self._thread.start()
 
-    def submit(self, work: Callable[[Job[T]], T], listener: Listener | None = None) -> Job[T]:
+    def submit(self, work: Callable[[Job[T]], T], listener: Listener | None = None, refreshes: bool = True) -> Job[T]:
+        """A job that does not refresh the workers is a further part of the one before it."""
         job = Job(self, work, listener)
+        job.refreshes = refreshes
         self._unfinished.add(job)
         self._jobs.put(job)
         return job
@@ -113,7 +124,17 @@ class Engine:
         self.submit(lambda _: None)
 
     def worker(self, choice: str) -> Worker:
-        return self.workers.setdefault(choice, Worker(choice))
+        if choice not in self.workers:
+            if Place.of(choice).host:
+                self.workers[choice] = FarWorker(choice, self.link(choice))
+            else:
+                self.workers[choice] = PairedWorker(choice) if choice == PAIR else Worker(choice, self._desk)
+        return self.workers[choice]
+
+    def link(self, choice: str, gpu: int = 0) -> Link:
+        """A machine has one for each GPU that works at the same time."""
+        place = replace(Place.of(choice), adapter="")
+        return self.links.setdefault((place, gpu), Link(place))
 
     def close(self) -> None:
         for job in list(self._unfinished):
@@ -131,11 +152,14 @@ class Engine:
                 continue
             if (job := self._jobs.get()) is None:
                 break
-            for worker in self.workers.values():
-                worker.refresh()
+            for part in self._parts() if job.refreshes else ():
+                part.refresh()
             with contextlib.suppress(RuntimeError):  # A listener whose window has been destroyed.
                 job.run()
             self._unfinished.discard(job)
             del job
-        for worker in self.workers.values():
-            worker.close()
+        for part in self._parts():
+            part.close()
+
+    def _parts(self) -> list[Worker | Link]:
+        return [*self.workers.values(), *self.links.values()]

@@ -11,11 +11,13 @@ import zipfile
 import zlib
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import IO
 
 import numpy as np
 
+from gpuprof import disk
 from gpuprof.errors import Error, Location, did_you_mean
 from gpuprof.files import reason, resolve
 from gpuprof.kernel.model import DataFile
@@ -33,6 +35,7 @@ _LFS_START = b"version https://git-lfs"
 
 def read_data(file: DataFile, name: str, layout: Layout, texture_format: str) -> Data:
     """For the buffer `name`. Only a picture is converted to a texture's format: other files hold raw texels."""
+    file = replace(file, path=disk.here(file.path))
     with _reading(file):
         match file.path.suffix.lower():
             case ".bin":

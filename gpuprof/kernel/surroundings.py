@@ -18,6 +18,8 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from gpuprof import disk
+
 # The `opened` set of the file whose code is running, if any is.
 _watching: list[set[Path]] = []
 
@@ -27,7 +29,7 @@ class Surroundings:
         self.opened: set[Path] = set()
         self._import_path = [*sys.path, str(folder)]
         self._modules: dict[str, ModuleType] = {}
-        self._working_folder = Path.cwd()
+        self._working_folder = disk.current.working_folder()
         importlib.invalidate_caches()
         _watch_opens()
 

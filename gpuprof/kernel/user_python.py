@@ -12,6 +12,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from gpuprof import disk
 from gpuprof.errors import Error, Location, did_you_mean
 from gpuprof.files import Files
 from gpuprof.kernel.given import Called, Signature
@@ -38,10 +39,11 @@ class UserFunction:
         self.path = function.path
         self.text = files.read(function.path, function.at)
         self.at = function.at
-        self._surroundings = Surroundings(self.path.parent)
+        here = disk.current.python_file(self.path, self.text)
+        self._surroundings = Surroundings(here.parent)
         with self._running():
-            module = types.ModuleType(_module_name(self.path))
-            module.__file__ = str(self.path)
+            module = types.ModuleType(_module_name(here))
+            module.__file__ = str(here)
             sys.modules[module.__name__] = module  # Dataclasses and pickle look their module up.
             exec(compile(self.text, str(self.path), "exec", dont_inherit=True), module.__dict__)
         found = getattr(module, self.name, None)

@@ -24,6 +24,7 @@ from gpuprof.kernel.datafiles import KINDS_OF_FILE, data_file
 from gpuprof.kernel.model import DataFile, Kernel
 from gpuprof.kernel.pairs import Names
 from gpuprof.kernel.sweeps import check_size
+from gpuprof.plan.places import PAIR, Place
 from gpuprof.plan.strategies import Strategy, parse_strategies
 from gpuprof.report.adapter import Adapter, Implementation
 from gpuprof.report.records import ONNX_VARIANT, Check, Result
@@ -126,9 +127,12 @@ def select_cases(kernels: Sequence[Kernel], selection: Selection) -> list[Case]:
 
 
 def _onnx_hosts(adapters: Sequence[str]) -> list[str]:
-    """ONNX Runtime chooses its own GPU, so it runs once natively, and once in a browser."""
-    first_native = next((text for text in adapters if text != Implementation.BROWSER), None)
-    return [text for text in adapters if text in (first_native, Implementation.BROWSER)]
+    """ONNX Runtime chooses its own GPU, so on each machine it runs once natively, and once in each browser."""
+    firsts: dict[tuple[str, str], str] = {}
+    for text in adapters:
+        place = Place.of(text)
+        firsts.setdefault((place.host, place.adapter if place.adapter in (Implementation.BROWSER, PAIR) else ""), text)
+    return list(firsts.values())
 
 
 def _input(name: str, value: Any, buffers: Sequence[str]) -> DataFile | Data:

@@ -92,7 +92,10 @@ class Adapter:
         return "Dawn" if self.implementation is Implementation.DAWN else self.browser or self.implementation.value
 
     @property
+    def card_mark(self) -> str:
+        return f" #{self.card + 1}" if self.card else ""
+
+    @property
     def description(self) -> str:
-        card = f" #{self.card + 1}" if self.card else ""
         machine = f" on {self.machine}" if self.machine else ""
-        return f"{self.title}{card} ({self.backend}){machine}"
+        return f"{self.title}{self.card_mark} ({self.backend}){machine}"

@@ -11,7 +11,7 @@ from gpuprof.report.findings import find
 from gpuprof.report.limits import bound, impossible
 from gpuprof.report.records import Clock, Finding, Result, Sample, Settings, Speedup, Verdict, params_text
 from gpuprof.report.statistics import Ratio
-from gpuprof.report.text import case_labels
+from gpuprof.report.text import baseline_labels
 from gpuprof.report.whole_model import whole_model
 
 # The standard deviation of log time between runs that share no rounds. docs/performance.md has the measurements.
@@ -22,7 +22,7 @@ HOST_ALLOWANCE = 0.08
 
 def analyse(results: Sequence[Result], settings: Settings, within_adapters: bool = False) -> tuple[Result, ...]:
     summarised = [summarise(result, settings) for result in results]
-    labels = case_labels(summarised, mark_cpu=False)
+    labels = baseline_labels(summarised)
     timed = [index for index, result in enumerate(summarised) if result.wall_us]
     for indices in by_problem(summarised, timed, within_adapters):
         name = settings.baseline
@@ -73,7 +73,8 @@ def by_problem(results: Sequence[Result], indices: Iterable[int], within_adapter
     groups: dict[tuple[str, ...], list[int]] = {}
     for index in indices:
         result = results[index]
-        adapter = result.adapter.description if within_adapters else ""
+        # Across machines, a speedup would say more of the hardware than of the code.
+        adapter = result.adapter.description if within_adapters else f"{result.adapter.machine} {result.adapter.card}"
         problem = result.kernel, result.problem, params_text(result.kernel_params), adapter
         groups.setdefault(problem, []).append(index)
     return list(groups.values())

@@ -19,7 +19,7 @@ class Exact(float):
 
 _CASE_COLUMNS = ("kernel", "variant", "strategy", "params", "adapter")
 _CLOCK_COLUMNS = ("wall_us", "gpu_us", "encode_us")
-SAMPLE_COLUMNS = (*_CASE_COLUMNS, *_CLOCK_COLUMNS, "round", "sample", "batch", "outlier")
+SAMPLE_COLUMNS = (*_CASE_COLUMNS, *_CLOCK_COLUMNS, "round", "sample", "batch", "outlier", "host")
 RESULT_COLUMNS = (
     *_CASE_COLUMNS, *_CLOCK_COLUMNS, "check", "message", "max_abs_error", "samples", "batch",
     "wall_us_low", "wall_us_high", "gpu_us_low", "gpu_us_high", "gb_per_s", "gflop_per_s",
@@ -30,14 +30,14 @@ RESULT_COLUMNS = (
     "source_hash", "backend", "driver", "cache", "runtime_checks", "rewrites", "seed", "baseline_adapter",
     "implementation", "adapter_speedup", "adapter_speedup_low", "adapter_speedup_high",
     "unbounded_speedup", "unbounded_speedup_low", "unbounded_speedup_high", "faults", "simulated", "counted",
-    "nmse", "cosine",
+    "nmse", "cosine", "host",
 )  # fmt: skip
 _TALLY_COLUMNS = (
     "executions", "active_share", "flops", "bytes_read", "bytes_written", "sectors", "ideal_sectors", "wavefronts",
     "ideal_wavefronts", "atomics", "barriers", "contention", "special_ops", "integer_ops", "texture_bytes",
 )  # fmt: skip
-LINE_COLUMNS = (*_CASE_COLUMNS, "file", "line", *_TALLY_COLUMNS, "function", "estimated")
-EXPERIMENT_COLUMNS = (*_CASE_COLUMNS, "file", "line", "experiment", "speedup", "speedup_low", "speedup_high")
+LINE_COLUMNS = (*_CASE_COLUMNS, "file", "line", *_TALLY_COLUMNS, "function", "estimated", "host")
+EXPERIMENT_COLUMNS = (*_CASE_COLUMNS, "file", "line", "experiment", "speedup", "speedup_low", "speedup_high", "host")
 
 
 def results_csv(results: Sequence[Result], settings: Settings) -> bytes:
@@ -69,10 +69,10 @@ def _plain(value: Cell) -> Cell:
 
 def samples_csv(results: Sequence[Result]) -> bytes:
     rows = (
-        (*case, s.wall_us, s.gpu_us if result.gpu_us else None, s.encode_us, s.round, number, s.batch, int(s.outlier))
+        (*case, s.wall_us, s.gpu_us if result.gpu_us else None, s.encode_us, s.round, n, s.batch, int(s.outlier), host)
         for result in results
-        for case in [_case_cells(result)]
-        for number, s in enumerate(result.samples)
+        for case, host in [(_case_cells(result), result.adapter.machine)]
+        for n, s in enumerate(result.samples)
     )
     return csv_bytes(SAMPLE_COLUMNS, rows)
 
@@ -83,9 +83,8 @@ def lines_csv(results: Sequence[Result]) -> bytes:
         if counts := result.counts:
             for line in counts.lines:
                 tallies = [getattr(line.tally, column) for column in _TALLY_COLUMNS]
-                rows.append(
-                    (*_case_cells(result), line.path, line.line, *tallies, line.function, int(counts.is_estimate))
-                )
+                rest = line.function, int(counts.is_estimate), result.adapter.machine
+                rows.append((*_case_cells(result), line.path, line.line, *tallies, *rest))
     return csv_bytes(LINE_COLUMNS, rows)
 
 
@@ -97,12 +96,18 @@ def experiments_csv(results: Sequence[Result]) -> bytes:
             if s := experiment.speedup:
                 place = next(((at.path, at.line) for at in experiment.places), (None, None))
                 name = f"{experiment.kind}-together" if experiment.is_joint else experiment.kind
-                rows.append((*_case_cells(result), *place, name, s.value, s.low, s.high))
+                rows.append((*_case_cells(result), *place, name, s.value, s.low, s.high, result.adapter.machine))
     return csv_bytes(EXPERIMENT_COLUMNS, rows)
 
 
 def _case_cells(result: Result) -> tuple[str, ...]:
-    return result.kernel, result.variant, result.strategy, result.params_text, result.adapter.title
+    return (
+        result.kernel,
+        result.variant,
+        result.strategy,
+        result.params_text,
+        result.adapter.title + result.adapter.card_mark,
+    )
 
 
 def _result_row(result: Result, settings: Settings) -> dict[str, Cell]:
@@ -128,6 +133,7 @@ def _result_row(result: Result, settings: Settings) -> dict[str, Cell]:
         row["runtime_checks"] = "on" if settings.runtime_checks else "off"
     return row | {
         "implementation": result.adapter.implementation,
+        "host": result.adapter.machine,
         "check": result.check.status,
         "message": result.message,
         "max_abs_error": result.check.max_abs_error,

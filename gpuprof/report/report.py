@@ -15,6 +15,7 @@ from gpuprof.errors import DeviceError, Error
 from gpuprof.files import Target, decode, reason, write_to
 from gpuprof.report import exports
 from gpuprof.report.analysis import analyse, by_problem
+from gpuprof.report.compromise import Compromise
 from gpuprof.report.failures import describe_doubts, describe_failures
 from gpuprof.report.notebook import report_html
 from gpuprof.report.records import Command, Result, Settings, Status
@@ -49,6 +50,8 @@ class Report:
     halted: str = ""
     # The files that were joined in front of the sources, and that no manifest names.
     prelude: tuple[str, ...] = ()
+    # Of a search on several machines or GPUs: one for each problem that some configuration solves on them all.
+    compromises: tuple[Compromise, ...] = ()
 
     def __repr__(self) -> str:
         return "\n".join([f"<Report of {len(self.results)} results>", *(f"  {result!r}" for result in self.results)])

@@ -3,18 +3,23 @@
 from __future__ import annotations
 
 import textwrap
+from dataclasses import replace
+from functools import partial
 
-from PySide6.QtCore import Qt
-from PySide6.QtGui import QAction, QKeyEvent, QMouseEvent
+from PySide6.QtCore import Qt, QTimer
+from PySide6.QtGui import QAction, QGuiApplication, QKeyEvent, QMouseEvent
 from PySide6.QtWidgets import QMenu, QToolButton
 
 from gpuprof.api.adapters import BROWSER, SIMULATOR, choice_of
+from gpuprof.api.machines import PAIR, Place, describe_pairing, pairing
 from gpuprof.ui import widgets
+from gpuprof.ui.remote_machines import AddMachineDialog, RemoteMachines
 from gpuprof.ui.state import State
 
 # The ticked rows are stored by title, as their numbers change when a driver comes or goes.
 SETTING = "adapters"
 BROWSER_TITLE = "Browser"
+PAIR_TITLE = "A browser that you open"
 SIMULATOR_TITLE = "Simulator (checks, no times)"
 # Release 0.1 stored one row's title under this key, and had a row for two adapters.
 OLD_SETTING = "adapter"
@@ -55,22 +60,52 @@ class AdapterPicker(QToolButton):
         # Both by the text that chooses the adapter, in the order of the list.
         self._titles: dict[str, str] = {}
         self._actions: dict[str, QAction] = {}
-        state.adapters_listed.connect(self._fill)
+        self.machines = RemoteMachines(state, self)
+        self.machines.changed.connect(self._fill)
+        state.adapters_listed.connect(self._start)
+        state.adapter_requested.connect(self._also_tick)
+
+    def _start(self) -> None:
+        self._fill()
+        if not self.state.adapters and not self._remembered():
+            instead = "Until then the simulator is ticked. It checks and debugs on the CPU, and has no times."
+            self.state.tell(f"{self.state.no_adapter}\n{instead}")
+        # Their numbers may have changed since they were listed.
+        for place in {replace(Place.of(choice), adapter="") for choice in self.state.adapter_choices}:
+            if place.host:
+                self.machines.look_at(place)
 
     def _fill(self) -> None:
+        self.rows.clear()
+        self._titles = {}
+        self._actions = {}
         for number, adapter in enumerate(self.state.adapters):
-            title = adapter.description
-            # Two cards can be of one model.
-            self._add(choice_of(number), f"{title}, number {number}" if title in self._titles.values() else title)
+            self._add(choice_of(number), adapter.description)
         if self.state.no_dawn:
             self._add_reason(f"Dawn: {self.state.no_dawn}")
         self._add(BROWSER, BROWSER_TITLE)
+        self._add(PAIR, PAIR_TITLE)
         self._add(SIMULATOR, SIMULATOR_TITLE)
-        remembered = self._remembered()
-        self._choose(remembered or [choice_of(0) if self.state.adapters else SIMULATOR])
-        if not self.state.adapters and not remembered:
-            instead = "Until then the simulator is ticked. It checks and debugs on the CPU, and has no times."
-            self.state.tell(f"{self.state.no_adapter}\n{instead}")
+        for machine in self.machines.machines.values():
+            self.rows.addSeparator()
+            for choice, title in machine.rows.items():
+                self._add(choice, title)
+        self.rows.addSeparator()
+        self.rows.addAction("Add a remote machine…", self._add_machine)
+        for host in self.machines.machines:
+            # Later, as forgetting it removes the row that was clicked.
+            forget = partial(QTimer.singleShot, 0, self, partial(self.machines.forget, host))
+            self.rows.addAction(widgets.literal(f"Forget {host}"), forget)
+        self._choose(self._remembered() or [choice_of(0) if self.state.adapters else SIMULATOR])
+
+    def _add_machine(self) -> None:
+        dialog = AddMachineDialog(self.machines, self.window())
+        dialog.added.connect(lambda machine: self._keep(list(machine.rows)[:1]))
+        dialog.finished.connect(dialog.deleteLater)
+        dialog.open()
+
+    def _also_tick(self, wanted: str) -> None:
+        self._keep([choice for choice in self._titles if choice in (*self.state.adapter_choices, wanted)])
 
     def _add(self, choice: str, title: str) -> None:
         action = self.rows.addAction(widgets.literal(title))
@@ -89,9 +124,13 @@ class AdapterPicker(QToolButton):
         titles = self.state.remembered(SETTING) or self.state.remembered(OLD_SETTING)
         if titles == [OLD_PAIR]:
             titles = [next(iter(self._titles.values())), BROWSER_TITLE]
-        return [choice for choice, title in self._titles.items() if title in titles]
+        # A second card of one model was once stored as "TITLE, number N".
+        numbers = [title.rpartition(", number ")[2] for title in titles if ", number " in title]
+        return [choice for choice, title in self._titles.items() if title in titles or choice in numbers]
 
-    def _on_tick(self) -> None:
+    def _on_tick(self, action: QAction) -> None:
+        if not action.isCheckable():
+            return
         ticked = [choice for choice, action in self._actions.items() if action.isChecked()]
         # The last one cannot be unticked.
         self._keep(ticked or self.state.adapter_choices)
@@ -105,9 +144,17 @@ class AdapterPicker(QToolButton):
             action.setChecked(choice in choices)
         self._describe([self._titles[choice] for choice in choices])
         if choices != self.state.adapter_choices:
+            if PAIR in choices and PAIR not in self.state.adapter_choices:
+                self._invite()
             self.state.adapter_choices = choices
             self.state.adapters_changed.emit()
             self.state.setup_changed.emit()
+
+    def _invite(self) -> None:
+        copy = partial(QGuiApplication.clipboard().setText, pairing().url)
+        self.state.tell(
+            f"The address works once a run has started. {describe_pairing()}", {"Copy the address": copy, "OK": None}
+        )
 
     def _describe(self, titles: list[str]) -> None:
         if len(titles) == 1:

@@ -12,8 +12,10 @@ from typing import Any
 from PySide6.QtCore import QObject, QTimer, Signal
 
 from gpuprof.api import live, service
+from gpuprof.api.adapters import SIMULATOR, choice_of
 from gpuprof.api.jobs import Compiled, Engine, Event, Finished, Job, Stopped
 from gpuprof.api.kernels import Kernel, file_of, wgsl_files
+from gpuprof.api.machines import PAIR
 from gpuprof.api.options import Request
 from gpuprof.api.reports import Status
 from gpuprof.errors import Diagnostic, Error
@@ -56,6 +58,10 @@ class Compiling(QObject):
             self._job = None
             self._fail(error)
             return
+        # A paired browser serves one engine, which is the one that runs.
+        if request.selection.adapters[0] == PAIR:
+            stand_in = choice_of(0) if state.adapters else SIMULATOR
+            request = replace(request, selection=replace(request.selection, adapters=[stand_in]))
         self._job = self.engine.submit(partial(self._compile, request, state.focused_variant), self._hear)
 
     def list_adapters(self) -> None:

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from gpuprof import disk
 from gpuprof.devices.interface import Device, Graph, Timing
 from gpuprof.errors import Error, Location, Unsupported, did_you_mean
 from gpuprof.kernel.binding import BoundBuffer, buffer_shape, check_memory
@@ -53,12 +54,17 @@ class _Model:
     def __init__(self, source: Any, at: Location | None) -> None:
         import onnx
 
+        from gpuprof.worker.models.protos import weight_files
+
         self.at = at
         try:
             if isinstance(source, DataFile):
                 # By path, so that weights in files beside it are found.
-                self.source: bytes | str = str(source.path)
-                graph = onnx.load(source.path, load_external_data=False).graph
+                self.source: bytes | str = str(disk.here(source.path))
+                model = onnx.load(self.source, load_external_data=False)
+                for location in weight_files(model):
+                    disk.here(source.path.parent / location)
+                graph = model.graph
             else:
                 self.source = source if isinstance(source, bytes) else source.SerializeToString()
                 graph = onnx.load_from_string(self.source).graph

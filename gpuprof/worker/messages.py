@@ -16,8 +16,9 @@ from gpuprof.report.models import ModelProfile
 from gpuprof.report.records import Settings
 from gpuprof.report.suspects import Suspect
 from gpuprof.report.traces import Debugged, Query
-from gpuprof.version import __version__
+from gpuprof.version import PROTOCOL, __version__
 from gpuprof.worker.activities import Activity
+from gpuprof.worker.borrowing import Want
 from gpuprof.worker.callbacks import Question
 from gpuprof.worker.compiling import Compiled
 from gpuprof.worker.explaining.counting import Counting
@@ -28,9 +29,6 @@ from gpuprof.worker.saving import Saving
 from gpuprof.worker.sent_case import SentCase
 from gpuprof.worker.service import Concluded, Prepared
 from gpuprof.worker.simulating.sanitizer import Sanitizing
-
-# Raise it with any change to these messages.
-PROTOCOL = 6
 
 R = TypeVar("R")
 
@@ -49,6 +47,12 @@ class ListAdapters(Call[list[Adapter]], frozen=True):
 
 class Open(Call[Adapter], frozen=True):
     choice: str
+
+
+class Pair(Call[Adapter | None], frozen=True):
+    """As `Open`, for a browser that the user opens. None if none has within this time."""
+
+    wait_s: float
 
 
 class Compile(Call[Compiled], frozen=True):
@@ -158,7 +162,7 @@ class ProfileModel(Call[ModelProfile], frozen=True):
 AnyCall = (
     ListAdapters | Open | Compile | Prepare | HashData | Reaches | FindPace | TakeSamples | Conclude | CheckUnbounded
     | FindLoop | FindGrowths | LoadUnbounded | Release | WeighPortable | MakePortable | Debug | LoadExperiment
-    | ListDimensions | ProfileModel
+    | ListDimensions | ProfileModel | Pair
 )  # fmt: skip
 
 
@@ -195,6 +199,12 @@ class Asks(_Reply, frozen=True):
     """For what one of a script's own functions returns. The next message to the worker is a `Returned`."""
 
     question: Question
+
+
+class Needs(_Reply, frozen=True):
+    """The user's files, from another machine. The next message to the worker is a `Brought`."""
+
+    wants: list[Want]
 
 
 class Answer(_Reply, frozen=True):
@@ -234,4 +244,4 @@ class Failure(_Reply, frozen=True):
         return _ERRORS[self.kind](self.message, self.location, self.cause, self.others)
 
 
-Reply = Hello | Doing | Progressed | Wrote | Asks | Answer | Failure
+Reply = Hello | Doing | Progressed | Wrote | Asks | Needs | Answer | Failure

@@ -17,11 +17,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import IO, Any, NoReturn, TextIO, assert_never
 
-from gpuprof import watching
+from gpuprof import disk, watching
 from gpuprof.devices.choice import list_adapters, open_device
 from gpuprof.errors import DeviceError, Error
 from gpuprof.worker import messages, portable
 from gpuprof.worker.activities import Activity
+from gpuprof.worker.borrowing import MIRROR_SETTING, BorrowedDisk, Brought, Want
 from gpuprof.worker.callbacks import DistantFunction, Question, Returned
 from gpuprof.worker.service import Service
 from gpuprof.worker.wire import Frame, Receiver, Sender
@@ -90,6 +91,8 @@ def _perform(service: Service, call: messages.AnyCall) -> object:
             return list_adapters(call.implementation)
         case messages.Open():
             return service.open(call.choice)
+        case messages.Pair():
+            return service.pair(call.wait_s)
         case messages.Compile():
             return service.compile(call.case.read(), call.settings)
         case messages.Prepare():
@@ -196,7 +199,15 @@ def main(scratch: str) -> NoReturn:
         returned: Returned = frames.get().decode(Returned)
         return returned
 
+    def bring(wants: list[Want]) -> Brought:
+        channel.send(messages.Needs(wants))
+        brought: Brought = frames.get().decode(Brought)
+        return brought
+
     DistantFunction.ask = ask
+    if mirror := os.environ.pop(MIRROR_SETTING, ""):
+        disk.current = borrowed = BorrowedDisk(Path(mirror), bring)
+        borrowed.follow_python()
 
     def answer_all() -> None:
         while True:

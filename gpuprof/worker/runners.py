@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from gpuprof.devices.interface import Checks, Content, Graph, Loaded, Progress, Stamps, Timing
-from gpuprof.errors import Unsupported, Untrusted
+from gpuprof.errors import DeviceError, Unsupported, Untrusted
 from gpuprof.kernel.data import Problem
 from gpuprof.kernel.generated import scalar_types
 from gpuprof.kernel.model import MAX_WORKGROUPS
@@ -275,9 +275,9 @@ class PlanRunner(Runner):
             self.unbatched = leader.unbatched
         count = batch * self.plan.command_count
         self.announce(Activity.WAITING)
-        timing = self._run(count, Stamps.SUBMITS, evictor)
+        timing = _believed(self._run(count, Stamps.SUBMITS, evictor))
         if self.stamps_apart:
-            plain = self._run(count, Stamps.NONE, evictor)
+            plain = _believed(self._run(count, Stamps.NONE, evictor))
             timing = replace(timing, wall_us=plain.wall_us, encode_us=plain.encode_us)
         if settling:
             self.dispatch_us = timing.wall_us / count
@@ -290,7 +290,7 @@ class PlanRunner(Runner):
         count = min(min(batch, TIMELINE_ITERATIONS) * self.plan.command_count, TIMELINE_DISPATCHES)
         self.announce(Activity.WAITING)
         timing = self._run(count, Stamps.DISPATCHES)
-        if not timing.gpu_us or not timing.host:
+        if timing.spoiled or not timing.gpu_us or not timing.host:
             return None
         # The two clocks share no origin. The GPU is shown as starting when the first submit is made.
         origin = timing.host[0][1] - timing.gpu[0][0]
@@ -382,7 +382,13 @@ class GraphRunner(Runner):
         if evictor:
             evictor.time(1)
         self.announce(Activity.RUNNING_ONNX)
-        return self.graph.run(batch)
+        return _believed(self.graph.run(batch))
 
     def release(self) -> None:
         self.graph.release()
+
+
+def _believed(timing: Timing) -> Timing:
+    if timing.spoiled:
+        raise DeviceError(timing.spoiled)
+    return timing

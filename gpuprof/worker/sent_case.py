@@ -95,14 +95,15 @@ class SentCase(msgspec.Struct, frozen=True):
             {
                 name: DistantFunction(function.number, function.signature)
                 for name, function in given.functions.items()
-                if isinstance(function, ScriptFunction)
+                if isinstance(function, ScriptFunction | DistantFunction)
             },
         )
 
-    def read(self) -> Case:
-        """Without the kernel's other variants, whose files are not this case's."""
+    def read(self, whole: bool = False) -> Case:
+        """Without the kernel's other variants, whose files are not this case's, unless it is wanted `whole`."""
         kernel = _read(self.kernel)
         variant = onnx_variant(kernel) if self.variant == ONNX_VARIANT else kernel.variants[self.variant]
-        alone = replace(kernel, variants={variant.name: variant}, given=Given(self.given_arrays, self.given_functions))
-        configuration = Configuration(alone, variant, self.params, {**self.input_files, **self.input_arrays})
+        variants = kernel.variants if whole else {variant.name: variant}
+        kernel = replace(kernel, variants=variants, given=Given(self.given_arrays, self.given_functions))
+        configuration = Configuration(kernel, variant, self.params, {**self.input_files, **self.input_arrays})
         return Case(configuration, self.strategy, label=self.label)

@@ -100,6 +100,12 @@ class Service:
         self._device = self._open_device(choice)
         return self._device.adapter
 
+    def pair(self, wait_s: float) -> Adapter | None:
+        from gpuprof.devices.browser.paired import await_browser
+
+        self._device = await_browser(wait_s)
+        return self._device.adapter if self._device else None
+
     def close(self) -> None:
         if self._device:
             self._device.close()

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import gpuprof
 from gpuprof.devices.browser import chrome
-from gpuprof.devices.browser.device import BrowserDevice
+from gpuprof.devices.browser.device import StartedBrowser
 from tests.helpers import wait_until
 
 
@@ -31,7 +31,7 @@ class Tab:
         for domain in ("Page", "Network"):
             self.call(f"{domain}.enable")
         self.call("Page.addScriptToEvaluateOnNewDocument", source=before)
-        self.call("Page.navigate", url=page.as_uri())
+        self.call("Page.navigate", url=page if isinstance(page, str) else page.as_uri())
 
     def call(self, method, **params):
         os.write(
@@ -88,7 +88,7 @@ def played(project, kernel, *flags, before=""):
 def opened():
     """A browser as a device in this process. Its profile holds a socket, whose path must be short."""
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as profile:
-        device = BrowserDevice(Path(profile))
+        device = StartedBrowser(Path(profile))
         try:
             yield device
         finally:

@@ -158,7 +158,7 @@ def test_every_view_tells_wgpu_from_dawn(user, project):
     hosts = [adapter.implementation for adapter in user.state.adapters]
     click(user, rows(user)[hosts.index(Implementation.DAWN)])
     user.run()
-    labels = [f"default n={n} [{host}]" for n in (100, 200) for host in ("wgpu", "Dawn")]
+    labels = [f"n={n} [{host}]" for n in (100, 200) for host in ("wgpu", "Dawn")]
     assert user.column("case") == labels
     assert [row.result.adapter.implementation for row in user.state.rows] == ["wgpu", "dawn"] * 2
     for title in ("Iterations", "Distribution"):

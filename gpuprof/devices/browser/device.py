@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 import subprocess
 import sys
+from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -28,20 +29,19 @@ from gpuprof.wgsl.semantics.layout import Data
 _ORT_ENTRY = "ort.all.min.mjs"
 
 
-class BrowserDevice:
+class BrowserDevice(ABC):
     shortest_sample_us = SHORTEST_SAMPLE_US
 
-    def __init__(self, profile: Path) -> None:
-        self.server = Server()
-        self.process = start_browser(self.server.url, profile)
+    def __init__(self, server: Server) -> None:
+        self.server = server
         self.keys = itertools.count()
         self.sizes: dict[int, int] = {}
         adapter = msgspec.convert(self.call("open"), Adapter)
-        self.adapter = replace(adapter, quirks=_quirks(adapter))
+        self.adapter = replace(adapter, quirks=_quirks(adapter, self.call("isApple")))
 
+    @abstractmethod
     def _trouble(self) -> str:
-        code = self.process.poll()
-        return "" if code is None else f"{find_browser()} exited with code {code}"
+        """What has become of the browser, if anything."""
 
     def call(self, *message: Any, progress: Progress | None = None, fault: type[Error] = DeviceError) -> Any:
         answer = self.server.call(list(message), self._trouble, progress)
@@ -84,17 +84,30 @@ class BrowserDevice:
     def held_bytes(self) -> int:
         return sum(self.sizes.values())
 
+
+class StartedBrowser(BrowserDevice):
+    """A headless Chrome of gpuprof's own."""
+
+    def __init__(self, profile: Path) -> None:
+        server = Server()
+        self.process = start_browser(server.url, profile)
+        super().__init__(server)
+
+    def _trouble(self) -> str:
+        code = self.process.poll()
+        return "" if code is None else f"{find_browser()} exited with code {code}"
+
     def close(self) -> None:
         if sys.platform == "win32":  # Elsewhere the worker ends its whole process group.
             subprocess.run(["taskkill", "/F", "/T", "/PID", str(self.process.pid)], capture_output=True, check=False)
 
 
-def _quirks(adapter: Adapter) -> tuple[Quirk, ...]:
+def _quirks(adapter: Adapter, is_apple: bool) -> tuple[Quirk, ...]:
     quirks = []
     if "subgroup_id" not in adapter.features:
         quirks.append(Quirk.NO_SUBGROUP_IDS)
-    # A browser does not name its back end, but on a Mac's GPU that is Metal.
-    if sys.platform == "darwin" and not adapter.software:
+    # A browser does not name its back end, but on Apple's systems that is Metal.
+    if is_apple and not adapter.software:
         quirks += [Quirk.KILLS_LONG_SUBMITS, Quirk.FAST_MATH, Quirk.UNORDERED_STAMPS]
     return tuple(quirks)
 

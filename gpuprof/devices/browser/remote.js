@@ -61,19 +61,31 @@ class Graph {
   }
 }
 
-async function serve() {
+// Names this visit to the server, which serves one.
+let tab = "";
+
+async function post(name, value) {
+  const response = await fetch(name, { method: "POST", body: pack(value), headers: { "X-Tab": tab } });
+  if (!response.ok) throw Object.assign(new Error(response.statusText), { status: response.status });
+  return response;
+}
+
+// It ends only by throwing, once the worker has gone. `around` is given each call's words, and a function that does it.
+async function serve(around = (_, perform) => perform()) {
   // This request never ends. When its connection closes, the worker knows that the page has gone.
-  fetch("alive");
+  fetch("alive", { headers: { "X-Tab": tab } }).catch(() => {});
   const held = new Map();
   let player;
   let reported = 0;
   const progress = (share) => {
     if (performance.now() - reported < 200) return;
     reported = performance.now();
-    fetch("progress", { method: "POST", body: pack(share) });
+    post("progress", share).catch(() => {});
   };
   const calls = {
     open: async () => (player = await Player.open()).adapter,
+    ping: () => null,
+    isApple: () => /Macintosh|iPhone|iPad/.test(navigator.userAgent),
     messages: (plan) =>
       Promise.all(plan.modules.map(async (code) => {
         player.device.pushErrorScope("validation");
@@ -94,15 +106,17 @@ async function serve() {
       held.delete(key);
     },
   };
-  for (let answer = null; ; ) {
-    const [name, ...rest] = unpack(await (await fetch("next", { method: "POST", body: pack(answer) })).arrayBuffer());
-    try {
-      const call = async () => calls[name](...rest);
-      answer = { value: (await (player ? player.guarded(call) : call())) ?? null };
-    } catch (error) {
-      answer = { error: String(error?.message ?? error), where: error?.where ?? null };
+  try {
+    for (let answer = null; ; ) {
+      const [name, ...rest] = unpack(await (await post("next", answer)).arrayBuffer());
+      try {
+        const call = () => around([name, ...rest], async () => calls[name](...rest));
+        answer = { value: (await (player ? player.guarded(call) : call())) ?? null };
+      } catch (error) {
+        answer = { error: String(error?.message ?? error), where: error?.where ?? null };
+      }
     }
+  } finally {
+    player?.device.destroy();
   }
 }
-
-serve();

@@ -46,13 +46,13 @@ def player_script() -> str:
         WALL_FACTOR=timestamps.WALL_FACTOR,
         WALL_SLACK_US=timestamps.WALL_SLACK_US,
     )
-    return shared + "".join(map(_read, ("textures.js", "player.js")))
+    return shared + "".join(map(read_part, ("textures.js", "player.js")))
 
 
-def remote_script() -> str:
+def remote_script(start: str) -> str:
     """For the page that the worker calls."""
-    return player_script() + _read("remote.js")
+    return player_script() + read_part("remote.js") + start
 
 
-def _read(name: str) -> str:
+def read_part(name: str) -> str:
     return Path(__file__).with_name(name).read_text(encoding="utf-8")

@@ -45,8 +45,8 @@ def _unpack(data: bytes) -> Any:
 
 
 class LoopbackServer(ThreadingHTTPServer):
-    def __init__(self, handler: Callable[..., BaseHTTPRequestHandler]) -> None:
-        super().__init__(("127.0.0.1", 0), handler)
+    def __init__(self, handler: Callable[..., BaseHTTPRequestHandler], port: int = 0) -> None:
+        super().__init__(("127.0.0.1", port), handler)
 
     def server_bind(self) -> None:
         """HTTPServer's own looks the host's name up, which takes half a minute on some Macs."""
@@ -58,15 +58,27 @@ class LoopbackServer(ThreadingHTTPServer):
 
 
 class Server(LoopbackServer):
-    def __init__(self) -> None:
-        super().__init__(_Handler)
-        self.token = secrets.token_urlsafe(24)
+    page = _PAGE
+
+    def __init__(self, port: int = 0, token: str = "") -> None:
+        super().__init__(_Handler, port)
+        self.token = token or secrets.token_urlsafe(24)
         self.url = f"http://127.0.0.1:{self.server_port}/{self.token}/"
         # Further files of this run, by their path under the token.
         self.files: dict[str, Path] = {}
         self.calls: queue.SimpleQueue[list[Any]] = queue.SimpleQueue()
         self.answers: queue.SimpleQueue[tuple[str, Any]] = queue.SimpleQueue()
         threading.Thread(target=self.serve_forever, daemon=True).start()
+
+    def script(self) -> str:
+        return remote_script("serve();")
+
+    def admits(self, tab: str) -> bool:
+        return True
+
+    def hear(self, name: str, tab: str, content: Any) -> bool:
+        """A request that is no part of a call. Returns whether it is accepted."""
+        return False
 
     def call(self, message: list[Any], trouble: Callable[[], str], progress: Progress | None = None) -> Any:
         """The supervisor keeps the deadline. `trouble` says what has become of the browser, if anything."""
@@ -93,8 +105,12 @@ class _Handler(BaseHTTPRequestHandler):
 
     def _name(self) -> str | None:
         _, token, name = [*self.path.split("/", 2), "", ""][:3]
-        ours = self.headers.get("Host") == f"127.0.0.1:{self.server.server_port}"
+        ours = self.headers.get("Host") in [f"{host}:{self.server.server_port}" for host in ("127.0.0.1", "localhost")]
         return name if ours and secrets.compare_digest(token.encode(), self.server.token.encode()) else None
+
+    @property
+    def _tab(self) -> str:
+        return self.headers.get("X-Tab", "")
 
     def _send(self, parts: list[Any], kind: str = "application/octet-stream") -> None:
         self.send_response(200)
@@ -102,6 +118,7 @@ class _Handler(BaseHTTPRequestHandler):
             "Content-Type": kind,
             "Content-Length": str(sum(map(len, parts))),
             "Cache-Control": "no-store",
+            "Referrer-Policy": "no-referrer",
             # An isolated page has a finer clock.
             "Cross-Origin-Opener-Policy": "same-origin",
             "Cross-Origin-Embedder-Policy": "require-corp",
@@ -115,10 +132,10 @@ class _Handler(BaseHTTPRequestHandler):
     def do_GET(self) -> None:
         name = self._name()
         if name == "":
-            self._send([_PAGE], "text/html")
+            self._send([self.server.page], "text/html")
         elif name == "script.js":
-            self._send([remote_script().encode()], _TYPES[".js"])
-        elif name == "alive":
+            self._send([self.server.script().encode()], _TYPES[".js"])
+        elif name == "alive" and self.server.admits(self._tab):
             with contextlib.suppress(OSError):
                 self.rfile.read(1)
             self.server.answers.put(("gone", None))
@@ -128,11 +145,15 @@ class _Handler(BaseHTTPRequestHandler):
             self.send_error(404)
 
     def do_POST(self) -> None:
-        if (name := self._name()) not in ("next", "progress"):
+        if (name := self._name()) is None:
             self.send_error(404)
             return
-        assert name
-        if (content := _unpack(self.rfile.read(int(self.headers["Content-Length"])))) is not None:
+        content = _unpack(self.rfile.read(int(self.headers["Content-Length"])))
+        is_of_a_call = name in ("next", "progress")
+        if not (self.server.admits(self._tab) if is_of_a_call else self.server.hear(name, self._tab, content)):
+            self.send_error(409)
+            return
+        if is_of_a_call and content is not None:
             self.server.answers.put((name, content))
         self._send(self.server.calls.get() if name == "next" else [])
 

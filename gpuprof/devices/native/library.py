@@ -5,7 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from types import ModuleType
 from typing import Any
 
@@ -126,4 +126,8 @@ def ranked(found: Iterable[Found]) -> list[Found]:
         adapter = each.adapter
         return adapter.software, adapter.backend.startswith("OpenGL"), _KIND_ORDER.index(adapter.kind)
 
-    return sorted(found, key=rank)
+    numbered: list[Found] = []
+    for each in sorted(found, key=rank):
+        card = sum(replace(other.adapter, card=0) == each.adapter for other in numbered)
+        numbered.append(replace(each, adapter=replace(each.adapter, card=card)))
+    return numbered

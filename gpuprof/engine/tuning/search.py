@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 import math
 import random
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -14,6 +14,8 @@ from gpuprof.engine.events import Searched
 from gpuprof.engine.jobs import check_case, is_full, reported
 from gpuprof.engine.measure import Measurement
 from gpuprof.engine.session import Contender, Session
+from gpuprof.engine.supervisor import Halted
+from gpuprof.engine.tuning.grid import SCREENING_SHARE, TRIES_FOR_EACH, Grid, Point
 from gpuprof.engine.tuning.journal import Journal, identity
 from gpuprof.engine.tuning.spaces import search_spaces
 from gpuprof.errors import Error
@@ -22,30 +24,24 @@ from gpuprof.report import statistics
 from gpuprof.report.analysis import by_problem, comparable_samples, do_the_same
 from gpuprof.report.records import Clock, Command, Result, Verdict
 from gpuprof.report.report import Report
-from gpuprof.wgsl.values import Value
 
 DEFAULT_BUDGET = 64
-# A larger space is sampled, and never listed to see how much of it `require` leaves.
-MAX_LISTED = 100_000
-# A sampler that mostly meets `require` or its own earlier picks gives up after this many for each of the budget.
-TRIES_FOR_EACH = 50
 # How many configurations are timed between two lessons for the sampler, and between two saves.
 ASKED_AT_ONCE = 8
 FINALISTS = 5
 # If so many of the fastest have faults, the rest will too.
 MOST_SANITIZED = 20
-# Screening need only find the finalists.
-SCREENING_SHARE = 0.2
 
 
-def tune_cases(session: Session, cases: Sequence[Case], fixed: Sequence[str], budget: int) -> Report:
-    """`fixed` names the params that the user has set, which are then not searched."""
+def tune_cases(session: Session, cases: Sequence[Case], fixed: Sequence[str], budget: int, study: str = "") -> Report:
+    """`fixed` names the params that the user has set, which are then not searched. `study` is a shared one's URL."""
     if not any(case.configuration.variant.tune for case in cases):
         name = cases[0].configuration.kernel.name
         raise Error(f"{name} has nothing to tune; add, for example, tune = {{ WG = [64, 128, 256] }} to its manifest")
     if any(case.adapter == SIMULATOR for case in cases):
         raise Error("the simulator has no times to tune by; choose another adapter")
-    journal = Journal(session, cases)
+    # A study is its own record.
+    journal = None if study else Journal(session, cases)
     finalists: list[Contender] = []
 
     def work() -> None:
@@ -56,14 +52,32 @@ def tune_cases(session: Session, cases: Sequence[Case], fixed: Sequence[str], bu
                 first = len(session.contenders)
                 own = [case for case in starts if case.adapter == adapter]
                 for case in own:
-                    _Search(session, journal, case, spaces[case.configuration.variant.name], budget).run()
+                    opened = session.job.engine.worker(adapter).open(session.job)
+                    grid = Grid(case, spaces[case.configuration.variant.name], opened)
+                    if journal:
+                        _Search(session, journal, grid, budget).run()
+                    else:
+                        _share(session, study, grid, budget)
                 finalists.extend(_final(session, session.contenders[first:], own))
-        journal.remove()
+        if journal:
+            journal.remove()
 
     return _ranked(reported(session, Command.TUNE, cases, work), {contender.index for contender in finalists})
 
 
-def _scores(results: Sequence[Result]) -> list[float]:
+def _share(session: Session, url: str, grid: Grid, budget: int) -> None:
+    from gpuprof.engine.tuning.shared import SharedSearch  # It imports optuna, which is slow.
+    from gpuprof.engine.tuning.study import StudyError
+
+    try:
+        SharedSearch(session, url, grid, budget).run()
+    except StudyError as error:
+        if not session.contenders:
+            raise
+        raise Halted(f"the search was ended, and resumes when it is run again: {error}") from None
+
+
+def scores(results: Sequence[Result]) -> list[float]:
     """Times that can be set side by side: on one clock, and in batches of one if any case allows no other."""
     timed = [result for result in results if result.wall_us]
     stamped = all(result.gpu_us for result in timed) and len({result.strategy for result in timed}) == 1
@@ -94,9 +108,9 @@ def _final(session: Session, contenders: Sequence[Contender], starts: Sequence[C
         if standard.result.fingerprints is None:
             session.ensure_loaded(standard)
         timed = [s for s in timed if s.result.fingerprints is None or do_the_same(standard.result, s.result)]
-    scores = dict(zip(timed, _scores([contender.result for contender in timed]), strict=True))
+    times = dict(zip(timed, scores([contender.result for contender in timed]), strict=True))
     session.sanitized_cases = FINALISTS
-    leaders = sorted(timed, key=scores.__getitem__)[:MOST_SANITIZED]
+    leaders = sorted(timed, key=times.__getitem__)[:MOST_SANITIZED]
     sound = list(itertools.islice((each for each in leaders if _is_sound(session, each)), FINALISTS))
     for original in originals:
         _is_sound(session, original)
@@ -123,8 +137,8 @@ def _ranked(report: Report, finalists: set[int]) -> Report:
     order: list[int] = []
     for indices in by_problem(report.results, range(len(report.results)), within_adapters=True):
         for part in ([i for i in indices if i in finalists], [i for i in indices if i not in finalists]):
-            scores = _scores([report.results[index] for index in part])
-            order += [index for _, index in sorted(zip(scores, part, strict=True))]
+            times = scores([report.results[index] for index in part])
+            order += [index for _, index in sorted(zip(times, part, strict=True))]
     report = replace(report, results=tuple(report.results[index] for index in order)).analysed()
     winners = [
         position
@@ -135,35 +149,24 @@ def _ranked(report: Report, finalists: set[int]) -> Report:
 
 
 class _Search:
-    def __init__(
-        self, session: Session, journal: Journal, start: Case, space: Mapping[str, Sequence[Value]], budget: int
-    ) -> None:
+    def __init__(self, session: Session, journal: Journal, grid: Grid, budget: int) -> None:
         self.session = session
         self.journal = journal
-        self.start = start
-        self.space = space
+        self.grid = grid
+        self.start = grid.start
+        self.space = grid.space
         self.budget = budget
-        self.adapter = session.job.engine.worker(start.adapter).open(session.job)
         self.done = 0
 
-    def _allowed(self, case: Case) -> bool:
-        try:
-            return not case.configuration.unmet(self.adapter)
-        except Error:
-            return True  # Its row will say what is wrong.
-
     def run(self) -> None:
-        if math.prod(map(len, self.space.values())) <= MAX_LISTED:
-            points = (dict(zip(self.space, values, strict=True)) for values in itertools.product(*self.space.values()))
-            cases = list(itertools.islice(filter(self._allowed, map(self.start.with_params, points)), self.budget + 1))
-            if len(cases) <= self.budget:
-                # If `require` leaves nothing, one row says why.
-                self.budget = len(cases) or 1
-                cases = cases or [self.start]
-                for first in range(0, len(cases), ASKED_AT_ONCE):
-                    self._try(cases[first : first + ASKED_AT_ONCE])
-                return
-        self._sample()
+        if (points := self.grid.listed(self.budget)) is None:
+            self._sample()
+            return
+        # If `require` leaves nothing, one row says why.
+        cases = list(map(self.grid.case_at, points)) or [self.start]
+        self.budget = len(cases)
+        for first in range(0, len(cases), ASKED_AT_ONCE):
+            self._try(cases[first : first + ASKED_AT_ONCE])
 
     def _sample(self) -> None:
         import optuna
@@ -177,8 +180,8 @@ class _Search:
             name: optuna.distributions.IntDistribution(0, len(values) - 1) for name, values in self.space.items()
         }
         for params in [self.start.configuration.params, *self.journal.params_of(self.start)]:
-            if all(params.get(name) in values for name, values in self.space.items()):
-                study.enqueue_trial({name: values.index(params[name]) for name, values in self.space.items()})
+            if (point := self.grid.point_of(params)) is not None:
+                study.enqueue_trial(dict(zip(self.space, point, strict=True)))
         proposals = self._proposals(study, axes)
         while asked := list(itertools.islice(proposals, min(ASKED_AT_ONCE, self.budget - self.done))):
             for (trial, _), contender in zip(asked, self._try([case for _, case in asked]), strict=True):
@@ -193,21 +196,21 @@ class _Search:
         dice = random.Random(self.session.settings.seed)
         misses = 0
 
-        def case_at(point: dict[str, int]) -> Case | None:
-            case = self.start.with_params({name: self.space[name][index] for name, index in point.items()})
-            return case if identity(case) not in seen and self._allowed(case) else None
+        def case_at(point: Point) -> Case | None:
+            case = self.grid.case_at(point)
+            return case if identity(case) not in seen and self.grid.allows(point) else None
 
         while misses < TRIES_FOR_EACH * self.budget:
             trial = study.ask(axes)
-            if case := case_at(trial.params):
+            if case := case_at(tuple(trial.params[name] for name in self.space)):
                 seen.add(identity(case))
                 yield trial, case
                 continue
             study.tell(trial, state=optuna.trial.TrialState.FAIL)
             # The sampler would offer the same point again, so a random new one is queued in its place.
             while (misses := misses + 1) < TRIES_FOR_EACH * self.budget:
-                if case_at(point := {name: dice.randrange(len(values)) for name, values in self.space.items()}):
-                    study.enqueue_trial(point)
+                if case_at(point := self.grid.any_point(dice)):
+                    study.enqueue_trial(dict(zip(self.space, point, strict=True)))
                     break
 
     def _try(self, cases: Sequence[Case]) -> list[Contender]:

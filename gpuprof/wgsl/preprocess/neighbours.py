@@ -2,19 +2,19 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
+from gpuprof import disk
 from gpuprof.errors import Error
 from gpuprof.files import Files, resolve
 from gpuprof.wgsl.preprocess.hosts import is_host, wgsl_strings
 from gpuprof.wgsl.preprocess.scanning import code_of, has_entry_point, import_path, module_names
 from gpuprof.wgsl.source import Source
 
-SUFFIXES = (".wgsl", ".wesl")
+SUFFIXES = disk.SHADER_SUFFIXES
 # Bounds the search when a kernel sits in, say, a home folder.
 MAX_SEARCHED_ENTRIES = 50_000
 # Advice is looked for while someone types, so its search is far smaller.
@@ -74,14 +74,9 @@ def _unread_sources(files: Files, folders: Sequence[Path], texts: Mapping[str, s
 
 def shader_files(folders: Iterable[Path], limit: int = MAX_SEARCHED_ENTRIES) -> Iterator[Path]:
     """In and below each folder, once each. A folder's own files come before those below it."""
-    searched: set[str] = set()
+    found: set[Path] = set()
     for top in folders:
-        seen = 0
-        for folder, children, names in os.walk(top):
-            children[:] = sorted(child for child in children if not child.startswith(".") and child != "node_modules")
-            if folder not in searched:
-                searched.add(folder)
-                yield from (resolve(Path(folder), name) for name in sorted(names) if name.endswith(SUFFIXES))
-            seen += len(names) + 1
-            if seen > limit:
-                break
+        for below in disk.current.shaders_below(top, limit):
+            if (path := resolve(below.parent, below.name)) not in found:
+                found.add(path)
+                yield path

@@ -10,6 +10,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from gpuprof import disk
 from gpuprof.errors import Diagnostic, Error, Location
 from gpuprof.files import resolve
 from gpuprof.wgsl.preprocess.context import Context
@@ -125,7 +126,7 @@ class Packages:
                     yield folder.parent / spelling
 
     def _roots_in(self, folder: Path) -> Iterator[Path]:
-        if not os.path.isdir(folder):  # noqa: PTH112  (never raises, whatever the name)
+        if not os.path.isdir(disk.here(folder)):  # noqa: PTH112  (never raises, whatever the name)
             return
         if self.context.files.exists(folder / "wesl.toml"):
             yield self._stated_root(folder)

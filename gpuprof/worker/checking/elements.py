@@ -337,3 +337,9 @@ def _larger(current: float | None, value: Any) -> float | None:
 
 def format_index(index: Sequence[int]) -> str:
     return str(index[0]) if len(index) == 1 else str(list(index))
+
+
+def wrong_places(got: Data, want: Data, check: OutputCheck, hard: bool) -> Data:
+    """The flat indices that fail by a check's tolerance."""
+    with np.errstate(all="ignore"):
+        return _Piece(0, got, want, Tolerance(check.rtol, check.atol), False, hard).wrong_places

@@ -12,6 +12,7 @@ import numpy as np
 import onnx
 from onnx import external_data_helper, helper, numpy_helper
 
+from gpuprof import disk
 from gpuprof.errors import Error
 from gpuprof.files import reason
 from gpuprof.wgsl.semantics.layout import Data
@@ -38,7 +39,7 @@ def read_model(path: Path) -> onnx.ModelProto:
     if not model.graph.node:
         raise Error(f"{path} is not an ONNX model, or has no nodes")
     for location in weight_files(model):
-        if not (path.parent / location).is_file():
+        if not disk.here(path.parent / location).is_file():
             raise Error(f'{path} keeps its weights in "{location}", which is not beside it')
     return model
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 from pathlib import Path
 
+from gpuprof import disk
 from gpuprof.devices.interface import Progress
 from gpuprof.report.models import ModelProfile
 from gpuprof.worker.activities import Announce
@@ -17,7 +18,7 @@ from gpuprof.worker.models.timing import Timing
 
 
 def dimensions(path: Path) -> list[str]:
-    return inputs.dimensions(protos.read_model(path).graph)
+    return inputs.dimensions(protos.read_model(disk.here(path)).graph)
 
 
 def profile(
@@ -31,7 +32,7 @@ def profile(
     progress: Progress,
 ) -> ModelProfile:
     """A profile that is `known` already is not made again."""
-    graph = RunningGraph(setting, scratch, announce)
+    graph = RunningGraph(replace(setting, path=disk.here(setting.path)), scratch, announce)
     chosen = choose(graph, extraction.nodes) if extraction else []
     is_current = known and [node.node for node in known.nodes] == list(graph.protos)
     found = known if known and is_current else Timing(graph, time_s, progress).profile(adapter)
