@@ -116,7 +116,11 @@ class Case {
 
   show(cells) {
     this.row.replaceChildren();
-    for (const text of [this.label, ...cells]) this.row.insertCell().textContent = text;
+    const headings = document.querySelectorAll("th");
+    for (const [index, text] of [this.label, ...cells].entries()) {
+      const cell = Object.assign(this.row.insertCell(), { textContent: text });
+      cell.dataset.heading = headings[index].textContent.trim();
+    }
     this.row.cells[1].className = cells[0];
   }
 

@@ -16,6 +16,7 @@ from gpuprof.api.jobs import Engine, Event, Finished, Printed
 from gpuprof.api.machines import Place, machines_of
 from gpuprof.errors import Error
 from gpuprof.ui import widgets
+from gpuprof.ui.flag_words import reword
 from gpuprof.ui.mailbox import Mailbox, describe_error
 from gpuprof.ui.state import State
 
@@ -145,7 +146,7 @@ class AddMachineDialog(QDialog):
         self._machines.look_at(place)
 
     def _say(self, text: str) -> None:
-        self.message.setText(text)
+        self.message.setText(reword(text))
         self.adjustSize()
 
     def _on_listed(self, machine: Machine) -> None:

@@ -9,8 +9,7 @@ import numpy as np
 
 from gpuprof.report.records import Check, OutputCheck
 from gpuprof.wgsl.semantics.layout import Data, field, field_paths
-from gpuprof.worker.checking.elements import _Piece
-from gpuprof.worker.checking.tolerance import Tolerance
+from gpuprof.worker.checking.elements import wrong_places
 from gpuprof.worker.runners import Runner
 
 # Enough to plot and scroll through, and small enough to send for every case.
@@ -79,9 +78,3 @@ def _view(name: str, role: str, whole: Data, expected: Data | None, check: Outpu
         # A hard check compares only the elements whose expected values the type can hold.
         wrong = wrong_places(got, want, check, hard=check.compared < whole.size)
     return View(name, role, whole.shape, start, got, want, worst, wrong)
-
-
-def wrong_places(got: Data, want: Data, check: OutputCheck, hard: bool) -> Data:
-    """The flat indices that fail by a check's tolerance."""
-    with np.errstate(all="ignore"):
-        return _Piece(0, got, want, Tolerance(check.rtol, check.atol), False, hard).wrong_places

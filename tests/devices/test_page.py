@@ -127,3 +127,13 @@ def test_export_warns_of_what_a_browser_may_refuse(project):
     done = project.cli("export", project.write("k.wgsl", wgsl), "--html", "k.html")
     assert "k.wgsl:1:8: warning: this needs chromium_disable_uniformity_analysis" in done.stderr
     assert "non-uniform" in done.stderr
+
+
+def test_the_page_fits_a_phone(project):
+    with Tab(export(project, "softmax", "--set", "rows=4"), project.folder) as tab:
+        tab.call("Emulation.setDeviceMetricsOverride", width=360, height=740, deviceScaleFactor=2, mobile=True)
+        tab.press("run")
+        wait_until(lambda: tab.evaluate("!document.getElementById('download').disabled"))
+        widest = "Math.max(...[...document.querySelectorAll('td, button, canvas')].map((e) => e.getBoundingClientRect().right))"
+        assert 300 < tab.evaluate(widest) <= 360
+        assert tab.evaluate("getComputedStyle(document.querySelector('td + td'), '::before').content") == '"Check"'

@@ -1,4 +1,5 @@
 import shlex
+from dataclasses import replace
 
 import pytest
 from PySide6.QtCore import QSettings, Qt
@@ -10,11 +11,16 @@ from gpuprof.engine.jobs import AdapterList
 from gpuprof.errors import DeviceError, Diagnostic
 from gpuprof.files import data_folder
 from gpuprof.report.adapter import Adapter, Implementation
-from tests.helpers import DOUBLE_MANIFEST, made_up, report_of
+from gpuprof.ui.remote_machines import AddMachineDialog
+from tests.helpers import DOUBLE, DOUBLE_MANIFEST, made_up, report_of
 
 
 def rows(user):
     return user.window.menus.adapters.rows.actions()
+
+
+def row_named(user, text):
+    return next(row for row in rows(user) if row.text() == text)
 
 
 def ticked(user):
@@ -54,14 +60,14 @@ def listing(monkeypatch):
 
 def test_several_are_ticked_by_mouse_or_keyboard_and_one_always_stays(user, project, qtbot, adapter):
     user.start(project.kernel())
-    first, browser = rows(user)[0], rows(user)[-2]
+    first, browser = rows(user)[0], row_named(user, "Browser")
     click(user, first)
     assert ticked(user) == [adapter.description] == [label(user)]
     menu = user.window.menus.adapters.rows
     menu.popup(user.window.pos())
     menu.setActiveAction(first)
-    qtbot.keyClick(menu, Qt.Key.Key_Up)
-    qtbot.keyClick(menu, Qt.Key.Key_Up)
+    for _ in range(4):
+        qtbot.keyClick(menu, Qt.Key.Key_Up)
     qtbot.keyClick(menu, Qt.Key.Key_Space)
     assert menu.isVisible()
     qtbot.keyClick(menu, Qt.Key.Key_Escape)
@@ -97,14 +103,17 @@ def test_the_setting_of_release_0_1_opens(user, project, adapter, stored, choice
 
 
 def test_a_grey_row_says_why_there_is_no_dawn(user, project, adapter, listing):
-    listing(adapter, adapter, no_dawn="it is not installed")
+    listing(adapter, replace(adapter, card=1), no_dawn="it is not installed")
     user.start(project.kernel())
     assert [(row.text(), row.isEnabled()) for row in rows(user)] == [
         (adapter.description, True),
-        (f"{adapter.description}, number 1", True),
+        (f"{adapter.name} #2 (Vulkan)", True),
         ("Dawn: it is not installed", False),
         ("Browser", True),
+        ("A browser that you open", True),
         ("Simulator (checks, no times)", True),
+        ("", True),
+        ("Add a remote machine…", True),
     ]
 
 
@@ -129,7 +138,7 @@ def test_with_no_adapter_the_simulator_is_ticked_and_checks(user, project, monke
 
 def test_a_run_and_its_pin_are_on_each_ticked_adapter_and_live_mode_on_the_first(user, project, adapter):
     user.start(project.kernel())
-    click(user, rows(user)[-2])
+    click(user, row_named(user, "Browser"))
     user.do("Pin baseline")
     user.run()
     browser = user.state.rows[-1].result.adapter.browser
@@ -166,3 +175,28 @@ def test_every_view_tells_wgpu_from_dawn(user, project):
     assert [text.text for _, text in user.view("Sweep").lines.legend.items] == ["default [wgpu]", "default [Dawn]"]
     for title in ("Timeline", "Check"):
         assert labels[-1] in user.view(title).caption.text()
+
+
+def test_a_remote_machine_is_added_remembered_and_used_live(user, project, ssh, adapter, qtbot):
+    user.start(project.kernel())
+    row_named(user, "Add a remote machine…").trigger()
+    dialog = user.window.findChild(AddMachineDialog)
+    qtbot.keyClicks(dialog.host, "far")
+    qtbot.keyClicks(dialog.python, "/no/python")
+    dialog.connect_button.click()
+    user.wait(lambda: "far cannot run /no/python" in dialog.message.text())
+    dialog.python.setText(ssh.python("window", hidden=project.folder))
+    dialog.connect_button.click()
+    user.wait(lambda: ticked(user) == [f"{adapter.description} on far"])
+    user.start()
+    assert ticked(user) == [f"{adapter.description} on far"]
+    user.run("Explain")
+    (row,) = user.state.rows
+    assert (row.result.adapter.machine, row.result.simulated, bool(row.result.counts)) == ("far", 1, True)
+    user.do("Live")
+    user.wait(lambda: "check passed" in user.state.verdict)
+    user.state.documents.set_text(project.folder / "k.wgsl", DOUBLE.replace("2.0", "3.0"))
+    user.wait(lambda: user.state.verdict.startswith("Check failed"))
+    assert {row.result.adapter.machine for row in user.state.rows} == {"far"}
+    row_named(user, "Forget far").trigger()
+    user.wait(lambda: ticked(user) == [adapter.description])
