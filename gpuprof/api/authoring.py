@@ -61,15 +61,16 @@ def _write_guesses(job: Job[Any], file: StrPath, request: Request) -> list[Path]
         raise Error(f'"{name}" is not a param; leave it out, and then set it under [args] in the manifest')
     kernel = load_kernel(path, request.files, request.include, params, request.prelude)
     reference = path.with_name(f"{path.stem}_reference.py")
-    buffers = next(iter(kernel.variants.values())).buffers.values()
-    function = f"{reference.name}:reference"
+    variants = [variant.buffers.values() for variant in kernel.variants.values()]
+    outputs = list(dict.fromkeys(b.name for buffers in variants for b in buffers if b.output))
+    # A reference is an error where there is nothing for it to check.
+    function = f"{reference.name}:reference" if outputs else ""
     manifest = guess_manifest(path, kernel.files, kernel.include, params, function, kernel.extra_prelude)
     fitter = Fitter(job)
     growths = [growth for case in select_cases([kernel], Selection()) for growth in fitter.growths(case)]
     texts = {path.with_suffix(".toml"): grown_manifest(manifest, growths)}
-    if not reference.exists():
-        outputs = [b.name for b in buffers if b.output]
-        inputs = [b.name for b in buffers if b.init is not None]
+    if outputs and not reference.exists():
+        inputs = [[b.name for b in buffers if b.init is not None] for buffers in variants]
         texts[reference] = reference_template(outputs, inputs, list(kernel.params))
     return create_files(texts)
 

@@ -7,8 +7,19 @@ from gpuprof.wgsl.semantics.predeclared import TYPE_NAMES as TYPES
 from gpuprof.wgsl.source import GENERATED
 from gpuprof.wgsl.syntax import words
 from gpuprof.wgsl.syntax.lexer import NAME, NUMBER
+from gpuprof.wgsl.syntax.words import ATTRIBUTES, BUILTIN_VALUES
 
-__all__ = ["FUNCTIONS", "GENERATED", "KEYWORDS", "NAME", "NUMBER", "PREDECLARED", "TYPES"]
+__all__ = [
+    "ATTRIBUTES",
+    "BUILTIN_VALUES",
+    "FUNCTIONS",
+    "GENERATED",
+    "KEYWORDS",
+    "NAME",
+    "NUMBER",
+    "PREDECLARED",
+    "TYPES",
+]
 
 KEYWORDS = words.KEYWORDS | words.SPACES_AND_MODES
-PREDECLARED = KEYWORDS | TYPES | FUNCTIONS | words.ATTRIBUTES | words.BUILTIN_VALUES
+PREDECLARED = KEYWORDS | TYPES | FUNCTIONS | ATTRIBUTES | BUILTIN_VALUES

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import keyword
 import math
 import os
 import re
@@ -71,7 +72,7 @@ def guess_manifest(
         head.append(f"prelude = {toml_value([_relative(file, path.parent) for file in prelude])}")
     if reference:
         head += ["# Fill in the reference, then remove the # below. Until then, results are unchecked."]
-        head += [f"# reference = {toml_value(reference)}", '# bytes = "8 * n"  # moved in an iteration, for GB/s']
+        head += [f"# reference = {toml_value(reference)}"]
     stages, tables = (body[:1], body[1:]) if len(entries) == 1 else ([], body)
     values = [toml_pair(name, value) for name, value in guesser.params.items()]
     return "\n".join([*head, *stages, "", "[params]", *values, *tables, ""])
@@ -217,13 +218,22 @@ def _words_in(value: object) -> set[str]:
     return set(re.findall(r"\w+", value)) if isinstance(value, str) else set()
 
 
-def reference_template(outputs: Sequence[str], inputs: Sequence[str], params: Sequence[str]) -> str:
+def reference_template(outputs: Sequence[str], inputs: Sequence[Sequence[str]], params: Sequence[str]) -> str:
+    """`inputs` has each variant's. One that only some have is optional, and one that Python reserves is in `others`."""
+    names = list(dict.fromkeys(name for own in inputs for name in own))
+    plain = [name for name in names if name.isidentifier() and not keyword.iskeyword(name)]
+    shared = [name for name in plain if all(name in own for own in inputs)]
+    arguments = [*shared, *(f"{name}=None" for name in plain if name not in shared)]
     returned = "the output" if len(outputs) == 1 else "a dict of the outputs"
-    return (
-        '"""What the kernel should compute."""\n\nimport numpy as np  # noqa: F401\n\n\n'
-        f"def reference({', '.join(inputs)}):\n"
-        f'    """Return {returned}: {", ".join(outputs)}.\n\n'
+    lines = ['"""What the kernel should compute."""', "", "import numpy as np  # noqa: F401", "", ""]
+    lines += [
+        f"def reference({', '.join(arguments if plain == names else [*arguments, '**others'])}):",
+        f'    """Return {returned}: {", ".join(outputs)}.',
+        "",
         "    Float buffers arrive as float64 arrays. To get a param, add an argument of its name"
-        f'{": " + ", ".join(params) if params else ""}.\n    """\n'
-        '    raise NotImplementedError("write the reference")\n'
-    )
+        + (f": {', '.join(params)}." if params else "."),
+        *(f'    The input {name} is others["{name}"].' for name in names if name not in plain),
+        '    """',
+        '    raise NotImplementedError("write the reference")',
+    ]
+    return "\n".join(lines) + "\n"

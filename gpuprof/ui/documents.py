@@ -71,6 +71,17 @@ def _stamp(path: Path) -> Stamp:
     return status.st_mtime_ns, status.st_size
 
 
+def _write(path: Path, document: Document) -> TextFile:
+    """With the encoding and the line ends that it was found with."""
+    file = replace(document.saved or TextFile(""), text=document.text)
+    try:
+        data = file.encode()
+    except UnicodeEncodeError:  # The old encoding cannot hold what was typed.
+        data = (file := replace(file, encoding="utf-8", mark=b"")).encode()
+    write_atomically(path, data)
+    return file
+
+
 class Documents(QObject):
     # A document's text has changed, or it has been saved.
     changed = Signal(Path)
@@ -159,15 +170,18 @@ class Documents(QObject):
         if document.conflicts:
             self.save_refused.emit(path)
             return False
-        file = replace(document.saved or TextFile(""), text=document.text)
-        try:
-            data = file.encode()
-        except UnicodeEncodeError:  # The old encoding cannot hold what was typed.
-            data = (file := replace(file, encoding="utf-8", mark=b"")).encode()
-        write_atomically(path, data)
+        file = _write(path, document)
         self._put(replace(document, saved=file, stamp=_stamp(path)))
         self.saved.emit(path)
         return True
+
+    def save_copy(self, path: Path, copy: Path) -> None:
+        """Raises Error. The document stays as it is."""
+        if (replaced := self.items.get(copy)) and replaced.modified:
+            raise Error(f"{copy.name} has unsaved edits here, and was left as it is")
+        _write(copy, self.items[path])
+        if replaced:
+            self._reread(copy)
 
     def keep_mine(self, path: Path) -> None:
         """The user agrees to replace what is now on disk."""

@@ -11,7 +11,8 @@ from PySide6.QtWidgets import QDialog, QFileDialog, QInputDialog, QWidget
 from gpuprof.api import authoring
 from gpuprof.api.adapters import choose_browser, describe_adapter
 from gpuprof.api.choices import as_command_line
-from gpuprof.api.kernels import HOST_SUFFIXES
+from gpuprof.api.files import absolute
+from gpuprof.api.kernels import HOST_SUFFIXES, is_builtin, split_line
 from gpuprof.api.reports import Command, Diagnosis, Report
 from gpuprof.errors import Error
 from gpuprof.ui import widgets
@@ -69,6 +70,40 @@ class FileDialogs:
             self.workspace.save()
         elif folder := self._new("A built-in is saved as a copy: name a folder for it", f"my_{self._name()}"):
             self.workspace.save_copy(folder)
+
+    def save_as(self) -> None:
+        """The file in front. A built-in is copied whole, as Save does."""
+        path = self.state.current_path
+        if self.workspace.is_builtin or not path:
+            self.save()
+            return
+        folder = self._folder() if is_builtin(path) else path.parent
+        name = QFileDialog.getSaveFileName(self.window, f"Save {path.name} as", str(folder / path.name), "")[0]
+        if not (chosen := self._chosen(name)):
+            return
+        copy = absolute(chosen if chosen.suffix else chosen.with_suffix(path.suffix))
+        if is_builtin(copy):
+            raise Error(f"{copy.parent} is part of gpuprof; choose another folder")
+        if copy.resolve() == path.resolve():
+            self.save()
+        elif not chosen.suffix and copy.exists():
+            # The dialog has not asked about this name.
+            raise Error(f"{copy} already exists; give its whole name to replace it")
+        else:
+            self._save_under(path, copy)
+
+    def _save_under(self, path: Path, copy: Path) -> None:
+        state = self.state
+        state.documents.save_copy(path, copy)
+        # A manifest's paths are relative to its folder.
+        still_works = path.suffix != ".toml" or copy.parent == path.parent
+        if path == state.target_file and copy.suffix == path.suffix and still_works:
+            line = split_line(state.target)[1]
+            self.workspace.open(f"{copy}:{line}" if line else copy, state.setup)
+            state.documents.revert(path)
+            state.set_activity(f"Saved as {copy}")
+        else:
+            state.tell(f"Wrote a copy as {copy}. This kernel still uses {path.name}.")
 
     def duplicate_variant(self) -> None:
         name, accepted = QInputDialog.getText(self.window, "Duplicate as a new variant", "The new variant's name:")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from PySide6.QtCore import QEvent, QPoint, QRect, Qt
+from PySide6.QtCore import QEvent, QPoint, QRect, Qt, Signal
 from PySide6.QtGui import (
     QColor,
     QFont,
@@ -49,6 +49,10 @@ class _Gutter(QWidget):
 
 
 class CodeView(QPlainTextEdit):
+    # With the position of the character under the pointer, the pointer's place, and what the tooltip says so far.
+    hovered = Signal(int, QPoint, list)
+    left = Signal()
+
     def __init__(self, name: str, language: Language, theme: Theme) -> None:
         super().__init__()
         self.language = language
@@ -66,6 +70,7 @@ class CodeView(QPlainTextEdit):
         self._highlighter = Highlighter(self.document(), language, theme)
         self._gutter = _Gutter(self)
         self._underlines: list[QTextEdit.ExtraSelection] = []
+        self._matches: list[QTextEdit.ExtraSelection] = []
         self.blockCountChanged.connect(self._place_gutter)
         self.updateRequest.connect(lambda *_: self._gutter.update())
         self.cursorPositionChanged.connect(self._decorate)
@@ -123,6 +128,19 @@ class CodeView(QPlainTextEdit):
         self.heat = heat
         self._place_gutter()
         self._gutter.update()
+
+    def set_matches(self, spans: Sequence[tuple[int, int]]) -> None:
+        """What Find has found."""
+        style = QTextCharFormat()
+        style.setBackground(self.theme.heat(0.5))
+        self._matches = [_selection(self.spanning(start, end), style) for start, end in spans]
+        self._decorate()
+
+    def spanning(self, start: int, end: int) -> QTextCursor:
+        cursor = QTextCursor(self.document())
+        cursor.setPosition(start)
+        cursor.setPosition(end, QTextCursor.MoveMode.KeepAnchor)
+        return cursor
 
     def set_problems(self, problems: Sequence[Diagnostic], stale: Sequence[Diagnostic] = ()) -> None:
         """`stale` ones were found before the last edits."""
@@ -188,12 +206,9 @@ class CodeView(QPlainTextEdit):
             line.setBackground(QColor(self.theme.notice))
             selections.append(_selection(self.cursor_at(self.values.current, 1), line))
         for position in self.matching_brackets() or ():
-            cursor = QTextCursor(self.document())
-            cursor.setPosition(position)
-            cursor.setPosition(position + 1, QTextCursor.MoveMode.KeepAnchor)
-            selections.append(_selection(cursor, bracket))
+            selections.append(_selection(self.spanning(position, position + 1), bracket))
         # Where two overlap, the later one shows.
-        self.setExtraSelections([*selections, *reversed(self._underlines)])
+        self.setExtraSelections([*selections, *self._matches, *reversed(self._underlines)])
 
     def explain(self, event: QEvent, with_counts: bool = False) -> bool:
         """Shows the problems and the values of the line under the pointer. Its counts would be in the way of code."""
@@ -206,7 +221,21 @@ class CodeView(QPlainTextEdit):
         if with_counts and self.heat and (bar := self.heat.bars.get(number + 1)):
             lines.append(bar.describe())
         QToolTip.showText(event.globalPos(), tooltip("\n".join(lines)), self)
+        if not with_counts and (position := self._character_under(event.pos())) is not None:
+            self.hovered.emit(position, event.globalPos(), lines)
         return True
+
+    def _character_under(self, point: QPoint) -> int | None:
+        """Its position. None beyond the end of a line, or of the text."""
+        cursor = self.cursorForPosition(point)
+        edge = self.cursorRect(cursor)
+        if point.y() > edge.bottom() or (cursor.atBlockEnd() and point.x() >= edge.left()):
+            return None
+        return cursor.position() - (point.x() < edge.left() and not cursor.atBlockStart())
+
+    def leaveEvent(self, event: QEvent) -> None:
+        self.left.emit()
+        super().leaveEvent(event)
 
     def viewportEvent(self, event: QEvent) -> bool:
         return self.explain(event) or super().viewportEvent(event)

@@ -1,4 +1,4 @@
-"""The editor's tabs, with the live verdict above them and the list of problems below."""
+"""The editor's tabs, with the live verdict and the list of problems below them."""
 
 from __future__ import annotations
 
@@ -6,28 +6,34 @@ from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
 
-from PySide6.QtCore import QPoint, Qt
+from PySide6.QtCore import QPoint, Qt, QTimer
 from PySide6.QtGui import QAction, QColor
-from PySide6.QtWidgets import QListWidget, QListWidgetItem, QMenu, QTabWidget, QToolButton, QWidget
+from PySide6.QtWidgets import QListWidget, QListWidgetItem, QToolButton, QWidget
 
 from gpuprof.api.kernels import wgsl_files
-from gpuprof.api.reports import Verdict
+from gpuprof.api.language import python_mistakes
 from gpuprof.api.syntax import GENERATED
-from gpuprof.errors import Diagnostic, Location
+from gpuprof.errors import Diagnostic, Error, Location
 from gpuprof.ui import widgets
-from gpuprof.ui.counts.comparing import describe_changes
 from gpuprof.ui.debugger.asks import about_problem
 from gpuprof.ui.debugger.session import Ask
+from gpuprof.ui.editor.assistant import Assistant
 from gpuprof.ui.editor.code_editor import CodeEditor
 from gpuprof.ui.editor.code_view import CodeView
+from gpuprof.ui.editor.derived import DerivedViews
+from gpuprof.ui.editor.file_tabs import TabbedPane
 from gpuprof.ui.editor.find_bar import FindBar
 from gpuprof.ui.editor.heat_strip import HeatStrip
 from gpuprof.ui.editor.highlighter import Language
 from gpuprof.ui.editor.inline_values import InlineValues
+from gpuprof.ui.editor.rename_bar import RenameBar
+from gpuprof.ui.editor.verdict import VerdictLine
 from gpuprof.ui.state import State
 
 # Of the panel's height, the most that the list of problems takes unasked.
 PROBLEMS_SHARE = 0.35
+PYTHON_DELAY_MS = 300
+SIDE_BY_SIDE = "generated_beside"
 
 
 def _within(path: Path, diagnostics: Iterable[Diagnostic]) -> list[Diagnostic]:
@@ -42,30 +48,41 @@ class EditorPanel(QWidget):
         # Read-only, for the counted files of a report that are not open.
         self.recorded: dict[str, CodeView] = {}
         self.zoom = int(str(state.settings.value("zoom", 0)))
-        self.generated = CodeView("Generated", Language.WGSL, state.theme)
-        self.plan = CodeView("Plan", Language.TEXT, state.theme)
+        self.assistant = Assistant(state, self)
+        self._derived = DerivedViews(self.assistant)
+        self.generated = self._derived.generated
+        self.plan = self._derived.plan
+        self.changes = self._derived.changes
         self.guesses = CodeView("Guesses", Language.TOML, state.theme)
-        for view in (self.generated, self.plan, self.guesses):
-            view.setReadOnly(True)
-            view.setPlaceholderText("This appears once the kernel compiles.")
+        self.guesses.setReadOnly(True)
+        self.guesses.setAccessibleDescription("The manifest that gpuprof has guessed for this file")
+        for view in self._views():
             view.set_zoom(self.zoom)
-        self.tabs = widgets.named(QTabWidget(documentMode=True), "Files")
-        self.tabs.setElideMode(Qt.TextElideMode.ElideNone)
-        self._tab_menu = QMenu(self)
-        self._tab_menu.aboutToShow.connect(self._list_tabs)
-        self.tabs.setCornerWidget(widgets.menu_button("All", self._tab_menu))
-        self.find_bar = FindBar(self.current_view)
+        self.files = TabbedPane("Files", state.theme)
+        self.tabs = self.files.tabs
+        # Holds the derived tabs while they stand beside the source.
+        self.side = TabbedPane("Beside the source", state.theme)
+        self.is_side_by_side = state.settings.value(SIDE_BY_SIDE) in (True, "true")
+        self.side.setVisible(False)
+        panes = [(self.files, 300, 1), (self.side, 300, 1)]
+        self._panes = widgets.splitter("Source and generated", Qt.Orientation.Horizontal, panes)
+        self._panes.setChildrenCollapsible(False)
+        self.find_bar = FindBar(self._view_in_use)
+        self.rename_bar = RenameBar(self.assistant)
         self.heat_strip = HeatStrip(state)
-        self.verdict = widgets.label(wrap=True)
-        self.verdict.setAccessibleName("Live verdict")
-        self.verdict.setMargin(5)
+        self.verdict_line = VerdictLine(state)
+        self.verdict = self.verdict_line.label
+        self._python_mistakes: list[Diagnostic] = []
+        self._python_timer = QTimer(self, singleShot=True, interval=PYTHON_DELAY_MS)
+        self._python_timer.timeout.connect(self._check_python)
         self.problems = widgets.named(QListWidget(), "Problems")
         self.problems.setWordWrap(True)
         self.problems.setResizeMode(QListWidget.ResizeMode.Adjust)
         self.problems.setVerticalScrollMode(QListWidget.ScrollMode.ScrollPerPixel)
         self.problems.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         upper = QWidget()
-        widgets.column(self.tabs, self.find_bar, self.heat_strip, self.verdict, parent=upper).setStretch(0, 1)
+        bars = self.find_bar, self.rename_bar, self.heat_strip, self.verdict_line
+        widgets.column(self._panes, *bars, parent=upper).setStretch(0, 1)
         self.problems.setMinimumHeight(24)
         # For each row of the list that names an invocation.
         self._asks: dict[int, Ask] = {}
@@ -73,6 +90,7 @@ class EditorPanel(QWidget):
         self.debug_button.setText("Debug")
         self.debug_button.setToolTip("Debug the invocation that the selected fault names (Shift+F8)")
         # What the context menu of a WGSL file has after Qt's own.
+        self.name_actions: list[QAction] = []
         self.line_actions: list[QAction] = []
         lower = QWidget()
         widgets.row(self.problems, widgets.column(self.debug_button, None), margin=0, parent=lower).setSpacing(0)
@@ -81,6 +99,7 @@ class EditorPanel(QWidget):
         self._splitter = widgets.splitter("Editor and problems", Qt.Orientation.Vertical, parts)
         widgets.column(self._splitter, parent=self)
         self._had_faults = False
+        self._searches_beside = False
         self._arranging = False
         self._shown_path: Path | None = None
         self._connect()
@@ -98,10 +117,10 @@ class EditorPanel(QWidget):
         state.documents.changed.connect(self._on_document)
         for signal in (state.compiled_changed, state.results_changed):
             signal.connect(self._show_problems)
-        state.compiled_changed.connect(self._show_generated)
-        state.live_changed.connect(self._show_verdict)
-        state.setup_changed.connect(self._show_verdict)
-        state.documents.watched_changed.connect(self._show_verdict)
+        state.compiled_changed.connect(self._show_derived)
+        state.live_changed.connect(self._on_pin)
+        self.side.tabs.currentChanged.connect(self._show_derived)
+        self.side.tabs.currentChanged.connect(self.find_bar.refresh)
         state.jump_requested.connect(self._jump)
         state.reveal_requested.connect(self._reveal)
         state.results_changed.connect(self._on_results)
@@ -115,8 +134,46 @@ class EditorPanel(QWidget):
         view = self.tabs.currentWidget()
         return view if isinstance(view, CodeView) else self.plan
 
+    def _view_in_use(self) -> CodeView:
+        """What Find searches: the tab in front, or the one beside it if that last had the keyboard."""
+        beside = self.side.tabs.currentWidget()
+        if not self.find_bar.isAncestorOf(focused := self.focusWidget()):
+            self._searches_beside = beside is not None and focused is beside
+        return beside if self._searches_beside and isinstance(beside, CodeView) else self.current_view()
+
+    def wgsl_in_front(self) -> tuple[Path, CodeEditor]:
+        """Raises Error for any other tab."""
+        for path, editor in self.editors.items():
+            if editor is self.tabs.currentWidget() and editor.language == Language.WGSL:
+                return path, editor
+        raise Error("this is for a name in one of the kernel's WGSL files")
+
     def _views(self) -> list[CodeView]:
-        return [*self.editors.values(), *self.recorded.values(), self.generated, self.plan, self.guesses]
+        fixed = self.generated, self.plan, self.changes, self.guesses
+        return [*self.editors.values(), *self.recorded.values(), *fixed]
+
+    def set_side_by_side(self, on: bool) -> None:
+        self.is_side_by_side = on
+        self.state.remember(SIDE_BY_SIDE, on)
+        self._arrange()
+
+    def show_changes(self) -> None:
+        if not self.state.pin:
+            raise Error("nothing is pinned yet; use Run > Pin baseline, and then edit")
+        self._bring_up(self.changes)
+
+    def _bring_up(self, view: CodeView) -> bool:
+        """False if it has no tab."""
+        for tabs in (self.tabs, self.side.tabs):
+            if tabs.indexOf(view) >= 0:
+                tabs.setCurrentWidget(view)
+                return True
+        return False
+
+    def _on_pin(self) -> None:
+        if bool(self.state.pin) != any(tabs.indexOf(self.changes) >= 0 for tabs in (self.tabs, self.side.tabs)):
+            self._arrange()
+        self._show_derived()
 
     def change_zoom(self, steps: int) -> None:
         """0 resets it."""
@@ -125,17 +182,13 @@ class EditorPanel(QWidget):
         for view in self._views():
             view.set_zoom(self.zoom)
 
-    def _list_tabs(self) -> None:
-        self._tab_menu.clear()
-        for index in range(self.tabs.count()):
-            self._tab_menu.addAction(self.tabs.tabText(index), partial(self.tabs.setCurrentIndex, index))
-
     def _language(self, path: Path) -> Language:
         """A host's Python is opened to edit the WGSL in it."""
         kernel = self.state.kernel
         if path.suffix == ".toml":
             return Language.TOML
-        return Language.PYTHON if kernel and path in kernel.python_files else Language.WGSL
+        is_source = path == self.state.target_file or (kernel and path in wgsl_files(kernel))
+        return Language.PYTHON if path.suffix == ".py" and not is_source else Language.WGSL
 
     def _editor(self, path: Path) -> CodeEditor:
         if path not in self.editors:
@@ -144,6 +197,7 @@ class EditorPanel(QWidget):
             editor.set_zoom(self.zoom)
             editor.document().contentsChanged.connect(lambda: self._on_typed(path, editor))
             editor.cursorPositionChanged.connect(self._tell_cursor)
+            self.assistant.attend(path, editor)
             if editor.language == Language.WGSL:
                 editor.setContextMenuPolicy(Qt.ContextMenuPolicy.CustomContextMenu)
                 editor.customContextMenuRequested.connect(partial(self._open_menu, editor))
@@ -174,6 +228,8 @@ class EditorPanel(QWidget):
         menu = editor.createStandardContextMenu()
         menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         menu.addSeparator()
+        menu.addActions(self.name_actions)
+        menu.addSeparator()
         menu.addActions(self.line_actions)
         menu.popup(editor.viewport().mapToGlobal(point))
 
@@ -192,15 +248,15 @@ class EditorPanel(QWidget):
         wanted: list[CodeView] = [*self.recorded.values(), *(editor for is_own, editor in files if is_own)]
         if guessed:
             wanted.append(self.guesses)
-        wanted += [self.generated, self.plan]
+        beside = self._derived.offered if self.is_side_by_side else []
+        if not beside:
+            wanted += self._derived.offered
         wanted += [editor for is_own, editor in files if not is_own]
         front = self.tabs.currentWidget()
         self._arranging = True
-        for index, view in enumerate(wanted):
-            if self.tabs.widget(index) is not view:
-                self.tabs.insertTab(index, view, widgets.literal(view.accessibleName()))
-        while self.tabs.count() > len(wanted):
-            self.tabs.removeTab(len(wanted))
+        self.side.hold(beside)
+        self.side.setVisible(bool(beside))
+        self.files.hold(wanted)
         for path in set(self.editors) - set(state.open_paths):
             self.editors.pop(path).deleteLater()
         if state.current_path:
@@ -213,6 +269,10 @@ class EditorPanel(QWidget):
             self._name_tab(path)
         for name, view in self.recorded.items():
             self.tabs.setTabToolTip(self.tabs.indexOf(view), widgets.tooltip(f"{name}, as the report has it"))
+        self.files.strip.refresh()
+        self.find_bar.refresh()
+        self._python_timer.start()
+        self._show_derived()
         self._show_values()
         self._tell_cursor()
         self._show_heat()
@@ -230,8 +290,10 @@ class EditorPanel(QWidget):
             front = self.tabs.currentWidget()
             path = next((path for path, editor in self.editors.items() if editor is front), self.state.current_path)
             self.state.current_path = self._shown_path = path
-            self._show_generated()
-            self._show_verdict()
+            self._show_derived()
+            self.verdict_line.refresh()
+            self.find_bar.refresh()
+            self.rename_bar.dismiss()
             self._tell_cursor()
             self._show_heat()
 
@@ -270,23 +332,32 @@ class EditorPanel(QWidget):
             if (text := self.state.documents.items[path].text) != editor.text():
                 editor.replace_text(text)
             self._name_tab(path)
-        self._show_verdict()
+            self.files.strip.refresh()
+            if editor.language == Language.PYTHON:
+                self._python_timer.start()
         self._show_heat()
 
-    def _show_generated(self) -> None:
-        """Only when its tab is in front, as colouring a long generated source takes a while."""
-        variant = self.state.focused_variant
-        view = self.current_view()
-        if view in (self.generated, self.plan):
-            compiled = self.state.compiled.get(variant)
-            body = (compiled.generated if view is self.generated else compiled.description) if compiled else ""
-            text = f"Variant {variant}\n\n{body}" if body and view is self.plan else body
-            if view.text() != text:
-                view.setPlainText(text)
+    def _show_derived(self) -> None:
+        for tabs in (self.tabs, self.side.tabs):
+            self._derived.fill(tabs.currentWidget())
+
+    def _check_python(self) -> None:
+        scripts = {path: editor for path, editor in self.editors.items() if editor.language == Language.PYTHON}
+        found = [mistake for path, editor in scripts.items() for mistake in python_mistakes(path, editor.text())]
+        if found != self._python_mistakes:
+            self._python_mistakes = found
+            self._show_problems()
+
+    def listed_problems(self) -> list[Diagnostic]:
+        """A run reports a reference's syntax error too, which is listed once."""
+        problems = self.state.problems
+        reported = {(d.location.path, d.location.line) for d in problems if d.location}
+        typed = [d for d in self._python_mistakes if d.location and (d.location.path, d.location.line) not in reported]
+        return [*typed, *problems]
 
     def _show_problems(self) -> None:
         state = self.state
-        problems = state.problems
+        problems = self.listed_problems()
         stale = state.stale_faults
         # The list is capped, but every mistake is underlined.
         marked = dict.fromkeys([*problems, *state.diagnostics])
@@ -357,8 +428,7 @@ class EditorPanel(QWidget):
 
     def _jump(self, at: Location) -> None:
         others = self.generated if at.path == GENERATED else self.guesses
-        if self.tabs.indexOf(view := self._view_of(at.path) or others) >= 0:
-            self.tabs.setCurrentWidget(view)
+        if self._bring_up(view := self._view_of(at.path) or others):
             view.go_to(at.line, at.column)
 
     def _reveal(self, at: Location) -> None:
@@ -370,34 +440,9 @@ class EditorPanel(QWidget):
             if focused:
                 focused.setFocus()
 
-    def _show_verdict(self) -> None:
-        state = self.state
-        theme = self.state.theme
-        self.verdict.setVisible(state.pin is not None)
-        if not state.pin:
-            return
-        pinned = state.pin.variant
-        last = state.rows[-1] if state.rows else None
-        waiting = "Edit, and the verdict appears here" if state.live else "Run compares with it"
-        text = state.verdict or f"{pinned} is pinned as the baseline. {waiting}."
-        colour = theme.quiet
-        if state.verdict and last and state.verdict_is_of_a_run:
-            outcome = last.result.speedup.verdict if last.result.speedup else Verdict.SLOWER
-            colour = {Verdict.FASTER: theme.good, Verdict.SLOWER: theme.bad}.get(outcome, theme.text)
-            if last.result.check.exit_code:
-                colour = theme.bad
-            if last.result.variant != pinned:
-                text += f" ({last.result.variant} against the pinned {pinned})"
-            if changes := describe_changes(state.rows[0].result, last.result):
-                text += f"\n{changes}"
-            if state.is_stale(last):
-                text = f"Stale: {text}"
-                colour = theme.quiet
-        self.verdict.setText(text)
-        self.verdict.setStyleSheet(f"color: {colour}; font-weight: {600 if state.verdict else 400}")
-
     def _on_theme(self) -> None:
         for view in self._views():
             view.set_theme(self.state.theme)
+        for pane in (self.files, self.side):
+            pane.strip.set_theme(self.state.theme)
         self._show_problems()
-        self._show_verdict()

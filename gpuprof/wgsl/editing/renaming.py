@@ -27,7 +27,8 @@ _CONDITIONS = re.compile(r"(?:el)?if(?:n?def)?|else|undef")
 @dataclass(frozen=True)
 class Renamed:
     old: str
-    # The whole new text of each file that changes, by path.
+    # The whole text of each file that changes, by path: as it was, and as it is to be.
+    before: dict[str, str]
     texts: dict[str, str]
     count: int
     reaches: frozenset[Reach]
@@ -64,7 +65,7 @@ def rename(shaders: Shaders, at: Location, new: str) -> Renamed:
     after = Survey(replace(shaders, files=Files({**shaders.files.unsaved, **texts})), at.path)
     if list(map(_meaning, survey.readings)) != list(map(_meaning, after.readings)):
         raise Error(f"`{new}` would clash with another `{new}`, and change what the code means")
-    return Renamed(old, texts, len(places), reaches)
+    return Renamed(old, {path: shaders.file(path).text for path in texts}, texts, len(places), reaches)
 
 
 def _check_spelling(old: str, new: str) -> None:
