@@ -19,6 +19,7 @@ from gpuprof.api.wording import COMPARISON_COLUMNS, format_time
 from gpuprof.ui import widgets
 from gpuprof.ui.editor.code_view import CodeView
 from gpuprof.ui.editor.highlighter import Language
+from gpuprof.ui.flag_words import reword
 from gpuprof.ui.state import State
 from gpuprof.ui.workspace import Workspace
 
@@ -69,12 +70,12 @@ class ComparisonDialog(QDialog):
         widgets.style_table(self.table, "Cases")
         comparison = compare(old, new, threshold=THRESHOLD)
         fill_table(self.table, COMPARISON_COLUMNS, [change.cells for change in comparison.changes])
-        remarks = [f"Failed: {failure}." for failure in comparison.failures]
+        remarks = [f"Failed: {reword(failure)}." for failure in comparison.failures]
         if any(change.failed for change in comparison.changes):
             remarks.append("A case has failed, slowed or lost its match.")
         if comparison.passed:
             remarks.append(f"No failure, and no certain slowdown of over {THRESHOLD:g}%.")
-        remarks += [f"Warning: {warning}." for warning in comparison.warnings]
+        remarks += [f"Warning: {reword(warning)}." for warning in comparison.warnings]
         self.diff.setReadOnly(True)
         self.diff.setPlainText(source_diff(old, new) or "The sources are the same.")
         splitter = widgets.splitter(

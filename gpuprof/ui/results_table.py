@@ -22,6 +22,7 @@ from gpuprof.api.rebasing import baseline_name, with_baseline
 from gpuprof.api.reports import Status, Verdict
 from gpuprof.api.wording import Column
 from gpuprof.ui import marks, widgets
+from gpuprof.ui.flag_words import reworded
 from gpuprof.ui.results_columns import CASE, COLUMNS, MESSAGE, ColumnChoice
 from gpuprof.ui.rows import Row
 from gpuprof.ui.state import State
@@ -273,7 +274,7 @@ class ResultsTable(QTableView):
             return
         state.report = with_baseline(state.report, state.rows.index(chosen))
         for row, result in zip(state.rows, state.report.results, strict=True):
-            row.result = result
+            row.result = reworded(result)
         name = baseline_name(state.report.results, chosen.result)
         can_run = state.kernel and name in (*state.kernel.variants, *state.setup.strategies)
         state.setup.options["baseline"] = name if can_run else ""

@@ -70,6 +70,43 @@ def test_find_replace_and_go_to_line(editor, qtbot):
     assert (editor.text(), editor.textCursor().blockNumber()) == ("a b\na c\naa d", 1)
 
 
+def test_find_has_modes_a_count_and_highlights_and_escape_closes_it(editor, qtbot):
+    editor.setPlainText("😀 sum Sum summed f(12)\n" + "a" * 40)
+    qtbot.addWidget(bar := FindBar(lambda: editor))
+    bar.open(bar.wanted)
+    qtbot.keyClicks(bar.wanted, "sum")
+    place = bar.regex.geometry()
+    assert (bar.outcome.text(), editor.textCursor().selectedText()) == ("1 of 2", "sum")
+    bar.case.click()
+    assert [each.cursor.selectedText() for each in editor.extraSelections()[1:]] == ["sum", "Sum", "sum"]
+    bar.words.click()
+    qtbot.keyClick(bar.wanted, Qt.Key.Key_Return)
+    assert (bar.outcome.text(), editor.textCursor().selectedText()) == ("2 of 2", "Sum")
+    bar.words.click()
+    bar.regex.click()
+    for pattern in ("f(", r"(a+)+\d"):
+        bar.wanted.setText(pattern)
+        bar.find_next()
+        assert bar.outcome.text() == "Bad pattern"
+    bar.wanted.setText(r"f\((\d+)\)")
+    bar.replacement.setText(r"g[\1]")
+    bar.replace_all()
+    assert editor.text().startswith("😀 sum Sum summed g[12]\n")
+    qtbot.wait(1)
+    assert bar.regex.geometry() == place
+    qtbot.keyClick(editor, Qt.Key.Key_Escape)
+    assert bar.isHidden()
+
+
+def test_a_manifests_keys_are_completed(qtbot):
+    qtbot.addWidget(editor := CodeEditor("k", Language.TOML, LIGHT))
+    editor.show()
+    editor.insertPlainText("[buffers.x]\n")
+    qtbot.keyClicks(editor, "max")
+    qtbot.keyClick(editor.completer.list, Qt.Key.Key_Tab)
+    assert editor.text() == "[buffers.x]\nmax_nmse"
+
+
 def test_nested_comments_are_coloured_across_lines(editor, qtbot):
     editor.setPlainText("/* a /* b */\nfn */ fn")
     qtbot.wait(1)

@@ -171,6 +171,17 @@ def test_a_doubtful_rename_is_refused(at, body, new, reason):
         project.rename(place, new)
 
 
+def test_a_rename_sees_the_files_of_a_branch_that_is_off(at, tmp_path):
+    wide = tmp_path / "wide.wgsl"
+    project, place = at(main("_ = |stride(1);") + '#if WIDE\n#include "wide.wgsl"\n#endif')
+    wide.write_text("#import lib::stride\nfn wide() { _ = stride(2); }")
+    assert renamed(project, place)["wide.wgsl"] == "#import lib::z\nfn wide() { _ = z(2); }"
+    for text in ("fn stride() {}", "fn wide() { _ = stride(2); }", "fn z() {}"):
+        wide.write_text(text)
+        with pytest.raises(Error, match=r"at wide\.wgsl:1"):
+            project.rename(place, "z")
+
+
 def test_a_hosts_string_has_its_locals_renamed_and_nothing_else(at):
     host = 'a = 1\ncode = """\nconst C = 1;\n@compute @workgroup_size(1) fn main() { let a = C; _ = a; }\n"""\n'
     project, place = at(host.replace("let a", "let |a"), name="host.py")

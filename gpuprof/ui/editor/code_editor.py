@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import os
 import re
+from bisect import bisect_left
 from collections.abc import Callable, Mapping
 
 from PySide6.QtCore import Qt, Signal
@@ -23,6 +23,12 @@ _ENTER = (Qt.Key.Key_Return, Qt.Key.Key_Enter)
 
 def _indent(line: str) -> str:
     return " " * INDENT + line if line else line
+
+
+def _shared_length(first: str, second: str) -> int:
+    """Of the start that they have in common."""
+    lengths = range(min(len(first), len(second)))
+    return bisect_left(lengths, True, key=lambda last: first[: last + 1] != second[: last + 1])
 
 
 def _last_word(text: str) -> str:
@@ -49,8 +55,8 @@ class CodeEditor(CodeView):
     def replace_text(self, text: str) -> None:
         """As one step that Undo takes back, without losing the user's place."""
         old = self.text()
-        start = len(os.path.commonprefix([old, text]))
-        kept = len(os.path.commonprefix([old[start:][::-1], text[start:][::-1]]))
+        start = _shared_length(old, text)
+        kept = _shared_length(old[start:][::-1], text[start:][::-1])
         place = self.location_of("", self.textCursor().position())
         scroll = self.verticalScrollBar().value()
         changed = self.spanning(utf16_length(old[:start]), utf16_length(old[: len(old) - kept]))

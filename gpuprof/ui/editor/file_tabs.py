@@ -26,7 +26,7 @@ class TabStrip(QWidget):
         self._tabs = tabs
         self.buttons: list[QToolButton] = []
         self._menu = QMenu(self)
-        self.more = self._button()
+        self.more = QToolButton(self)
         self.more.setAccessibleName("More files")
         self.more.setMenu(self._menu)
         self.more.setPopupMode(QToolButton.ToolButtonPopupMode.InstantPopup)
@@ -42,9 +42,6 @@ class TabStrip(QWidget):
             "QToolButton::menu-indicator { image: none }"
         )
 
-    def _button(self) -> QToolButton:
-        return QToolButton(self, focusPolicy=Qt.FocusPolicy.TabFocus)
-
     def _choose(self, index: int) -> None:
         self._tabs.setCurrentIndex(index)
         self._tabs.currentWidget().setFocus()
@@ -53,7 +50,7 @@ class TabStrip(QWidget):
     def refresh(self) -> None:
         tabs = self._tabs
         while len(self.buttons) < tabs.count():
-            button = self._button()
+            button = QToolButton(self)
             button.setCheckable(True)
             button.clicked.connect(partial(self._choose, len(self.buttons)))
             self.buttons.append(button)

@@ -13,7 +13,8 @@ from gpuprof.wgsl.editing.looking_up import word_at
 from gpuprof.wgsl.editing.reading import Place, Reading, spelling
 from gpuprof.wgsl.editing.rough import DIRECTIVE, flattened, uncommented
 from gpuprof.wgsl.editing.shaders import Shaders
-from gpuprof.wgsl.editing.symbols import Declared, Reach, Survey, Symbols
+from gpuprof.wgsl.editing.survey import Survey
+from gpuprof.wgsl.editing.symbols import Declared, Reach, Symbols
 from gpuprof.wgsl.preprocess.hosts import is_host
 from gpuprof.wgsl.source import Source
 from gpuprof.wgsl.syntax import tree
@@ -53,14 +54,14 @@ def rename(shaders: Shaders, at: Location, new: str) -> Renamed:
     group = symbols.group(Place.of(word))
     places = {each.place for each in spellings if symbols.group(each.place) == group}
     for each in spellings:
-        if each.place not in places and _might_mean(each, declarations, symbols):
+        if each.place not in places and _might_mean(each, declarations, symbols, survey.dormant):
             raise Error(f"gpuprof cannot tell whether the `{old}` at {_name(each.place)} is the same one")
     if reaches != {Reach.LOCAL} and any(is_host(Path(place.path)) for place in places):
         raise Error(f"the program round this WGSL may also use `{old}`; only its locals can be renamed")
     for source in survey.sources:
         _check_directives(source, (old, new), reaches)
     if Reach.MODULE in reaches:
-        _check_imports(survey, new, {place.path for place in places})
+        _check_unlinked(survey, new, {place.path for place in places})
     texts = _replaced(shaders, places, old, new)
     after = Survey(replace(shaders, files=Files({**shaders.files.unsaved, **texts})), at.path)
     if list(map(_meaning, survey.readings)) != list(map(_meaning, after.readings)):
@@ -114,10 +115,15 @@ def _with_neighbours(tokens: list[Token], word: str) -> Iterator[tuple[str, Toke
             yield before, token, after
 
 
-def _might_mean(other: _Spelling, declarations: list[Declared], symbols: Symbols) -> bool:
+def _might_mean(other: _Spelling, declarations: list[Declared], symbols: Symbols, dormant: set[str]) -> bool:
     """Of a spelling that is not known to be a use."""
     place = other.place
-    if place in symbols.predeclared or symbols.declarations_of(place):
+    is_dormant = place.path in dormant
+    if its_own := symbols.declarations_of(place):
+        # Under other params, that file's declaration may be the one that these uses reach.
+        rivals = {each.reach for each in its_own if each.place.path in dormant} - {Reach.LOCAL}
+        return any(each.reach in rivals for each in declarations)
+    if place in symbols.predeclared:
         return False
     # Some reading has followed it, and found no local.
     is_read = symbols.group(place) == symbols.group(place.path)
@@ -125,12 +131,12 @@ def _might_mean(other: _Spelling, declarations: list[Declared], symbols: Symbols
     def could_reach(declared: Declared) -> bool:
         if declared.reach is Reach.MEMBER:
             return other.follows_dot or other.precedes_colon
+        if other.follows_dot:
+            return False
         if declared.reach is Reach.MODULE:
-            return not other.follows_dot
-        is_in_one_file = declared.first.path == declared.last.path
-        return (
-            not other.follows_dot and not is_read and (declared.first <= place <= declared.last or not is_in_one_file)
-        )
+            return True
+        is_within = declared.first <= place <= declared.last or declared.first.path != declared.last.path
+        return not is_read and (is_within or is_dormant)
 
     return any(map(could_reach, declarations))
 
@@ -150,8 +156,11 @@ def _check_directives(source: Source, words: tuple[str, str], reaches: frozenset
             raise Error(f"`{word}` is also in the #{directive['name']} at {_name(place)}, which a rename cannot follow")
 
 
-def _check_imports(survey: Survey, new: str, paths: set[str]) -> None:
-    """An import that nothing uses yet is in no tree."""
+def _check_unlinked(survey: Survey, new: str, paths: set[str]) -> None:
+    """No linked tree has an import that nothing uses yet, or a file that is brought in by a branch that is off."""
+    for declared in Symbols(survey, new).declared if survey.dormant else ():
+        if declared.reach is Reach.MODULE and (declared.place.path in survey.dormant or paths & survey.dormant):
+            raise Error(f"`{new}` would clash with the one at {_name(declared.place)}")
     for source in survey.sources:
         for each in _spellings(source, new):
             if each.is_imported and each.place.path in paths:

@@ -5,13 +5,11 @@ from __future__ import annotations
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
 from enum import Enum, auto
-from pathlib import Path
 
 from gpuprof.errors import Location
 from gpuprof.wgsl.editing.reading import Mention, Place, Reading, pointed_at
 from gpuprof.wgsl.editing.rough import DIRECTIVE, uncommented
-from gpuprof.wgsl.editing.shaders import Shaders
-from gpuprof.wgsl.preprocess.hosts import is_host, split_line
+from gpuprof.wgsl.editing.survey import Survey
 from gpuprof.wgsl.semantics.types import Unknown
 from gpuprof.wgsl.source import Source
 from gpuprof.wgsl.syntax import tree
@@ -30,36 +28,6 @@ class Declared:
     # Where the function that holds a local starts and ends.
     first: Place
     last: Place
-
-
-class Survey:
-    """Every reading of a kernel's WGSL."""
-
-    def __init__(self, shaders: Shaders, path: str) -> None:
-        self.readings: list[Reading] = []
-        # Each file, or each of a host's strings that is in use.
-        self.sources: list[Source] = []
-        paths = {path: None}
-        for root in shaders.roots:
-            context = shaders.context(root)
-            self._add(shaders.linked(root, context))
-            paths |= dict.fromkeys(context.texts)
-        given = dict.fromkeys(each for root in shaders.roots for each in (root.path, *root.context.prelude))
-        strings = [each for each in given if is_host(split_line(each)[0])]
-        for string in strings:
-            self.sources.append(shaders.context(shaders.roots[0]).read_given(string, None))
-        hosts = {str(split_line(string)[0]) for string in strings}
-        for each in (each for each in paths if each not in hosts):
-            self.sources.append(Source.of(each, shaders.file(each).text))
-            if Path(each) not in given:
-                root = shaders.alone(each)
-                self._add(shaders.linked(root, shaders.context(root)))
-        for source in self.sources:
-            self._add(shaders.flat(source))
-
-    def _add(self, reading: Reading | None) -> None:
-        if reading:
-            self.readings.append(reading)
 
 
 class Symbols:
