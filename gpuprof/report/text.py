@@ -173,10 +173,8 @@ def varying_params(cases: Sequence[Named]) -> list[str]:
     return list(dict.fromkeys(name for (_, _, name), values in seen.items() if len(values) > 1))
 
 
-def case_labels(cases: Sequence[Named], without: Sequence[str] = (), mark_cpu: bool = True) -> list[str]:
+def case_labels(cases: Sequence[Named], without: Sequence[str] = ()) -> list[str]:
     """For each case, just what sets it apart from the others. A variant that they all share is the last resort."""
-    if not mark_cpu:
-        return baseline_labels(cases)
     is_one_variant = len({case.variant for case in cases}) == 1
     labels = []
     for case, parts in zip(cases, _name_parts(cases, without), strict=True):

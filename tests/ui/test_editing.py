@@ -1,6 +1,5 @@
 """The editor and the results table, within a whole window."""
 
-
 from PySide6.QtCore import QEvent, QPoint, Qt
 from PySide6.QtGui import QHelpEvent
 from PySide6.QtWidgets import QApplication, QFileDialog, QToolTip

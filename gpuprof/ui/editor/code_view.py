@@ -255,7 +255,8 @@ class CodeView(QPlainTextEdit):
 
     def _place_gutter(self) -> None:
         digits = self.fontMetrics().horizontalAdvance("9" * max(2, len(str(self.blockCount()))))
-        width = self._heat_width() + MARK_WIDTH + 8 + digits
+        # A diff's own line numbers would be taken for those of its files.
+        width = 0 if self.language == Language.DIFF else self._heat_width() + MARK_WIDTH + 8 + digits
         self.setViewportMargins(width, 0, 0, 0)
         area = self.contentsRect()
         self._gutter.setGeometry(area.left(), area.top(), width, self.viewport().height())

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 
 from PySide6.QtCore import QModelIndex, QPersistentModelIndex, QRect, QStringListModel, Qt
 from PySide6.QtGui import QPainter, QPalette
-from PySide6.QtWidgets import QCompleter, QPlainTextEdit, QStyledItemDelegate, QStyleOptionViewItem
+from PySide6.QtWidgets import QCompleter, QFrame, QPlainTextEdit, QStyledItemDelegate, QStyleOptionViewItem
 
 from gpuprof.api.manifest_keys import keys_after
 from gpuprof.api.syntax import ATTRIBUTES, BUILTIN_VALUES, NAME, PREDECLARED
@@ -64,6 +64,7 @@ class Completions(QCompleter):
         popup = self.popup()
         assert popup
         self.list = popup
+        self.list.setFrameStyle(QFrame.Shape.Box | QFrame.Shadow.Plain)
         self.list.setItemDelegate(_WithDetail(self))
 
     def offer(self, candidates: Mapping[str, str], prefix: str, at: QRect) -> None:

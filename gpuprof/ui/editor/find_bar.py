@@ -111,8 +111,9 @@ class FindBar(QWidget):
     def refresh(self) -> None:
         """For another query, text or tab."""
         self._recount.stop()
-        self._watch(None if self.isHidden() else self._editor())
-        if not self.isHidden():
+        if self.isHidden():
+            self._watch(None)
+        else:
             self._look()
 
     def _watch(self, view: CodeView | None) -> None:
@@ -133,6 +134,7 @@ class FindBar(QWidget):
 
     def _look(self) -> bool:
         """False if the query is at fault, which it then says."""
+        self._watch(None if self.isHidden() else self._editor())
         self.outcome.setToolTip("")
         try:
             self._matches = self._search().matches(self._editor().text())

@@ -7,16 +7,14 @@ from functools import partial
 from pathlib import Path
 
 from PySide6.QtCore import QPoint, Qt, QTimer
-from PySide6.QtGui import QAction, QColor
-from PySide6.QtWidgets import QListWidget, QListWidgetItem, QToolButton, QWidget
+from PySide6.QtGui import QAction
+from PySide6.QtWidgets import QWidget
 
 from gpuprof.api.kernels import wgsl_files
 from gpuprof.api.language import python_mistakes
 from gpuprof.api.syntax import GENERATED
 from gpuprof.errors import Diagnostic, Error, Location
 from gpuprof.ui import widgets
-from gpuprof.ui.debugger.asks import about_problem
-from gpuprof.ui.debugger.session import Ask
 from gpuprof.ui.editor.assistant import Assistant
 from gpuprof.ui.editor.code_editor import CodeEditor
 from gpuprof.ui.editor.code_view import CodeView
@@ -26,6 +24,7 @@ from gpuprof.ui.editor.find_bar import FindBar
 from gpuprof.ui.editor.heat_strip import HeatStrip
 from gpuprof.ui.editor.highlighter import Language
 from gpuprof.ui.editor.inline_values import InlineValues
+from gpuprof.ui.editor.problem_list import ProblemList
 from gpuprof.ui.editor.rename_bar import RenameBar
 from gpuprof.ui.editor.verdict import VerdictLine
 from gpuprof.ui.state import State
@@ -75,27 +74,16 @@ class EditorPanel(QWidget):
         self._python_mistakes: list[Diagnostic] = []
         self._python_timer = QTimer(self, singleShot=True, interval=PYTHON_DELAY_MS)
         self._python_timer.timeout.connect(self._check_python)
-        self.problems = widgets.named(QListWidget(), "Problems")
-        self.problems.setWordWrap(True)
-        self.problems.setResizeMode(QListWidget.ResizeMode.Adjust)
-        self.problems.setVerticalScrollMode(QListWidget.ScrollMode.ScrollPerPixel)
-        self.problems.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self.problem_list = ProblemList(state)
+        self.problems = self.problem_list.rows
+        self.debug_button = self.problem_list.debug_button
         upper = QWidget()
         bars = self.find_bar, self.rename_bar, self.heat_strip, self.verdict_line
         widgets.column(self._panes, *bars, parent=upper).setStretch(0, 1)
-        self.problems.setMinimumHeight(24)
-        # For each row of the list that names an invocation.
-        self._asks: dict[int, Ask] = {}
-        self.debug_button = widgets.named(QToolButton(), "Debug the fault")
-        self.debug_button.setText("Debug")
-        self.debug_button.setToolTip("Debug the invocation that the selected fault names (Shift+F8)")
         # What the context menu of a WGSL file has after Qt's own.
         self.name_actions: list[QAction] = []
         self.line_actions: list[QAction] = []
-        lower = QWidget()
-        widgets.row(self.problems, widgets.column(self.debug_button, None), margin=0, parent=lower).setSpacing(0)
-        lower.setMinimumHeight(24)
-        parts = [(upper, 400, 1), (lower, 56, 0)]
+        parts = [(upper, 400, 1), (self.problem_list, 56, 0)]
         self._splitter = widgets.splitter("Editor and problems", Qt.Orientation.Vertical, parts)
         widgets.column(self._splitter, parent=self)
         self._had_faults = False
@@ -107,9 +95,6 @@ class EditorPanel(QWidget):
     def _connect(self) -> None:
         state = self.state
         self.tabs.currentChanged.connect(self._on_tab)
-        self.problems.itemClicked.connect(self._on_problem)
-        self.problems.itemActivated.connect(self._on_problem_activated)
-        self.debug_button.clicked.connect(self.debug_fault)
         state.debug_changed.connect(self._show_values)
         state.debug_moved.connect(self._follow_step)
         state.files_changed.connect(self._arrange)
@@ -363,56 +348,22 @@ class EditorPanel(QWidget):
         marked = dict.fromkeys([*problems, *state.diagnostics])
         for path, editor in self.editors.items():
             editor.set_problems(_within(path, marked), _within(path, stale))
-        self.problems.clear()
-        self._asks = {}
-        for problem in problems:
-            self._list(problem, state.theme.severity(problem.severity))
-        for problem in stale:
-            self._list(problem, QColor(state.theme.quiet), "(stale) ")
-        self.debug_button.setVisible(bool(self._asks))
-        self._make_room_for_faults()
-        lines = state.printed.splitlines()[-50:]
-        if not problems and not stale:
-            lines.insert(0, "No problems" if state.compiled else "Compiling…")
-        for line in lines:
-            QListWidgetItem(line, self.problems).setForeground(QColor(state.theme.quiet))
+        self.problem_list.fill(problems, stale)
+        self._make_room_for_faults(len(problems) + len(stale))
 
-    def _list(self, problem: Diagnostic, colour: QColor, mark: str = "") -> None:
-        item = QListWidgetItem(mark + widgets.describe_problem(problem), self.problems)
-        item.setForeground(colour)
-        item.setData(Qt.ItemDataRole.UserRole, problem.location)
-        if ask := about_problem(self.state.edited_rows, problem):
-            self._asks[self.problems.row(item)] = ask
-            item.setToolTip("Double-click to debug this invocation")
-
-    def _make_room_for_faults(self) -> None:
+    def _make_room_for_faults(self, count: int) -> None:
         """A race needs its two lines in view. Only when faults first appear, so that the user can shrink it again."""
         has_faults = any(row.result.faults for row in self.state.rows)
         if has_faults and not self._had_faults:
             upper, lower = self._splitter.sizes()
-            # A row's size hint does not allow for wrapping, but its place does.
-            rows = (self.problems.item(row) for row in range(self.problems.count()))
-            needed = sum(self.problems.visualItemRect(item).height() for item in rows)
+            needed = self.problem_list.height_of(count)
             wanted = min(needed + self.fontMetrics().height(), round(PROBLEMS_SHARE * (upper + lower)))
             if wanted > lower:
                 self._splitter.setSizes([upper + lower - wanted, wanted])
         self._had_faults = has_faults
 
-    def _on_problem(self, item: QListWidgetItem) -> None:
-        if at := item.data(Qt.ItemDataRole.UserRole):
-            self._jump(at)
-
-    def _on_problem_activated(self, item: QListWidgetItem) -> None:
-        self._on_problem(item)
-        if ask := self._asks.get(self.problems.row(item)):
-            self.state.debug_requested.emit(ask)
-
     def debug_fault(self) -> None:
-        """The selected one, or else the first."""
-        if ask := self._asks.get(self.problems.currentRow()) or next(iter(self._asks.values()), None):
-            self.state.debug_requested.emit(ask)
-        else:
-            self.state.tell("No fault names an invocation. Press F6 to look for faults.")
+        self.problem_list.debug_fault()
 
     def _show_values(self) -> None:
         walk = self.state.walk

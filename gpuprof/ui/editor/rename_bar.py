@@ -17,6 +17,9 @@ from gpuprof.ui.editor.assistant import Assistant
 from gpuprof.ui.editor.code_editor import CodeEditor
 from gpuprof.ui.editor.find_bar import tool_button
 
+# A notice replaces the last that was about the same thing.
+_NOTICE_SUBJECT = Path("<rename>")
+
 
 class RenameBar(QWidget):
     def __init__(self, assistant: Assistant) -> None:
@@ -84,7 +87,7 @@ class RenameBar(QWidget):
         done = f"Renamed {renamed.old} in {renamed.count:,} {'place' if renamed.count == 1 else 'places'}, in {files}"
         if len(renamed.texts) > 1:
             # Each file has its own Undo.
-            state.tell(f"{done}.", {"Undo in all": partial(self._undo, renamed), "OK": None}, Path(at.path))
+            state.tell(f"{done}.", {"Undo in all": partial(self._undo, renamed), "OK": None}, _NOTICE_SUBJECT)
         else:
             state.set_activity(done, state.progress)
 

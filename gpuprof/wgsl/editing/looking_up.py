@@ -32,6 +32,7 @@ from gpuprof.wgsl.semantics.types import (
 from gpuprof.wgsl.source import GENERATED
 from gpuprof.wgsl.syntax import tree
 from gpuprof.wgsl.syntax.lexer import NAME
+from gpuprof.wgsl.syntax.words import KEYWORDS
 
 # More would not fit in a tooltip.
 MOST_LINES = 24
@@ -59,7 +60,9 @@ def word_at(shaders: Shaders, at: Location) -> Location | None:
 
 def _mentions_at(shaders: Shaders, at: Location) -> Iterator[tuple[Reading, Mention]]:
     word = word_at(shaders, at)
-    if word is None or uncommented(shaders.file(at.path).text)[shaders.offset(word)].isspace():
+    if word is None or spelling(word) in KEYWORDS:
+        return
+    if uncommented(shaders.file(at.path).text)[shaders.offset(word)].isspace():
         return
     is_imported = re.match(r"\s*#?\s*import\b", word.text)
     for reading in shaders.readings(at.path):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
 from enum import Enum, auto
@@ -39,6 +40,8 @@ class Symbols:
         # Those that are known to stand for nothing that the user has declared, such as a swizzle.
         self.predeclared: set[Place] = set()
         self._parents: dict[Hashable, Hashable] = {}
+        # By group.
+        self._declarations: defaultdict[Hashable, list[Declared]] = defaultdict(list)
         self._conditional = {place for source in survey.sources for place in _conditional_lines(source)}
         for reading in survey.readings:
             for mention in reading.mentions(word):
@@ -50,11 +53,13 @@ class Symbols:
         return key
 
     def join(self, first: Hashable, second: Hashable) -> None:
-        self._parents[self.group(first)] = self.group(second)
+        old, new = self.group(first), self.group(second)
+        if old != new:
+            self._parents[old] = new
+            self._declarations[new] += self._declarations.pop(old, [])
 
     def declarations_of(self, place: Place) -> list[Declared]:
-        group = self.group(place)
-        return [each for each in self.declared if self.group(each.place) == group]
+        return self._declarations[self.group(place)]
 
     def _take(self, reading: Reading, mention: Mention) -> None:
         node = mention.node
@@ -88,7 +93,9 @@ class Symbols:
         else:
             reach = Reach.MEMBER if isinstance(within, tree.Struct) else Reach.LOCAL
         ends = (Place.of(module.source.locate(offset)) for offset in (within.start, within.end - 1))
-        self.declared.append(Declared(place, reach, *ends))
+        declared = Declared(place, reach, *ends)
+        self.declared.append(declared)
+        self.declarations_of(place).append(declared)
         names = reading.reflection.names
         # Each branch of an `#if` may have its own declaration, or one of them none.
         twins: list[tree.Declaration | None] = [names.repeats.get(declaration)]
