@@ -25,7 +25,7 @@ from gpuprof.ui.workspace import Workspace
 
 THRESHOLD = 5.0
 # In pixels. Longer text wraps.
-WIDEST_COLUMN = 360
+WIDEST_COLUMN = 240
 COLUMN_GAP = 20
 COLUMNS = {
     "when": "When the run was made, in local time",
@@ -77,15 +77,15 @@ class ComparisonDialog(QDialog):
             remarks.append(f"No failure, and no certain slowdown of over {THRESHOLD:g}%.")
         remarks += [f"Warning: {reword(warning)}." for warning in comparison.warnings]
         self.diff.setReadOnly(True)
-        self.diff.setPlainText(source_diff(old, new) or "The sources are the same.")
-        splitter = widgets.splitter(
-            "Cases and changes", Qt.Orientation.Vertical, [(self.table, 150, 1), (self.diff, 350, 2)]
-        )
+        diff = source_diff(old, new)
+        self.diff.setPlainText(diff or "The sources are the same.")
+        parts = [(self.table, 250, 1), (self.diff, 300, 1)] if diff else [(self.table, 480, 1), (self.diff, 70, 0)]
+        splitter = widgets.splitter("Cases and changes", Qt.Orientation.Vertical, parts)
         heading = widgets.label(
             "\n".join([f"Old: {_local(old.created)}. New: {_local(new.created)}.", *remarks]), wrap=True
         )
         widgets.column(heading, splitter, margin=8, spacing=6, parent=self).setStretch(1, 1)
-        self.resize(1100, 600)
+        self.resize(1220, 640)
 
 
 def compare_files(parent: QWidget, workspace: Workspace, paths: Sequence[Path]) -> None:
