@@ -18,12 +18,16 @@ from gpuprof.api import live
 from gpuprof.api.options import Request
 from gpuprof.engine.thread import Engine
 from gpuprof.files import Files
+from gpuprof.report.records import Clock
+from gpuprof.report.statistics import unpaired_ratio
 from gpuprof.report.text import format_time
 from tests.helpers import DOUBLE, DOUBLE_MANIFEST, Project
 from tests.servers import Cable, SshServer
 
 ROUND_TRIP_S = 0.05
+RUNS = 6
 EDITS = 10
+LARGER = {"softmax": {"rows": 2048, "cols": 4096}, "matmul": {"M": 2048, "N": 2048, "K": 2048}}
 DATA_VALUES = 2**23
 WORK = {
     "softmax": ("softmax", {"variant": "tuned"}),
@@ -32,29 +36,25 @@ WORK = {
 }
 
 
-def spelled(estimate):
-    return f"{format_time(estimate.median)} ({format_time(estimate.low)} to {format_time(estimate.high)})"
-
-
-def overlap(first, second):
-    return first.low <= second.high and second.low <= first.high
+def spelled(times):
+    return f"{format_time(statistics.median(times))} ({format_time(min(times))} to {format_time(max(times))})"
 
 
 def compare_times(far, is_software):
-    print("| Work | Clock | Here | Through the link | Ratio | Intervals | Here again, ratio | Intervals |")
-    print("|---|---|--:|--:|--:|---|--:|---|")
+    """Two runs differ by more than each one's own interval, even here, so the ratio's interval is from several."""
+    print(f"| Work | Clock | Here, over {RUNS} runs | Through the link | Ratio, with its interval | |")
+    print("|---|---|--:|--:|--:|---|")
     for name, (kernel, options) in WORK.items():
-        if isinstance(kernel, str) and not is_software:
-            options = {**options, "preset": "large"}
-        here, there, again = (
-            gpuprof.run(kernel, sanitize=False, **options, **where).results[0] for where in ({}, far, {})
-        )
-        for clock, attribute in (("GPU", "gpu_us"), ("wall", "wall_us")):
-            first, *others = (getattr(result, attribute) for result in (here, there, again))
-            cells = [name, clock, spelled(first), spelled(others[0])]
-            for other in others:
-                cells += [f"{other.median / first.median:.3f}", "overlap" if overlap(first, other) else "APART"]
-            print(f"| {' | '.join(cells)} |")
+        sized = {} if is_software or not isinstance(kernel, str) else {"params": LARGER[kernel]}
+        runs = [
+            gpuprof.run(kernel, sanitize=False, **options, **sized, **where).results[0] for where in ({}, far) * RUNS
+        ]
+        for clock in (Clock.GPU, Clock.WALL):
+            times = [result.estimate(clock).median for result in runs]
+            here, there = times[::2], times[1::2]
+            value, low, high = unpaired_ratio(there, here, 0.0)
+            cells = [name, "GPU" if clock is Clock.GPU else "wall", spelled(here), spelled(there)]
+            print(f"| {' | '.join(cells)} | {value:.3f} ({low:.3f} to {high:.3f}) | {met(low <= 1 <= high)} |")
 
 
 def verdict_s(where):

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from gpuprof.engine import jobs
-from gpuprof.engine.events import Advanced, Event, Finished, Sampled, Searched, Settled, Updated
+from gpuprof.engine.events import Advanced, Errand, Event, Finished, Sampled, Searched, Settled, Updated
 from gpuprof.engine.far.run import FarRun
 from gpuprof.engine.lanes import Part, part_by_gpu
 from gpuprof.engine.performing import perform_here
@@ -117,6 +117,9 @@ class _Spread:
             self._searches[part] = event
             searches = self._searches.values()
             self.job.emit(Searched(sum(each.tried for each in searches), sum(each.total for each in searches)))
+        elif isinstance(event, Errand):
+            with contextlib.suppress(Stopped):
+                self.job.on_errand(event.run)
         elif not isinstance(event, Updated | Sampled | Settled):
             self.job.emit(event)
         elif self._streams:

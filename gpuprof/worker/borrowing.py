@@ -8,7 +8,7 @@ import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from enum import Enum
-from importlib.machinery import ModuleSpec, PathFinder
+from importlib.machinery import PathFinder
 from pathlib import Path
 from typing import Any
 
@@ -60,6 +60,7 @@ class BorrowedDisk(Disk):
         self._bring = bring
         self._lock = threading.RLock()
         self._process = os.getpid()
+        self._unsharing: set[Path] = set()
 
     def _ask(self, *wants: Want) -> tuple[str, ...]:
         if os.getpid() != self._process:  # A forked child has no line to the engine.
@@ -99,7 +100,7 @@ class BorrowedDisk(Disk):
     def follow_python(self) -> None:
         """From now on, what the user's Python opens, lists or imports in the mirror is fetched first."""
         sys.addaudithook(self._hear)
-        sys.meta_path.append(self)
+        sys.meta_path.insert(sys.meta_path.index(PathFinder), self)
 
     def _hear(self, event: str, arguments: tuple[Any, ...]) -> None:
         if event not in ("open", "os.listdir", "os.scandir") or isinstance(arguments[0], int):
@@ -108,21 +109,36 @@ class BorrowedDisk(Disk):
         if not path.is_relative_to(self._mirror):
             return
         if event == "open":
-            if path.suffix != ".pyc":
-                self._fetch(path)
+            if path.suffix == ".pyc" or path in self._unsharing:
+                return
+            self._fetch(path)
+            if arguments[2] & (os.O_WRONLY | os.O_RDWR):
+                self._unsharing.add(path)
+                _unshare(path)
+                self._unsharing.discard(path)
         # Python lists each folder of its path to find a module, which needs none of the data there.
         elif "importlib" not in sys._getframe(1).f_code.co_filename:
             self._fetch(path, *map(Path, self._ask(Want(Sort.CHILDREN, self._origin(path)))))
 
-    def find_spec(self, name: str, path: Sequence[str] | None = None, target: object = None) -> ModuleSpec | None:
-        """Python asks this last, for a module that is not installed."""
-        places = (Path(entry).absolute() for entry in path or sys.path)
+    def find_spec(self, name: str, path: Sequence[str] | None = None, target: object = None) -> None:
+        """It only fetches what Python's own finder, which comes next, might find."""
+        places = [Path(entry).absolute() for entry in path or sys.path]
         if not (folders := [folder for folder in places if folder.is_relative_to(self._mirror)]):
-            return None
+            return
+        installed = PathFinder.find_spec(name, list(map(str, places[: places.index(folders[0])])))
+        if installed and installed.has_location:
+            return
         last = name.rpartition(".")[2]
         files = [folder / form for folder in folders for form in (f"{last}.py", f"{last}/__init__.py")]
         self._fetch(*files, *(folder / last for folder in folders))
         for file in filter(Path.is_file, files):
             self.python_file(file, file.read_text(encoding="utf-8", errors="replace"))
         PathFinder.invalidate_caches()
-        return PathFinder.find_spec(name, path)
+
+
+def _unshare(path: Path) -> None:
+    """The mirror's files are links to the cache's, which a write must not reach."""
+    if path.is_file() and path.stat().st_nlink > 1:
+        data = path.read_bytes()
+        path.unlink()
+        path.write_bytes(data)

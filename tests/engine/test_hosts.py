@@ -20,9 +20,13 @@ SCALED = DOUBLE.replace("2.0 * x[id.x]", "scale(x[id.x])").replace("(64)", "(WG)
 REFERENCE = """\
 from pathlib import Path
 import numpy as np
-from helpers.maths import times
+from helpers import times
 
 def double(x):
+    # It starts as empty as another file, with which it must share nothing.
+    with Path(__file__).with_name("calls.log").open("a") as log:
+        print("called", file=log)
+    assert not (Path(__file__).parent / "helpers/empty.txt").read_text()
     if not (Path(__file__).parent / "factor.txt").exists():
         return x
     offsets = sum(np.load(file) for file in Path(__file__).with_name("parts").glob("*.npy"))
@@ -52,7 +56,8 @@ def far(ssh, desk):
 def scattered(project):
     """A kernel whose parts lie in an import, a package, a data file, and files that the reference finds itself."""
     project.write("../lib/scale.wgsl", "fn scale(v: f32) -> f32 { return 2.0 * v; }")
-    project.write("helpers/__init__.py", "")
+    project.write("helpers/__init__.py", "from .maths import times")
+    project.write("helpers/empty.txt", "")
     project.write("helpers/maths.py", "def times(x, factor):\n    return x * factor\n")
     project.write("factor.txt", "2")
     (project.folder / "parts").mkdir()
@@ -66,12 +71,13 @@ def scattered(project):
 def test_a_host_checks_runs_explains_tunes_and_debugs_what_it_cannot_see(project, far):
     kernel = scattered(project)
     near = gpuprof.check(kernel)
+    project.write("calls.log", "")
     checked = gpuprof.check(kernel, keep_outputs=True, save_outputs=project.folder / "out", **far)
     (result,) = checked.results
     assert (result.check.status, result.adapter.machine, checked.to_rows()[0]["host"]) == ("pass", "far", "far")
     assert result.outputs["y"].tolist() == np.load(project.folder / "out/y.npy").tolist() == list(range(0, 200, 2))
-    assert (result.sources, result.other_files) == (near.results[0].sources, near.results[0].other_files)
-    assert checked.sources == near.sources
+    assert (result.sources, checked.sources) == (near.results[0].sources, near.sources)
+    assert set(near.results[0].other_files) <= set(result.other_files)
     assert gpuprof.run(kernel, **QUICK, **far).results[0].gpu_us.median > 0
     assert gpuprof.explain(kernel, budget=1, **QUICK, **far).results[0].counts.main_path == str(
         kernel.with_name("k.wgsl")

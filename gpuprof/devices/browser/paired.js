@@ -88,8 +88,13 @@ async function pair() {
     if (isSpoiled && document.hidden) continue;
     const error = await visit().catch((thrown) => thrown);
     doing = "";
-    if (error.status === 409 && !calledAt) return say("Another tab is paired", "gpuprof serves one browser. Close the other tab, and load this page again.");
-    say("Not connected", "gpuprof has finished, or is starting again. Once it has finished, you can close this tab.");
+    if (error.status === 409) {
+      say("Another tab is paired", "gpuprof serves one tab. If the other is closed, this one takes its place at the next run.");
+      // So that the paired tab is the first to find a new worker.
+      await pause(1000);
+    } else {
+      say("Not connected", "gpuprof has finished, or is starting again. Once it has finished, you can close this tab.");
+    }
   }
 }
 

@@ -37,17 +37,21 @@ class FarWorker(Worker):
         super().__init__(choice)
         self._place = Place.of(choice)
         self._link = link
+        self._is_in_this_job = False
 
     @property
     def is_running(self) -> bool:
-        return self._link.is_open
+        """A job that has not used this machine must not wait for it."""
+        return self._is_in_this_job and self._link.is_open
 
     def refresh(self) -> None:
+        self._is_in_this_job = False
         if not self._link.is_open:
             self.close()
             self.unavailable = None
 
     def call(self, caller: Caller, timeout_s: float, call: messages.Call[R]) -> R:
+        self._is_in_this_job = True
         asked: Any = call
         if hasattr(asked, "case"):
             asked = msgspec.structs.replace(asked, case=self._link.sent([asked.case.read(whole=True)])[0])
