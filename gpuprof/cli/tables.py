@@ -22,6 +22,7 @@ from gpuprof.api.reports import (
     Verdict,
     winners_by_contest,
 )
+from gpuprof.api.timings import spans_by_stage
 from gpuprof.api.wording import (
     RESULT_COLUMNS,
     SPREAD_COLUMNS,
@@ -210,7 +211,7 @@ def _print_details(labels: Sequence[str], results: Sequence[Result]) -> None:
     for label, result in timed:
         if timeline := result.timeline:
             count = len(timeline.gpu)
-            rows += [[label, stage, format_time(time_us)] for stage, time_us in timeline.stage_us.items()]
+            rows += [[label, s.name, format_time(s.total_us / len(s.spans))] for s in spans_by_stage(result)]
             if timeline.gaps:
                 gap_us = sum(span.duration_us for span in timeline.gaps) / (count - 1)
                 rows.append([label, "(gap before the next)", format_time(gap_us)])
