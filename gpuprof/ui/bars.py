@@ -63,6 +63,7 @@ class StatusBar(QStatusBar):
 
     def _show_activity(self) -> None:
         self.activity.setText(self.state.activity)
+        self.activity.setToolTip(widgets.tooltip(self.state.activity))
         self.progress.setVisible(self.state.running)
         self.progress.setValue(round(self.state.progress * 1000))
 

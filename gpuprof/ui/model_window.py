@@ -33,10 +33,10 @@ class ModelWindow(SideWindow):
         self.dims: dict[str, QLineEdit] = {}
         self._dim_row = widgets.row(margin=0)
         self.inputs = widgets.line_edit("Inputs", "generated")
-        self.inputs.setToolTip(widgets.tooltip("NAME=FILE for each input that is given, with ; between them."))
-        self.start_button = widgets.button("Profile", self.start)
-        self.extract_button = widgets.button("Make a kernel of the selection…", self.extract)
-        self.export_button = widgets.button("Export CSV…", self._export)
+        inputs = widgets.label_for(self.inputs, "NAME=FILE for each input that is given, with ; between them.")
+        self.start_button = widgets.button("Profile", self.start, "Time the whole model, and each of its nodes")
+        self.extract_button = widgets.button("Make a kernel of the selection…", self.extract, "Write a kernel to fill in, which is checked and timed against these nodes")
+        self.export_button = widgets.button("Export CSV…", self._export, "Save the table of nodes")
         self.nodes = RankedTable("Nodes", self.state)
         self.operators = RankedTable("Operators", self.state)
         self.findings = widgets.named(QListWidget(), "Findings")
@@ -44,13 +44,13 @@ class ModelWindow(SideWindow):
         self.findings.setSpacing(2)
         self.method = widgets.label(quiet=True, wrap=True)
         self.tables = widgets.named(QTabWidget(documentMode=True), "Tables")
-        self.tables.addTab(self.nodes, "By node")
-        self.tables.addTab(self.operators, "By operator")
+        widgets.add_tab(self.tables, self.nodes, "By node", "Every node, costliest first")
+        widgets.add_tab(self.tables, self.operators, "By operator", "The nodes of each operator, added up")
         whole = widgets.splitter(
             "Model and findings", Qt.Orientation.Vertical, [(self.tables, 460, 4), (self.findings, 120, 1)]
         )
         form = widgets.row(
-            self._dim_row, widgets.label("Inputs"), self.inputs, self.start_button, self.stop_button, margin=0
+            self._dim_row, inputs, self.inputs, self.start_button, self.stop_button, margin=0
         )
         actions = widgets.row(self.extract_button, None, self.export_button, margin=0)
         widgets.column(form, self.status, whole, self.method, actions, margin=8, spacing=6, parent=self).setStretch(
@@ -83,12 +83,12 @@ class ModelWindow(SideWindow):
     def _ask_dimensions(self, names: Sequence[str]) -> None:
         before = {name: field.text() for name, field in self.dims.items()}
         widgets.empty(self._dim_row)
-        self.dims = {name: widgets.line_edit(name, "size") for name in names}
+        self.dims = {name: widgets.line_edit(printable(name, one_line=True), "size") for name in names}
         for name, field in self.dims.items():
             field.setText(before.get(name, ""))
             field.setFixedWidth(70)
             field.returnPressed.connect(self.start)
-            self._dim_row.addWidget(widgets.label(printable(name, one_line=True)))
+            self._dim_row.addWidget(widgets.label_for(field, "The size of this dynamic dimension of the model's inputs"))
             self._dim_row.addWidget(field)
         if names:
             self.say("Give each of its dynamic dimensions a size, and press Profile.")

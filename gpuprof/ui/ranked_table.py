@@ -6,14 +6,18 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from PySide6.QtCore import QAbstractTableModel, QModelIndex, QPersistentModelIndex, Qt, Signal
+from PySide6.QtCore import QAbstractTableModel, QModelIndex, QPersistentModelIndex, QRect, Qt, Signal
+from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QTableView
 
 from gpuprof.errors import printable
 from gpuprof.ui import widgets
 from gpuprof.ui.state import State
 
+# In pixels.
 WIDEST_COLUMN = 440
+NARROWEST_TEXT = 70
+PADDING = 6
 _Index = QModelIndex | QPersistentModelIndex
 _ROOT = QModelIndex()
 _Role = Qt.ItemDataRole
@@ -73,6 +77,9 @@ class RankedTable(QTableView):
         self._model = _Model(state)
         self.setModel(self._model)
         widgets.style_table(self, name)
+        self.setWordWrap(True)
+        self.horizontalHeader().setStretchLastSection(False)
+        self._natural_widths: dict[int, int] = {}
         # Long names tend to differ at their ends.
         self.setTextElideMode(Qt.TextElideMode.ElideMiddle)
         self.setStyleSheet("QHeaderView::section { padding: 2px 8px } QTableView::item { padding: 0 6px }")
@@ -97,7 +104,35 @@ class RankedTable(QTableView):
         model.text_columns = text_columns
         model.rows = rows
         model.endResetModel()
-        self.resizeColumnsToContents()
+        self._natural_widths = {}
         for column in range(len(columns)):
-            self.setColumnWidth(column, min(WIDEST_COLUMN, self.columnWidth(column) + 12))
             self.setColumnHidden(column, not any(row.cells[column] for row in rows))
+            if not self.isColumnHidden(column):
+                widest = max(self.fontMetrics().horizontalAdvance(row.cells[column]) for row in rows) + 4 * PADDING
+                self._natural_widths[column] = max(widest, self.horizontalHeader().sectionSizeHint(column))
+        self._fit()
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        super().resizeEvent(event)
+        if event.size().width() != event.oldSize().width():
+            self._fit()
+
+    def _fit(self) -> None:
+        """The widest columns of text give way until none is out of sight. The last has the rest, and wraps."""
+        if not (widths := dict(self._natural_widths)):
+            return
+        model = self._model
+        room = self.viewport().width()
+        texts = [column for column in widths if model.columns[column][0] in model.text_columns]
+        for most in range(WIDEST_COLUMN, NARROWEST_TEXT, -10):
+            widths |= {column: min(most, widths[column]) for column in texts}
+            if sum(widths.values()) <= room:
+                break
+        last = max(widths)
+        widths[last] += max(0, room - sum(widths.values()))
+        for column, width in widths.items():
+            self.setColumnWidth(column, width)
+        line = QRect(0, 0, widths[last] - 4 * PADDING, 0)
+        for number, row in enumerate(model.rows):
+            wrapped = self.fontMetrics().boundingRect(line, Qt.TextFlag.TextWordWrap, row.cells[last] or " ")
+            self.setRowHeight(number, wrapped.height() + PADDING)

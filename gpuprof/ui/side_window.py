@@ -36,7 +36,7 @@ class SideWindow(QWidget):
         self.setWindowTitle(f"{title} - gpuprof")
         self.status = widgets.label(wrap=True)
         self.output = text_pane("Output", "What it prints appears here.")
-        self.stop_button = widgets.button("Stop", self.stop)
+        self.stop_button = widgets.button("Stop", self.stop, "End what is running in this window")
         self.stop_button.setEnabled(False)
         self.job: Job[Any] | None = None
         self._engine: Engine | None = None

@@ -134,6 +134,11 @@ class State(QObject):
             signal.connect(self._choose_explained)
 
     @property
+    def is_filling(self) -> bool:
+        """The rows are those of a run that has yet to end."""
+        return self.running and bool(self.rows) and not self.report
+
+    @property
     def target_file(self) -> Path:
         return file_of(self.target)
 

@@ -24,6 +24,7 @@ from PySide6.QtWidgets import (
     QSizePolicy,
     QSplitter,
     QTableView,
+    QTabWidget,
     QToolButton,
     QVBoxLayout,
     QWidget,
@@ -73,6 +74,18 @@ def label(text: str = "", *, quiet: bool = False, wrap: bool = False) -> QLabel:
     return made
 
 
+def label_for(field: QWidget, about: str) -> QLabel:
+    """Its text is the field's name, and both explain themselves on hover."""
+    made = label(field.accessibleName())
+    for widget in (made, field):
+        widget.setToolTip(tooltip(about))
+    return made
+
+
+def add_tab(tabs: QTabWidget, page: QWidget, title: str, about: str) -> None:
+    tabs.setTabToolTip(tabs.addTab(page, title), tooltip(about))
+
+
 def heading(text: str, scale: float = 1.0) -> QLabel:
     made = label(text)
     font = made.font()
@@ -116,8 +129,9 @@ def literal(text: str) -> str:
     return text.replace("&", "&&")
 
 
-def button(text: str, clicked: Callable[[], object]) -> QPushButton:
+def button(text: str, clicked: Callable[[], object], about: str = "") -> QPushButton:
     made = QPushButton(literal(text))
+    made.setToolTip(tooltip(about))
     made.setAccessibleName(text)
     made.clicked.connect(lambda: clicked())
     return made

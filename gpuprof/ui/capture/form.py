@@ -38,15 +38,18 @@ class CaptureForm(QWidget):
         self.fields = {name: widgets.line_edit(title, empty) for name, (title, empty, _) in _FIELDS.items()}
         self.visible = widgets.check_box("Show the browser", lambda _: None, "Drive the page yourself, and close it.")
         self.offline = widgets.check_box("Offline", lambda _: None, "The page can reach only this machine.")
-        self._titles = {name: widgets.label(title) for name, (title, _, _) in _FIELDS.items()}
+        self._titles = {name: widgets.label_for(self.fields[name], about) for name, (_, _, about) in _FIELDS.items()}
         options: list[QWidget] = []
         for name, field in self.fields.items():
-            field.setToolTip(widgets.tooltip(_FIELDS[name][2]))
             options += (self._titles[name], field)
         grid = QGridLayout(self)
         grid.setContentsMargins(0, 0, 0, 0)
-        for row, (field, browse) in enumerate(((self.target, self._choose_target), (self.out, self._choose_out))):
-            grid.addWidget(widgets.label(field.accessibleName()), row, 0)
+        paths = (
+            (self.target, self._choose_target, "A page that uses WebGPU, or a Python program that uses wgpu-py."),
+            (self.out, self._choose_out, "A new folder, which gets a folder for each kernel."),
+        )
+        for row, (field, browse, about) in enumerate(paths):
+            grid.addWidget(widgets.label_for(field, about), row, 0)
             grid.addWidget(field, row, 1)
             grid.addWidget(widgets.button("Browse…", browse), row, 2)
         grid.addLayout(widgets.row(*options, self.visible, self.offline, margin=0), 2, 0, 1, 3)

@@ -28,6 +28,12 @@ from gpuprof.ui.views.readout import Hit
 MAX_POINTS = 4096
 MAX_COMPONENTS = 4
 ALL_TURNS = -1
+_MEANINGS = {
+    "invocation": "Its global_invocation_id. Click a row to debug it.",
+    "turn": "Which time it ran the line, from 0",
+    "index": "The element that it read or wrote",
+    "value": "What it made",
+}
 
 _Index = QModelIndex | QPersistentModelIndex
 _ROOT = QModelIndex()
@@ -58,8 +64,11 @@ class SeriesModel(QAbstractTableModel):
         return 0 if parent.isValid() else len(self._columns)
 
     def headerData(self, section: int, orientation: Qt.Orientation, role: int = Qt.ItemDataRole.DisplayRole) -> Any:
-        wanted = orientation == Qt.Orientation.Horizontal and role == Qt.ItemDataRole.DisplayRole
-        return list(self._columns)[section] if wanted else None
+        if orientation != Qt.Orientation.Horizontal or not 0 <= section < len(self._columns):
+            return None
+        title = list(self._columns)[section]
+        answers: dict[int, str] = {Qt.ItemDataRole.DisplayRole: title, Qt.ItemDataRole.ToolTipRole: _MEANINGS[title]}
+        return answers.get(role)
 
     def data(self, index: _Index, role: int = Qt.ItemDataRole.DisplayRole) -> Any:
         if role != Qt.ItemDataRole.DisplayRole or not index.isValid():
@@ -123,6 +132,8 @@ class AcrossPanel(QWidget):
         self.names.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
         self.names.setMinimumContentsLength(10)
         self.turn = widgets.named(QSpinBox(prefix="turn "), "Turn")
+        self.names.setToolTip("Which of the line's values is shown")
+        self.turn.setToolTip("Show one turn of the loop, or all of them")
         self.turn.setSpecialValueText("all turns")
         self.turn.setRange(ALL_TURNS, ALL_TURNS)
         self.turn.valueChanged.connect(self._draw)

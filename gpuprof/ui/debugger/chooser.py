@@ -26,6 +26,8 @@ class Chooser(QWidget):
         self.invocation.returnPressed.connect(self.debug)
         self.variant = widgets.combo("Variant", [], self._choose_variant)
         self.stage = widgets.combo("Stage", [], lambda _: self._choose_stage())
+        self.variant.setToolTip("The variant to debug")
+        self.stage.setToolTip("The stage whose dispatch is watched")
         for box in (self.variant, self.stage):
             box.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToContents)
             box.setMinimumWidth(60)
@@ -35,7 +37,7 @@ class Chooser(QWidget):
         self.step.valueChanged.connect(lambda _: self.debug())
         self.button = widgets.button("Debug", self.debug)
         self.button.setToolTip("Debug this invocation (F9)")
-        parts = (widgets.label("Invocation"), self.invocation, self.variant, self.stage, self.step, self.button)
+        parts = (widgets.label_for(self.invocation, ABOUT_INVOCATION), self.invocation, self.variant, self.stage, self.step, self.button)
         widgets.row(*parts, None, parent=self)
         state.debug_changed.connect(self._refresh)
         state.kernel_changed.connect(self._refresh)

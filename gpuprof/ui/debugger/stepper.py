@@ -41,10 +41,13 @@ class Stepper(QWidget):
         self.state = state
         self.buttons: dict[tuple[Move, int], QToolButton] = {}
         self.slider = widgets.named(QSlider(Qt.Orientation.Horizontal), "Place in the trace")
+        self.slider.setToolTip("Drag through all that the invocation does")
         self.slider.valueChanged.connect(state.go_to_step)
         self.count = widgets.label(quiet=True)
         self.count.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
         self.place = widgets.label(quiet=True)
+        self.count.setToolTip("The place in the trace, which has an entry for each value that is made")
+        self.place.setToolTip("The line that has just run")
         self.done = widgets.label()
         for label in (self.place, self.done):
             # One line each, so that what is below does not jump from step to step.

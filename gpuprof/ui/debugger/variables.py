@@ -18,7 +18,12 @@ from gpuprof.ui.theme import Theme
 MOST_CHILDREN = 64
 VARIABLES = "Variables"
 MEMORY = "Workgroup memory"
-COLUMNS = ("name", "value", "change", "type")
+COLUMNS = {
+    "name": "A variable, or a part of one",
+    "value": "What it holds after the marked line",
+    "change": "How the last step changed it",
+    "type": "Its type in WGSL",
+}
 
 # The names from the top of the tree down to a row.
 _Path = tuple[str, ...]
@@ -90,6 +95,8 @@ class VariablesTree(QTreeWidget):
         self._open: set[_Path] = {(VARIABLES,), (MEMORY,)}
         self._filling = False
         self.setHeaderLabels(list(COLUMNS))
+        for column, about in enumerate(COLUMNS.values()):
+            self.headerItem().setToolTip(column, about)
         self.setUniformRowHeights(True)
         self.setIndentation(14)
         self.setFrameShape(QTreeWidget.Shape.NoFrame)

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from enum import Enum, auto
 
 from gpuprof.api.adapters import Implementation
-from gpuprof.api.reports import Limit, Result, Status, Verdict
+from gpuprof.api.reports import Command, Limit, Report, Result, Status, Verdict
 from gpuprof.api.wording import RESULT_COLUMNS, describe_simulations, format_speedup, format_time
 from gpuprof.ui.rows import Row
 
@@ -43,12 +43,16 @@ class Answer:
         return replace(self, tone=Tone.QUIET)
 
 
+AWAITED = Answer("…", "The run is still going on.")
+
+
 def sentence(text: str) -> str:
     """A message may open with a user's name for something, so its first letter stays as it is."""
     return text if not text or text.endswith((".", "?")) else f"{text}."
 
 
-def is_it_right(result: Result) -> Answer:
+def is_it_right(result: Result, is_awaited: bool = False) -> Answer:
+    """Until a run ends, a hard check may yet fail a case."""
     check = result.check
     if check.only_faulty:
         codes = ", ".join(dict.fromkeys(fault.code for fault in result.error_faults))
@@ -67,6 +71,8 @@ def is_it_right(result: Result) -> Answer:
     matched = f"{sum(output.compared for output in check.outputs):,} values match."
     if check.doubts:
         return Answer("Weak pass", f"{matched} That proves little: see below.", Tone.DOUBTFUL)
+    if is_awaited:
+        return Answer("So far, yes", f"{matched} {_sanitized(result)}", Tone.PLAIN)
     return Answer("Passes", f"{matched} {_sanitized(result)}", Tone.DOUBTFUL if result.faults else Tone.GOOD)
 
 
@@ -79,10 +85,10 @@ def _sanitized(result: Result) -> str:
     return f"No fault found; {describe_simulations([replace(simulation, limit='')])}."
 
 
-def how_fast(result: Result, is_running: bool) -> Answer:
+def how_fast(result: Result, is_awaited: bool = False) -> Answer:
     estimate = result.gpu_us or result.wall_us
     if not estimate:
-        return Answer("Timing…", "") if is_running and result.check.runnable else Answer("Not timed", _untimed(result))
+        return AWAITED if is_awaited and result.check.runnable else Answer("Not timed", _untimed(result))
     clock = "GPU time." if result.gpu_us else "Wall time."
     if result.adapter.software:
         clock = "On a CPU, so it says little of a GPU."
@@ -110,7 +116,9 @@ def _against_baseline(result: Result) -> str:
     return f"Against {speedup.baseline}: {format_speedup(speedup)}."
 
 
-def how_near(result: Result) -> Answer:
+def how_near(result: Result, is_awaited: bool = False) -> Answer:
+    if is_awaited and result.check.runnable and not result.bound:
+        return AWAITED
     if not result.time_us:
         return Answer("Unknown", "That needs a time.")
     if bound := result.bound:
@@ -139,19 +147,24 @@ def _provisos(result: Result, limit: Limit) -> str:
     return provisos
 
 
-def overall(rows: Sequence[Row]) -> str:
+def overall(rows: Sequence[Row], report: Report | None) -> str:
     """Of a run of several cases, so that the one that is shown hides no failure of another."""
+    is_cut_short = bool(report and (report.interrupted or report.halted))
     if len(rows) < 2:
-        return ""
+        return "The run ended early." if is_cut_short else ""
     counts = Counter(row.result.check.status for row in rows)
     tally = ", ".join(f"{counts[status]:,} {word}" for status, word in _STATUSES.items() if counts[status])
+    if not report or is_cut_short:
+        return f"{'The run ended early' if report else 'So far'}: {tally}."
     gains = [
         (speedup, row)
         for row in rows
         if (speedup := row.result.speedup) and speedup.verdict is Verdict.FASTER and not row.result.check.exit_code
     ]
-    tally = f"All {len(rows):,} cases pass" if counts[Status.PASS] == len(rows) else f"{len(rows):,} cases: {tally}"
-    if not gains:
+    whole = "Both" if len(rows) == 2 else f"All {len(rows):,}"
+    tally = f"{whole} cases pass" if counts[Status.PASS] == len(rows) else f"{len(rows):,} cases: {tally}"
+    # A search's gain is over its defaults, which the Tune view has.
+    if not gains or report.command == Command.TUNE:
         return f"{tally}."
     best, row = max(gains, key=lambda gain: gain[0].value)
     return f"{tally}. Largest gain: {row.label}, {format_speedup(best)} than {best.baseline}."

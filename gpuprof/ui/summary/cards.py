@@ -67,7 +67,7 @@ class AnswerCard(Tile):
 
 
 class AdviceCard(QFrame):
-    def __init__(self, advice: Advice, remedies: Sequence[Remedy], theme: Theme, is_first: bool) -> None:
+    def __init__(self, advice: Advice, remedies: Sequence[Remedy], theme: Theme, is_next: bool) -> None:
         super().__init__()
         widgets.named(self, "Advice").setAccessibleName(advice.title)
         self.advice = advice
@@ -93,7 +93,7 @@ class AdviceCard(QFrame):
             body.addWidget(widgets.label(f"→ {advice.remedy}", wrap=True))
         self.buttons = {remedy.text: widgets.button(remedy.text, remedy.perform) for remedy in remedies}
         for position, remedy in enumerate(remedies):
-            button = styled(self.buttons[remedy.text], Role.PRIMARY if is_first and not position else Role.REMEDY)
+            button = styled(self.buttons[remedy.text], Role.PRIMARY if is_next and not position else Role.REMEDY)
             button.setToolTip(widgets.tooltip(remedy.about))
             button.setCursor(Qt.CursorShape.PointingHandCursor)
         if remedies:

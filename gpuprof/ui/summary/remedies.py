@@ -54,19 +54,21 @@ class Remedies:
         return kernel if kernel and str(self.state.target_file) in self.result.sources else None
 
     def of(self, advice: Advice) -> tuple[Remedy, ...]:
+        if advice.code == FAILED:
+            return *self._evidence(advice), *self._lines(advice)
         changes = self._changes(advice, self.kernel) if self.kernel else ()
         return *self._lines(advice), *changes, *self._evidence(advice)
 
     def _lines(self, advice: Advice) -> Iterator[Remedy]:
         if advice.location:
-            yield self._line("Go to", advice.location, "Put the cursor there")
+            now = places.place_now(self.state, self.row, advice.location) or advice.location
+            yield self._jump(f"Go to line {now.line}", advice.location, "Put the cursor there")
         for note in advice.fault.notes[:1] if advice.fault else ():
             if note.location:
-                yield self._line("And", note.location, note.message)
+                yield self._jump("The other access" if advice.code == "race" else "The other place", note.location, note.message)
 
-    def _line(self, verb: str, at: Location, about: str) -> Remedy:
-        now = places.place_now(self.state, self.row, at) or at
-        return Remedy(f"{verb} line {now.line}", about, partial(places.go_to, self.state, self.row, at))
+    def _jump(self, text: str, at: Location, about: str) -> Remedy:
+        return Remedy(text, about, partial(places.go_to, self.state, self.row, at))
 
     def _evidence(self, advice: Advice) -> Iterator[Remedy]:
         if advice.fault:
@@ -94,7 +96,7 @@ class Remedies:
     def _changes(self, advice: Advice, kernel: Kernel) -> Iterator[Remedy]:
         code = advice.code
         options = self.state.setup.options
-        is_line_finding = advice.location and not advice.fault and code != FAILED
+        is_line_finding = advice.location and not advice.fault
         if (code == "below-limits" or (is_line_finding and not advice.is_measured)) and self._can_explain():
             about = "Explain: time the kernel with each cost removed"
             yield Remedy("Measure the gain" if is_line_finding else "Explain", about, self._start(Command.EXPLAIN))
@@ -160,7 +162,7 @@ class Remedies:
     def _larger(self, kernel: Kernel) -> Iterator[Remedy]:
         """Such a size would take a CPU minutes."""
         if LARGE_PRESET in kernel.presets and not self.state.setup.preset and not self.result.adapter.software:
-            choose = lambda: setattr(self.state.setup, "preset", LARGE_PRESET)  # noqa: E731
+            choose = partial(setattr, self.state.setup, "preset", LARGE_PRESET)
             yield self._run_after("Run the large size", f"Chooses the preset {LARGE_PRESET}", choose)
 
     def _manifest(self, kernel: Kernel) -> Remedy:

@@ -40,21 +40,21 @@ class LinesView(View):
     def build(self) -> None:
         self.controls.setContentsMargins(0, 0, 0, 0)
         self.tabs = widgets.named(QTabWidget(documentMode=True), "Counts")
-        self.lines = self._add_table("Lines")
+        self.lines = self._add_table("Lines", "Every count of every line")
         self.accesses = AccessPage(self.state)
-        self.tabs.addTab(self.accesses, "Accesses")
-        self.functions = self._add_table("Functions")
-        self.stages = self._add_table("Stages")
-        self.buffers = self._add_table("Buffers")
-        self.cases = self._add_table("Cases")
+        widgets.add_tab(self.tabs, self.accesses, "Accesses", "A picture of what neighbouring invocations ask for at once")
+        self.functions = self._add_table("Functions", "The totals of each function's own lines")
+        self.stages = self._add_table("Stages", "The totals of each stage")
+        self.buffers = self._add_table("Buffers", "The bytes requested of each, against the distinct bytes")
+        self.cases = self._add_table("Cases", "The totals of the cases, side by side")
         self.tabs.currentChanged.connect(self.redraw_soon)
         self.pages.addWidget(self.tabs)
 
-    def _add_table(self, title: str) -> SheetTable:
+    def _add_table(self, title: str, about: str) -> SheetTable:
         table = SheetTable(f"Counts of the {title.lower()}", self.state)
         table.place_chosen.connect(self._reveal)
         table.place_opened.connect(self._go_to)
-        self.tabs.addTab(table, title)
+        widgets.add_tab(self.tabs, table, title, about)
         return table
 
     def _reveal(self, at: Location) -> None:

@@ -122,7 +122,7 @@ class ViewsPanel(QWidget):
             # Between a live edit's two results there are none, and the plot must not blink.
             is_wanted = has_samples or (state.is_timing_an_edit and self.running_plot.isVisible())
         else:
-            is_watched = state.running and not state.report and not state.is_timing_an_edit
+            is_watched = state.is_filling and not state.is_timing_an_edit
             is_wanted = has_samples and is_watched and self.current.title != IterationsView.title
         self.running_plot.setVisible(is_wanted)
 

@@ -67,9 +67,8 @@ class SummaryView(View):
         head.setStretch(1, 1)
         answers = Wrapping([self.right, self.fast, self.near], LEAST_CARD_WIDTH)
         page = QWidget()
-        widgets.column(
-            self.overall, head, answers, self.lead, self._advice_column, None, margin=8, spacing=6, parent=page
-        )
+        parts = self.overall, head, answers, self.lead, self._advice_column
+        widgets.column(*parts, margin=8, spacing=6, parent=page).addStretch(1)
         self._answers_page = widgets.scrolling(page, "Answers")
         self._start_page = widgets.scrolling(self.start, "Ways to start")
         self.pages.addWidget(self._answers_page)
@@ -78,77 +77,69 @@ class SummaryView(View):
     def _choose_row(self) -> Row | None:
         """The case of the Lines view, unless a failure or a search's winner has more to say."""
         state = self.state
-        if state.is_timing_an_edit and self.row:
-            return self.row  # Or the page would blink at each edit.
-        if state.selected:
-            return state.selected[0]
-        if state.report and state.report.winners:
+        if state.selected or (state.report and state.report.winners):
             return state.current
-        rows = state.edited_rows or state.rows
-        preferred = [row for row in rows if row is state.explained] + rows[::-1]
-        return max(
-            preferred, key=lambda row: (bool(row.result.check.exit_code), row.result.check.runnable), default=None
-        )
+
+        def urgency(row: Row) -> tuple[bool, ...]:
+            return bool(row.result.check.exit_code), row.result.check.runnable, row is state.explained
+
+        return max(state.edited_rows or state.rows, key=urgency, default=None)
 
     def draw(self) -> QWidget | str:
         state = self.state
+        if state.is_timing_an_edit and state.is_filling and self.row:
+            return self._answers_page  # As it was, or it would blink at each edit.
         row = self.row = self._choose_row()
         if not row:
-            return "Checking…" if state.running else self._start_page
-        result = row.result
-        is_stale = state.is_stale(row)
-        self._show_heading(row)
-        answers = is_it_right(result), how_fast(result, state.running), how_near(result)
-        for card, answer in zip((self.right, self.fast, self.near), answers, strict=True):
-            card.show_answer(answer.stale() if is_stale else answer, state.theme)
-        has_times = result.adapter.implementation is not Implementation.SIMULATOR
-        is_timing_next = has_times and not state.running and not result.time_us
+            return f"{state.activity}…" if state.running else self._start_page
         remedies = Remedies(self.workspace, row)
-        self._show_advice([(advice, remedies.of(advice)) for advice in advise(result, is_timing_next)], row)
+        # Other banks outdate the counts, and so the advice, though not the verdict or the time.
+        is_advice_stale = state.counts_are_stale(row) if row.result.counts else state.is_stale(row)
+        self._show_heading(row, is_advice_stale, can_run=remedies.kernel is not None)
+        for card, ask in ((self.right, is_it_right), (self.fast, how_fast), (self.near, how_near)):
+            answer = ask(row.result, state.is_filling)
+            card.show_answer(answer.stale() if state.is_stale(row) else answer, state.theme)
+        self._show_advice(remedies, is_advice_stale)
         return self._answers_page
 
-    def _is_stale(self, row: Row) -> bool:
-        return self.state.counts_are_stale(row) if row.result.counts else self.state.is_stale(row)
-
-    def _show_heading(self, row: Row) -> None:
+    def _show_heading(self, row: Row, is_stale: bool, can_run: bool) -> None:
         state = self.state
         result = row.result
-        if row in state.rows:
-            widgets.refill(self.cases, [each.label for each in state.rows])
-            for each, mark in marks.marks_of(state).items():
-                self.cases.setItemIcon(state.rows.index(each), marks.icon(mark))
-            self.cases.setCurrentIndex(state.rows.index(row))
-            stale = " Some are stale." if not self._is_stale(row) and any(map(state.is_stale, state.rows)) else ""
-            self.overall.setText(overall(state.edited_rows) + stale)
-            self.overall.setVisible(len(state.edited_rows) > 1)
-            self.overall.setEnabled(not self._is_stale(row))
-        parts = [
-            result.kernel,
-            format_size(result),
-            "software adapter" if result.adapter.software else result.adapter.title,
-        ]
-        is_stale = self._is_stale(row)
+        widgets.refill(self.cases, [each.label for each in state.rows])
+        for each, mark in marks.marks_of(state).items():
+            self.cases.setItemIcon(state.rows.index(each), marks.icon(mark))
+        self.cases.setCurrentIndex(state.rows.index(row))
+        others = " Some are stale." if not is_stale and any(map(state.is_stale, state.rows)) else ""
+        self.overall.setText((overall(state.edited_rows, state.report) + others).strip())
+        self.overall.setVisible(bool(self.overall.text()))
+        self.overall.setEnabled(not is_stale)
         # In live mode the next run is on its way, and a button that came and went would shift the page.
-        offers_run = is_stale and not state.live and not state.running and bool(Remedies(self.workspace, row).kernel)
+        offers_run = is_stale and can_run and not state.live and not state.running
         self.again.setVisible(offers_run)
-        self.about.setText(" · ".join(filter(None, ["Stale" if is_stale and not offers_run else "", *parts])))
+        adapter = "software adapter" if result.adapter.software else result.adapter.title
+        parts = ["Stale" if is_stale and not offers_run else "", result.kernel, format_size(result), adapter]
+        self.about.setText(" · ".join(filter(None, parts)))
         self.about.setToolTip(widgets.tooltip(f"{result.title}\n{result.adapter.description}"))
 
-    def _show_advice(self, listed: list[tuple[Advice, tuple[Remedy, ...]]], row: Row) -> None:
-        theme = self.state.theme
-        is_awaited = self.state.running and not listed
-        self.lead.setText("Next, by stale results" if self._is_stale(row) else "Next")
-        if self._listed == (listed, row, theme, is_awaited):
+    def _show_advice(self, remedies: Remedies, is_stale: bool) -> None:
+        state = self.state
+        result = remedies.result
+        can_be_timed = result.adapter.implementation is not Implementation.SIMULATOR
+        is_timing_next = can_be_timed and not state.is_filling and not result.time_us
+        listed = [(advice, remedies.of(advice)) for advice in advise(result, is_timing_next)]
+        if self._listed == (wanted := (listed, remedies.row, state.theme, state.is_filling, is_stale)):
             return
-        self._listed = listed, row, theme, is_awaited
+        self._listed = wanted
+        self.lead.setText("Next, by stale results" if is_stale else "Next")
         widgets.empty(self._advice_column)
-        self.advice = [AdviceCard(*item, theme, is_first=not position) for position, item in enumerate(listed)]
-        for position, card in enumerate(self.advice):
+        self.advice = []
+        for position, (advice, buttons) in enumerate(listed):
             if position == 1:
                 self._advice_column.addWidget(widgets.label("Also", quiet=True))
-            self._advice_column.addWidget(card)
+            self.advice.append(AdviceCard(advice, buttons, state.theme, is_next=not position and not is_stale))
+            self._advice_column.addWidget(self.advice[-1])
         if not listed:
-            text = "Findings come when the run ends." if is_awaited else "There are no findings on this case."
+            text = "Findings come when the run ends." if state.is_filling else "There are no findings on this case."
             self._advice_column.addWidget(widgets.label(text, quiet=True))
 
     def _choose_case(self) -> None:
@@ -159,7 +150,5 @@ class SummaryView(View):
             self.state.show_evidence(title, self.row)
 
     def _repeat(self) -> None:
-        report = self.state.report
-        self.workspace.running.start(
-            Command(report.command) if report and report.command in list(Command) else Command.RUN
-        )
+        last = self.state.report.command if self.state.report else None
+        self.workspace.running.start(next((command for command in Command if command == last), Command.RUN))
