@@ -35,7 +35,11 @@ class ModelWindow(SideWindow):
         self.inputs = widgets.line_edit("Inputs", "generated")
         inputs = widgets.label_for(self.inputs, "NAME=FILE for each input that is given, with ; between them.")
         self.start_button = widgets.button("Profile", self.start, "Time the whole model, and each of its nodes")
-        self.extract_button = widgets.button("Make a kernel of the selection…", self.extract, "Write a kernel to fill in, which is checked and timed against these nodes")
+        self.extract_button = widgets.button(
+            "Make a kernel of the selection…",
+            self.extract,
+            "Write a kernel to fill in, which is checked and timed against these nodes",
+        )
         self.export_button = widgets.button("Export CSV…", self._export, "Save the table of nodes")
         self.nodes = RankedTable("Nodes", self.state)
         self.operators = RankedTable("Operators", self.state)
@@ -49,9 +53,7 @@ class ModelWindow(SideWindow):
         whole = widgets.splitter(
             "Model and findings", Qt.Orientation.Vertical, [(self.tables, 460, 4), (self.findings, 120, 1)]
         )
-        form = widgets.row(
-            self._dim_row, inputs, self.inputs, self.start_button, self.stop_button, margin=0
-        )
+        form = widgets.row(self._dim_row, inputs, self.inputs, self.start_button, self.stop_button, margin=0)
         actions = widgets.row(self.extract_button, None, self.export_button, margin=0)
         widgets.column(form, self.status, whole, self.method, actions, margin=8, spacing=6, parent=self).setStretch(
             2, 1
@@ -88,7 +90,9 @@ class ModelWindow(SideWindow):
             field.setText(before.get(name, ""))
             field.setFixedWidth(70)
             field.returnPressed.connect(self.start)
-            self._dim_row.addWidget(widgets.label_for(field, "The size of this dynamic dimension of the model's inputs"))
+            self._dim_row.addWidget(
+                widgets.label_for(field, "The size of this dynamic dimension of the model's inputs")
+            )
             self._dim_row.addWidget(field)
         if names:
             self.say("Give each of its dynamic dimensions a size, and press Profile.")

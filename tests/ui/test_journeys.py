@@ -1,4 +1,5 @@
 import json
+import re
 import shlex
 import subprocess
 import sys
@@ -98,16 +99,24 @@ def test_from_a_dropped_bare_file_to_a_checked_result(user, project):
     assert project.cli("check", "k.toml").stdout.count("pass") == 1
 
 
-def test_from_an_edit_to_a_verdict_against_the_baseline(user, project):
+def test_from_explain_to_an_edit_to_a_faster_verdict(user, project):
     slow = "var v = x[id.x]; for (var k = 0u; k < 2000u; k++) { v = max(v, min(v, x[k % 100u])); } y[id.x] = 2.0 * v;"
     window = user.start(project.kernel(DOUBLE.replace("y[id.x] = 2.0 * x[id.x];", slow)))
-    user.run()
+    user.fill(window.setup.options.fields["experiments"], "2")
+    user.run("Explain")
+    first = user.view("Summary").advice[0]
+    assert (first.advice.severity.name, first.advice.location.line) == ("SPEED", 6)
+    user.click(first.buttons["See the counts"])
+    assert window.views.current.title == "Lines"
+    user.click(user.advice(first.advice.title).buttons["Go to line 6"])
+    assert "2000u" in user.editor.textCursor().block().text()
     user.do("Live")
     user.wait(lambda: "check passed" in user.state.verdict)
     user.retype("2000u", "1u")
     assert window.editor.verdict.text().startswith("Stale")
     user.wait(lambda: not window.editor.verdict.text().startswith("Stale") and not user.state.running)
     assert "× faster (" in window.editor.verdict.text()
+    assert re.search(r"Against default \(pinned\): [\d.,]+× faster", user.view("Summary").fast.detail.text())
     user.retype("2.0", "3.0")
     user.wait(lambda: "Check failed: y: 100 of 100" in window.editor.verdict.text())
     user.wait(lambda: user.column("case") == ["default (pinned)", "default"])
@@ -166,7 +175,10 @@ def test_the_plot_fills_in_while_a_run_goes_on_and_compiling_does_not_wait(user,
     user.run("Check")
     user.state.setup.options["time"] = "600"
     user.do("Run")
-    view = user.view("Iterations")
+    # Whatever view is in front.
+    user.view("Roofline")
+    view = user.window.views.running_plot
+    user.wait(lambda: view.isVisible() and view.plot_shown())
     user.wait(lambda: any(curve.yData is not None and len(curve.yData) > 3 for curve, _, _ in view.curves.values()))
     user.retype("2.0", "oops")
     user.wait(lambda: user.editor.problems)

@@ -13,6 +13,8 @@ def test_from_a_model_to_a_kernel_that_races_it(user, project, monkeypatch):
         user.fill(field, size)
     user.click(window.start_button)
     user.wait(lambda: window.profile)
+    window.resize(560, 500)
+    user.wait(lambda: window.nodes.width() < 700 and not window.nodes.horizontalScrollBar().maximum())
     assert not window.extract_button.isEnabled()
     window.operators.opened.emit([each.op for each in window.profile.operators].index("MatMul"))
     monkeypatch.setattr(QFileDialog, "getSaveFileName", lambda *_: (str(project.folder / "mine"), ""))

@@ -49,7 +49,7 @@ def cases_sheet(rows: Sequence[Row]) -> Sheet:
             cells.append(Cell(f"{text} ({change})" if change else text, column.value(counts.total), heat))
         entries.append(Entry(tuple(cells), about=column.about))
     headings = (Heading(row.label, row.result.title, may_wrap=False) for row in rows)
-    return Sheet((Heading("count", is_figure=False), *headings), tuple(entries))
+    return Sheet((Heading("count", "What is counted, for one iteration", is_figure=False), *headings), tuple(entries))
 
 
 def describe_changes(pinned: Result, edited: Result) -> str:

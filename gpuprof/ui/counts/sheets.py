@@ -49,8 +49,12 @@ class Sheet:
     entries: tuple[Entry, ...] = ()
 
 
+_LINE_HEADINGS = (
+    Heading("line", "Its number in the text that ran", is_figure=False),
+    Heading("code", "The line as it ran", is_figure=False),
+)
 _BUFFER_HEADINGS = (
-    Heading("buffer", is_figure=False),
+    Heading("buffer", "Its name in the manifest", is_figure=False),
     Heading("read", "Bytes that were asked of it"),
     Heading("distinct read", "Of those, the different bytes, found for each dispatch and summed"),
     Heading("reads each", "How many times each distinct byte was read. Above 1, a cache or a tile could serve it"),
@@ -81,14 +85,14 @@ def lines_sheet(counts: Counts, first: CountColumn | None) -> Sheet:
         code = line.text.strip()
         about = "\n".join([code, f"in {line.function}", *describe_line(counts, line)])
         entries.append(Entry((Cell(name, order), Cell(code), *cells), Location(line.path, line.line), about))
-    return Sheet((Heading("line", is_figure=False), Heading("code", is_figure=False), *headings), tuple(entries))
+    return Sheet((*_LINE_HEADINGS, *headings), tuple(entries))
 
 
 def parts_sheet(title: str, counts: Counts, parts: Sequence[PartCounts], first: CountColumn | None) -> Sheet:
     """Of the functions, or of the stages."""
     headings, figures = _figures(counts, [part.tally for part in parts], first)
     entries = (Entry((Cell(part.name), *cells), part.location) for part, cells in zip(parts, figures, strict=True))
-    return Sheet((Heading(title, is_figure=False), *headings), tuple(entries))
+    return Sheet((Heading(title, f"The {title} whose lines are added up", is_figure=False), *headings), tuple(entries))
 
 
 def buffers_sheet(counts: Counts) -> Sheet:

@@ -37,7 +37,14 @@ class Chooser(QWidget):
         self.step.valueChanged.connect(lambda _: self.debug())
         self.button = widgets.button("Debug", self.debug)
         self.button.setToolTip("Debug this invocation (F9)")
-        parts = (widgets.label_for(self.invocation, ABOUT_INVOCATION), self.invocation, self.variant, self.stage, self.step, self.button)
+        parts = (
+            widgets.label_for(self.invocation, ABOUT_INVOCATION),
+            self.invocation,
+            self.variant,
+            self.stage,
+            self.step,
+            self.button,
+        )
         widgets.row(*parts, None, parent=self)
         state.debug_changed.connect(self._refresh)
         state.kernel_changed.connect(self._refresh)

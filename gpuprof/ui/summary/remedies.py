@@ -65,7 +65,9 @@ class Remedies:
             yield self._jump(f"Go to line {now.line}", advice.location, "Put the cursor there")
         for note in advice.fault.notes[:1] if advice.fault else ():
             if note.location:
-                yield self._jump("The other access" if advice.code == "race" else "The other place", note.location, note.message)
+                yield self._jump(
+                    "The other access" if advice.code == "race" else "The other place", note.location, note.message
+                )
 
     def _jump(self, text: str, at: Location, about: str) -> Remedy:
         return Remedy(text, about, partial(places.go_to, self.state, self.row, at))

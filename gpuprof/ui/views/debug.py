@@ -78,7 +78,9 @@ class DebugView(View):
         self.variables_page = _Page(self.variables)
         self.line_page = _Page(self.across)
         self.tabs = widgets.named(QTabWidget(documentMode=True), "Debugger")
-        widgets.add_tab(self.tabs, self.variables_page, "Variables", "The invocation's variables, and its workgroup's memory")
+        widgets.add_tab(
+            self.tabs, self.variables_page, "Variables", "The invocation's variables, and its workgroup's memory"
+        )
         widgets.add_tab(self.tabs, self.line_page, "Line", "One line's values, across the invocations")
         self.tabs.currentChanged.connect(self.redraw_soon)
         self.pages.addWidget(self.tabs)

@@ -42,7 +42,9 @@ class LinesView(View):
         self.tabs = widgets.named(QTabWidget(documentMode=True), "Counts")
         self.lines = self._add_table("Lines", "Every count of every line")
         self.accesses = AccessPage(self.state)
-        widgets.add_tab(self.tabs, self.accesses, "Accesses", "A picture of what neighbouring invocations ask for at once")
+        widgets.add_tab(
+            self.tabs, self.accesses, "Accesses", "A picture of what neighbouring invocations ask for at once"
+        )
         self.functions = self._add_table("Functions", "The totals of each function's own lines")
         self.stages = self._add_table("Stages", "The totals of each stage")
         self.buffers = self._add_table("Buffers", "The bytes requested of each, against the distinct bytes")

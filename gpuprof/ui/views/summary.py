@@ -12,10 +12,10 @@ from gpuprof.api.wording import format_size
 from gpuprof.ui import marks, widgets
 from gpuprof.ui.look import Role, styled
 from gpuprof.ui.rows import Row
-from gpuprof.ui.summary.advice import Advice, advise
+from gpuprof.ui.summary.advice import advise
 from gpuprof.ui.summary.answers import how_fast, how_near, is_it_right, overall
 from gpuprof.ui.summary.cards import AdviceCard, AnswerCard, Wrapping
-from gpuprof.ui.summary.remedies import Remedies, Remedy
+from gpuprof.ui.summary.remedies import Remedies
 from gpuprof.ui.summary.start import StartPage
 from gpuprof.ui.views.base import View
 from gpuprof.ui.workspace import Workspace
