@@ -53,10 +53,8 @@ def main():
             Path(sys.argv[1]).mkdir(parents=True, exist_ok=True)
             every_view(window, Path(sys.argv[1]))
         else:
-            window.resize(1400, 800)
+            window.resize(1400, 720)
             run(window, "transpose", "Explain")
-            window.editor.tabs.setCurrentIndex(1)
-            window.views.views["Lines"].tabs.setCurrentIndex(1)
             wait(1)
             window.grab().save(str(README_PICTURE))
         window.close()

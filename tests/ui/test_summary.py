@@ -41,7 +41,8 @@ def test_from_a_race_to_its_line_to_a_clean_check(user, project, qtbot):
     assert (summary.right.figure.text(), summary.fast.figure.text()) == ("Fails", "Not timed")
     race = summary.advice[0]
     assert (race.advice.title, race.advice.severity) == ("Race", advice.Severity.ERROR)
-    assert "workgroupBarrier()" in race.advice.remedy
+    readme = " ".join((ROOT / "README.md").read_text(encoding="utf-8").split())
+    assert race.advice.fault.diagnostics[0].message in readme
     press(user, summary.right)
     assert window.views.current.title == "Check"
 
