@@ -9,7 +9,7 @@ from enum import Enum
 from gpuprof.api.reports import Fault, Finding, Result, Status
 from gpuprof.errors import Location
 from gpuprof.ui.flag_words import reword
-from gpuprof.ui.summary.answers import sentence
+from gpuprof.ui.summary.answers import LONGEST_REMARK, sentence
 
 # The codes of advice that is no finding.
 FAILED = "failed"
@@ -119,7 +119,7 @@ def _of_check(result: Result) -> Iterator[Advice]:
     elif check.passed and check.message:
         if check.doubts:
             yield Advice(WEAK_PASS, Severity.WARNING, "The pass proves little", sentence(check.message))
-        else:
+        elif len(check.message) > LONGEST_REMARK:
             yield Advice(REMARK, Severity.NOTE, "How it was checked", sentence(check.message))
 
 

@@ -9,10 +9,12 @@ from enum import Enum, auto
 
 from gpuprof.api.adapters import Implementation
 from gpuprof.api.reports import Command, Limit, Report, Result, Status, Verdict
-from gpuprof.api.wording import RESULT_COLUMNS, describe_simulations, format_speedup, format_time
+from gpuprof.api.wording import RESULT_COLUMNS, describe_simulations, format_speedup, format_time, format_verdict
 from gpuprof.ui.rows import Row
 
 _LIMITS = {Limit.MEMORY: "memory bandwidth", Limit.ARITHMETIC: "arithmetic rate", Limit.LAUNCHES: "launch rate"}
+# In characters. A longer remark on a pass is left to the advice.
+LONGEST_REMARK = 40
 _STATUSES = {
     Status.FAIL: "failed",
     Status.ERROR: "with an error",
@@ -68,7 +70,9 @@ def is_it_right(result: Result, is_awaited: bool = False) -> Answer:
         return Answer("Cannot run", "The reason is below.")
     if check.status is Status.UNCHECKED:
         return Answer("Unchecked", f"Its outputs were compared with nothing. {_sanitized(result)}", Tone.DOUBTFUL)
-    matched = f"{sum(output.compared for output in check.outputs):,} values match."
+    # A captured kernel's remark says that it is only the original that it agrees with.
+    remark = f": {check.message}" if 0 < len(check.message) <= LONGEST_REMARK and not check.doubts else ""
+    matched = f"{sum(output.compared for output in check.outputs):,} values match{remark}."
     if check.doubts:
         return Answer("Weak pass", f"{matched} That proves little: see below.", Tone.DOUBTFUL)
     if is_awaited:
@@ -113,7 +117,7 @@ def _against_baseline(result: Result) -> str:
     speedup = result.speedup
     if not speedup or speedup.verdict is Verdict.BASELINE:
         return ""
-    return f"Against {speedup.baseline}: {format_speedup(speedup)}."
+    return f"Against {speedup.baseline}: {format_verdict(speedup)}."
 
 
 def how_near(result: Result, is_awaited: bool = False) -> Answer:

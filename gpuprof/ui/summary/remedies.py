@@ -83,7 +83,7 @@ class Remedies:
         elif advice.location:
             yield self._view("Lines", "See the counts", advice.location)
             if advice.is_measured and self.result.experiments:
-                yield self._view("Experiments", "See the gain")
+                yield self._view("Experiments", "See the experiments")
         elif advice.code in _EVIDENCE:
             yield self._view(*_EVIDENCE[advice.code])
 
@@ -102,7 +102,7 @@ class Remedies:
         if (code == "below-limits" or (is_line_finding and not advice.is_measured)) and self._can_explain():
             about = "Explain: time the kernel with each cost removed"
             yield Remedy("Measure the gain" if is_line_finding else "Explain", about, self._start(Command.EXPLAIN))
-        if code == "below-limits" and getattr(kernel.variants.get(self.result.variant), "tune", None):
+        if code == "below-limits" and self._can_tune(kernel):
             yield Remedy("Tune", "Search the values that the manifest lists under tune", self._start(Command.TUNE))
         if code == UNTIMED:
             yield Remedy("Run", "Check and time the ticked cases", self._start(Command.RUN))
@@ -128,6 +128,11 @@ class Remedies:
 
     def _can_explain(self) -> bool:
         return not self.result.experiments and self.result.adapter.implementation is not Implementation.SIMULATOR
+
+    def _can_tune(self, kernel: Kernel) -> bool:
+        variant = kernel.variants.get(self.result.variant)
+        report = self.state.report
+        return bool(variant and variant.tune) and not (report and report.command == Command.TUNE)
 
     def _start(self, command: Command) -> Callable[[], None]:
         return partial(self.workspace.running.start, command)
