@@ -10,11 +10,12 @@ from PySide6.QtCore import QSize, Qt, QUrl
 from PySide6.QtGui import (
     QColor,
     QDesktopServices,
-    QImageReader,
+    QImage,
     QKeySequence,
     QShortcut,
     QTextBlock,
     QTextCursor,
+    QTextDocument,
     QTextFormat,
     QTextFrameFormat,
     QTextTable,
@@ -27,7 +28,7 @@ from gpuprof.ui import widgets
 from gpuprof.ui.state import State
 
 # In pixels.
-WIDEST_PICTURE = 760
+WIDEST_PICTURE = 790
 
 
 def _title(markdown: str) -> str:
@@ -129,7 +130,12 @@ class ManualWindow(QWidget):
         cursor.movePosition(QTextCursor.MoveOperation.NextCharacter, QTextCursor.MoveMode.KeepAnchor)
         if block.text() and cursor.charFormat().isImageFormat():
             picture = cursor.charFormat().toImageFormat()
-            picture.setWidth(min(WIDEST_PICTURE, QImageReader(str(manual.FOLDER / picture.name())).size().width()))
+            image = QImage(str(manual.FOLDER / picture.name()))
+            picture.setWidth(min(WIDEST_PICTURE, image.width()))
+            # Qt's own scaling would drop rows of pixels.
+            pixels = round(picture.width() * self.devicePixelRatio())
+            smooth = image.scaledToWidth(pixels, Qt.TransformationMode.SmoothTransformation)
+            self.text.document().addResource(QTextDocument.ResourceType.ImageResource, QUrl(picture.name()), smooth)
             cursor.setCharFormat(picture)
 
     def _style_table(self, table: QTextTable) -> None:

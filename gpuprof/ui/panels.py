@@ -22,9 +22,12 @@ class Panels(QObject):
         self.state = state
         self.by_name = {"Sidebar": sidebar, "Editor": editor, "Views": views, "Results": results}
         parts = list(zip((sidebar, editor, views), WIDTHS, (0, 1, 1), strict=True))
-        self._upper = widgets.splitter("Panels", Qt.Orientation.Horizontal, parts)
+        self._upper = widgets.splitter("Upper panels", Qt.Orientation.Horizontal, parts)
         parts = list(zip((self._upper, results), HEIGHTS, (4, 1), strict=True))
-        self.whole = widgets.splitter("Panels and results", Qt.Orientation.Vertical, parts)
+        self.whole = widgets.splitter("Upper panels and results", Qt.Orientation.Vertical, parts)
+        # A panel that was dragged shut would seem lost, and its button would seem to do nothing.
+        for splitter in (self._upper, self.whole):
+            splitter.setChildrenCollapsible(False)
         # Whatever is asked for must be seen.
         state.jump_requested.connect(lambda _: self.show("Editor"))
         for signal in (state.view_requested, state.debug_requested):
@@ -60,9 +63,6 @@ class Panels(QObject):
         for splitter in self._splitters():
             if isinstance(sizes := self.state.settings.value(f"splitters/{splitter.objectName()}"), QByteArray):
                 splitter.restoreState(sizes)
-        # A panel that was dragged shut would seem lost, and its button would seem to do nothing.
-        for splitter in (self._upper, self.whole):
-            splitter.setChildrenCollapsible(False)
         for name in self.state.remembered(HIDDEN):
             if name in self.by_name:
                 self.show(name, False)
