@@ -5,7 +5,6 @@ from __future__ import annotations
 import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any
 
 from gpuprof.api import service
@@ -90,7 +89,7 @@ def time_edit(job: Job[Any], request: Request, pin: Pin, variant: str) -> Report
 
 def keep_warm(engine: Engine, adapter: str, on: bool) -> None:
     """Start or stop loading the adapter between jobs, so that the next edit is timed at full clocks."""
-    engine.while_idle(partial(jobs.keep_warm, choice=adapter), KEEP_WARM_S if on else 0)
+    jobs.stay_warm(engine, adapter, KEEP_WARM_S if on else 0)
 
 
 def is_pinned(result: Result) -> bool:

@@ -6,7 +6,7 @@ from functools import partial
 
 from PySide6.QtWidgets import QFrame, QProgressBar, QStatusBar, QWidget
 
-from gpuprof.api.adapters import BROWSER, SIMULATOR, short_names
+from gpuprof.api.adapters import describe_choices
 from gpuprof.ui import widgets
 from gpuprof.ui.state import Notice, State
 
@@ -68,18 +68,4 @@ class StatusBar(QStatusBar):
         self.progress.setValue(round(self.state.progress * 1000))
 
     def _show_adapter(self) -> None:
-        choices = self.state.adapter_choices
-        listed = self.state.adapters
-        ticked = [listed[int(choice or 0)] for choice in choices if choice not in (BROWSER, SIMULATOR) and listed]
-        # Several whole descriptions would widen the window.
-        names = short_names(ticked) if len(choices) > 1 else [adapter.description for adapter in ticked]
-        caution = ": software, so times say little about a GPU"
-        software = [name for name, adapter in zip(names, ticked, strict=True) if adapter.software]
-        parts = [name for name in names if name not in software]
-        if software:
-            parts.append(", ".join(software) + caution)
-        if BROWSER in choices:
-            parts.append("Browser")
-        if SIMULATOR in choices:
-            parts.append("Simulator: it checks, and has no times")
-        self.adapter.setText("; ".join(parts) or "No adapter")
+        self.adapter.setText(describe_choices(self.state.adapter_choices, self.state.adapters))

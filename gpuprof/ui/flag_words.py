@@ -33,6 +33,8 @@ _PHRASES = {
     rf"pass --onnx-web {_VALUE}": r"set “ONNX web” to \1",
     r"--range (\d[\d.]*\d|\d)": r"“Ranges” set to \1",
     r"--range": "“Ranges”",
+    r"with --host-python(?: PATH)?": "under “Python there”",
+    r"add -I (.+)": r"add \1 to “Includes”",
     r"--max-size": "“Size limit”",
     r"--show": "“Show the browser”",
     rf"--dim {_VALUE}": r"\1",
@@ -46,7 +48,7 @@ _COMMAND = re.compile(r"Reproduce with: gpuprof check .*")
 
 
 def reword(text: str) -> str:
-    if "--" not in text and "gpuprof " not in text:
+    if not any(sign in text for sign in ("--", " -I ", "gpuprof ")):
         return text
     text = _COMMAND.sub(_how_to_repeat, text)
     for pattern, words in _PATTERNS:

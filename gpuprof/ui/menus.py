@@ -105,10 +105,11 @@ class Menus(QObject):
             add(templates, f"&{name.capitalize()}…", partial(dialogs.new_from_template, name), *keys)
         add(menu, "&Open…", dialogs.open, "Ctrl+O")
         add(menu, "Open the WGSL string at the c&ursor", self._open_string, "Ctrl+Shift+O")
-        add(menu, "C&apture…", lambda: self.sides.capture.bring_up(), "Ctrl+K")
+        add(menu, "Ca&pture…", lambda: self.sides.capture.bring_up(), "Ctrl+K")
         self._recent = menu.addMenu("Open &recent")
         self._recent.aboutToShow.connect(self._list_recent)
         add(menu, "&Save", dialogs.save, "Ctrl+S")
+        add(menu, "Save &as…", dialogs.save_as, "Ctrl+Shift+S")
         add(
             menu,
             "Re&vert this file",

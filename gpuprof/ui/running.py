@@ -10,9 +10,11 @@ from pathlib import Path
 from typing import Any
 
 from PySide6.QtCore import QObject, Signal
+from PySide6.QtGui import QGuiApplication
 
 from gpuprof.api import live, service
 from gpuprof.api.jobs import Advanced, Engine, Event, Finished, Job, Printed, Sampled, Searched, Stopped, Updated, View
+from gpuprof.api.machines import PAIR, describe_compromises, pairing
 from gpuprof.api.options import Request
 from gpuprof.api.reports import Command, Diagnosis, Report
 from gpuprof.api.trust import FoldersNotAllowed, vetted
@@ -27,6 +29,9 @@ from gpuprof.ui.state import State
 # Buffers kept for the Check view. Past this, the earliest cases lose theirs.
 VIEW_BYTES = 256 * 2**20
 PRINTED_CHARACTERS = 20_000
+WARNING = "gpuprof: warning: "
+# What the notice that holds a browser's address is about, so that it goes when its run ends.
+PAIRING = Path("<pairing>")
 TRUSTED = "trusted_folders"
 
 
@@ -209,6 +214,7 @@ class Running(QObject):
         elif isinstance(event, Printed):
             state.printed = (state.printed + event.text)[-PRINTED_CHARACTERS:]
             state.compiled_changed.emit()
+            self._notice(event)
         elif isinstance(event, Updated):
             self._update(event, arrays[0])
         elif isinstance(event, Sampled):
@@ -218,6 +224,16 @@ class Running(QObject):
             state.samples_arrived.emit()
         elif isinstance(event, Finished):
             self._finish(event, arrays)
+
+    def _notice(self, event: Printed) -> None:
+        """The engine's own words must be seen. What the user's Python prints stays under the editor."""
+        state = self.state
+        if PAIR in state.adapter_choices and (address := pairing().url) in event.text:
+            copy = partial(QGuiApplication.clipboard().setText, address)
+            state.tell(event.text.strip(), {"Copy the address": copy, "OK": None}, PAIRING)
+        # A notice that came and went with each live edit would shift the text that is being typed.
+        elif event.to_stderr and event.text.startswith(WARNING) and not state.is_timing_an_edit:
+            state.tell(f"Warning: {event.text.removeprefix(WARNING).strip()}")
 
     def _update(self, event: Updated, samples: Data) -> None:
         state = self.state
@@ -274,6 +290,7 @@ class Running(QObject):
         was_live = state.is_timing_an_edit
         state.running = state.is_timing_an_edit = False
         state.search_progress = None
+        state.dismiss_about(PAIRING)
         stopped = isinstance(event.error, Stopped) or (isinstance(report, Report) and report.interrupted)
         remark = report if isinstance(report, str) else ""
         state.set_activity("Stopped" if stopped else remark)
@@ -291,6 +308,8 @@ class Running(QObject):
                 state.tell(f"{failed.label}: {failed.result.check.message}")
             if report.halted:
                 state.tell(f"{report.halted[0].upper()}{report.halted[1:]}.")
+            if compromises := describe_compromises(report):
+                state.tell("\n".join(compromises))
         self._job = None
         self._tell_debugger(event)
 

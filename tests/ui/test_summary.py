@@ -15,6 +15,8 @@ from gpuprof.ui.rows import Row
 from gpuprof.ui.sidebar.param_help import describe_param
 from gpuprof.ui.summary import advice
 from gpuprof.ui.summary.answers import Tone, how_fast, how_near, is_it_right, overall
+from gpuprof.ui.summary.machines import machines_html
+from gpuprof.ui.theme import LIGHT
 from tests.helpers import ROOT, STEADY, faulty, made_up, report_of
 
 PASS = Check(Status.PASS, outputs=(OutputCheck("y", 100),))
@@ -106,6 +108,13 @@ def test_the_line_over_several_cases_hides_no_failure_and_praises_no_faulty_case
     assert overall(rows, report).startswith("3 cases: 1 failed, 2 passed. Largest gain: b, 2.00× faster")
     assert overall(rows[:2], replace(report, interrupted=True)) == "The run ended early: 2 passed."
     assert overall(rows[:2], None) == "So far: 2 passed."
+
+
+def test_a_run_on_several_machines_has_a_table_whose_names_stay_text():
+    here, there = made_up("a", STEADY), made_up("a", STEADY / 2, adapter=Adapter("gpu", machine="<b>far</b>"))
+    assert machines_html(report_of(here), LIGHT) == ""
+    cells = re.findall(">([^<>]+)</t[hd]>", machines_html(report_of(here, there), LIGHT))
+    assert cells == ["GPU time", "local", "&lt;b&gt;far&lt;/b&gt;", "a", "100 µs", "50.0 µs"]
 
 
 def test_every_finding_has_a_title_and_a_severity_and_cites_no_flag():

@@ -119,7 +119,7 @@ class Remedies:
             yield self._option("Run without them", "no_runtime_checks", "on", "Ticks No run-time checks")
         if code in ("host-bound", "launch-bound"):
             yield from self._strategies(code)
-        if code == "loop-bounding":
+        if code == "loop-bounding" and not self.result.adapter.machine:
             yield from self._dawn()
         if code in _FOR_A_LARGER_SIZE:
             yield from self._larger(kernel)

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from functools import partial
 
-from PySide6.QtWidgets import QComboBox, QWidget
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QComboBox, QLabel, QWidget
 
 from gpuprof.api.adapters import Implementation
 from gpuprof.api.reports import Command
@@ -15,6 +16,7 @@ from gpuprof.ui.rows import Row
 from gpuprof.ui.summary.advice import advise
 from gpuprof.ui.summary.answers import how_fast, how_near, is_it_right, overall
 from gpuprof.ui.summary.cards import AdviceCard, AnswerCard, Wrapping
+from gpuprof.ui.summary.machines import machines_html
 from gpuprof.ui.summary.remedies import Remedies
 from gpuprof.ui.summary.start import StartPage
 from gpuprof.ui.views.base import View
@@ -61,13 +63,15 @@ class SummaryView(View):
         self.right.clicked.connect(partial(self._show_evidence, "Check"))
         self.fast.clicked.connect(lambda: self._show_evidence("Compare" if len(self.state.rows) > 1 else "Iterations"))
         self.near.clicked.connect(partial(self._show_evidence, "Roofline"))
+        self.machines = widgets.named(QLabel(textFormat=Qt.TextFormat.RichText, wordWrap=True), "Machines")
+        self.machines.setToolTip("Each case's median on each machine")
         self.lead = widgets.label(quiet=True)
         self._advice_column = widgets.column(spacing=6)
         head = widgets.row(self.cases, self.about, self.again, margin=0)
         head.setStretch(1, 1)
         answers = Wrapping([self.right, self.fast, self.near], LEAST_CARD_WIDTH)
         page = QWidget()
-        parts = self.overall, head, answers, self.lead, self._advice_column
+        parts = self.overall, head, answers, self.machines, self.lead, self._advice_column
         widgets.column(*parts, margin=8, spacing=6, parent=page).addStretch(1)
         self._answers_page = widgets.scrolling(page, "Answers")
         self._start_page = widgets.scrolling(self.start, "Ways to start")
@@ -99,6 +103,9 @@ class SummaryView(View):
         for card, ask in ((self.right, is_it_right), (self.fast, how_fast), (self.near, how_near)):
             answer = ask(row.result, state.is_filling)
             card.show_answer(answer.stale() if state.is_stale(row) else answer, state.theme)
+        self.machines.setText(machines_html(state.report, state.theme) if state.report else "")
+        self.machines.setVisible(bool(self.machines.text()))
+        self.machines.setEnabled(not is_advice_stale)
         self._show_advice(remedies, is_advice_stale)
         return self._answers_page
 
