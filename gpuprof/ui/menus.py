@@ -220,8 +220,9 @@ class Menus(QObject):
                 action.setText(f"    {title}")
         menu.addSeparator()
         panels = menu.addMenu("&Panels")
-        for number, name in enumerate(self.panels.by_name, 1):
-            add(panels, f"&{name}", partial(self.panels.toggle, name), f"Ctrl+Alt+{number}", checkable=True)
+        # Not with Alt, as Ctrl+Alt+2 types an @ on many keyboards.
+        for number, name in enumerate(self.panels.by_name, len(SECTIONS) + 1):
+            add(panels, f"&{name}", partial(self.panels.toggle, name), f"Ctrl+{number}", checkable=True)
         add(panels, "Reset the &layout", self.panels.reset)
         menu.addSeparator()
         add(menu, "Zoom &in", partial(self.editor.change_zoom, 1), "Ctrl++", "Ctrl+=")
