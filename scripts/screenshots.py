@@ -1,4 +1,4 @@
-"""Takes the README's screenshot; or, given a folder, one of every view in both themes and at two sizes.
+"""Takes the README's screenshot; or, given a folder, every view in both themes, at two sizes, with 2 and 60 cases.
 
 xvfb-run -s "-screen 0 1920x1080x24" python scripts/screenshots.py [FOLDER]
 """
@@ -32,16 +32,28 @@ def run(window, kernel, command="Run", **params):
     wait(0.5, lambda: not window.state.running)
 
 
-def every_view(window, folder):
-    run(window, "sink_dot", "Explain", heads="8..32", dim="64,128")
+def photograph(window, folder, name, titles):
     for theme in ("Light", "Dark"):
         window.menus.actions[theme].trigger()
         for width, height in ((1280, 720), (1920, 1080)):
             window.resize(width, height)
-            for title in window.views.views:
+            for title in titles:
                 window.views.show_view(title)
-                wait(1)
-                window.grab().save(str(folder / f"{theme}-{width}-{title}.png".lower()))
+                wait(0.4)
+                window.grab().save(str(folder / f"{name}-{theme}-{width}-{title}.png".lower()))
+
+
+def every_view(window, folder):
+    window.state.setup.options["time"] = "0.05"
+    others = [title for title in window.views.views if title != "Tune"]
+    run(window, "softmax", "Explain", rows="32")
+    photograph(window, folder, "few", others)
+    run(window, "transpose", "Explain", rows="32..160+32", cols="32..256")
+    photograph(window, folder, "many", others)
+    run(window, "softmax", "Tune", rows="32")
+    photograph(window, folder, "few", ["Tune"])
+    run(window, "matmul", "Tune", M="32", N="32", K="32")
+    photograph(window, folder, "many", ["Tune"])
 
 
 def main():

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -40,7 +41,11 @@ __all__ = [
 def check_outputs(paths: Sequence[Path], request: Request) -> None:
     """Raise now, and not after a long run, if a path cannot or must not be written."""
     inputs = named_files(request.cases())
+    # It may not exist yet.
+    study = Path(re.sub("^(file://|sqlite:///)", "", request.study)).resolve() if request.study else None
     for index, path in enumerate(paths):
+        if path.resolve() == study:
+            raise Error(f"cannot write {path}: it holds the study; choose another place")
         check_writable(path)
         refuse_inputs(path, inputs)
         is_stream = path.exists() and not path.is_file()

@@ -10,7 +10,7 @@ from typing import Any
 
 from gpuprof.api.params import several
 from gpuprof.devices.browser.pairing import describe_pairing, pairing
-from gpuprof.devices.choice import BROWSER, DAWN, DEFAULT, PAIR, SIMULATOR, WGPU
+from gpuprof.devices.choice import BROWSER, DAWN, PAIR, SIMULATOR, WGPU
 from gpuprof.errors import Error
 from gpuprof.plan.places import LOCAL, Place, machine
 from gpuprof.report.machines import describe_compromises, machine_table
@@ -46,9 +46,13 @@ def adapter_choices(options: Mapping[str, Any]) -> list[str]:
     texts = [] if options.get("adapter") is None else [str(text) for text in several(options["adapter"])]
     if options.get("browser"):
         texts.append(BROWSER)
-    machines = machines_of(options)
+    asked = [] if options.get("host") is None else several(options["host"])
+    # A host that only an adapter names has a Python too.
+    named = dict.fromkeys(place.host for place in map(Place.of, texts) if place.host and not place.python)
+    machines = machines_of({**options, "host": [*asked, *(host for host in named if host not in asked)]})
+    crossed = [each for each in machines if (each.host or LOCAL) in asked]
     places = []
-    for text in texts or ([DEFAULT] if machines else []):
+    for text in texts:
         place = Place.of(text)
         if place.adapter.lower() in (WGPU, DAWN, BROWSER, PAIR, SIMULATOR):
             place = replace(place, adapter=place.adapter.lower())
@@ -56,7 +60,8 @@ def adapter_choices(options: Mapping[str, Any]) -> list[str]:
             known = next((each for each in machines if each.host == place.host and not place.python), None)
             places.append(replace(known or machine(place.host, place.python), adapter=place.adapter))
         else:
-            places += [replace(each, adapter=place.adapter) for each in machines or [Place()]]
+            places += [replace(each, adapter=place.adapter) for each in crossed or [Place()]]
+    places += [each for each in crossed if not any(place.host == each.host for place in places)]
     if any(place.adapter == PAIR and place.host for place in places):
         raise Error("a browser is paired with this machine, and not with a host; use --pair")
     if options.get("pair"):

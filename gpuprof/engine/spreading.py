@@ -13,7 +13,7 @@ from typing import Any
 
 from gpuprof.engine import jobs
 from gpuprof.engine.events import Advanced, Errand, Event, Finished, Sampled, Searched, Settled, Updated
-from gpuprof.engine.far.run import FarRun
+from gpuprof.engine.far.run import FarRun, unreached_adapter
 from gpuprof.engine.lanes import Part, part_by_gpu
 from gpuprof.engine.performing import perform_here
 from gpuprof.engine.supervisor import POLL_S, Stopped
@@ -22,7 +22,7 @@ from gpuprof.engine.tuning import compromise
 from gpuprof.engine.work import Work
 from gpuprof.errors import DeviceError
 from gpuprof.plan.case import Case, named_files
-from gpuprof.report.records import Command, Result
+from gpuprof.report.records import Check, Command, Result, Status
 from gpuprof.report.report import Report
 from gpuprof.worker.saving import Saving, plan_saving
 
@@ -137,10 +137,19 @@ class _Spread:
             if isinstance(error := ends[part].error, DeviceError):
                 halted = f"{part.name} has no results: {error}"
                 self.job.warn(halted)
-                reports[part] = replace(empty, halted=halted)
+                reports[part] = replace(empty, halted=halted, results=self._unreached(part, error))
             else:
                 reports[part] = ends[part].value or replace(empty, interrupted=True)
         return reports
+
+    def _unreached(self, part: Part, error: DeviceError) -> tuple[Result, ...]:
+        """Without these rows, a CSV would look like a clean pass."""
+        failed = Check(Status.ERROR, str(error), device_failed=True)
+        cases = (self.cases[position] for position in part.positions)
+        results = tuple(case.result(unreached_adapter(case.adapter), failed) for case in cases)
+        for result in results:
+            result.keep({})
+        return results
 
 
 def _merged(work: Work, cases: Sequence[Case], reports: dict[Part, Report], savings: list[Saving] | None) -> Report:

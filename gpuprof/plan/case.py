@@ -43,6 +43,8 @@ class Case:
     adapter: str = ""
     # Shown in place of the variant's name.
     label: str = ""
+    # On a host: the text by which the user's own machine chose that adapter.
+    chosen_as: str = ""
 
     @property
     def problem(self) -> tuple[object, ...]:

@@ -6,11 +6,13 @@ import os
 import shlex
 import subprocess
 import sys
+from collections.abc import Sequence
 
 from gpuprof.kernel.model import DataFile, Kernel
 from gpuprof.kernel.pairs import write_pairs
 from gpuprof.kernel.sweeps import write_values
 from gpuprof.plan.case import GRAPH_STRATEGY, Case, Selection
+from gpuprof.plan.places import Place
 from gpuprof.plan.strategies import DEFAULT_STRATEGY
 from gpuprof.report.counts import Hardware
 from gpuprof.report.records import Command, Settings
@@ -24,7 +26,7 @@ def case_command(case: Case, settings: Settings) -> str:
         strategies=[] if case.strategy == GRAPH_STRATEGY else [str(case.strategy)],
         params={name: [value] for name, value in c.params.items() if defaults.get(name) != value},
         inputs=c.inputs,
-        adapters=[case.adapter],
+        adapters=[case.chosen_as or case.adapter],
     )
     if c.kernel.given:
         return _python_call(selection, settings)
@@ -68,8 +70,17 @@ def _selection_options(kernel: Kernel, selection: Selection) -> list[tuple[str, 
         options.append(("--input", f"{name}={source if isinstance(source, str | os.PathLike) else name + '.npy'}"))
     options += [("-I", folder) for folder in kernel.extra_include]
     options += [("--prelude", file) for file in kernel.extra_prelude]
-    if list(selection.adapters) != [""]:
-        options += [("--adapter", text or "0") for text in selection.adapters]
+    return options + _adapter_options(selection.adapters)
+
+
+def _adapter_options(choices: Sequence[str]) -> list[tuple[str, object]]:
+    places = list(map(Place.of, choices))
+    options: list[tuple[str, object]] = []
+    if len({(place.host, place.python) for place in places}) == 1:
+        options += [("--host", places[0].host or None), ("--host-python", places[0].python or None)]
+        places = [Place(place.adapter) for place in places]
+    if places != [Place()]:
+        options += [("--adapter", place.choosing(place.adapter or "0")) for place in places]
     return options
 
 

@@ -141,6 +141,8 @@ def compare_reports(
     failures = []
     if new.interrupted:
         failures.append("the new run was interrupted")
+    if new.halted:
+        failures.append(f"the new run ended early: {new.halted}")
     if by_counts:
         if not any(change.old and change.new and change.old.counts and change.new.counts for change in changes):
             failures.append(

@@ -62,6 +62,7 @@ def describe_compromises(report: Report) -> list[str]:
         return f"{format_ratio(slowdown.value)}×{format_interval(slowdown.low, slowdown.high)} the best time on {where}"
 
     return [
-        f"Best for all: {_label(each, report.results)}. It is {', and '.join(map(describe, each.slowdowns))}."
+        f"Best for all: {_label(each, report.results)}. "
+        f"Timed again beside each machine's leaders, it is {', and '.join(map(describe, each.slowdowns))}."
         for each in report.compromises
     ]

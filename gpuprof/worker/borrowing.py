@@ -8,6 +8,7 @@ import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from enum import Enum
+from functools import wraps
 from importlib.machinery import PathFinder
 from pathlib import Path
 from typing import Any
@@ -92,21 +93,42 @@ class BorrowedDisk(Disk):
         return mirrored(self._mirror, *self._ask(Want(Sort.WORKING_FOLDER)))
 
     def python_file(self, path: Path, text: str) -> Path:
-        """What it names in quotes comes first: no hook hears of `exists`, or of a file that compiled code opens."""
+        """What it names in quotes comes first: no hook hears of a file that compiled code or a subprocess opens."""
         names = list(dict.fromkeys(match[2] for match in _QUOTED_NAME.finditer(text)))[:MOST_QUOTED_NAMES]
         self._fetch(path.parent, *(path.parent / name for name in names))
         return self.here(path)
 
     def follow_python(self) -> None:
-        """From now on, what the user's Python opens, lists or imports in the mirror is fetched first."""
+        """From now on, what the user's Python opens, lists, imports or asks about in the mirror is fetched first."""
         sys.addaudithook(self._hear)
+        # These raise no audit event, and `exists` rests on them.
+        for name in ("stat", "lstat", "access"):
+            setattr(os, name, self._fetching(getattr(os, name)))
         sys.meta_path.insert(sys.meta_path.index(PathFinder), self)
 
+    def _fetching(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        @wraps(function)
+        def fetching(path: Any, *arguments: Any, **options: Any) -> Any:
+            if options.get("dir_fd") is None and (inside := self._inside(path)):
+                self._fetch(inside)
+            return function(path, *arguments, **options)
+
+        for abilities in (os.supports_dir_fd, os.supports_fd, os.supports_follow_symlinks, os.supports_effective_ids):
+            if function in abilities:
+                abilities.add(fetching)
+        return fetching
+
+    def _inside(self, name: Any) -> Path | None:
+        """Its whole path, if it lies in the mirror."""
+        if not isinstance(name, str | bytes | os.PathLike):
+            return None
+        text = os.path.abspath(os.fsdecode(name))  # noqa: PTH100  (it also removes "..")
+        return Path(text) if text.startswith(f"{self._mirror}/") else None
+
     def _hear(self, event: str, arguments: tuple[Any, ...]) -> None:
-        if event not in ("open", "os.listdir", "os.scandir") or isinstance(arguments[0], int):
+        if event not in ("open", "os.listdir", "os.scandir"):
             return
-        path = Path(os.path.abspath(os.fsdecode(arguments[0] or ".")))  # noqa: PTH100  (it also removes "..")
-        if not path.is_relative_to(self._mirror):
+        if not (path := self._inside("." if arguments[0] is None else arguments[0])):
             return
         if event == "open":
             if path.suffix == ".pyc" or path in self._unsharing:

@@ -36,6 +36,7 @@ class _SentKernel(msgspec.Struct, frozen=True):
     extra_prelude: tuple[Path, ...]
     guessed: bool
     builtin: bool
+    is_defined: bool
 
 
 @lru_cache(CACHED_KERNELS)
@@ -84,6 +85,7 @@ class SentCase(msgspec.Struct, frozen=True):
                 kernel.extra_prelude,
                 kernel.guessed,
                 kernel.builtin,
+                kernel.given is not None,
             ),
             configuration.variant.name,
             dict(configuration.params),
@@ -104,6 +106,7 @@ class SentCase(msgspec.Struct, frozen=True):
         kernel = _read(self.kernel)
         variant = onnx_variant(kernel) if self.variant == ONNX_VARIANT else kernel.variants[self.variant]
         variants = kernel.variants if whole else {variant.name: variant}
-        kernel = replace(kernel, variants=variants, given=Given(self.given_arrays, self.given_functions))
+        given = Given(self.given_arrays, self.given_functions) if self.kernel.is_defined else None
+        kernel = replace(kernel, variants=variants, given=given)
         configuration = Configuration(kernel, variant, self.params, {**self.input_files, **self.input_arrays})
         return Case(configuration, self.strategy, label=self.label)

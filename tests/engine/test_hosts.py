@@ -27,10 +27,10 @@ def double(x):
     with Path(__file__).with_name("calls.log").open("a") as log:
         print("called", file=log)
     assert not (Path(__file__).parent / "helpers/empty.txt").read_text()
-    if not (Path(__file__).parent / "factor.txt").exists():
+    if not Path(__file__).with_name(f"{'factor'}.txt").exists():
         return x
     offsets = sum(np.load(file) for file in Path(__file__).with_name("parts").glob("*.npy"))
-    return times(x, float(Path(__file__).with_name("fac" + "tor.txt").read_text())) + offsets
+    return times(x, np.loadtxt(Path(__file__).with_name("fac" + "tor.txt"))) + offsets
 """
 
 
@@ -277,8 +277,9 @@ def test_a_machine_that_fails_costs_the_others_nothing(project, ssh):
     report = gpuprof.check(
         project.kernel(), host=["local", ssh.add_host("keyless", IdentityFile=ssh.folder / "stranger")]
     )
-    assert ([result.check.status for result in report.results], report.exit_code) == (["pass"], 3)
+    assert ([result.check.status for result in report.results], report.exit_code) == (["pass", "error"], 3)
     assert "keyless refused the login" in report.halted
+    assert "ended early" in " ".join(gpuprof.compare(report, report).failures)
 
 
 def test_only_cards_that_are_surely_distinct_work_at_once():
@@ -292,7 +293,9 @@ def test_only_cards_that_are_surely_distinct_work_at_once():
 
 def test_hosts_cross_with_adapters_and_never_read_as_options():
     chosen = adapter_choices({"adapter": ["Dawn", "1@c"], "host": ["me@a", "local"], "host_python": "/v env/py"})
-    assert chosen == ["dawn@me@a /v env/py", "dawn", "1@c"]
+    assert chosen == ["dawn@me@a /v env/py", "dawn", "1@c /v env/py"]
+    assert adapter_choices({"adapter": ["0@a", "1@b"], "host_python": ["pa", "pb"]}) == ["0@a pa", "1@b pb"]
+    assert adapter_choices({"adapter": "1@a", "host": ["a", "b", "local"]}) == ["1@a", "@b", ""]
     for options in ({"host": "-oProxyCommand=x"}, {"adapter": "@-F"}, {"host": "a;b"}, {"host": ""}, {"adapter": "0@"}):
         with pytest.raises(gpuprof.Error, match="a host is a destination"):
             adapter_choices(options)
@@ -304,3 +307,6 @@ def test_the_other_commands_reach_a_host(project, far):
     assert "arrayLength" in command_line("inspect", project.kernel(), "--generated", *flags).stdout
     bare = project.write("bare.wgsl", DOUBLE)
     assert gpuprof.check(bare, **far).results[0].check.status == "unchecked"
+    tail = project.kernel(DOUBLE.replace("id.x < arrayLength(&y)", "id.x < 100 && arrayLength(&y) > 1"))
+    message = gpuprof.check(tail, hard=True, sanitize=False, **far).results[0].check.message
+    assert f"Reproduce with: gpuprof check {tail} --set n=1 {' '.join(flags)}" in message

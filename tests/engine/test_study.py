@@ -3,6 +3,7 @@ import re
 import shutil
 import subprocess
 import sys
+from unittest import mock
 
 import optuna
 import pytest
@@ -12,6 +13,7 @@ from gpuprof.api import service
 from gpuprof.api.options import Request
 from gpuprof.engine.events import Advanced
 from gpuprof.engine.tuning import study
+from tests.cli.in_process import command_line
 from tests.helpers import DOUBLE, DOUBLE_MANIFEST, QUICK, wait_until
 from tests.servers import free_port, postgres
 
@@ -22,7 +24,7 @@ def double(x, A):
     log = pathlib.Path(os.environ["TRIED"])
     with log.open("a") as file:
         print(A, file=file)
-    if "VICTIM" in os.environ and len(log.read_text().split()) == 2:
+    if "VICTIM" in os.environ and A == 2:
         time.sleep(100)
     return 2 * x
 """
@@ -43,14 +45,15 @@ def url(request, tmp_path):
 
 def test_two_processes_share_a_search_and_a_kill_loses_no_configuration(project, url, monkeypatch, tmp_path_factory):
     kernel = searchable(project, reference=LOGGING)
-    logs = [project.folder / name for name in ("victim.log", "survivor.log")]
+    elsewhere = tmp_path_factory.mktemp("node")
+    logs = [elsewhere / name for name in ("victim.log", "survivor.log")]
     monkeypatch.setenv("TRIED", str(logs[1]))
     monkeypatch.setattr(study, "LEASE_S", 1.5 * study.BEAT_S)
     # The other process keeps its files elsewhere.
-    elsewhere = shutil.copytree(project.folder, tmp_path_factory.mktemp("node") / "copy")
+    copy = shutil.copytree(project.folder, elsewhere / "copy")
     command = [sys.executable, "-m", "gpuprof", "tune", "k.toml", "--study", url, "--time", "0.02"]
     environment = {**os.environ, "TRIED": str(logs[0]), "VICTIM": "1"}
-    with subprocess.Popen(command, cwd=elsewhere, env=environment, stderr=subprocess.PIPE, text=True) as victim:
+    with subprocess.Popen(command, cwd=copy, env=environment, stderr=subprocess.PIPE, text=True) as victim:
         wait_until(lambda: logs[0].exists() and logs[0].read_text().split() == ["1", "2"])
 
         def listen(_, event):
@@ -61,7 +64,7 @@ def test_two_processes_share_a_search_and_a_kill_loses_no_configuration(project,
         report = service.start(service.shared_engine(), request, listen).wait()
         assert victim.wait() == -9
         assert "sesame" not in victim.stderr.read()
-    assert logs[1].read_text().split()[:7] == ["3", "4", "5", "6", "7", "8", "2"]
+    assert logs[1].read_text().split()[:8] == ["1", "3", "4", "5", "6", "7", "8", "2"]
     assert sorted(result.params["A"] for result in report.results if result.gpu_us) == list(range(1, 9))
     finalists = [result for result in report.results if result.group == report.results[report.winners[0]].group]
     assert len(finalists) >= 5
@@ -89,6 +92,21 @@ def test_a_budget_is_for_the_whole_study_and_only_like_searches_share_one(projec
     assert len(optuna.get_all_study_names(storage)) == 3
 
 
+def test_a_study_keeps_no_error_and_no_verdict_of_a_helper_that_has_changed(project):
+    reference = "import os, helper\ndef double(x, A):\n    return float(os.environ['FACTOR' if A > 1 else 'ONE']) * helper.K * x"
+    kernel = searchable(project, "{ A = [1, 2] }", reference=reference)
+
+    def statuses(k, **environment):
+        project.write("helper.py", f"K = {k}")
+        with mock.patch.dict(os.environ, ONE="1", **environment):
+            report = gpuprof.tune(kernel, study=project.folder / "s.log", sanitize=False, **QUICK)
+        return [result.check.status for result in sorted(report.results, key=lambda result: result.params["A"])]
+
+    assert statuses(3) == ["fail", "error"]
+    assert statuses(3, FACTOR="1") == ["fail", "fail"]
+    assert statuses(2, FACTOR="1") == ["pass", "pass"]
+
+
 def test_a_study_that_cannot_be_used_says_why_and_keeps_its_password(project):
     kernel = searchable(project)
     with pytest.raises(gpuprof.Error, match=r"is not a study's journal"):
@@ -98,3 +116,5 @@ def test_a_study_that_cannot_be_used_says_why_and_keeps_its_password(project):
     assert "sesame" not in str(caught.value)
     with pytest.raises(gpuprof.Error, match="start gpuprof on each machine"):
         gpuprof.tune(kernel, study="s.log", host="far")
+    with pytest.raises(gpuprof.Error, match="it holds the study"):
+        command_line("tune", kernel, "--study", project.folder / "s.log", "--csv", project.folder / "s.log")

@@ -33,7 +33,7 @@ MOST_REMEMBERED = 1000
 def cache_bytes() -> int:
     text = os.environ.get(CACHE_SETTING) or str(DEFAULT_CACHE_MIB)
     if not (text.isascii() and text.isdecimal() and 0 < len(text) < 10 and int(text)):
-        raise Error(f'{CACHE_SETTING} is a whole number of MiB, and not "{text}"')
+        raise Error(f'{CACHE_SETTING} is a whole number of MiB above 0, and not "{text}"')
     return int(text) * 2**20
 
 

@@ -50,19 +50,23 @@ class FarRun:
 
     def perform(self) -> Report:
         """As after a crash, the work that was not finished is tried once more."""
-        try:
+        lost = None
+        while True:
             try:
                 return self._attempt()
-            except LinkLost as error:
-                if self.results:
-                    self.job.warn(f"{error}; connecting again, for the cases that were not finished")
-                return self._attempt()
-        except Stopped:
-            return replace(self._report(), interrupted=True)
-        except DeviceError as error:
-            if not self.results:
-                raise
-            return self._abandoned(error)
+            except Stopped:
+                return replace(self._report(), interrupted=True)
+            except DeviceError as error:
+                if isinstance(error, LinkLost) and not lost:
+                    lost = error
+                    if self.results:
+                        self.job.warn(f"{error}; connecting again, for the cases that were not finished")
+                    continue
+                # The advice for a first login would mislead, as this one has worked.
+                failure = DeviceError(f"{lost}, and could not be restored; see that `ssh {self.link.place.host}` works")
+                if not self.results:
+                    raise failure if lost else error from None
+                return self._abandoned(failure if lost else error)
 
     def _attempt(self) -> Report:
         left = [row for row in range(len(self.cases)) if row not in self.finished]
@@ -71,7 +75,7 @@ class FarRun:
             return self._report()
         self._rows = range(_SPARE_ROWS * self.work.budget * len(cases)) if self.is_search else left
         self._told = 0
-        choices = [Place.of(case.adapter).adapter for case in cases]
+        choices = [case.adapter for case in cases]
         order = Perform(self.work, list(zip(choices, self.link.sent(cases), strict=True)))
         performed: Performed = self.link.order(self.job, order, Performed, self._hear)
         try:
@@ -101,20 +105,19 @@ class FarRun:
     def _abandoned(self, error: DeviceError) -> Report:
         """A case that was only half checked must not stay a pass."""
         lost = Check(Status.ERROR, str(error), device_failed=True)
-        adapter = next(iter(self.results.values())).adapter
         for row in list(self.results) if self.is_search else range(len(self.cases)):
             if row not in self.finished:
-                known = self.results.get(row) or self.cases[row].result(self._adapter_of(row, adapter), lost)
+                known = self.results.get(row) or self.cases[row].result(self._adapter_of(row), lost)
                 self.results[row] = replace(known, check=lost)
                 self.job.emit(Updated(row, self.results[row]))
-        halted = f"{error}; what had finished is kept"
+        halted = str(error)
         self.job.warn(halted)
         return replace(self._report(), halted=halted)
 
-    def _adapter_of(self, row: int, other: Adapter) -> Adapter:
+    def _adapter_of(self, row: int) -> Adapter:
         choice = self.cases[row].adapter
         alike = (result.adapter for at, result in self.results.items() if self.cases[at].adapter == choice)
-        return next(alike, Adapter(Place.of(choice).adapter, "not opened", machine=other.machine))
+        return next(alike, unreached_adapter(choice))
 
     def _report(self) -> Report:
         rows = sorted(self.results)
@@ -178,6 +181,11 @@ class FarRun:
                 self.texts[key] = text
                 self._verified.add((path, key))
         return (path, key) in self._verified or key not in self.texts
+
+
+def unreached_adapter(choice: str) -> Adapter:
+    place = Place.of(choice)
+    return Adapter(place.adapter or "the best adapter", "not reached", machine=place.host)
 
 
 def _check_samples(samples: Sequence[Sample]) -> None:

@@ -29,6 +29,7 @@ from gpuprof.engine.performing import perform_here
 from gpuprof.engine.supervisor import Stopped
 from gpuprof.engine.thread import Engine, Job
 from gpuprof.errors import DeviceError, Error
+from gpuprof.plan.places import Place
 from gpuprof.worker import messages as calls
 from gpuprof.worker.borrowing import BorrowedDisk
 from gpuprof.worker.models.requests import Extraction
@@ -137,7 +138,10 @@ def _relay(job: Job[Any], order: messages.Relay) -> object:
 
 
 def _perform(job: Job[Any], order: messages.Perform) -> messages.Performed:
-    cases = [replace(case.read(whole=True), adapter=choice) for choice, case in order.cases]
+    cases = [
+        replace(case.read(whole=True), adapter=Place.of(choice).adapter, chosen_as=choice)
+        for choice, case in order.cases
+    ]
     report = perform_here(job, order.work, cases)
     outputs = [result.outputs for result in report.results] if order.work.keeps_outputs else []
     return messages.Performed(replace(report, sources={}), outputs)

@@ -22,8 +22,6 @@ from gpuprof.errors import Error
 from gpuprof.files import check_writable
 from gpuprof.report.records import Result
 
-# Part of each study's name.
-FORMAT = 1
 BEAT_S = 2.0
 # A claim whose beat has not changed for so long has lost its process. Each watcher goes by its own clock.
 LEASE_S = 20.0
@@ -113,7 +111,7 @@ class Study:
             )
             raise StudyError(f"the study {shown(self._url)} needs a database driver; {driver}") from None
         except Exception as error:  # Databases' drivers share no base class.
-            why = shown(" ".join(str(getattr(error, "orig", error)).split()))[:300]
+            why = shown(" ".join(str(getattr(error.__cause__ or error, "orig", error)).split()))[:300]
             raise StudyError(f"cannot use the study {shown(self._url)}: {why}") from None
 
     def claims(self) -> list[Claim]:
