@@ -23,7 +23,6 @@ from gpuprof.report.traces import (
     Debugged,
     Dispatched,
     Held,
-    LineValues,
     Query,
     Series,
     Step,
@@ -38,7 +37,7 @@ from gpuprof.worker.messages import Debug
 from gpuprof.worker.sent_case import SentCase
 
 __all__ = [
-    "Debugged", "Dispatched", "Held", "LineValues", "Query", "Series", "Step", "StepKind", "Trace", "Writer",
+    "Debugged", "Dispatched", "Held", "Query", "Series", "Step", "StepKind", "Trace", "Writer",
     "element_text", "perform", "spell", "spell_id",
 ]  # fmt: skip
 

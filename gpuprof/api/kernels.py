@@ -21,7 +21,6 @@ from gpuprof.wgsl.preprocess.hosts import HOST_SUFFIXES, split_line
 
 __all__ = [
     "HOST_SUFFIXES",
-    "MANIFEST_NAME",
     "Kernel",
     "builtin_manifests",
     "builtin_names",

@@ -16,7 +16,7 @@ from gpuprof.plan.places import LOCAL, Place, machine
 from gpuprof.report.machines import describe_compromises, machine_table
 
 __all__ = [
-    "LOCAL", "PAIR", "Place", "adapter_choices", "describe_compromises", "describe_pairing", "machine", "machine_table",
+    "PAIR", "Place", "adapter_choices", "describe_compromises", "describe_pairing", "machine", "machine_table",
     "machines_of", "pairing",
 ]  # fmt: skip
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from gpuprof.report.records import Estimate, Result, Span
 
-__all__ = ["Estimate", "Span", "StageSpans", "spans_by_stage"]
+__all__ = ["Estimate", "StageSpans", "spans_by_stage"]
 
 
 @dataclass(frozen=True)

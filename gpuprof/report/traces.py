@@ -159,14 +159,6 @@ class Trace:
     def memory_at(self, step: int) -> list[Held]:
         return [_held(history, step) for history in self.memory]
 
-    def lines_at(self, step: int) -> dict[tuple[str, int], list[Step]]:
-        """By path and line, the latest of each thing made there, up to and with that step."""
-        latest = {(each.location, each.kind): each for each in self.steps[: step + 1] if each.kind is not StepKind.GAP}
-        lines: dict[tuple[str, int], list[Step]] = {}
-        for each in sorted(latest.values(), key=lambda each: each.location.column):
-            lines.setdefault((each.location.path, each.location.line), []).append(each)
-        return lines
-
     def over(self, step: int, direction: int = 1) -> int:
         """The next step that is not within a call from here. Like those below, it stops at the trace's ends."""
         depth = self.steps[step].depth
