@@ -47,7 +47,11 @@ Prelude = Annotated[
 ]
 Adapters = Annotated[
     list[str] | None,
-    _option("--adapter", "TEXT", "wgpu, dawn, simulator, part of an adapter's name, or its number. Repeatable."),
+    _option(
+        "--adapter",
+        "TEXT",
+        "wgpu, dawn, simulator, pair, part of a name, or a number; add @HOST for a host's. Repeatable.",
+    ),
 ]
 Browser = Annotated[bool, _switch("--browser", "Use Chrome, Chromium or Edge. With --adapter, use both.")]
 Pair = Annotated[bool, _switch("--pair", "Print an address, and use the browser that opens it.")]

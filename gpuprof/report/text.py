@@ -38,7 +38,7 @@ def format_number(value: float | None) -> str:
     """Three significant figures or more, and never an exponent."""
     if value is None:
         return ""
-    decimals = min(6, max(0, 2 - math.floor(math.log10(abs(value))))) if value else 0
+    decimals = min(6, max(0, 2 - math.floor(math.log10(abs(float(f"{value:.3g}")))))) if value else 0
     return f"{value:,.{decimals}f}"
 
 

@@ -10,6 +10,7 @@ from gpuprof.files import decode, write_atomically
 from gpuprof.report import history
 from gpuprof.report.records import Check, Status
 from gpuprof.report.report import Report
+from gpuprof.report.text import format_time
 from tests.helpers import KERNELS, QUICK, ROOT, STEADY, contains, made_up, read_csv, report_of
 
 FORMAT_1 = ROOT / "tests" / "fixtures" / "report_format_1.json"
@@ -103,3 +104,7 @@ def test_a_report_is_never_written_over_its_own_sources(project):
     with pytest.raises(gpuprof.Error, match="an input of this run"):
         report.to_csv(project.folder / "k.wgsl")
     assert "@compute" in (project.folder / "k.wgsl").read_text()
+
+
+def test_a_figure_that_rounds_up_keeps_three_digits():
+    assert [format_time(us) for us in (9.999, 99.99, 9.99)] == ["10.0 µs", "100 µs", "9.99 µs"]

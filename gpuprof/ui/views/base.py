@@ -122,10 +122,14 @@ class View(QWidget):
         page = self.draw()
         self.caption.setText(f"{self.caption.text().rstrip()} {self.hint}".strip())
         self.message.setText(page if isinstance(page, str) else "")
+        is_newly_shown = not isinstance(page, str) and page is not self.pages.currentWidget()
         self.pages.setCurrentWidget(self.message if isinstance(page, str) else page)
         self.caption.setVisible(not isinstance(page, str) and bool(self.caption.text()))
         # Drawing takes processor time from a run, so it gets a small share.
         self._timer.setInterval(max(SHORTEST_REDRAW_MS, min(1000, round(8000 * (time.perf_counter() - started)))))
+        # Its legend and labels were fitted to a width that it did not yet have.
+        if is_newly_shown:
+            self.redraw_soon()
 
     @property
     def compared(self) -> list[Row]:

@@ -12,7 +12,7 @@ from PySide6.QtWidgets import QLabel, QScrollArea, QWidget
 
 from gpuprof.api.adapters import Implementation
 from gpuprof.api.reports import Command, Experiment, Speedup, Verdict
-from gpuprof.api.wording import EXPERIMENT_CAVEAT, experiment_label, experiment_outcome
+from gpuprof.api.wording import EXPERIMENT_CAVEAT, experiment_label, experiment_outcome, format_verdict
 from gpuprof.ui import marks, widgets
 from gpuprof.ui.counts import places
 from gpuprof.ui.rows import Row
@@ -114,9 +114,13 @@ class ExperimentsView(View):
         theme = self.state.theme
         metrics = self.fontMetrics()
         for position, experiment in enumerate(self.measured):
-            outcome = f": {experiment_outcome(experiment)}"
-            room = self.page.viewport().width() - metrics.horizontalAdvance(outcome) - 30
             label = experiment_label(experiment, row.result.main_path)
+            outcome = f": {experiment_outcome(experiment)}"
+            width = self.page.viewport().width() - 30
+            # The whisker and the read-out still give the interval.
+            if metrics.horizontalAdvance(label + outcome) > width:
+                outcome = f": {format_verdict(experiment.speedup)}"
+            room = width - metrics.horizontalAdvance(outcome)
             text = metrics.elidedText(label, Qt.TextElideMode.ElideMiddle, max(room, 120)) + outcome
             note = pg.TextItem(text, theme.text, anchor=(0, 1), fill=theme.base)
             note.textItem.document().setDocumentMargin(1)

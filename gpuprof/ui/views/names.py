@@ -16,6 +16,8 @@ from gpuprof.ui.theme import LIGHT, Theme
 MOST_NAMES = 16
 # In pixels.
 POINT_RADIUS = 6
+# Of the plot's area, for each name, where not all can be shown anyway.
+ROOM_IN_A_CROWD = 200 * 150
 GAPS = (9, 28)
 # In lines of text, from the point's own.
 SHIFTS = (0, -1, 1, -2, 2, -3, 3, -4, 4, -5, 5, -6, 6)
@@ -69,13 +71,15 @@ class Names(pg.GraphicsWidget):  # type: ignore[misc]
         reach = QPointF(POINT_RADIUS, POINT_RADIUS)
         taken = [QRectF(point - reach, point + reach) for _, point in points]
         placed = []
+        is_crowd = sum(bool(name.text) for name, _ in points) > MOST_NAMES
+        most = min(MOST_NAMES, max(3, int(area.width() * area.height() / ROOM_IN_A_CROWD))) if is_crowd else MOST_NAMES
         # A crowd's later points seldom find room, and trying is slow.
         for name, point in [(name, point) for name, point in points if name.text][: 3 * MOST_NAMES]:
             inside = (place for place in self._places_for(name, point) if area.contains(place))
             if place := next((place for place in inside if not any(map(place.intersects, taken))), None):
                 taken.insert(0, place)
                 placed.append((name.text, point, place))
-            if len(placed) == MOST_NAMES:
+            if len(placed) == most:
                 break
         return placed
 
