@@ -7,11 +7,11 @@ from dataclasses import replace
 from functools import partial
 
 from PySide6.QtCore import Qt, QTimer
-from PySide6.QtGui import QAction, QGuiApplication, QKeyEvent, QMouseEvent
+from PySide6.QtGui import QAction, QKeyEvent, QMouseEvent
 from PySide6.QtWidgets import QMenu, QToolButton
 
 from gpuprof.api.adapters import BROWSER, SIMULATOR, choice_of
-from gpuprof.api.machines import PAIR, Place, describe_pairing, pairing
+from gpuprof.api.machines import PAIR, Place
 from gpuprof.ui import widgets
 from gpuprof.ui.remote_machines import AddMachineDialog, RemoteMachines
 from gpuprof.ui.state import State
@@ -144,17 +144,9 @@ class AdapterPicker(QToolButton):
             action.setChecked(choice in choices)
         self._describe([self._titles[choice] for choice in choices])
         if choices != self.state.adapter_choices:
-            if PAIR in choices and PAIR not in self.state.adapter_choices:
-                self._invite()
             self.state.adapter_choices = choices
             self.state.adapters_changed.emit()
             self.state.setup_changed.emit()
-
-    def _invite(self) -> None:
-        copy = partial(QGuiApplication.clipboard().setText, pairing().url)
-        self.state.tell(
-            f"The address works once a run has started. {describe_pairing()}", {"Copy the address": copy, "OK": None}
-        )
 
     def _describe(self, titles: list[str]) -> None:
         if len(titles) == 1:

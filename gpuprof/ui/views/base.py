@@ -128,8 +128,8 @@ class View(QWidget):
         # Drawing takes processor time from a run, so it gets a small share.
         self._timer.setInterval(max(SHORTEST_REDRAW_MS, min(1000, round(8000 * (time.perf_counter() - started)))))
         # Its legend and labels were fitted to a width that it did not yet have.
-        if is_newly_shown:
-            self.redraw_soon()
+        if is_newly_shown and self.isVisible():
+            self._timer.start(SHORTEST_REDRAW_MS)
 
     @property
     def compared(self) -> list[Row]:
