@@ -61,18 +61,20 @@ def variant_table(document: Any, variant: str) -> Any:
 
 
 def _with_params(text: str, variant: str, changes: Mapping[str, Value]) -> str:
+    for name, value in changes.items():
+        text = _above_comments(text, _with_param(text, variant, name, value))
+    return text
+
+
+def _with_param(text: str, variant: str, name: str, value: Value) -> str:
     import tomlkit  # Few commands write TOML.
 
     document = tomlkit.parse(text)
     owner = variant_table(document, variant)
-    if "params" not in owner:
-        owner["params"] = _inline(changes)
-        return _above_comments(text, tomlkit.dumps(document))
-    params = owner["params"]
-    for name, value in changes.items():
-        params[name] = value
-    if isinstance(params, tomlkit.items.InlineTable):
-        owner["params"] = _inline(params)
+    if "params" not in owner or isinstance(owner["params"], tomlkit.items.InlineTable):
+        owner["params"] = _inline({**owner.get("params", {}), name: value})
+    else:
+        owner["params"][name] = value
     return tomlkit.dumps(document)
 
 
@@ -80,12 +82,13 @@ def _above_comments(before: str, after: str) -> str:
     """tomlkit adds a key just above the next table, and so parts that table from its comment."""
     lines = before.splitlines(keepends=True)
     place = _first_difference(before, after)
-    added = after.splitlines(keepends=True)[place]
-    if not added.lstrip().startswith("params = "):
+    rest = after.splitlines(keepends=True)[place:]
+    is_added = bool(rest) and "".join(rest[1:]).lstrip() == "".join(lines[place:]).lstrip()
+    if not is_added or (place and not lines[place - 1].endswith("\n")):
         return after
     while place and lines[place - 1].strip()[:1] in ("", "#"):
         place -= 1
-    return "".join([*lines[:place], added, *lines[place:]])
+    return "".join([*lines[:place], rest[0], *lines[place:]])
 
 
 def _first_difference(before: str, after: str) -> int:

@@ -12,6 +12,7 @@ from tests.helpers import STEADY, faulty, made_up, report_of
 HEAD = '# Mine\nsource = "k.wgsl"  # and this\nstages = [{ entry = "main", workgroups = [1] }]\n'
 TUNE = "tune = { WG = [32, 64], B = [1, 2] }\n"
 SUBTABLE = "\n# Derived\n[variants.v.derive]\nC = 1\n"
+BUFFER = "\n# The input\n[buffers.x]\nshape = [1]\n"
 
 
 def tried(variant, factor=1, params=None, **fields):
@@ -31,6 +32,7 @@ def applied(text, winner):
         ("default", TUNE + "[params]\nWG = 32  # why\nn = 1\n", TUNE + "[params]\nWG = 64  # why\nn = 1\n"),
         ("default", TUNE + "params.WG = 32  # why\n", TUNE + "params.WG = 64  # why\n"),
         ("default", TUNE + "params = {WG=64}\n", TUNE + "params = {WG=64}\n"),
+        ("default", TUNE + "[params]\nn = 1\n" + BUFFER, TUNE + "[params]\nn = 1\nWG = 64\n" + BUFFER),
         ("v", TUNE + "[variants.v]\n[variants.w]\n", TUNE + "[variants.v]\nparams = { WG = 64 }\n[variants.w]\n"),
         ("v", "[variants.v]\n" + TUNE + SUBTABLE, "[variants.v]\n" + TUNE + "params = { WG = 64 }\n" + SUBTABLE),
         ("v", TUNE + "variants.v.steps = 1\n", TUNE + "variants.v.steps = 1\nvariants.v.params = { WG = 64 }\n"),
