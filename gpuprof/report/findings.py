@@ -235,7 +235,7 @@ def _few_workgroups(result: Result) -> Iterator[Finding]:
         )
         yield Finding(
             "few-workgroups",
-            f"The widest stage, {widest.name}, has {widest.workgroups:,} × {widest.workgroup_size} invocations; "
+            f"The widest stage, {widest.name}, has only {invocations:,} invocations; "
             "a desktop GPU holds tens of thousands.",
             f"{split}, or time a larger size.",
         )

@@ -168,13 +168,20 @@ def _run_warnings(old: Report, new: Report) -> Iterator[str]:
     for name in ("cold", "runtime_checks", "rewrites", "batch", "seed", "pattern"):
         before, after = getattr(old.settings, name), getattr(new.settings, name)
         if before != after:
-            yield f"the runs differ in their setting of {name.replace('_', ' ')}: {before} against {after}"
+            values = f"{_setting(before)} against {_setting(after)}"
+            yield f"the runs differ in their setting of {name.replace('_', ' ')}: {values}"
     for name in {**old.inputs, **new.inputs}:
         # A file may have moved; its hash says whether it is the same.
         if len({report.inputs.get(name, "").rpartition(" (")[2] for report in (old, new)}) > 1:
             yield _inputs_differ(name)
     if old.interrupted:
         yield "the old run was interrupted"
+
+
+def _setting(value: object) -> str:
+    if isinstance(value, bool):
+        return "on" if value else "off"
+    return "the default" if value is None else str(value)
 
 
 def _rename_warnings(changes: Sequence[Change]) -> Iterator[str]:

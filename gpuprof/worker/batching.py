@@ -102,7 +102,8 @@ def _changes_pace(runner: PlanRunner, batch: int, carried: Sequence[str]) -> str
         first = {name: runner.problem.buffers[name].layout.pack(runner.starting_data(name)) for name in carried}
         changed = [name for name in carried if bytes(first[name]) != bytes(later[name])]
         if changed and (ratio := _certain_ratio(runner, first, later, threshold)):
-            return f"iteration {after + 1:,} takes {ratio:.2g} times as long as the first, {_left_in(changed)}"
+            times = float(f"{ratio:.2g}")
+            return f"iteration {after + 1:,} takes {times:,g} times as long as the first, {_left_in(changed)}"
     return ""
 
 

@@ -70,10 +70,11 @@ def charged(runner, monkeypatch, cost_us):
             lambda y: 100 if y[0] == 0 else 10,
             "iteration 32 takes 0.1 times as long as the first, given what is left in y",
         ),
+        (lambda y: 100 + 400 * int(y[0]), "iteration 32 takes 120 times as long as the first, given what is left in y"),
         (lambda y: 100 + 10 * int(y[0]), "iteration 32 takes 4.1 times as long as the first, given what is left in y"),
         (lambda y: 100 + int(y[0]) / 10, ""),
     ],
-    ids=["done once", "growing", "steady"],
+    ids=["done once", "soaring", "growing", "steady"],
 )
 def test_an_iteration_whose_time_depends_on_the_state_is_found(project, bench, monkeypatch, cost_us, reason):
     runner = charged(load(bench, in_place(project, "y[i] += 1u;", "init = 0", "u32")), monkeypatch, cost_us)

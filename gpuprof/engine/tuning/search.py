@@ -24,6 +24,7 @@ from gpuprof.report import statistics
 from gpuprof.report.analysis import by_problem, comparable_samples, do_the_same
 from gpuprof.report.records import Clock, Command, Result, Verdict
 from gpuprof.report.report import Report
+from gpuprof.wgsl.passes.widths import WIDTH_PARAM
 
 DEFAULT_BUDGET = 64
 # How many configurations are timed between two lessons for the sampler, and between two saves.
@@ -37,7 +38,8 @@ def tune_cases(session: Session, cases: Sequence[Case], fixed: Sequence[str], bu
     """`fixed` names the params that the user has set, which are then not searched. `study` is a shared one's URL."""
     if not any(case.configuration.variant.tune for case in cases):
         name = cases[0].configuration.kernel.name
-        raise Error(f"{name} has nothing to tune; add, for example, tune = {{ WG = [64, 128, 256] }} to its manifest")
+        example = f"tune = {{ {WIDTH_PARAM} = [64, 128, 256] }}"
+        raise Error(f"{name} has nothing to tune; list a constant's values in its manifest, or try {example}")
     if any(case.adapter == SIMULATOR for case in cases):
         raise Error("the simulator has no times to tune by; choose another adapter")
     # A study is its own record.

@@ -256,7 +256,7 @@ class _Sanitizer:
         if tour.stop and self._cannot_run:
             return not_simulated(tour.stop)
         budget_s = self.request.budget_s
-        spent = f"{budget_s:.2g} s" if budget_s < math.inf else f"the timeout of {self.settings.timeout_s:g} s"
+        spent = f"{round(budget_s, 2):g} s" if budget_s < math.inf else f"the timeout of {self.settings.timeout_s:g} s"
         if not tour.share:
             remedy = "give it longer with --sanitize SECONDS" if budget_s < math.inf else "raise --timeout"
             return f"no workgroup ran to its end in {spent}; check a smaller size, or {remedy}"
