@@ -133,3 +133,9 @@ def winning_params(result: Result) -> str:
     if result.variant == DEFAULT_VARIANT:
         return "\n".join(["[params]", *(toml_pair(name, value) for name, value in own.items())])
     return f"[variants.{toml_key(result.variant)}]\nparams = {toml_value(own)}"
+
+
+def with_reference(manifest: str) -> str:
+    """With the line switched on that a new manifest has as a comment."""
+    is_named = re.search(r"^reference *=", manifest, re.MULTILINE)
+    return manifest if is_named else re.sub(r"^# (?=reference = )", "", manifest, count=1, flags=re.MULTILINE)

@@ -14,7 +14,7 @@ from gpuprof.engine.thread import Engine, Job
 from gpuprof.plan.case import Case
 from gpuprof.report.adapter import Implementation
 from gpuprof.report.analysis import do_the_same
-from gpuprof.report.records import Result, Status
+from gpuprof.report.records import Result, Settings, Status
 from gpuprof.report.report import Report
 from gpuprof.report.text import describe_speedup
 from gpuprof.worker.compiling import Compiled
@@ -85,6 +85,12 @@ def time_edit(job: Job[Any], request: Request, pin: Pin, variant: str) -> Report
         settings = replace(settings, sanitize=LIVE_SANITIZE_S)
     cases = [pin.beside(case), case]
     return service.perform(job, replace(request, settings=settings), cases, with_views=True, is_live=True)
+
+
+def users_settings(report: Report) -> Settings:
+    """Without the sanitizer's short budget that live mode chose."""
+    was_live = any(map(is_pinned, report.results)) and report.settings.sanitize == LIVE_SANITIZE_S
+    return replace(report.settings, sanitize=None) if was_live else report.settings
 
 
 def keep_warm(engine: Engine, adapter: str, on: bool) -> None:

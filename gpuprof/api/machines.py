@@ -9,14 +9,14 @@ from dataclasses import replace
 from typing import Any
 
 from gpuprof.api.params import several
-from gpuprof.devices.browser.pairing import describe_pairing, pairing
+from gpuprof.devices.browser.pairing import pairing
 from gpuprof.devices.choice import BROWSER, DAWN, PAIR, SIMULATOR, WGPU
 from gpuprof.errors import Error
 from gpuprof.plan.places import LOCAL, Place, machine
 from gpuprof.report.machines import describe_compromises, machine_table
 
 __all__ = [
-    "PAIR", "Place", "adapter_choices", "describe_compromises", "describe_pairing", "machine", "machine_table",
+    "PAIR", "Place", "adapter_choices", "describe_compromises", "machine", "machine_table",
     "machines_of", "pairing",
 ]  # fmt: skip
 

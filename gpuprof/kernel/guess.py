@@ -225,7 +225,7 @@ def reference_template(outputs: Sequence[str], inputs: Sequence[Sequence[str]], 
     shared = [name for name in plain if all(name in own for own in inputs)]
     arguments = [*shared, *(f"{name}=None" for name in plain if name not in shared)]
     returned = "the output" if len(outputs) == 1 else "a dict of the outputs"
-    about = "What the kernel should compute. Once it is written, remove the # before `reference` in the manifest."
+    about = "What the kernel should compute.\n\nOnce it is written, remove the # before\n`reference` in the manifest.\n"
     lines = [f'"""{about}"""', "", "import numpy as np  # noqa: F401", "", ""]
     lines += [
         f"def reference({', '.join(arguments if plain == names else [*arguments, '**others'])}):",

@@ -94,6 +94,9 @@ class Workspace(QObject):
         self.running.abandon()
         self.debugger.end()
         state.dismiss()
+        # A question about the last kernel's files would seem to be about this one's. Its edits are kept.
+        for old in state.open_paths if path != state.target else ():
+            state.dismiss_about(old)
         state.target = path
         state.kernel = None
         state.setup = setup or self._fresh_setup()
@@ -187,7 +190,8 @@ class Workspace(QObject):
         except Error as error:
             state.tell(f"The run's text is back, but its kernel does not load: {error}")
             return
-        setup = state.setup.restored(replace(report, results=tuple(results)), list(kernel.variants))
+        chosen = replace(report, results=tuple(results), settings=live.users_settings(report))
+        setup = state.setup.restored(chosen, list(kernel.variants))
         defaults = [] if kernel.guessed else [kernel.params, *(variant.params for variant in kernel.variants.values())]
         setup.params = {
             n: text
@@ -279,8 +283,10 @@ class Workspace(QObject):
     def _on_conflict(self, path: Path) -> None:
         documents = self.state.documents
         choices = {"Reload": partial(documents.revert, path), "Keep mine": partial(documents.keep_mine, path)}
+        # It may be of a kernel that was open earlier.
+        name = path.name if path in self.state.open_paths else path
         self.state.tell(
-            f"{path.name} has changed on disk, and has unsaved edits here.{self._other_edits(path)}",
+            f"{name} has changed on disk, and has unsaved edits here.{self._other_edits(path)}",
             choices,
             about=path,
         )

@@ -12,6 +12,7 @@ from PySide6.QtGui import QDropEvent, QGuiApplication, QImage, QTextCharFormat
 from PySide6.QtSvg import QSvgRenderer
 from PySide6.QtWidgets import QAbstractButton, QAbstractItemView, QComboBox, QInputDialog, QLineEdit, QPlainTextEdit
 
+from gpuprof.api.live import LIVE_SANITIZE_S, users_settings
 from gpuprof.kernel.catalog import BUILTIN_FOLDER
 from gpuprof.ui.doctor_dialog import DoctorDialog
 from gpuprof.ui.history_panel import ComparisonDialog
@@ -117,6 +118,7 @@ def test_from_explain_to_an_edit_to_a_faster_verdict(user, project):
     user.wait(lambda: not window.editor.verdict.text().startswith("Stale") and not user.state.running)
     assert "× faster (" in window.editor.verdict.text()
     assert re.search(r"Against default \(pinned\): [\d.,]+× faster", user.view("Summary").fast.detail.text())
+    assert (user.state.report.settings.sanitize, users_settings(user.state.report).sanitize) == (LIVE_SANITIZE_S, None)
     user.retype("2.0", "3.0")
     user.wait(lambda: "Check failed: y: 100 of 100" in window.editor.verdict.text())
     user.wait(lambda: user.column("case") == ["default (pinned)", "default"])

@@ -26,6 +26,18 @@ def test_recovered_text_does_not_replace_a_newer_file_unasked(user, project, res
     assert (kept in path.read_text(), path.read_text(), user.notices()) == (True, user.editor.text(), "")
 
 
+def test_a_question_about_a_kernels_recovered_text_leaves_with_that_kernel(user, project):
+    kernel, path = project.kernel(), project.folder / "k.wgsl"
+    user.start(kernel)
+    user.retype("2.0", "3.0")
+    window = user.start(kernel)
+    assert any(notice.about == path for notice in user.state.notices)
+    window.workspace.open(project.write("other.wgsl", DOUBLE))
+    assert not user.notices()
+    window.workspace.open(kernel)
+    assert "3.0" in user.state.documents.items[path].text
+
+
 def test_nor_does_a_save_just_after_the_file_has_changed(user, project):
     user.start(project.kernel())
     user.retype("2.0", "3.0")

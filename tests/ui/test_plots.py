@@ -198,6 +198,12 @@ def test_the_check_view_finds_the_step_at_which_an_element_goes_wrong(user, proj
     view.redraw()
     assert view.elements.rowCount() == 1
     assert [view.elements.index(0, column).data() for column in range(3)] == ["[1, 3]", "5", "4"]
+    view.table.clicked.emit(view.elements.index(0, 0))
+    user.wait(lambda: user.state.walk)
+    debug = user.view("Debug")
+    assert ("with turns=4" in debug.caption.text(), "y[1, 3] is 5 in" in debug.remark.text()) == (True, True)
+    user.do("End debugging")
+    user.view("Check")
 
     # With no param for the steps, the reference cannot stop early.
     user.state.documents.set_text(user.state.target_file, COUNTING_MANIFEST.replace('"turns"', "6"))

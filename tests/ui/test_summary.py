@@ -17,7 +17,7 @@ from gpuprof.ui.summary import advice
 from gpuprof.ui.summary.answers import Tone, how_fast, how_near, is_it_right, overall
 from gpuprof.ui.summary.machines import machines_html
 from gpuprof.ui.theme import LIGHT
-from tests.helpers import ROOT, STEADY, faulty, made_up, report_of
+from tests.helpers import DOUBLE, ROOT, STEADY, faulty, made_up, report_of
 
 PASS = Check(Status.PASS, outputs=(OutputCheck("y", 100),))
 # At 100 µs, this is half of the memory's limit.
@@ -68,6 +68,23 @@ def test_from_a_race_to_its_line_to_a_clean_check(user, project, qtbot):
     assert window.setup.switches["cold"].isChecked()
     user.finish()
     assert user.state.report.settings.cold
+
+
+def test_a_bare_file_is_led_from_its_grown_guesses_to_a_reference(user, project):
+    user.start(project.write("k.wgsl", DOUBLE.replace("x[id.x]", "x[id.x + 1]")))
+    user.run("Check")
+    assert user.advice("Check the guessed sizes").advice.severity is advice.Severity.WARNING
+    user.do("Make a manifest for this file")
+    user.wait(lambda: not user.state.kernel.guessed and user.compiled())
+    user.retype('raise NotImplementedError("write the reference")', "return 2 * x[1:]")
+    user.run("Check")
+    press(
+        user, next(c.buttons["Use the reference"] for c in user.view("Summary").advice if c.advice.code == "unchecked")
+    )
+    user.finish()
+    if "Allow that folder?" in user.notices():
+        user.answer("Allow")
+    user.wait(lambda: user.column("check") == ["pass"])
 
 
 @pytest.mark.parametrize(

@@ -82,7 +82,8 @@ class CaptureWindow(SideWindow):
     def show_capture(self, capture: Capture) -> None:
         self.capture = capture
         self.form.suggest_out(Path(capture.folder).parent)
-        self.say(f"{printable(capturing.capture_heading(capture), one_line=True)} Double-click a kernel to open it.")
+        heading = f"{capturing.capture_heading(capture)} It is saved in {capture.folder}."
+        self.say(f"{printable(heading, one_line=True)} Double-click a kernel to open it.")
         rows = [
             RankedRow(cells, kernel.share, _about(kernel))
             for cells, kernel in zip(capturing.capture_rows(capture), capture.kernels, strict=True)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -31,11 +31,15 @@ def query_for(invocation: Invocation) -> Query:
     return Query(invocation=invocation.id, stage=invocation.position, step=invocation.step)
 
 
-def about_element(row: Row, buffer: Buffer, place: int) -> Ask:
-    """`place` counts from the start of the buffer's stretch."""
+def about_element(row: Row, buffer: Buffer, place: int, changed: Mapping[str, int]) -> Ask:
+    """`place` counts from the start of the buffer's stretch. `changed` has the params that the buffer was made with."""
     index = np.unravel_index(buffer.start + place, buffer.shape) if buffer.shape else ()
     query = Query(element=element_text(buffer.name, tuple(map(int, index))))
-    return Ask(query, Subject.of(row), checked=Checked.of(row.result, buffer, place))
+    subject = Subject.of(row)
+    if changed:
+        probe = subject.probe or Probe()
+        subject = replace(subject, probe=replace(probe, params={**probe.params, **changed}))
+    return Ask(query, subject, checked=Checked.of(row.result, buffer, place))
 
 
 def line_query(at: Location, dispatched: Dispatched | None, walk: Walk | None) -> Query:

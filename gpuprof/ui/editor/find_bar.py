@@ -82,10 +82,14 @@ class FindBar(QWidget):
 
     def open(self, field: QLineEdit) -> None:
         selected = self._editor().textCursor().selectedText()
-        if selected and "\u2029" not in selected and self._selected_match() is None:
+        # What is left selected by a query that has since stopped matching must not replace that query.
+        is_typing = self.isVisible() and self.isAncestorOf(QApplication.focusWidget() or self._editor())
+        if selected and "\u2029" not in selected and not is_typing and self._selected_match() is None:
             self.wanted.setText(Search.escaped(selected) if self.regex.isChecked() else selected)
         self.show()
         self.refresh()
+        if field is self.replacement and not self.wanted.text():
+            field = self.wanted
         field.setFocus()
         field.selectAll()
 
@@ -225,3 +229,4 @@ class FindBar(QWidget):
         if self.line.text().strip().isdecimal():
             self.dismiss()
             self._editor().go_to(int(self.line.text().strip()[:9]))
+            self.line.clear()

@@ -26,6 +26,8 @@ def describe_param(kernel: Kernel, name: str) -> str:
         sentences.append("It counts the steps.")
     if tried := dict.fromkeys(value for variant in variants for value in variant.tune.get(name, ())):
         sentences.append(f"Tune tries {write_values(tried)}.")
+        if name not in kernel.params and not owners:
+            sentences.append("Until it has a value of its own, the first of those replaces the source's.")
     return " ".join(sentences) or "It gives a value to the constant, macro or uniform's field of this name."
 
 

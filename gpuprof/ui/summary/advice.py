@@ -17,6 +17,7 @@ UNCHECKED = "unchecked"
 WEAK_PASS = "weak-pass"
 UNTIMED = "untimed"
 REMARK = "remark"
+GROWN = "grown"
 # The list of problems under the editor has the rest.
 MOST_FAULTS = 5
 
@@ -85,12 +86,17 @@ class Advice:
 
 
 def advise(result: Result, is_timing_next: bool) -> list[Advice]:
-    """Within a severity, findings keep their order, which is that of their gains."""
+    """Within a severity, findings keep their order, which is that of their gains. The vaguest comes last."""
     found = [*map(_of_fault, result.faults[:MOST_FAULTS]), *_of_check(result), *map(_of_finding, result.findings)]
+    # Only a bare file has such notes, which say how its guessed sizes were changed to fit.
+    grown = (note for note in result.diagnostics if note.severity == "note" and result.problem and note.location)
+    found += (
+        Advice(GROWN, Severity.WARNING, "Check the guessed sizes", sentence(n.message), "", n.location) for n in grown
+    )
     if is_timing_next and result.check.runnable and not result.check.exit_code:
         found.append(Advice(UNTIMED, Severity.NOTE, "Not yet timed", "A check says nothing of speed."))
     found += (Advice(REMARK, Severity.NOTE, "How it ran", sentence(note)) for note in result.notes)
-    return sorted(found, key=lambda advice: list(Severity).index(advice.severity))
+    return sorted(found, key=lambda advice: (list(Severity).index(advice.severity), advice.code == "below-limits"))
 
 
 def _of_fault(fault: Fault) -> Advice:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from gpuprof.api.adapters import Implementation, choice_of
+from gpuprof.api.authoring import with_reference
 from gpuprof.api.choices import DEFAULT_STRATEGY, Settings
 from gpuprof.api.kernels import Kernel
 from gpuprof.api.reports import Command
@@ -14,7 +15,7 @@ from gpuprof.errors import Location
 from gpuprof.ui.counts import places
 from gpuprof.ui.debugger.asks import about_problem
 from gpuprof.ui.rows import Row
-from gpuprof.ui.summary.advice import FAILED, UNCHECKED, UNTIMED, WEAK_PASS, Advice
+from gpuprof.ui.summary.advice import FAILED, GROWN, UNCHECKED, UNTIMED, WEAK_PASS, Advice
 from gpuprof.ui.workspace import Workspace
 
 # Four times the samples halve an interval.
@@ -56,6 +57,8 @@ class Remedies:
     def of(self, advice: Advice) -> tuple[Remedy, ...]:
         if advice.code == FAILED:
             return *self._evidence(advice), *self._lines(advice)
+        if advice.code == GROWN:
+            return tuple(self._lines(advice))
         changes = self._changes(advice, self.kernel) if self.kernel else ()
         return *self._lines(advice), *changes, *self._evidence(advice)
 
@@ -123,8 +126,16 @@ class Remedies:
             yield from self._dawn()
         if code in _FOR_A_LARGER_SIZE:
             yield from self._larger(kernel)
+        if code == UNCHECKED and not kernel.guessed and with_reference(kernel.manifest) != kernel.manifest:
+            about = "Removes the # before `reference` in the manifest, and checks again"
+            yield Remedy("Use the reference", about, partial(self._use_reference, kernel))
         if code in _FOR_THE_MANIFEST:
             yield self._manifest(kernel)
+
+    def _use_reference(self, kernel: Kernel) -> None:
+        documents = self.state.documents
+        documents.set_text(kernel.path, with_reference(documents.items[kernel.path].text))
+        self.workspace.running.start(Command.CHECK)
 
     def _can_explain(self) -> bool:
         return not self.result.experiments and self.result.adapter.implementation is not Implementation.SIMULATOR

@@ -19,7 +19,7 @@ from gpuprof.ui.debugger.asks import about_element
 from gpuprof.ui.marks import mark_of
 from gpuprof.ui.rows import Row
 from gpuprof.ui.views.base import View
-from gpuprof.ui.views.element_plots import Curves, Maps
+from gpuprof.ui.views.element_plots import MOST_MARKED, Curves, Maps
 from gpuprof.ui.views.elements import Elements, ElementsModel, Quantity
 from gpuprof.ui.views.step_slider import StepSlider
 
@@ -82,7 +82,7 @@ class CheckView(View):
         self.mode = self.chooser("Show as", list(Mode))
         self.only_wrong = widgets.check_box("Only wrong", self.redraw_soon, "Hide the elements that passed the check")
         self.worst = widgets.button("Worst element", self._go_to_worst)
-        self.worst.setToolTip("Go to the element with the largest error")
+        self.worst.setToolTip("Go to the element that is furthest beyond its tolerance")
         self.add_controls(self.buffers, self.mode, self.only_wrong, self.worst)
         self.steps = StepSlider(self.state, self.redraw_soon)
         self.body.insertWidget(1, self.steps)
@@ -127,7 +127,8 @@ class CheckView(View):
         self._stepped = stepped = self.steps.follow(row)
         elements = self._choose_elements(stepped.views if stepped else row.views if row else ())
         is_listed = bool(row and not live.is_pinned(row.result) and not self.state.is_stale(row))
-        self.sanitizer.setText(_describe_sanitizing(row, is_listed) if row else "")
+        # Its clues are about the last step.
+        self.sanitizer.setText(_describe_sanitizing(row, is_listed) if row and not stepped else "")
         self.sanitizer.setVisible(bool(self.sanitizer.text()))
         if not row:
             return "Press F6 to check the ticked cases, and see their buffers here."
@@ -182,6 +183,8 @@ class CheckView(View):
         maps = self.map if len(names) == 1 else self.map_pair
         maps.start(self.state.theme)
         maps.draw(elements, only_wrong, names)
+        if elements.wrong.size > MOST_MARKED and not only_wrong:
+            self.explain(" Too many are wrong to ring: tick Only wrong to see where.")
         if not all(np.isfinite(elements.values[name]).all() for name in names):
             self.explain(" Blank cells are right, or not finite." if only_wrong else " Blank cells are not finite.")
         return maps
@@ -194,7 +197,7 @@ class CheckView(View):
             return f"{row.result.variant} cannot be debugged, as it has no WGSL in the editor."
         if buffer.role == "input":
             return f"{buffer.name} is an input, so it has no write to debug."
-        return "Go to the last step to debug an element." if self._stepped else ""
+        return "Go to the last step to debug an element." if self._stepped and not self._stepped.param else ""
 
     def _debug(self, place: int) -> None:
         """`place` counts from the start of the stretch in view."""
@@ -204,7 +207,8 @@ class CheckView(View):
         if reason := self._why_not_debug(row, self._elements.buffer):
             self.state.tell(reason)
         else:
-            self.state.debug_requested.emit(about_element(row, self._elements.buffer, place))
+            fewer = {self._stepped.param: self._stepped.steps} if self._stepped else {}
+            self.state.debug_requested.emit(about_element(row, self._elements.buffer, place, fewer))
 
     def _go_to_worst(self) -> None:
         self.redraw()

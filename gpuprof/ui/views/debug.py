@@ -31,8 +31,9 @@ def _describe_case(state: State) -> str:
     if row and row.setup and state.setup.changes_values(row.setup):
         params = ", ".join(f"{name}={value}" for name, value in row.result.params.items())
         text += f", with the data of its stale result ({params})" if params else ", with the data of its stale result"
-    if session.subject.probe:
-        text += f", under the hard check {session.subject.probe}"
+    if probe := session.subject.probe:
+        text += f", under the hard check {probe.pattern}" if probe.pattern else ""
+        text += "".join(f", with {name}={value}" for name, value in probe.params.items())
     if session.walk:
         who = session.walk.trace.invocation
         text += (

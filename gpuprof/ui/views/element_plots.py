@@ -212,7 +212,15 @@ class Maps(ElementPlot):
     def go_to(self, index: int) -> None:
         assert self.elements
         y, x = divmod(index, self.elements.buffer.width)
-        self.plot.setRange(
-            xRange=(x - NEIGHBOURS / 4, x + NEIGHBOURS / 4), yRange=(y - NEIGHBOURS / 4, y + NEIGHBOURS / 4)
-        )
+        buffer = self.elements.buffer
+        top = buffer.start // buffer.width
+        rows = _around(y, top, top + buffer.values.size // buffer.width)
+        self.plot.setRange(xRange=_around(x, 0, buffer.width), yRange=rows, padding=0)
         self.note_zoom()
+        self.ring(x, y)
+
+
+def _around(index: int, start: int, stop: int) -> tuple[float, float]:
+    """The edges of some cells round this one, all within the map."""
+    first = max(start, min(index - NEIGHBOURS // 4, stop - NEIGHBOURS // 2))
+    return first - 0.5, min(stop, first + NEIGHBOURS // 2) - 0.5

@@ -55,7 +55,8 @@ class TimelineView(View):
         self.canvas.span(start, end + 0.01 * (end - start))
         work = row.result.work
         what = "commands" if work.copies or work.clears else "dispatches"
-        self.explain(f"{row.label}: its first {len(timeline.gpu)} {what}, each timed apart, which widens the gaps.")
+        several = f"its first {len(timeline.gpu)} {what}, each timed apart, which widens the gaps"
+        self.explain(f"{row.label}: {several if len(timeline.gpu) > 1 else 'one iteration'}.")
         self.explain(" On the right are their totals, and shares of the GPU's time.")
         return self.canvas
 
