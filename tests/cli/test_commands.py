@@ -10,7 +10,7 @@ from gpuprof.plan.strategies import STRATEGIES
 from tests.helpers import DOUBLE, KERNELS, read_csv
 
 SAXPY = KERNELS / "saxpy.toml"
-SHARED = {"kernel", "variant", "strategy", "params", "adapter", "wall_us", "gpu_us", "encode_us"}
+SHARED = {"kernel", "variant", "strategy", "params", "adapter", "host", "wall_us", "gpu_us", "encode_us"}
 
 
 def test_run_prints_a_table_and_writes_every_file(project):

@@ -60,8 +60,8 @@ GPU.prototype.requestAdapter = async function () {
 
 
 def test_a_macs_gpu_has_metals_quirks_and_its_matrices_are_asked_for(project, monkeypatch):
-    script = TENSOR_CORES + server.remote_script()
-    monkeypatch.setattr(server, "remote_script", lambda: script)
+    real = server.remote_script
+    monkeypatch.setattr(server, "remote_script", lambda start: TENSOR_CORES + real(start))
     monkeypatch.setattr(device, "sys", SimpleNamespace(platform="darwin"))
     with opened() as browser:
         adapter = browser.adapter
