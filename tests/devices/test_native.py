@@ -23,6 +23,15 @@ def test_every_c_name_in_use_exists():
     assert [name for name in names if not hasattr(library.lib, name)] == []
 
 
+@pytest.mark.parametrize(
+    "name",
+    ["WGPULimits * ", "WGPUAdapter[]", "struct WGPUChainedStruct *", "char []", "uint32_t[3]", "WGPUDevice const *"],
+)
+def test_a_c_type_that_is_read_quickly_is_the_one_that_cffi_reads(name):
+    parser = library.ffi._parser
+    assert parser.parse_type(name) == type(parser).parse_type(parser, name)
+
+
 def test_only_the_devices_and_a_captures_hooks_use_the_private_interface():
     sources = (ROOT / "gpuprof").rglob("*.py")
     users = {p for p in sources if re.search(r"\._internal\b|wgpu_native", p.read_text(encoding="utf-8"))}

@@ -17,6 +17,7 @@ from wgpu.backends.wgpu_native._ffi import ffi, lib
 
 from gpuprof.devices.interface import Checks, Rejected, Remark
 from gpuprof.devices.native.library import Connection, Found, Library, describe, ranked
+from gpuprof.devices.wgpu.c_types import read_types_quickly
 from gpuprof.devices.wgpu.polling import Poller
 from gpuprof.errors import DeviceError, Diagnostic
 from gpuprof.report.adapter import Adapter, Quirk
@@ -48,6 +49,7 @@ _REMEDIES = {
 # What wgpu has to say is for the worker's log. Its `sys.stderr` reaches the user.
 wgpu.logger.addHandler(logging.StreamHandler(sys.__stderr__))
 wgpu.logger.propagate = False
+read_types_quickly(ffi)
 
 
 class Wgpu(Library):
