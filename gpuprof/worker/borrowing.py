@@ -62,6 +62,12 @@ class BorrowedDisk(Disk):
         self._lock = threading.RLock()
         self._process = os.getpid()
         self._unsharing: set[Path] = set()
+        # A search for an import asks about the same few paths hundreds of times.
+        self._fetched: set[Path] = set()
+
+    def forget(self) -> None:
+        """Whenever the mirror may have been emptied."""
+        self._fetched = set()
 
     def _ask(self, *wants: Want) -> tuple[str, ...]:
         if os.getpid() != self._process:  # A forked child has no line to the engine.
@@ -76,13 +82,15 @@ class BorrowedDisk(Disk):
         return str(Path("/", path.relative_to(self._mirror)) if path.is_relative_to(self._mirror) else path)
 
     def _fetch(self, *paths: Path) -> None:
-        self._ask(*(Want(Sort.ENTRY, os.path.normpath(self._origin(path))) for path in paths))
+        if new := [path for path in paths if path not in self._fetched]:
+            self._ask(*(Want(Sort.ENTRY, os.path.normpath(self._origin(path))) for path in new))
+            self._fetched.update(new)
 
     def here(self, path: Path) -> Path:
         if path.is_relative_to(_PACKAGE):
             return path
-        self._fetch(path)
-        return mirrored(self._mirror, self._origin(path))
+        self._fetch(copy := mirrored(self._mirror, self._origin(path)))
+        return copy
 
     def shaders_below(self, top: Path, limit: int) -> Iterator[Path]:
         if top.is_relative_to(_PACKAGE):

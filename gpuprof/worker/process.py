@@ -205,13 +205,17 @@ def main(scratch: str) -> NoReturn:
         return brought
 
     DistantFunction.ask = ask
-    if mirror := os.environ.pop(MIRROR_SETTING, ""):
-        disk.current = borrowed = BorrowedDisk(Path(mirror), bring)
+    mirror = os.environ.pop(MIRROR_SETTING, "")
+    if borrowed := BorrowedDisk(Path(mirror), bring) if mirror else None:
+        disk.current = borrowed
         borrowed.follow_python()
 
     def answer_all() -> None:
         while True:
-            _answer(service, channel, frames.get())
+            frame = frames.get()
+            if borrowed:
+                borrowed.forget()
+            _answer(service, channel, frame)
 
     sys.setrecursionlimit(RECURSION_LIMIT)
     threading.stack_size(STACK_BYTES)

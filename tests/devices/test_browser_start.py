@@ -4,7 +4,7 @@ import socket
 import sys
 from types import SimpleNamespace
 
-from gpuprof.devices.browser import chrome, device, server
+from gpuprof.devices.browser import chrome, server
 from gpuprof.devices.browser.server import Server
 from gpuprof.plan.model import SHORT_SUBMIT_BUDGET_US, SubmitLimits
 from gpuprof.report.adapter import MatrixShape, Quirk
@@ -42,8 +42,9 @@ def test_the_server_looks_no_name_up(monkeypatch):
         bound.shutdown()
 
 
-# A GPU with subgroup matrices, which names itself by the features that it is asked for.
+# A Mac's GPU with subgroup matrices, which names itself by the features that it is asked for.
 TENSOR_CORES = """
+Object.defineProperty(navigator, "userAgent", { value: `${navigator.userAgent} (Macintosh)` });
 const request = GPU.prototype.requestAdapter;
 GPU.prototype.requestAdapter = async function () {
   const real = await request.call(this);
@@ -62,7 +63,6 @@ GPU.prototype.requestAdapter = async function () {
 def test_a_macs_gpu_has_metals_quirks_and_its_matrices_are_asked_for(project, monkeypatch):
     real = server.remote_script
     monkeypatch.setattr(server, "remote_script", lambda start: TENSOR_CORES + real(start))
-    monkeypatch.setattr(device, "sys", SimpleNamespace(platform="darwin"))
     with opened() as browser:
         adapter = browser.adapter
     assert "chromium-experimental-subgroup-matrix" in adapter.name

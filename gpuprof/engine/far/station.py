@@ -51,7 +51,7 @@ class Station:
         self._engine = Engine(self._desk)
         self._job: Job[Any] | None = None
         self._ended = threading.Event()
-        disk.current = BorrowedDisk(self._desk.mirror, self._desk.bring)
+        disk.current = self._disk = BorrowedDisk(self._desk.mirror, self._desk.bring)
 
     def serve(self) -> NoReturn:
         for number in (signal.SIGTERM, signal.SIGINT):
@@ -91,7 +91,7 @@ class Station:
             return
         match message := frame.decode(messages.FromDesk):
             case messages.Begin():
-                self._engine.submit(lambda _: self._desk.begin(message.cache_bytes))
+                self._engine.submit(lambda _: self._begin(message.cache_bytes))
             case messages.Foretold():
                 self._engine.submit(lambda _: self._desk.learn(message.facts), refreshes=False)
             case messages.KeepWarm():
@@ -100,6 +100,10 @@ class Station:
                 self._job.stop()
             case messages.Given():
                 self._desk.hear(message)
+
+    def _begin(self, cache_bytes: int) -> None:
+        self._desk.begin(cache_bytes)
+        self._disk.forget()
 
     def _tell(self, _: int, event: Event) -> None:
         if isinstance(event, Finished):
