@@ -102,7 +102,9 @@ def test_from_a_dropped_bare_file_to_a_checked_result(user, project):
 
 def test_from_explain_to_an_edit_to_a_faster_verdict(user, project):
     slow = "var v = x[id.x]; for (var k = 0u; k < 2000u; k++) { v = max(v, min(v, x[k % 100u])); } y[id.x] = 2.0 * v;"
-    window = user.start(project.kernel(DOUBLE.replace("y[id.x] = 2.0 * x[id.x];", slow)))
+    # Large enough for the loop to outweigh a busy machine's noise.
+    window = user.start(project.kernel(DOUBLE.replace("y[id.x] = 2.0 * x[id.x];", slow)), n="2048")
+    user.fill(window.setup.options.fields["time"], "0.2")
     user.fill(window.setup.options.fields["experiments"], "2")
     user.run("Explain")
     first = user.view("Summary").advice[0]
@@ -120,7 +122,7 @@ def test_from_explain_to_an_edit_to_a_faster_verdict(user, project):
     assert re.search(r"Against default \(pinned\): [\d.,]+× faster", user.view("Summary").fast.detail.text())
     assert (user.state.report.settings.sanitize, users_settings(user.state.report).sanitize) == (LIVE_SANITIZE_S, None)
     user.retype("2.0", "3.0")
-    user.wait(lambda: "Check failed: y: 100 of 100" in window.editor.verdict.text())
+    user.wait(lambda: "Check failed: y: 2,048 of 2,048" in window.editor.verdict.text())
     user.wait(lambda: user.column("case") == ["default (pinned)", "default"])
     user.do("Live")
     user.retype("3.0", "4.0")
