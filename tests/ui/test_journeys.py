@@ -107,11 +107,11 @@ def test_from_explain_to_an_edit_to_a_faster_verdict(user, project):
     user.fill(window.setup.options.fields["time"], "0.2")
     user.fill(window.setup.options.fields["experiments"], "2")
     user.run("Explain")
-    first = user.view("Summary").advice[0]
-    assert (first.advice.severity.name, first.advice.location.line) == ("SPEED", 6)
-    user.click(first.buttons["See the counts"])
+    loop = user.advice("Costly loop")
+    assert (loop.advice.severity.name, loop.advice.location.line) == ("SPEED", 6)
+    user.click(loop.buttons["See the counts"])
     assert window.views.current.title == "Lines"
-    user.click(user.advice(first.advice.title).buttons["Go to line 6"])
+    user.click(user.advice("Costly loop").buttons["Go to line 6"])
     assert "2000u" in user.editor.textCursor().block().text()
     user.do("Live")
     user.wait(lambda: "check passed" in user.state.verdict)
