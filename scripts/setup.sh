@@ -66,5 +66,7 @@ if ! cmp -s "$root/pyproject.toml" "$stamp"; then
     python -m pip install --quiet --editable "$root$extras"
     python -m pip install --quiet --only-binary wgpudawn --editable "${root}[dawn]" 2>/dev/null ||
         echo "Dawn could not be installed, as when it has no wheel for this system. Going on without --adapter dawn."
+    # An editable install has no bytecode. Where Python may not write any, each worker would compile the package again.
+    python -m compileall -q "$root/gpuprof"
     cp "$root/pyproject.toml" "$stamp"
 fi

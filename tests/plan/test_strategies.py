@@ -158,6 +158,7 @@ def test_more_workgroups_than_run_side_by_side_are_refused(project):
 
 
 @pytest.mark.new_driver
+@pytest.mark.alone
 def test_workgroups_meet_at_a_spin_barrier(project):
     (result,) = assert_passes(RING_SHIFT, strategies="persistent:workgroups=2", params={"nsteps": 100}, repeat=3)
     assert result.notes == ("2 workgroups",)
@@ -165,6 +166,7 @@ def test_workgroups_meet_at_a_spin_barrier(project):
 
 
 @pytest.mark.new_driver
+@pytest.mark.alone
 def test_a_barrier_that_gives_up_is_a_failure_with_a_reason(bench, monkeypatch):
     """The probe is made to lie, as it would if other work took part of the GPU after it."""
     monkeypatch.setattr(guards, "probed_count", lambda _: 4096)

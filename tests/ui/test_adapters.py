@@ -170,8 +170,9 @@ def test_every_view_tells_wgpu_from_dawn(user, project):
     labels = [f"n={n} [{host}]" for n in (100, 200) for host in ("wgpu", "Dawn")]
     assert user.column("case") == labels
     assert [row.result.adapter.implementation for row in user.state.rows] == ["wgpu", "dawn"] * 2
-    for title in ("Iterations", "Distribution"):
-        assert [text.text for _, text in user.view(title).canvas.legend.items][:4] == labels
+    assert [text.text for _, text in user.view("Iterations").canvas.legend.items][:4] == labels
+    (lanes,) = user.view("Distribution").canvas.plot.getAxis("left")._tickLevels
+    assert [text for _, text in lanes] == labels
     assert [text.text for _, text in user.view("Sweep").lines.legend.items] == ["default [wgpu]", "default [Dawn]"]
     for title in ("Timeline", "Check"):
         assert labels[-1] in user.view(title).caption.text()
