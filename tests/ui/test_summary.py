@@ -75,7 +75,7 @@ def test_a_bare_file_is_led_from_its_grown_guesses_to_a_reference(user, project)
     user.run("Check")
     assert user.advice("Check the guessed sizes").advice.severity is advice.Severity.WARNING
     user.do("Make a manifest for this file")
-    user.wait(lambda: not user.state.kernel.guessed and user.compiled())
+    user.wait(lambda: user.compiled() and not user.state.kernel.guessed)
     user.retype('raise NotImplementedError("write the reference")', "return 2 * x[1:]")
     user.run("Check")
     press(
