@@ -101,28 +101,29 @@ def test_from_a_dropped_bare_file_to_a_checked_result(user, project):
 
 
 def test_from_explain_to_an_edit_to_a_faster_verdict(user, project):
-    slow = "var v = x[id.x]; for (var k = 0u; k < 2000u; k++) { v = max(v, min(v, x[k % 100u])); } y[id.x] = 2.0 * v;"
-    # Large enough for the loop to outweigh a busy machine's noise.
-    window = user.start(project.kernel(DOUBLE.replace("y[id.x] = 2.0 * x[id.x];", slow)), n="2048")
+    # A scattered load of a large table is found from the counts, so a busy machine's noise cannot hide it.
+    load = "x[(id.x * 32u + k) % 16384u]"
+    slow = f"var v = x[id.x]; for (var k = 0u; k < 400u; k++) {{ v = max(v, min(v, {load})); }} y[id.x] = 2.0 * v;"
+    window = user.start(project.kernel(DOUBLE.replace("y[id.x] = 2.0 * x[id.x];", slow)), n="16384")
     user.fill(window.setup.options.fields["time"], "0.2")
     user.fill(window.setup.options.fields["experiments"], "2")
     user.run("Explain")
-    loop = user.advice("Costly loop")
-    assert (loop.advice.severity.name, loop.advice.location.line) == ("SPEED", 6)
-    user.click(loop.buttons["See the counts"])
+    card = user.advice("Scattered accesses")
+    assert (card.advice.severity.name, card.advice.location.line) == ("SPEED", 6)
+    user.click(card.buttons["See the counts"])
     assert window.views.current.title == "Lines"
-    user.click(user.advice("Costly loop").buttons["Go to line 6"])
-    assert "2000u" in user.editor.textCursor().block().text()
+    user.click(user.advice("Scattered accesses").buttons["Go to line 6"])
+    assert "400u" in user.editor.textCursor().block().text()
     user.do("Live")
     user.wait(lambda: "check passed" in user.state.verdict)
-    user.retype("2000u", "1u")
+    user.retype("400u", "1u")
     assert window.editor.verdict.text().startswith("Stale")
     user.wait(lambda: not window.editor.verdict.text().startswith("Stale") and not user.state.running)
     assert "× faster (" in window.editor.verdict.text()
     assert re.search(r"Against default \(pinned\): [\d.,]+× faster", user.view("Summary").fast.detail.text())
     assert (user.state.report.settings.sanitize, users_settings(user.state.report).sanitize) == (LIVE_SANITIZE_S, None)
     user.retype("2.0", "3.0")
-    user.wait(lambda: "Check failed: y: 2,048 of 2,048" in window.editor.verdict.text())
+    user.wait(lambda: "Check failed: y: 16,384 of 16,384" in window.editor.verdict.text())
     user.wait(lambda: user.column("case") == ["default (pinned)", "default"])
     user.do("Live")
     user.retype("3.0", "4.0")
