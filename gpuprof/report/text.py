@@ -42,6 +42,11 @@ def format_number(value: float | None) -> str:
     return f"{value:,.{decimals}f}"
 
 
+def format_roughly(value: float) -> str:
+    """Two significant figures, so 124 is "120" and not "1.2e+02"."""
+    return f"{float(f'{value:.2g}'):,g}"
+
+
 def time_unit(us: float) -> tuple[float, str]:
     """The unit that a time is written in, for a cell or an axis: its size in microseconds, and its name."""
     if us >= 1e6:

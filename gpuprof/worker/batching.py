@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from gpuprof.devices.interface import Timing
+from gpuprof.report.text import format_roughly
 from gpuprof.wgsl.semantics.layout import Data, field, field_paths, field_type
 from gpuprof.worker.checking.poison import differences
 from gpuprof.worker.runners import PlanRunner
@@ -102,8 +103,8 @@ def _changes_pace(runner: PlanRunner, batch: int, carried: Sequence[str]) -> str
         first = {name: runner.problem.buffers[name].layout.pack(runner.starting_data(name)) for name in carried}
         changed = [name for name in carried if bytes(first[name]) != bytes(later[name])]
         if changed and (ratio := _certain_ratio(runner, first, later, threshold)):
-            times = float(f"{ratio:.2g}")
-            return f"iteration {after + 1:,} takes {times:,g} times as long as the first, {_left_in(changed)}"
+            times = format_roughly(ratio)
+            return f"iteration {after + 1:,} takes {times} times as long as the first, {_left_in(changed)}"
     return ""
 
 

@@ -11,6 +11,7 @@ from gpuprof.engine import sanitizing
 from gpuprof.kernel.catalog import builtin_names
 from gpuprof.plan.case import Case
 from gpuprof.report.records import Settings
+from gpuprof.report.text import format_roughly
 from gpuprof.simulator.sampling import EdgesFirst
 from gpuprof.simulator.tour import Tour
 from gpuprof.worker.simulating.sanitizer import Sanitizing
@@ -140,3 +141,7 @@ def test_every_built_in_is_clean(name):
     assert [(r.variant, r.outcome, r.faults, r.simulated) for r in results] == [
         (r.variant, "pass", (), 1) for r in results
     ]
+
+
+def test_a_budget_is_worded_with_no_exponent_and_never_as_zero():
+    assert [format_roughly(seconds) for seconds in (0.004, 1 / 3, 124)] == ["0.004", "0.33", "120"]

@@ -15,6 +15,7 @@ from gpuprof.report.adapter import Implementation
 from gpuprof.report.count_text import name_lines
 from gpuprof.report.faults import Fault, FaultCode, Note, Simulation
 from gpuprof.report.records import Check, Result, Settings, Status
+from gpuprof.report.text import format_roughly
 from gpuprof.simulator.observer import Oddity
 from gpuprof.simulator.observers.barriers import Barriers
 from gpuprof.simulator.observers.bounds import Bounds, overrun_fault
@@ -256,7 +257,8 @@ class _Sanitizer:
         if tour.stop and self._cannot_run:
             return not_simulated(tour.stop)
         budget_s = self.request.budget_s
-        spent = f"{round(budget_s, 2):g} s" if budget_s < math.inf else f"the timeout of {self.settings.timeout_s:g} s"
+        timeout = f"the timeout of {self.settings.timeout_s:g} s"
+        spent = f"{format_roughly(budget_s)} s" if budget_s < math.inf else timeout
         if not tour.share:
             remedy = "give it longer with --sanitize SECONDS" if budget_s < math.inf else "raise --timeout"
             return f"no workgroup ran to its end in {spent}; check a smaller size, or {remedy}"
