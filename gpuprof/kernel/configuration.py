@@ -177,10 +177,9 @@ def sweep_configurations(
     for problem in itertools.product(*(_grouped(axis, shared) for axis in axes)):
         for variant in variants:
             names = {*shared, *variant.params, *variant.derive}
-            tuned = {name: values[0] for name, values in variant.tune.items() if name not in variant.derive}
             for groups in itertools.product(*(_grouped(points, names) for points in problem)):
                 given = {name: value for group in groups for name, value in group[0].items() if name in names}
-                yield Configuration(kernel, variant, {**tuned, **kernel.params, **variant.params, **given})
+                yield Configuration(kernel, variant, {**variant.untuned, **kernel.params, **variant.params, **given})
 
 
 def _axes(sweep: Sweep, paired: Sequence[Names]) -> list[list[Scope]]:

@@ -216,6 +216,11 @@ class Variant:
     allow: tuple[FaultCode, ...] = ()
 
     @property
+    def untuned(self) -> dict[str, Value]:
+        """Outside a search, each tuned name takes its first value, unless a param or a formula gives it one."""
+        return {name: values[0] for name, values in self.tune.items() if name not in self.derive}
+
+    @property
     def parted(self) -> set[str]:
         """The buffers of which some stage has only a range."""
         parts = [*(p for stage in self.stages for p in stage.ranges.values()), *(t.target for t in self.transfers)]

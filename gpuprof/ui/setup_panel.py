@@ -217,8 +217,7 @@ class SetupPanel(QScrollArea):
         inputs: dict[str, tuple[str, str, str]] = {}
         if kernel:
             own = {name: value for variant in kernel.variants.values() for name, value in variant.params.items()}
-            # Outside a search, such a name takes its first value, whatever the source says.
-            tuned = {n: tried[0] for v in kernel.variants.values() for n, tried in v.tune.items() if n not in v.derive}
+            tuned = {name: value for variant in kernel.variants.values() for name, value in variant.untuned.items()}
             unset = {name: value for name, value in tuned.items() if name not in (*kernel.params, *own)}
             values = {**kernel.params, **own, **unset, **kernel.presets.get(state.setup.preset, {})}
             defaults = {name: write_value(value) for name, value in values.items()}
