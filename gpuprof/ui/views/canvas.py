@@ -51,12 +51,12 @@ class Canvas(pg.GraphicsLayoutWidget):  # type: ignore[misc]
         self.plot = self.plots[0]
         self.bar = pg.ColorBarItem(colorMap="viridis", interactive=False, width=12) if colour_bar else None
         if self.bar:
-            self.bar.axis.tickStrings = lambda values, *_: _distinct(values, self.bar_wording)
+            self.bar.axis.tickStrings = lambda values, *_: [self.bar_wording(value) for value in values]
             self.addItem(self.bar, 1, count)
             self.bar.axis.setWidth(58)
             self.bar.layout.setContentsMargins(8, 8, 0, 40)  # Level with the plot, and not with its axis.
-        # Words a value on the colour bar.
-        self.bar_wording: Callable[[float], str] = "{:.4g}".format
+        # Words a value on the colour bar. With fewer digits, close ticks would all read the same.
+        self.bar_wording: Callable[[float], str] = "{:.7g}".format
         self.names = Names(self.plot.vb)
         self.readout = Readout(self)
         self.theme = LIGHT
@@ -215,9 +215,3 @@ class Canvas(pg.GraphicsLayoutWidget):  # type: ignore[misc]
         return min(
             (hit for hit in distances if distances[hit] <= HOVER_PIXELS), key=distances.__getitem__, default=None
         )
-
-
-def _distinct(ticks: Sequence[float], wording: Callable[[float], str]) -> list[str]:
-    """Close values need more digits, or they would all read the same."""
-    labels = [wording(tick) for tick in ticks]
-    return labels if len(set(labels)) == len(labels) else [f"{tick:.7g}" for tick in ticks]
