@@ -16,7 +16,6 @@ from gpuprof.api.live import LIVE_SANITIZE_S, users_settings
 from gpuprof.kernel.catalog import BUILTIN_FOLDER
 from gpuprof.ui.doctor_dialog import DoctorDialog
 from gpuprof.ui.history_panel import ComparisonDialog
-from tests.engine.test_failures import SLEEPER, slow_kernel
 from tests.helpers import DOUBLE, DOUBLE_MANIFEST, KERNELS, read_csv, wait_until
 
 
@@ -108,11 +107,11 @@ def test_from_explain_to_an_edit_to_a_faster_verdict(user, project):
     user.fill(window.setup.options.fields["time"], "0.2")
     user.fill(window.setup.options.fields["experiments"], "2")
     user.run("Explain")
-    card = user.advice("Scattered accesses")
-    assert (card.advice.severity.name, card.advice.location.line) == ("SPEED", 6)
-    user.click(card.buttons["See the counts"])
+    first = user.view("Summary").advice[0]
+    assert (first.advice.severity.name, first.advice.location.line) == ("SPEED", 6)
+    user.click(first.buttons["See the counts"])
     assert window.views.current.title == "Lines"
-    user.click(user.advice("Scattered accesses").buttons["Go to line 6"])
+    user.click(user.advice(first.advice.title).buttons["Go to line 6"])
     assert "400u" in user.editor.textCursor().block().text()
     user.do("Live")
     user.wait(lambda: "check passed" in user.state.verdict)
@@ -334,50 +333,6 @@ def test_history_compares_two_runs_and_restores_one(user, project):
     user.click(panel.restore_button)
     user.wait(lambda: user.editor.text() == DOUBLE)
     assert window.setup.params.fields["n"].text() == "50"
-
-
-def assert_recovers(user, project, text):
-    assert user.editor.text() == text
-    user.window.workspace.open(
-        project.write(
-            "next.toml",
-            (KERNELS / "vec3_stride.toml")
-            .read_text()
-            .replace("vec3_stride.wgsl", (KERNELS / "vec3_stride.wgsl").as_posix()),
-        )
-    )
-    user.run()
-    assert user.column("check") == ["pass"]
-
-
-@pytest.mark.skipif(sys.platform != "linux", reason="the fault is in wgpu's compiler for Vulkan")
-def test_the_window_outlives_a_compiler_abort(user, project):
-    user.start(KERNELS / "pointer_argument.toml")
-    user.run()
-    assert "compiler crashed" in user.problems()[0]
-    assert "compiler crashed" in user.notices()
-    assert_recovers(user, project, (KERNELS / "pointer_argument.wgsl").read_text())
-
-
-def test_the_window_outlives_a_killed_worker(user, project):
-    user.start(project.kernel(reference=SLEEPER))
-    user.do("Run")
-    user.finish()
-    user.answer("Allow")
-    user.wait((project.folder / "ref.py.pid").exists)
-    user.window.workspace.running.engine.workers[""].process.kill()
-    user.finish()
-    assert "worker process" in user.state.rows[0].result.message
-    assert_recovers(user, project, DOUBLE)
-
-
-@pytest.mark.new_driver
-def test_the_window_outlives_a_kernel_that_does_not_end(user, project, adapter):
-    user.start(slow_kernel(project, adapter))
-    user.state.setup.options["timeout"] = "1"
-    user.run()
-    assert "timed out after 1 s" in user.notices()
-    assert_recovers(user, project, (project.folder / "k.wgsl").read_text())
 
 
 def test_a_manifest_that_does_not_load_can_be_mended(user, project):

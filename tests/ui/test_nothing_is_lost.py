@@ -9,7 +9,8 @@ from tests.helpers import DOUBLE, released_home
 THEIRS = "// from git pull\n" + DOUBLE
 
 
-@pytest.mark.parametrize(("restarts", "answer", "kept"), [(1, "Reload", "// from git pull"), (2, "Overwrite", "3.0")])
+@pytest.mark.parametrize("restarts", [1, 2])
+@pytest.mark.parametrize(("answer", "kept"), [("Reload", "// from git pull"), ("Overwrite", "3.0")])
 def test_recovered_text_does_not_replace_a_newer_file_unasked(user, project, restarts, answer, kept):
     kernel, path = project.kernel(), project.folder / "k.wgsl"
     user.start(kernel)
